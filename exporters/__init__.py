@@ -1,0 +1,1 @@
+"""Model in, file out. Nothing here knows of points."""

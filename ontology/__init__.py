@@ -1,0 +1,1 @@
+"""What a railway is: the asset model, alignment geometry and the vocabulary."""

@@ -1,0 +1,1 @@
+"""From scan files to points that can be looked up by place."""
