@@ -1,0 +1,196 @@
+"""One metric coordinate system for a survey, and the way into it from each file's own."""
+
+import logging
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyproj
+from numpy.typing import NDArray
+from pyproj.crs import CompoundCRS, GeographicCRS, ProjectedCRS
+from pyproj.crs.coordinate_operation import UTMConversion
+
+from ontology.errors import RailtwinError
+from ontology.manifest import Crs
+from twin.scans.chunk import Chunk
+from twin.scans.declared import Declared, crs_records, from_option, from_records, unbound
+from twin.scans.las import LasFile
+
+MAX_DISTORTION = 0.01  # national grids stay within 0.4 % of true scale; Web Mercator would double a gauge in Oslo
+EARTH_RADIUS = 6_378_137  # metres, to express a step in degrees as a length
+DEGREE_STEP = 1e-6  # a step this fine across, with one 100 times coarser in height, is meant for degrees
+NAME_IT = "name the scans' system with --crs"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """From a file's integers to the survey's metres: a scale and an offset, then a projection if need be."""
+
+    scale: NDArray[np.float64]
+    offset: NDArray[np.float64]
+    step: float  # the coarsest, in metres
+    projection: pyproj.Transformer | None
+
+    def __call__(self, xyz: NDArray[np.int32]) -> Chunk:
+        if self.projection is None:
+            return Chunk(xyz, self.scale, self.offset)
+        points = np.column_stack(self.projection.transform(*(xyz * self.scale + self.offset).T))
+        return Chunk(points[np.isfinite(points).all(axis=1)], np.ones(3), np.zeros(3))
+
+
+def common_frame(files: list[LasFile], option: str | None) -> tuple[Crs | None, list[Placement]]:
+    """The system that most points are in, made metric. Files on another datum are refused: no shift is exact."""
+    systems = _declarations(files, option)
+    votes: Counter[int] = Counter()
+    for file, system in zip(files, systems, strict=True):
+        votes[id(system)] += file.point_count if system.horizontal else 0
+    leader, main = max(zip(files, systems, strict=True), key=lambda pair: votes[id(pair[1])])
+    grid = _metric_grid(leader, main)
+    heights = _common_heights(files, systems)
+    ways: dict[int, tuple[NDArray[np.float64], pyproj.Transformer | None]] = {}
+    placements = []
+    for file, system in zip(files, systems, strict=True):
+        if id(system) not in ways:
+            ways[id(system)] = _way(file, system, leader, grid)
+        placements.append(_placement(file, system, *ways[id(system)]))
+    if grid is None or main.horizontal is None:
+        return None, placements
+    whole = CompoundCRS(f"{grid.name} + {heights.name}", [grid, heights]) if heights else grid
+    units, projection = ways[id(main)]
+    converted = projection is not None or (units != 1).any() or (main.unit or 1) != 1
+    source = " + ".join(part.name for part in (main.horizontal, main.vertical) if part)
+    if units[2] != (main.unit or 1) and not main.vertical:
+        source += f", heights in units of {units[2]:.9g} m"
+    crs = Crs(
+        name=whole.name,
+        wkt=whole.to_wkt(),
+        epsg=unbound(grid).to_epsg(),
+        vertical_epsg=heights.to_epsg() if heights else None,
+        converted_from=source if converted else None,
+    )
+    return crs, placements
+
+
+def _declarations(files: list[LasFile], option: str | None) -> list[Declared]:
+    """A declaration per file; files with the same records share one object."""
+    records = [crs_records(file.header) for file in files]
+    first = dict(reversed(list(zip(records, files, strict=True))))
+    systems = {record: from_records(file.path, *record) for record, file in first.items()}
+    if option is not None:
+        named = from_option(option)
+        silent = [record for record, system in systems.items() if system.horizontal is None]
+        for record in silent or list(systems):  # it fills the gaps if there are any, and else corrects the headers
+            stated = systems[record].horizontal
+            if stated and named.horizontal and not _same(stated, named.horizontal):
+                log.warning("%s: read as %s, though its header says %s", first[record].path, option, stated.name)
+            systems[record] = systems[record].overruled_by(named)
+    return [systems[record] for record in records]
+
+
+def _metric_grid(file: LasFile, system: Declared) -> pyproj.CRS | None:
+    crs = system.horizontal
+    if crs is None:
+        return None
+    base = GeographicCRS(name=crs.name, datum=crs.datum) if crs.is_geocentric else unbound(crs).geodetic_crs
+    assert base is not None
+    place = file.position() * _units(system)
+    longitude, latitude, _ = pyproj.Transformer.from_crs(unbound(crs), base, always_xy=True).transform(*place)
+    to_degrees = math.degrees(base.axis_info[0].unit_conversion_factor)
+    longitude, latitude = longitude * to_degrees, latitude * to_degrees
+    if not (abs(longitude) <= 360 and abs(latitude) <= 90):
+        raise RailtwinError(f"{file.path}: ({place[0]:.0f}, {place[1]:.0f}) is no place in {crs.name}; {NAME_IT}")
+    if crs.is_projected and _distortion(unbound(crs), base, place) <= MAX_DISTORTION:
+        return _in_metres(crs)
+    east = longitude + math.degrees(base.prime_meridian.longitude * base.prime_meridian.unit_conversion_factor)  # type: ignore[union-attr]
+    zone, side = int((east + 180) // 6) % 60 + 1, "N" if latitude >= 0 else "S"
+    utm = ProjectedCRS(UTMConversion(zone, side), f"{base.name} / UTM zone {zone}{side}", geodetic_crs=base)
+    return _registered(utm)
+
+
+def _distortion(crs: pyproj.CRS, base: pyproj.CRS, place: NDArray[np.float64]) -> float:
+    """By what share a step along either axis of the grid differs from that step on the ground."""
+    x, y = pyproj.Transformer.from_crs(crs, base, always_xy=True).transform(*(place[:2] + np.eye(3, 2)).T)
+    x, y = np.degrees(np.array([x, y]) * base.axis_info[0].unit_conversion_factor)
+    ground = base.get_geod().inv(x[:2], y[:2], x[[2, 2]], y[[2, 2]])[2]  # type: ignore[union-attr]
+    return float(np.abs(ground / crs.axis_info[0].unit_conversion_factor - 1).max())
+
+
+def _in_metres(crs: pyproj.CRS) -> pyproj.CRS:
+    if crs.axis_info[0].unit_conversion_factor == 1:
+        return _registered(crs)
+    description = crs.to_json_dict()
+    plain = description.get("source_crs", description)
+    name, had_unit = re.subn(r"(?i)[ _]\(?(ft|feet|foot)[ _]?(US)?\)?$", "", plain["name"])
+    plain["name"] = name if had_unit else f"{name} in metres"
+    for part in (plain, plain["coordinate_system"]):
+        part.pop("id", None)
+    for axis in plain["coordinate_system"]["axis"]:
+        axis["unit"] = "metre"
+    return _registered(pyproj.CRS.from_json_dict(description))
+
+
+def _registered(crs: pyproj.CRS) -> pyproj.CRS:
+    """The EPSG's own definition of the system, if it has one."""
+    code = unbound(crs).to_epsg()
+    return pyproj.CRS.from_epsg(code) if code else crs
+
+
+def _same(one: pyproj.CRS, other: pyproj.CRS) -> bool:
+    one, other = unbound(one), unbound(other)
+    return one.equals(other, ignore_axis_order=True) or (one.to_epsg() or -1) == other.to_epsg()
+
+
+def _common_heights(files: list[LasFile], systems: list[Declared]) -> pyproj.CRS | None:
+    stated = {id(s): (file, s) for file, s in zip(files, systems, strict=True) if s.vertical or s.ellipsoidal}
+    heights = [(file, _in_metres(system.vertical) if system.vertical else None) for file, system in stated.values()]
+    for file, crs in heights[1:]:
+        first_file, first = heights[0]
+        if not (_same(crs, first) if crs and first else crs is first):
+            this, that = (part.name if part else "ellipsoidal height" for part in (crs, first))
+            raise RailtwinError(f"{file.path}: in {this}, but {first_file.path} in {that}; convert them to one datum")
+    return heights[0][1] if heights else None
+
+
+def _units(system: Declared) -> NDArray[np.float64]:
+    """Factors from a file's numbers to its system's own unit across, and to metres in height."""
+    crs = system.horizontal
+    across = (system.unit or 1) / (crs.axis_info[0].unit_conversion_factor if crs and system.unit else 1)
+    return np.array([across, across, system.height_unit or system.unit or 1.0])
+
+
+def _way(
+    file: LasFile, system: Declared, leader: LasFile, grid: pyproj.CRS | None
+) -> tuple[NDArray[np.float64], pyproj.Transformer | None]:
+    crs, units = system.horizontal, _units(system)
+    if grid is None:
+        return units, None
+    if crs is None:
+        raise RailtwinError(f"{file.path}: has no coordinate system, but {leader.path} has; {NAME_IT}")
+    if crs.is_projected and _same(_in_metres(crs), grid):
+        return np.array([system.unit, system.unit, units[2]]), None
+    crs, grid = unbound(crs), unbound(grid)
+    projection = pyproj.Transformer.from_crs(crs, grid.to_3d() if crs.is_geocentric else grid, always_xy=True)
+    if not (crs.datum == grid.datum or _same(crs.geodetic_crs, grid.geodetic_crs)):  # type: ignore[arg-type]
+        raise RailtwinError(
+            f"{file.path}: in {crs.name}, on another datum than {leader.path} in {grid.name}; "
+            f"convert it, or if its header is wrong, {NAME_IT}"
+        )
+    return units, projection
+
+
+def _placement(
+    file: LasFile, system: Declared, units: NDArray[np.float64], projection: pyproj.Transformer | None
+) -> Placement:
+    crs, scale, place = system.horizontal, file.header.scales * units, file.position() * units
+    steps = np.abs(scale)
+    if crs is None and steps[0] <= min(DEGREE_STEP, steps[2] / 100) and (np.abs(place[:2]) <= (180, 90)).all():
+        raise RailtwinError(f"{file.path}: seems to be in degrees, but its header does not say so; {NAME_IT}")
+    if crs and projection:
+        if not np.isfinite(projection.transform(*place)).all():
+            raise RailtwinError(f"{file.path}: its points are no places in {crs.name}; {NAME_IT}")
+        steps[:2] *= crs.axis_info[0].unit_conversion_factor * (EARTH_RADIUS if crs.is_geographic else 1)
+    return Placement(scale, file.header.offsets * units, float(steps.max()), projection)

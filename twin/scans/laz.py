@@ -1,0 +1,119 @@
+"""The compressed blocks of a LAZ file: checked, then decoded on all cores.
+
+LAZ has no checksum, and the decoder believes every length that it reads. So lengths are checked here first.
+"""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
+
+import lazrs
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_BLOCK_POINTS = 20_000_000  # a block is decoded whole; writers use 50,000
+LAYERED = 3  # the compressor of point formats 6 to 10, which keeps each field in a layer of its own
+LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # by item type: point, RGB, RGB and NIR, wave packet; extra bytes have one each
+ENCODER_SLACK = 16  # bytes by which two encoders' output for the same points may differ
+
+# X and Y are always decoded. The other two say which points are noise or withheld.
+NEEDED_FIELDS = (
+    lazrs.SELECTIVE_DECOMPRESS_Z | lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION | lazrs.SELECTIVE_DECOMPRESS_FLAGS
+)
+
+
+class Block(NamedTuple):
+    """A run of points that can be read without the others. It starts with a plain record, also when compressed."""
+
+    start: int
+    points: int
+    size: int
+
+
+class DamageError(Exception):
+    """The file contradicts itself. The message says how."""
+
+
+class Codec:
+    """The compression of one file, from its LASzip record."""
+
+    def __init__(self, record: bytes, record_size: int) -> None:
+        self.record, self.record_size = record, record_size
+        with _decoder_faults():
+            self.vlr = lazrs.LazVlr(record)
+        items = list(struct.iter_unpack("<3H", record[34 : 34 + 6 * int.from_bytes(record[32:34], "little")]))
+        if sum(size for _, size, _ in items) != record_size or not self.vlr.chunk_size():
+            raise DamageError("its compression record does not fit its points")
+        compressor = int.from_bytes(record[:2], "little")
+        self.layers = sum(LAYERS.get(kind, size) for kind, size, _ in items) if compressor == LAYERED else 0
+
+    def blocks(self, file: BinaryIO, start: int, file_size: int, promised: int) -> list[Block]:
+        """The file's blocks. Their points add up to `promised` only if the header is right."""
+        first = start + 8
+        table_at = _integer(file, start, "<q")
+        if table_at == -1:  # a writer that could not seek puts the table's place last
+            table_at = _integer(file, file_size - 8, "<q")
+        if not first <= table_at <= file_size - 8:
+            raise DamageError(f"cut off or unfinished at {file_size:,} bytes, before the end of {promised:,} points")
+        if _integer(file, table_at + 4, "<I") > (table_at - first) // self.record_size + 1:
+            raise DamageError("its table of compressed blocks is damaged")
+        file.seek(start)
+        with _decoder_faults():
+            table = lazrs.read_chunk_table(file, self.vlr)
+        blocks, left = [], promised
+        for points, size in table:
+            if not 0 <= size <= table_at - first:
+                raise DamageError("its table of compressed blocks is damaged")
+            if size > self.record_size:  # writers may close with an empty block
+                if self.layers:
+                    points = self._layered_count(file, first, size)
+                elif not self.vlr.uses_variable_size_chunks() and 0 < left < points:
+                    points = left  # the last block does not say how full it is
+                if not 0 < points <= MAX_BLOCK_POINTS:
+                    raise DamageError(f"a compressed block claims {points:,} points, of at most {MAX_BLOCK_POINTS:,}")
+                blocks.append(Block(first, points, size))
+                left -= points
+            first += size
+        return blocks
+
+    def _layered_count(self, file: BinaryIO, start: int, size: int) -> int:
+        layout = struct.Struct(f"<{1 + self.layers}I")
+        file.seek(start + self.record_size)
+        points, *layer_sizes = layout.unpack(file.read(layout.size))
+        if self.record_size + layout.size + sum(layer_sizes) > size:
+            raise DamageError(f"the compressed block at byte {start:,} is damaged")
+        return points
+
+    def decode(self, data: bytes, blocks: list[Block], fields: int = NEEDED_FIELDS) -> NDArray[np.uint8]:
+        """The records of `blocks`, whose bytes are `data`. Fields that were not asked for hold no meaning."""
+        records = np.empty(sum(block.points for block in blocks) * self.record_size, np.uint8)
+        table = [(block.points, block.size) for block in blocks]
+        with _decoder_faults():
+            selection = lazrs.DecompressionSelection(fields)
+            lazrs.decompress_points_with_chunk_table(data, self.record, records, table, selection)
+        return records
+
+    def verify(self, data: bytes, block: Block) -> None:
+        """A damaged block that still decodes does so without using all its bytes, which encoding it again shows."""
+        records = self.decode(data, [block], lazrs.SELECTIVE_DECOMPRESS_ALL)
+        one_block = self.record[:12] + struct.pack("<I", block.points + 1) + self.record[16:]
+        with _decoder_faults():
+            again = lazrs.compress_points(lazrs.LazVlr(one_block), records, False)
+        if int.from_bytes(again[:8], "little") - 8 < block.size - ENCODER_SLACK:
+            raise DamageError(f"the compressed block at byte {block.start:,} is damaged")
+
+
+def _integer(file: BinaryIO, at: int, layout: str) -> int:
+    file.seek(at)
+    return struct.unpack(layout, file.read(struct.calcsize(layout)))[0]
+
+
+@contextmanager
+def _decoder_faults() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:  # a Rust panic is no Exception, and its class cannot be imported
+        if isinstance(error, lazrs.LazrsError) or type(error).__name__ == "PanicException":
+            raise DamageError("its compressed points are cut off or damaged") from error
+        raise

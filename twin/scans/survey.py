@@ -1,0 +1,79 @@
+"""A survey: scan files that are read as one cloud, in metres."""
+
+import datetime
+import filecmp
+import hashlib
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from ontology.errors import RailtwinError
+from ontology.manifest import Source
+from twin.scans.chunk import Chunk
+from twin.scans.dates import header_date
+from twin.scans.files import find_scans
+from twin.scans.frame import common_frame
+from twin.scans.las import LasFile
+
+log = logging.getLogger(__name__)
+
+
+class Survey:
+    """`point_count` includes the points that `chunks` drops; `left_out` counts those as it goes."""
+
+    def __init__(self, files: list[LasFile], crs: str | None) -> None:
+        self._files = files
+        self.crs, self._placements = common_frame(files, crs)
+        self.point_count = sum(file.point_count for file in files)
+        self.resolution = max(placement.step for placement in self._placements)
+        self.left_out = 0
+
+    def chunks(self) -> Iterator[Chunk]:
+        """All points but the withheld and the noise. No chunk is empty, and none shares memory with another."""
+        self.left_out = 0
+        for file, place in zip(self._files, self._placements, strict=True):
+            for xyz, dropped in file.points():
+                chunk = place(xyz)
+                self.left_out += dropped + len(xyz) - len(chunk.xyz)
+                if len(chunk.xyz):
+                    yield chunk
+        if self.left_out == self.point_count:
+            raise RailtwinError(f"{self._files[0].path}: every point is withheld or noise; export it without the marks")
+
+    def sources(self) -> list[Source]:
+        """Reads each file once more, to hash it. May run on another thread beside `chunks`."""
+        return [_source(file) for file in self._files]
+
+    def date(self) -> tuple[datetime.date | None, Literal["gps time", "file header"] | None]:
+        """The survey's first day, and what told it."""
+        if days := [day for file in self._files if (day := file.gps_date())]:
+            return min(days), "gps time"
+        if days := [day for file in self._files if (day := header_date(file.header))]:
+            return min(days), "file header"
+        return None, None
+
+
+def open_survey(scans: Sequence[str | Path] | str | Path, crs: str | None = None) -> Survey:
+    """Find the files and check all their headers. `crs` names the system that the scans are in."""
+    files = [LasFile(path) for path in find_scans(scans)]
+    if not any(file.point_count for file in files):
+        raise RailtwinError(f"{files[0].path}: holds no points; export the scan again")
+    kept: dict[tuple[int, bytes], list[LasFile]] = {}
+    for file in files:
+        alike = kept.setdefault((file.size, file.samples), [])
+        if not file.point_count:  # tiling tools leave such files at a survey's edge
+            log.warning("%s: skipped, as it holds no points", file.path)
+        elif original := next((other for other in alike if filecmp.cmp(file.path, other.path, shallow=False)), None):
+            log.warning("%s: skipped, as it is a copy of %s", file.path, original.path)
+        else:
+            alike.append(file)
+    return Survey([file for alike in kept.values() for file in alike], crs)
+
+
+def _source(file: LasFile) -> Source:
+    with file.opened() as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    path = os.fsencode(file.path.resolve()).decode(errors="replace")
+    return Source(path=path, size=file.size, sha256=digest, points=file.point_count)
