@@ -1,0 +1,42 @@
+"""Railway laser scans in, a digital twin out. Each command of `railtwin` is the function of the same name here."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ontology.errors import RailtwinError
+    from twin.pipeline import build
+    from twin.queries import query
+    from twin.simulate import simulate
+    from twin.store import Twin
+
+__all__ = ["RailtwinError", "Twin", "build", "query", "simulate"]
+
+# Imported on first use, so that a query does not wait for the compiler that a build needs.
+_HOMES = {
+    "RailtwinError": "ontology.errors",
+    "Twin": "twin.store",
+    "build": "twin.pipeline",
+    "query": "twin.queries",
+    "simulate": "twin.simulate",
+}
+
+
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing a submodule binds it here, where it would hide the function of the same name.
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *_HOMES})
+
+
+sys.modules[__name__].__class__ = _Package
