@@ -1,0 +1,114 @@
+"""Plan, profile and cant as one problem: a chain of pieces whose level is zero, constant or a ramp.
+
+The level is curvature in the plan, change of gradient in the profile, and the cant itself. A chain's kinds are a
+string: Z zero, C constant, R ramp, and I a ramp that follows another from zero (an inflection).
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from ontology.alignment import Floats
+from twin.fit.solver import refine
+
+RAMPS = "RI"
+ROUGH, FINE = 0.02, 1e-4  # shares of a parameter's price: what a step must promise in a search, and in the last fit
+
+
+class Chain(NamedTuple):
+    kinds: str
+    knots: list[float]
+
+    def part(self, first: int, stop: int) -> "Chain":
+        return Chain(self.kinds[first:stop], self.knots[first : stop + 1])
+
+    def spliced(self, first: int, stop: int, part: "Chain") -> "Chain":
+        kinds = self.kinds[:first] + part.kinds + self.kinds[stop:]
+        return Chain(kinds, self.knots[:first] + part.knots + self.knots[stop + 1 :])
+
+    def around(self, first: int, stop: int, margin: int) -> tuple[int, int]:
+        """A range of pieces, widened by `margin` and then by a piece where it would end in a ramp."""
+        first, stop = max(first - margin, 0), min(stop + margin, len(self.kinds))
+        return (
+            first - (first > 0 and self.kinds[first] in RAMPS),
+            stop + (stop < len(self.kinds) and self.kinds[stop - 1] in RAMPS),
+        )
+
+
+class Spring(NamedTuple):
+    """Pulls a weighted sum of knots, given by their numbers, to a target. The stiffness is in misfit per m²."""
+
+    factors: dict[int, float]
+    target: float
+    stiffness: float
+
+
+class Fit(NamedTuple):
+    """`misfit` is the weighted integral of the squared residual, in m³. `levels` has a start and an end per piece."""
+
+    chain: Chain
+    misfit: float
+    levels: Floats
+    start: Floats  # value and slope
+    residuals: Floats
+
+
+class Form(NamedTuple):
+    """What a chain may look like."""
+
+    order: int  # how often the level is integrated to give the measured value
+    shortest: dict[str, float]  # m, by the kinds allowed
+    rewrites: dict[str, tuple[str, ...]]  # runs of kinds, and what the search tries in their place
+    least_noise: float  # m³: the noise density that track has even where the scan is perfect
+
+
+class Series:
+    """Values along a track, and the form of the chain that is to explain them."""
+
+    def __init__(self, form: Form, stations: Floats, values: Floats, weights: Floats, *tangent: Floats) -> None:
+        self.form = form
+        self.spacing = float(stations[-1] - stations[0]) / (len(stations) - 1)
+        self.samples = np.array([stations, values, np.sqrt(weights * self.spacing), *tangent])
+        self.stations: list[float] = stations.tolist()
+        self._shortest = np.zeros(128)
+        self._shortest[[ord(kind) for kind in form.shortest]] = list(form.shortest.values())
+        self._no_springs = np.empty((0, 0))
+
+    def span(self, start: float, end: float) -> tuple[int, int]:
+        return bisect_left(self.stations, start), bisect_left(self.stations, end)
+
+    def fit(
+        self,
+        chain: Chain,
+        tolerance: float,
+        bar: float = inf,
+        springs: Sequence[Spring] = (),
+        offset: int = 0,
+        pinned: bool = False,
+        held: float = nan,
+    ) -> Fit:
+        """The best levels and inner knots. `offset` is the number that `springs` give to the chain's first knot."""
+        count = len(chain.kinds)
+        first, stop = self.span(chain.knots[0], chain.knots[-1])
+        knots, levels, residuals = np.array(chain.knots), np.empty((count + 1, 2)), np.empty(stop - first)
+        kinds = np.frombuffer(chain.kinds.encode(), np.uint8)
+        rows = _spring_rows(springs, offset, count) if springs else self._no_springs
+        misfit = refine(
+            self.samples, first, stop, self.form.order, kinds, knots, self._shortest, rows,
+            pinned, held, tolerance, bar, levels, residuals,
+        )  # fmt: skip
+        return Fit(Chain(chain.kinds, knots.tolist()), misfit, levels[:count], levels[count], residuals)
+
+
+def _spring_rows(springs: Sequence[Spring], offset: int, count: int) -> Floats:
+    inside = [s for s in springs if offset <= min(s.factors) and max(s.factors) <= offset + count]
+    rows = np.zeros((len(inside), count + 2))
+    for row, spring in zip(rows, inside, strict=True):
+        for knot, factor in spring.factors.items():
+            row[knot - offset] = factor
+        row[-1] = spring.target
+        row *= spring.stiffness**0.5
+    return rows

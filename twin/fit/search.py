@@ -1,0 +1,149 @@
+"""Choose a chain's pieces: rewrite them one neighbourhood at a time while misfit plus price falls."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ontology.alignment import Floats
+from twin.fit.chain import RAMPS, ROUGH, Chain, Fit, Form, Series
+from twin.fit.segment import noise_density, segment
+
+PRICE = 9.0  # noise densities that a parameter must explain: three standard deviations
+MARGIN = 2  # pieces either side that are fitted again with a rewritten one
+ROUNDS = 4  # of searching and estimating the noise anew
+SETTLED = 1.6  # the ratio within which two estimates of the noise count as the same
+VISITS = 12  # per piece on average; ends a search that would go round in circles
+NEW_SHARE = 0.3  # of its shorter neighbour: how far a new piece first reaches into each
+INFLECTION = 0.5  # parameters: reverse curves are designed as two transitions, so the knot between comes cheap
+
+Surcharge = Callable[[Fit], float]
+
+
+class Choice(NamedTuple):
+    chain: Chain
+    noise: float  # m³, see `noise_density`
+    misfit: float
+
+    def cost(self, noise: float) -> float:
+        return self.misfit + PRICE * noise * parameters(self.chain.kinds)
+
+
+def choose(series: Series, surcharge: Surcharge = lambda fit: 0.0) -> Choice:
+    """The simplest chain that explains the series. `surcharge` prices what is unusual in a fit, in parameters."""
+    form = series.form
+    chain = tidy(segment(series), form)
+    while len(chain.kinds) > 1 and (j := _crowded(chain, form)) is not None:
+        chain = tidy(_merged(chain, j), form)
+    chain, residuals = _relax(series, chain, form.least_noise)
+    noise = 0.0
+    for _ in range(ROUNDS):
+        estimate = max(form.least_noise, noise_density(residuals, series.spacing))
+        if noise / SETTLED < estimate < noise * SETTLED:
+            break
+        noise = estimate
+        chain, residuals = _relax(series, _sweep(series, chain, PRICE * noise, surcharge), noise)
+    return Choice(chain, noise, float(np.sum(residuals**2)))
+
+
+def parameters(kinds: str) -> float:
+    """Knots and free levels."""
+    vertices = kinds.count("R") - kinds.count("ZR") - kinds.count("CR") + kinds.endswith(("R", "I"))
+    return len(kinds) - 1 + kinds.count("C") + vertices - (1 - INFLECTION) * kinds.count("I")
+
+
+def tidy(chain: Chain, form: Form) -> Chain:
+    """Join zeros, drop ramps from zero to zero, and put a ramp in each step that the form forbids."""
+    kinds = chain.kinds
+    for flat, plain in (("ZI", "ZR"), ("CI", "CR"), ("ZRZ", "ZZZ"), ("IZ", "ZZ"), ("ZRI", "ZZR"), ("II", "ZR")):
+        kinds = kinds.replace(flat, plain)
+    chain = Chain(kinds, chain.knots) if kinds == chain.kinds else tidy(Chain(kinds, chain.knots), form)
+    while (j := chain.kinds.find("ZZ")) >= 0:
+        chain = chain.spliced(j, j + 2, Chain("Z", [chain.knots[j], chain.knots[j + 2]]))
+    if form.order == 0:
+        for j in range(len(chain.kinds) - 1, 0, -1):
+            if chain.kinds[j - 1] not in RAMPS and chain.kinds[j] not in RAMPS:
+                chain = _inserted(chain, j, "R")
+    return chain
+
+
+def _relax(series: Series, chain: Chain, noise: float) -> tuple[Chain, Floats]:
+    """Refine the knots, a few pieces at a time, and gather the residuals."""
+    residuals = []
+    for j in range(0, len(chain.kinds), MARGIN):
+        first, stop = chain.around(j, j + MARGIN, MARGIN)
+        fit = series.fit(chain.part(first, stop), ROUGH * PRICE * noise)
+        chain = chain.spliced(first, stop, fit.chain)
+        begin = series.span(chain.knots[first], chain.knots[stop])[0]
+        end = series.span(chain.knots[first], chain.knots[min(j + MARGIN, stop)])[1]
+        residuals.append(fit.residuals[series.span(chain.knots[j], chain.knots[stop])[0] - begin : end - begin])
+    return chain, np.concatenate(residuals)
+
+
+def _sweep(series: Series, chain: Chain, price: float, surcharge: Surcharge) -> Chain:
+    """Walk along the chain, take the best rewrite of each piece, and step back after a change."""
+    j, visits, furthest = 0, 0.0, 0.0
+    while j < len(chain.kinds):
+        if chain.knots[j] > furthest:
+            furthest, visits = chain.knots[j], 0
+        visits += 1
+        first, stop = chain.around(j, j + 1, MARGIN)
+        if stop < len(chain.kinds) and stop < j + MARGIN + 2:
+            first, stop = first, chain.around(j, j + 2, MARGIN)[1]
+        best = present = series.fit(chain.part(first, stop), ROUGH * price)
+        least = present.misfit + price * (parameters(present.chain.kinds) + surcharge(present) - ROUGH)
+        for rewritten in _rewrites(present, j - first, series.form) if visits < VISITS else ():
+            bar = least - price * parameters(rewritten.kinds)
+            if bar > 0 and (fit := series.fit(rewritten, ROUGH * price, bar)).misfit < bar:
+                cost = fit.misfit + price * (parameters(rewritten.kinds) + surcharge(fit))
+                if cost < least:
+                    best, least = fit, cost
+        chain = chain.spliced(first, stop, best.chain)
+        j = j + 1 if best is present else max(j - MARGIN, 0)
+    return chain
+
+
+def _rewrites(fit: Fit, j: int, form: Form) -> Iterator[Chain]:
+    """The form's rewrites of the runs that begin at piece `j`, each once."""
+    chain = fit.chain
+    kinds, knots = chain
+    found = []
+    for stop in range(j + 1, min(j + 3, len(kinds)) + 1):
+        run = kinds[j:stop].replace("I", "R")
+        start, end = knots[j], knots[stop]
+        outer = ("^" + run if j == 0 else "", run + "$" if stop == len(kinds) else "")
+        for new in (new for key in (run, *outer) for new in form.rewrites.get(key, ())):
+            if new.startswith("+"):
+                found.append(_inserted(chain, j + 1, new[1:]))
+            elif new:
+                cuts = [start + (end - start) * i / len(new) for i in range(len(new))]
+                found.append(chain.spliced(j, stop, Chain(new, [*cuts, end])))
+            elif stop - j < len(kinds):
+                knot = start if j == 0 else end if stop == len(kinds) else (start + end) / 2
+                found.append(chain.spliced(j, stop, Chain("", [knot])))
+    seen = {kinds}
+    for candidate in found:
+        candidate = tidy(candidate, form)
+        if candidate.kinds not in seen and sum(map(form.shortest.__getitem__, candidate.kinds)) < knots[-1] - knots[0]:
+            seen.add(candidate.kinds)
+            yield candidate
+
+
+def _inserted(chain: Chain, j: int, kind: str) -> Chain:
+    """With a new piece astride knot `j`."""
+    before, at, after = chain.knots[j - 1 : j + 2]
+    reach = NEW_SHARE * min(at - before, after - at)
+    return chain.spliced(j, j, Chain(kind, [at - reach, at + reach]))
+
+
+def _crowded(chain: Chain, form: Form) -> int | None:
+    """The first piece that is shorter than its kind may be."""
+    pieces = enumerate(zip(chain.kinds, pairwise(chain.knots), strict=True))
+    return next((j for j, (kind, (start, end)) in pieces if end - start < form.shortest[kind]), None)
+
+
+def _merged(chain: Chain, j: int) -> Chain:
+    j = min(j, len(chain.kinds) - 2)
+    ramp = "R" in chain.kinds[j : j + 2]
+    return chain.spliced(j, j + 2, Chain("R" if ramp else "C", [chain.knots[j], chain.knots[j + 2]]))
