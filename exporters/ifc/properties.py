@@ -1,0 +1,96 @@
+"""Property sets: the standard ones, and Railtwin_ sets for what was measured and how well."""
+
+from typing import get_args
+
+import numpy as np
+
+from exporters.ifc.step import Rooted, Step, Token, typed
+from ontology.alignment import Alignment
+from ontology.model import Basis, Track
+from ontology.rails import nearest_section
+
+Values = dict[str, Token | list[Token]]
+
+DECIMALS = 5  # of a metre: enough for the smallest uncertainty, a tenth of a millimetre or so
+
+RELATIVE_ONLY = (
+    "Shape is relative to the scan; its standard deviations are in the track's Railtwin_Uncertainty. "
+    "The scan's own accuracy on the map is not known. The rail section is assumed."
+)
+
+
+def length(value: float) -> Token:
+    return typed("IfcLengthMeasure", round(float(value), DECIMALS))
+
+
+def label(text: str) -> Token:
+    return typed("IfcLabel", text)
+
+
+def add_set(step: Step, owner: Rooted, name: str, values: Values) -> None:
+    """A value in a list is a choice from an enumeration."""
+    members = [
+        step.add(f"IfcProperty{'Enumerated' if isinstance(value, list) else 'Single'}Value", key, None, value, None)
+        for key, value in values.items()
+    ]
+    _define(step, owner, step.root("IfcPropertySet", owner.child(name), name, members))
+
+
+def describe_track(step: Step, part: Rooted, track: Track) -> None:
+    basis = np.array(track.basis)
+    steps = np.linalg.norm(np.diff(np.array(track.centreline)[:, :2], axis=0), axis=1)
+    shares = (np.r_[0, steps] + np.r_[steps, 0]) / 2  # the length of track that each vertex stands for
+    # Gauge is summed up over the best basis there is, so that a guess never shows as a measured extreme.
+    best = _best_basis(track)
+    gauge, cant = np.array(track.gauge)[basis == best], np.array(track.cant)
+    measures: Values = {
+        "AssetId": typed("IfcIdentifier", track.id),
+        "Confidence": typed("IfcNormalisedRatioMeasure", round(float(track.confidence), 3)),
+        "Length": length(steps.sum()),
+        **{f"{kind.title()}Length": length(shares[basis == kind].sum()) for kind in get_args(Basis)},
+        "NominalGauge": length(track.nominal_gauge),
+        "GaugeBasis": label(best),
+        "MinimumGauge": length(gauge.min()),
+        "MeanGauge": length(gauge.mean()),
+        "MaximumGauge": length(gauge.max()),
+        "MaximumCant": length(np.abs(cant).max()),
+    }
+    add_set(step, part, "Railtwin_Track", measures)
+    deviations: Values = {}
+    for name, values in track.uncertainty:
+        deviations[f"Median{name.title()}"] = length(np.median(values))
+        deviations[f"Maximum{name.title()}"] = length(max(values))
+    add_set(step, part, "Railtwin_Uncertainty", deviations)
+
+
+def describe_fit(step: Step, alignment: Rooted, design: Alignment) -> None:
+    values: Values = {"Basis": label("fitted"), "Length": length(design.length)}
+    for name, residual in design.residuals or ():
+        values[f"Rms{name.title()}Residual"] = length(residual.rms)
+        values[f"Maximum{name.title()}Residual"] = length(residual.max)
+    add_set(step, alignment, "Railtwin_Alignment", values)
+
+
+def describe_rail(step: Step, rail: Rooted, track: Track, side: str, rail_length: float) -> None:
+    add_set(step, rail, "Pset_RailTypeRail", {"PositionInTrack": [label(side.upper())]})
+    basis = label("MEASUREMENT" if _best_basis(track) == "measured" else "ESTIMATE")
+    description = typed("IfcText", RELATIVE_ONLY)
+    add_set(step, rail, "Pset_Uncertainty", {"UncertaintyBasis": [basis], "UncertaintyDescription": description})
+    section: Values = {
+        "Section": label(nearest_section(track.head_width).name),
+        "SectionBasis": label("assumed"),
+        "HeadWidth": length(track.head_width),
+        "HeadWidthBasis": label(track.head_width_basis),
+    }
+    add_set(step, rail, "Railtwin_Rail", section)
+    quantity = step.add("IfcQuantityLength", "Length", None, None, round(rail_length, 3), None)
+    name = "Qto_RailBaseQuantities"
+    _define(step, rail, step.root("IfcElementQuantity", rail.child(name), name, "BaseQuantities", [quantity]))
+
+
+def _best_basis(track: Track) -> str:
+    return next(kind for kind in get_args(Basis) if kind in track.basis)
+
+
+def _define(step: Step, owner: Rooted, definition: Rooted) -> None:
+    step.root("IfcRelDefinesByProperties", definition.child("owner"), None, [owner], definition)

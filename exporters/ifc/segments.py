@@ -1,0 +1,147 @@
+"""An alignment's elements as IFC segments, each both as design parameters and as a piece of curve.
+
+Every layout ends in a segment of no length, which marks the end point.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exporters.ifc.project import PRECISION, add_frame
+from exporters.ifc.step import Step, Token, enum
+from ontology.alignment import Alignment, CantElement, Floats, VerticalElement, evaluate_plan
+
+# Readers integrate a clothoid from its straight point, which lies far away if its radii are nearly equal.
+# ifcopenshell then errs by about this share of the length, times the square of the turn (rad) from that point.
+CLOTHOID_ERROR = 1e-7
+CLOTHOID_TOLERANCE = 0.0005  # m: half of the millimetre that the curves are good to
+ARC_PAIR_ERROR = 1 / 324  # two arcs miss a clothoid by this, times its change of curvature, times its length squared
+SAME_GRADIENT = 1e-9  # a micrometre in a kilometre
+LEAST_RISE = 1e-7  # m: stands in for no rise, which a clothoid cannot express
+HOLD = 0.001  # m of constant cant between a ramp and a step; the steepest ramp moves micrometres in it
+
+
+class Segment(NamedTuple):
+    parameters: Token
+    placement: Token
+    parent: Token
+    start: float  # of the piece, along its parent curve
+    length: float  # along the parent curve; negative runs against it
+    transition: str  # how smoothly the next segment follows
+
+
+def horizontal_segments(step: Step, alignment: Alignment, origin: tuple[float, float]) -> Iterator[Segment]:
+    pieces = [piece for e in alignment.horizontal if e.length > 0 for piece in _readable(e.length, *e.curvatures)]
+    lengths, firsts, lasts = np.array(pieces).T
+    points, headings, _ = evaluate_plan(alignment.direction, lengths, firsts, lasts, np.r_[0, lengths.cumsum()])
+    points += complex(*alignment.start) - complex(*origin)
+    pieces.append((0.0, 0.0, 0.0))
+    following = [*firsts[1:], 0.0, 0.0]
+    for (length, first, last), point, heading, after in zip(pieces, points, headings, following, strict=True):
+        start, run = 0.0, length
+        if first != last:
+            rate = (last - first) / length
+            kind, parent, start = "CLOTHOID", _add_clothoid(step, rate), first / rate
+        elif first:
+            kind, parent = "CIRCULARARC", step.add("IfcCircle", add_frame(step, (0.0, 0.0)), 1 / abs(first))
+            run = math.copysign(length, first)
+        else:
+            kind, parent = "LINE", _add_line(step)
+        at = (point.real, point.imag)
+        radii = [1 / curvature if curvature else 0.0 for curvature in (first, last)]
+        values = [step.add("IfcCartesianPoint", at), heading % math.tau, *radii, length, None, enum(kind)]
+        parameters = step.add("IfcAlignmentHorizontalSegment", None, None, *values)
+        transition = "CONTSAMEGRADIENTSAMECURVATURE" if math.isclose(last, after) else "CONTSAMEGRADIENT"
+        placement = add_frame(step, at, (math.cos(heading), math.sin(heading)))
+        yield Segment(parameters, placement, parent, start, run, transition)
+
+
+def vertical_segments(step: Step, alignment: Alignment) -> Iterator[Segment]:
+    starts, ends = _spans(alignment.vertical, alignment.length)
+    heights, firsts = alignment.profile(starts)
+    lasts = alignment.profile(np.nextafter(ends, 0))[1]
+    following = [*firsts[1:], firsts[-1]]
+    for start, length, height, first, last, after in zip(
+        starts, ends - starts, heights, firsts, lasts, following, strict=True
+    ):
+        if length and abs(last - first) > SAME_GRADIENT:
+            kind, radius = "PARABOLICARC", length / (last - first)
+            terms = (height, first, 1 / (2 * radius))
+            parent = step.add("IfcPolynomialCurve", add_frame(step, (0.0, 0.0)), (0.0, 1.0), terms, None)
+        else:
+            kind, radius, parent, last = "CONSTANTGRADIENT", None, _add_line(step), first
+        values = [start, length, height, first, last, radius, enum(kind)]
+        parameters = step.add("IfcAlignmentVerticalSegment", None, None, *values)
+        # A curve segment is measured along its slope: Simpson's rule.
+        run = length * (math.hypot(1, first) + 4 * math.hypot(1, (first + last) / 2) + math.hypot(1, last)) / 6
+        transition = "CONTSAMEGRADIENT" if abs(after - last) <= SAME_GRADIENT else "CONTINUOUS"
+        yield Segment(parameters, add_frame(step, (start, height), _direction(first)), parent, 0.0, run, transition)
+
+
+def cant_segments(step: Step, alignment: Alignment, rail_head_distance: float) -> Iterator[Segment]:
+    """The curve runs midway between the rails, and tilts from each segment's placement to the next one's."""
+    for start, length, (left, right), (end_left, end_right) in _cant_pieces(alignment):
+        rise = (end_left + end_right - left - right) / 2
+        if (left, right) == (end_left, end_right):
+            kind, parent, slope = "CONSTANTCANT", _add_line(step), 0.0
+        else:
+            # The clothoid's curvature times the length squared is the rise. About the track centre there is none.
+            rate = math.copysign(max(abs(rise), LEAST_RISE), rise) / length**3
+            kind, parent, slope = "LINEARTRANSITION", _add_clothoid(step, rate), rise / length
+        values = [start, length, left, end_left, right, end_right, enum(kind)]
+        parameters = step.add("IfcAlignmentCantSegment", None, None, *values)
+        tilt = (right - left) / rail_head_distance
+        up = (0.0, tilt, math.sqrt(1 - tilt**2))
+        placement = add_frame(step, (start, (left + right) / 2, 0.0), up, (*_direction(slope), 0.0))
+        yield Segment(parameters, placement, parent, 0.0, length, "CONTINUOUS")
+
+
+def _readable(length: float, first: float, last: float) -> list[tuple[float, float, float]]:
+    """An element as pieces of (length, start curvature, end curvature) that readers evaluate well.
+
+    A clothoid that is nearly an arc becomes pairs of arcs. Each pair ends at the clothoid's own point and heading.
+    """
+    change = last - first
+    turn = max(first**2, last**2) * length / (2 * abs(change)) if change else 0.0
+    if CLOTHOID_ERROR * length * turn**2 <= CLOTHOID_TOLERANCE:
+        return [(length, first, last)]
+    pairs = math.ceil(length * math.sqrt(ARC_PAIR_ERROR * abs(change) / CLOTHOID_TOLERANCE))
+    curvatures = [first + change * (i + share) / pairs for i in range(pairs) for share in (1 / 6, 5 / 6)]
+    return [(length / len(curvatures), curvature, curvature) for curvature in curvatures]
+
+
+def _spans(elements: list[VerticalElement] | list[CantElement], length: float) -> tuple[Floats, Floats]:
+    """Starts and ends that cover the plan without a gap, since readers add up lengths. The last span is empty."""
+    inner = sorted({element.start for element in elements if PRECISION < element.start < length - PRECISION})
+    return np.array([0.0, *inner, length]), np.array([*inner, length, length])
+
+
+def _cant_pieces(alignment: Alignment) -> Iterator[tuple[float, float, Floats, Floats]]:
+    """Start, length, and the heights of the left and right rail at the start and at the end."""
+    starts, ends = _spans(alignment.cant, alignment.length)
+    firsts, lasts = (np.column_stack(alignment.rails(at)).round(9) for at in (starts, np.nextafter(ends, 0)))
+    following = [*firsts[1:], lasts[-1]]
+    for start, length, first, last, after in zip(starts, ends - starts, firsts, lasts, following, strict=True):
+        if length <= 2 * HOLD or math.dist(first, last) == 0:
+            yield start, length, first, first
+        elif math.dist(last, after) <= PRECISION:
+            yield start, length, first, after
+        else:  # a reader would aim the ramp at the far side of the step
+            yield start, length - HOLD, first, last
+            yield start + length - HOLD, HOLD, last, last
+
+
+def _add_line(step: Step) -> Token:
+    along = step.add("IfcVector", step.add("IfcDirection", (1.0, 0.0)), 1.0)
+    return step.add("IfcLine", step.add("IfcCartesianPoint", (0.0, 0.0)), along)
+
+
+def _add_clothoid(step: Step, rate: float) -> Token:
+    """`rate` is the change of curvature per metre."""
+    return step.add("IfcClothoid", add_frame(step, (0.0, 0.0)), math.copysign(abs(rate) ** -0.5, rate))
+
+
+def _direction(slope: float) -> tuple[float, float]:
+    return 1 / math.hypot(1, slope), slope / math.hypot(1, slope)
