@@ -1,0 +1,61 @@
+"""Seeded synthetic surveys of railways, with labels and exact truth."""
+
+from pathlib import Path
+
+from pyproj import CRS, Transformer
+
+from ontology.errors import RailtwinError
+from twin.simulate.layout import design, parallel
+from twin.simulate.mesh import Label
+from twin.simulate.scene import Scene
+from twin.simulate.scenes import SCENES, Site
+from twin.simulate.sensors import SENSORS
+from twin.simulate.track import LEFT, RIGHT
+from twin.simulate.writer import map_crs, require_within, survey
+
+__all__ = ["LEFT", "RIGHT", "SCENES", "SENSORS", "Label", "Scene", "design", "parallel", "simulate", "survey"]
+
+LONGEST = 500_000.0  # m; about 5 billion points from a mobile scanner
+GAUGES = (0.6, 1.7)  # m, from field railways to Indian broad gauge
+SITE_HEIGHT = 120.0  # m, of a survey that lies on a map
+
+
+def simulate(
+    out: str | Path,
+    *,
+    scene: str = "mainline",
+    sensor: str = "mobile",
+    length: float | None = None,
+    seed: int = 0,
+    density: float | None = None,
+    gauge: float = 1.435,
+    crs: str | None = "EPSG:25832",
+    labels: bool = True,
+    heading: float | None = None,
+    origin: tuple[float, float, float] | None = None,
+) -> Path:
+    """Survey one of `SCENES` into the new or empty folder `out`, as tile-NN.laz and truth.json. Returns `out`.
+
+    By default `length` is the scene's own, `density` (points/m²) the sensor's, and `heading` (radians from +x) the
+    seed's. The line starts at `origin`: by default in the middle of the CRS's area, or at zero with `crs=None`.
+    """
+    out = Path(out)
+    if scene not in SCENES:
+        raise RailtwinError(f"{out}: there is no scene {scene!r}; choose one of {', '.join(SCENES)}")
+    if seed < 0:
+        raise RailtwinError(f"{out}: the seed {seed} is negative; give 0 or more")
+    recipe = SCENES[scene]
+    length = recipe.length if length is None else length
+    require_within(out, f"{scene} length", length, (recipe.shortest, LONGEST), "m")
+    require_within(out, "gauge", gauge, GAUGES, "m")
+    site = Site(length, seed, gauge, origin or _middle(map_crs(out, crs)), heading)
+    return survey(recipe.make(site), out, sensor=sensor, density=density, crs=crs, labels=labels)
+
+
+def _middle(crs: CRS | None) -> tuple[float, float, float]:
+    if crs is None or crs.area_of_use is None:
+        return 0.0, 0.0, 0.0
+    west, south, east, north = crs.area_of_use.bounds
+    to_map = Transformer.from_crs("EPSG:4326", crs, always_xy=True)
+    x, y = to_map.transform(west + (east - west) % 360 / 2, (south + north) / 2)
+    return round(x), round(y), SITE_HEIGHT

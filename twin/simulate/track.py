@@ -1,0 +1,141 @@
+"""A track as laid: its design plus small faults, and the rails, sleepers and ballast that show it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ontology.alignment import Alignment, Floats
+from ontology.rails import GAUGE_DEPTH, RailSection
+from twin.simulate.mesh import Frames, Ints, Label, Mesh, boxes, loft
+
+STEP = 0.5  # m between vertices; a chord this long is 0.2 mm off a 150 m radius
+LEFT, RIGHT = 1, -1
+INCLINATION = 1 / 40  # rails lean towards the track's middle
+CROWN_RADIUS, CORNER_RADIUS = 0.3, 0.013  # m, of the rail head
+HEAD_DEPTH, WEB_WIDTH = 0.037, 0.0165  # m
+SLEEPER_SPACING, SLEEPER_OVERHANG = 0.6, 0.56  # m; the overhang is past the gauge face
+PAD = 0.01  # m between the rail's foot and the sleeper
+BALLAST_ROUGHNESS = 0.012  # m, for stones of 30 to 60 mm
+
+
+def rail_outline(section: RailSection) -> Floats:
+    """The inclined section as (outwards from the gauge face, up from the running surface), inner foot first."""
+    half, foot, height = section.head_width / 2, section.foot_width / 2, section.height
+    centre = half - CORNER_RADIUS - 0.001
+    crown = np.array([[x, -(x**2) / (2 * CROWN_RADIUS)] for x in (0, centre / 2)])
+    angles = np.radians([86, 65, 45, 25, 3])
+    corner = CORNER_RADIUS * np.column_stack([np.cos(angles), np.sin(angles) - 1])
+    corner += (centre, -(centre**2) / (2 * CROWN_RADIUS))
+    web = WEB_WIDTH / 2
+    below = [(half, -HEAD_DEPTH), (web, -0.052), (web, 0.032 - height), (foot, 0.011 - height), (foot, -height)]
+    outer = np.vstack([crown, corner, below])
+    x, z = np.vstack([outer[:0:-1] * (-1, 1), outer]).T
+    x, z = x - INCLINATION * z, z + INCLINATION * x
+    z -= z.max()
+    flank = slice(len(below) - 1, len(below) + len(corner))
+    return np.column_stack([x - np.interp(-GAUGE_DEPTH, z[flank], x[flank]), z])
+
+
+def wander(rng: np.random.Generator, along: Floats, size: float, waves: tuple[float, float] = (6, 40)) -> Floats:
+    """A smooth random line of standard deviation `size`, from wavelengths in the given range."""
+    lengths = np.geomspace(*waves, 8) * rng.uniform(0.9, 1.1, 8)
+    weights = size * np.sqrt(2 * lengths / lengths.sum())
+    return sum(w * np.sin(2 * np.pi * (along / n + rng.random())) for w, n in zip(weights, lengths, strict=True))
+
+
+@dataclass
+class Rail:
+    """How one running rail departs from the plain, at each vertex of its track."""
+
+    thrown: Floats  # m inwards, for an open blade
+    width: Floats  # share of the full section, for a planed blade
+    hits: Ints  # points on the head, filled by the survey
+    gaps: list[tuple[float, float]] = field(default_factory=list)  # flangeways at crossings
+
+
+@dataclass(eq=False)
+class Track:
+    """Arrays hold a value a vertex. `along` is the track's own station, `station` and `offset` the scene's."""
+
+    alignment: Alignment
+    section: RailSection
+    along: Floats
+    centre: Floats
+    heading: Floats
+    cant: Floats
+    gauge: Floats
+    station: Floats
+    offset: Floats
+    designed: bool = True  # whether the truth states its elements
+    ballast_depth: float = 1.1
+
+    def __post_init__(self) -> None:
+        count = len(self.along)
+        self.rails = {side: Rail(np.zeros(count), np.ones(count), np.zeros(count, np.int64)) for side in (LEFT, RIGHT)}
+        self.sleepers = np.arange(self.along[0] + SLEEPER_SPACING / 2, self.along[-1], SLEEPER_SPACING)
+        self.skew = np.zeros(count)  # of the sleepers, which lie square to the main track in a turnout
+
+    def value(self, values: Floats, along: ArrayLike) -> Floats:
+        return np.interp(np.atleast_1d(np.asarray(along, float)), self.along, values)
+
+    def frames(self, along: ArrayLike, skew: Floats | float = 0.0) -> Frames:
+        """Canted frames midway between the rail tops."""
+        at = np.column_stack([self.value(column, along) for column in self.centre.T])
+        base = self.value(self.gauge, along) + self.section.head_width
+        return Frames.of(at, self.value(self.heading, along) + skew, np.arcsin(self.value(self.cant, along) / base))
+
+    def abreast(self, stations: ArrayLike) -> Floats:
+        """The track's own stations beside those of the scene."""
+        order = slice(None, None, 1 if self.station[-1] > self.station[0] else -1)
+        return np.interp(np.atleast_1d(np.asarray(stations, float)), self.station[order], self.along[order])
+
+    def widen(self, along: float, by: float, length: float = 16.0) -> None:
+        """Add a smooth bump of `by` to the gauge."""
+        self.gauge += by * np.cos(np.pi * np.clip((self.along - along) / length, -0.5, 0.5)) ** 2
+
+    def steel(self, along: Floats, side: int, face: Floats, lift: float = 0.0, width: Floats | float = 1.0) -> Floats:
+        """The grid of a rail whose gauge face is `face` from the centreline towards `side`."""
+        outwards, up = rail_outline(self.section).T
+        left = side * (face[:, None] + np.asarray(width)[..., None] * outwards)
+        return self.frames(along).section(np.stack(np.broadcast_arrays(left, up + lift), axis=-1))
+
+    def meshes(self, low: float, high: float) -> Iterator[Mesh]:
+        """Everything between two stations of the scene."""
+        along = self.along[(self.station >= low) & (self.station <= high)]
+        if len(along) < 2:
+            return
+        for side in self.rails:
+            yield from self._rail(along, side)
+        top = -self.section.height - PAD
+        half = float(self.value(self.gauge, along).mean()) / 2
+        end, depth = half + SLEEPER_OVERHANG, self.ballast_depth
+        bank = np.array([(end, top - 0.03), (end + 0.4, top - 0.01), (end + 0.4 + 1.5 * depth, top - depth)])
+        bed = self.frames(along).section(np.vstack([bank[::-1] * (-1, 1), bank]))
+        yield loft(bed, Label.BALLAST, BALLAST_ROUGHNESS)
+        sleepers = self.sleepers[(self.sleepers >= along[0]) & (self.sleepers <= along[-1])]
+        bearers = self.frames(sleepers, self.value(self.skew, sleepers))
+        yield boxes(bearers, (-0.13, 0.13), (-end, end), (top - 0.2, top), Label.SLEEPER)
+        seats, reach = self.frames(sleepers), self.section.foot_width / 2 + 0.03
+        for side in self.rails:
+            for clip in half + self.section.head_width / 2 + np.array([-reach, reach]):
+                across = (side * clip - 0.045, side * clip + 0.045)
+                yield boxes(seats, (-0.05, 0.05), across, (top, top + 0.05), Label.SLEEPER)
+
+    def _rail(self, along: Floats, side: int) -> Iterator[Mesh]:
+        rail = self.rails[side]
+        cuts = np.unique(np.clip([along[0], along[-1], *np.ravel(rail.gaps)], along[0], along[-1]))
+        for start, end in pairwise(cuts):
+            if any(a < (start + end) / 2 < b for a, b in rail.gaps):
+                continue
+            run = np.r_[start, along[(along > start) & (along < end)], end]
+            face = self.value(self.gauge, run) / 2 - self.value(rail.thrown, run)
+            grid = self.steel(run, side, face, width=self.value(rail.width, run))
+            under = 4  # outline points on either side below the head
+            head = loft(grid[:, under:-under], Label.RAIL)
+            slots = np.searchsorted(self.along, run[:-1]).repeat(len(head.faces) // (len(run) - 1))
+            yield head.counted(rail.hits, slots)
+            yield loft(grid[:, : under + 1], Label.RAIL)
+            yield loft(grid[:, -under - 1 :], Label.RAIL)

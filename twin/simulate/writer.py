@@ -1,0 +1,120 @@
+"""Survey a scene tile by tile, into a folder of LAZ files and their truth."""
+
+import json
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import laspy
+import numpy as np
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from ontology.errors import RailtwinError
+from twin.simulate.scene import Scene
+from twin.simulate.sensors import REACH, SENSORS, Points, Sensor, plan_runs, scan
+from twin.simulate.truth import describe, forget_hits
+
+TILE_LENGTH, TILE_POINTS = 100.0, 1.5e6  # a tile is this long in m, or shorter if it would hold more points
+DENSITIES = (1.0, 20_000.0)  # points/m²; real scans have 10 to 10,000
+SCALE = 0.001  # m
+SURVEY_DATE = date(2026, 3, 2)
+START_TIME = (SURVEY_DATE - date(1980, 1, 6)).total_seconds() + 10 * 3600 - 1e9  # adjusted standard GPS time
+
+
+def survey(
+    scene: Scene,
+    out: str | Path,
+    *,
+    sensor: str = "mobile",
+    density: float | None = None,
+    noise: float | None = None,
+    crs: str | None = None,
+    labels: bool = True,
+) -> Path:
+    """Write `out`/tile-NN.laz and `out`/truth.json, and return `out`. It must not exist, or be an empty folder.
+
+    `density` (points/m², the mean over the corridor) and `noise` (m) default to the sensor's own.
+    """
+    out = Path(out)
+    if sensor not in SENSORS:
+        raise RailtwinError(f"{out}: there is no sensor {sensor!r}; choose one of {', '.join(SENSORS)}")
+    scanner = SENSORS[sensor] if noise is None else SENSORS[sensor]._replace(noise=noise)
+    density = scanner.density if density is None else density
+    require_within(out, "density", density, DENSITIES, "points/m²")
+    system = map_crs(out, crs)
+    try:
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise RailtwinError(f"{out}: already exists and is not an empty folder; choose a new folder")
+        out.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".unfinished-", dir=out) as scratch:
+            _write(scene, Path(scratch), scanner, density, system, labels)
+            for path in sorted(Path(scratch).iterdir()):
+                path.rename(out / path.name)
+    except OSError as error:
+        raise RailtwinError(f"{out}: cannot be written ({error.strerror}); choose another folder") from error
+    return out
+
+
+def require_within(out: Path, name: str, value: float, limits: tuple[float, float], unit: str) -> None:
+    if not limits[0] <= value <= limits[1]:
+        raise RailtwinError(f"{out}: cannot simulate a {name} of {value:g}; give {limits[0]:g} to {limits[1]:g} {unit}")
+
+
+def map_crs(out: Path, crs: str | None) -> CRS | None:
+    if crs is None:
+        return None
+    mend = "name a projected one in metres, such as EPSG:25832"
+    try:
+        system = CRS.from_user_input(crs)
+    except CRSError as error:
+        raise RailtwinError(f"{out}: {crs!r} is not a known CRS; {mend}") from error
+    if not system.is_projected or any(axis.unit_conversion_factor != 1 for axis in system.axis_info):
+        raise RailtwinError(f"{out}: the CRS {crs!r} is not a map in metres; {mend}")
+    return system
+
+
+def _write(scene: Scene, folder: Path, sensor: Sensor, density: float, crs: CRS | None, labels: bool) -> None:
+    forget_hits(scene)
+    runs, total = plan_runs(scene, sensor, density), 0
+    count = int(np.ceil(round(scene.length / min(TILE_LENGTH, TILE_POINTS / density / np.ptp(scene.corridor)), 6)))
+    edges = np.linspace(0, scene.length, count + 1)
+    edges[[0, -1]] += (-REACH, REACH)
+    for tile in range(count):
+        header = _header(scene.frames(edges[tile]).at[0].round(-2), crs, labels)
+        rng = np.random.default_rng([scene.seed, 2, tile])
+        path = folder / f"tile-{tile:0{max(2, len(str(count - 1)))}}.laz"
+        with laspy.open(path, mode="w", header=header) as writer:
+            for points in scan(scene, runs, edges[tile], edges[tile + 1], rng):
+                writer.write_points(_records(points, header, labels))
+                total += len(points.xyz)
+    summary = {"crs": crs and crs.to_string(), "sensor": sensor.code, "points": total, "length": round(scene.length, 4)}
+    with (folder / "truth.json").open("w", encoding="utf-8") as file:
+        json.dump(summary | {"later": False} | describe(scene), file, separators=(",", ":"), default=_listed)
+
+
+def _listed(array: np.ndarray) -> list:
+    return (array if array.dtype == bool else array.round(4)).tolist()
+
+
+def _header(offsets: np.ndarray, crs: CRS | None, labels: bool) -> laspy.LasHeader:
+    header = laspy.LasHeader(version="1.4", point_format=6)
+    header.scales, header.offsets = np.full(3, SCALE), offsets
+    header.creation_date, header.generating_software = SURVEY_DATE, "railtwin simulate"
+    header.global_encoding.gps_time_type = laspy.header.GpsTimeType.STANDARD
+    header.global_encoding.wkt = True
+    if crs:
+        header.add_crs(crs)
+    if labels:
+        header.add_extra_dim(laspy.ExtraBytesParams("true_class", np.uint8))
+    return header
+
+
+def _records(points: Points, header: laspy.LasHeader, labels: bool) -> laspy.ScaleAwarePointRecord:
+    records = laspy.ScaleAwarePointRecord.zeros(len(points.xyz), header=header)
+    records.X, records.Y, records.Z = np.rint((points.xyz - header.offsets) / SCALE).astype(np.int32).T
+    records.intensity, records.gps_time = points.intensity, START_TIME + points.seconds
+    records.return_number = records.number_of_returns = np.ones(len(points.xyz), np.uint8)
+    if labels:
+        records.true_class = points.labels
+    return records
