@@ -1,0 +1,88 @@
+"""A line through space that other points can be placed against: how far along it, to its left and above it."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.compiled import kernel
+
+REACH = 5.0  # m; points farther from every vertex are not placed
+LEVELS_APART = 2.0  # m; a line that passes this far over or under is another level, such as a flyover
+
+Floats = NDArray[np.float64]
+
+
+class Path:
+    """`points` is (n, 3), at least two, and no more than REACH apart. Stations are plan distances."""
+
+    def __init__(self, points: Floats) -> None:
+        self.points = np.ascontiguousarray(points)
+        self.stations = np.r_[0, np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))]
+        self.length = float(self.stations[-1])
+
+    @cached_property
+    def headings(self) -> Floats:
+        return np.unwrap(np.arctan2(np.gradient(self.points[:, 1]), np.gradient(self.points[:, 0])))
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        return self.points[:, :2].min(0) - REACH, self.points[:, :2].max(0) + REACH
+
+    def near(self, other: "Path") -> bool:
+        (west, south), (east, north) = self.bounds
+        (other_west, other_south), (other_east, other_north) = other.bounds
+        return bool(west < other_east and other_west < east and south < other_north and other_south < north)
+
+    def sample(self, values: Floats, stations: Floats) -> Floats:
+        """Values per vertex, (n,) or (n, k), at other stations."""
+        if values.ndim == 1:
+            return np.interp(stations, self.stations, values)
+        return np.column_stack([np.interp(stations, self.stations, column) for column in values.T])
+
+    def beside(self, stations: Floats, offsets: Floats | float) -> Floats:
+        """The points that lie `offsets` to the left of the line."""
+        headings, points = self.sample(self.headings, stations), self.sample(self.points, stations)
+        points[:, 0] -= offsets * np.sin(headings)
+        points[:, 1] += offsets * np.cos(headings)
+        return points
+
+    def place(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """Station, offset to the left and height. NaN for points out of reach, past the ends or on another level."""
+        placed = _place(self.points, self.stations, *self._index, np.ascontiguousarray(points[:, :3]))
+        return placed[0], placed[1], placed[2]
+
+    @cached_property
+    def _index(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        squares = np.floor(self.points[:, :2] / REACH).astype(np.int64)
+        keys = (squares[:, 0] << 32) + squares[:, 1]
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+
+
+@kernel
+def _place(line: Floats, stations: Floats, keys: NDArray, order: NDArray, points: Floats) -> Floats:
+    placed = np.full((3, len(points)), np.nan)
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        nearest, least = -1, REACH**2
+        for column in range(math.floor(x / REACH) - 1, math.floor(x / REACH) + 2):
+            key = (column << 32) + math.floor(y / REACH)
+            for k in range(np.searchsorted(keys, key - 1), np.searchsorted(keys, key + 2)):
+                j = order[k]
+                distance = (line[j, 0] - x) ** 2 + (line[j, 1] - y) ** 2
+                if distance < least and abs(line[j, 2] - z) < LEVELS_APART:
+                    nearest, least = j, distance
+        if nearest < 0:
+            continue
+        for j in range(max(nearest - 1, 0), min(nearest + 1, len(line) - 1)):
+            length = stations[j + 1] - stations[j]
+            cos, sin = (line[j + 1, 0] - line[j, 0]) / length, (line[j + 1, 1] - line[j, 1]) / length
+            along = (x - line[j, 0]) * cos + (y - line[j, 1]) * sin
+            if (along >= 0 or j > 0) and (along <= length or j == nearest):
+                if along <= length or j < len(line) - 2:
+                    placed[0, i], placed[1, i] = stations[j] + along, (y - line[j, 1]) * cos - (x - line[j, 0]) * sin
+                    placed[2, i] = z - line[j, 2] - (line[j + 1, 2] - line[j, 2]) * along / length
+                break
+    return placed

@@ -1,0 +1,110 @@
+"""Seeds for the tracker: places where two ridges run side by side, a gauge apart."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.rails import NOMINAL_GAUGES
+from twin.compiled import kernel
+from twin.detect import ridge
+from twin.detect.ground import heights
+from twin.detect.lines import find_lines, raised_spots
+from twin.scans.cloud import TILE, Cloud, box, tile_corner
+
+PATCH = TILE / 4  # m; in half of this a 190 m curve strays 4 cm from its tangent
+HALO = 0.5  # m around a patch, so that its rim has ground on both sides
+DENSITY = 250.0  # points/m² that are enough to see a rail; denser scans are thinned to it
+THIN = 80.0  # points/m² under which a patch is searched again at twice the length
+SPARSEST = 3.0  # points/m² under which a rail gets a point every five metres, and cannot be found
+HEAD_WIDTH = 0.07  # m, of a usual rail
+NARROW, WIDE = 0.03, 0.05  # m by which two heads may stand under and over their nominal distance
+MOST_CANT = 0.13  # as a slope: 180 mm on standard gauge, and a little for the scan's own tilt
+STEEPEST = 0.15  # gradient; rack railways aside, no track is steeper
+MOST_SEEDS = 256  # in a tile
+
+SEED = ("x", "y", "z", "heading", "curvature", "gradient", "cant", "spacing", "gauge", "point rate", "strength")
+X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, STRENGTH = range(len(SEED))
+
+
+@kernel
+def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
+    """The seeds in one tile. Rows as in SEED."""
+    west, south = tile_corner(key)
+    points, seeds, found = np.empty((3, 1 << 19), np.float32), np.empty((MOST_SEEDS, len(SEED))), np.int64(0)
+    half = PATCH + HALO
+    for quarter in range(4):
+        x, y = west + PATCH * (1 + quarter % 2 * 2), south + PATCH * (1 + quarter // 2 * 2)
+        count = box(cloud, (x, y, 0.0), 0.0, (half, half, np.inf), DENSITY, points)
+        if count < SPARSEST * PATCH**2:
+            continue
+        spots = raised_spots(points, heights(points, count, half), half)
+        counts = np.zeros(4)
+        for i in range(count):
+            counts[(points[0, i] > 0) + 2 * (points[1, i] > 0)] += 1
+        for part in range(5):
+            if part < 4 and counts[part] > THIN / 4 * PATCH**2:
+                lines, reach = find_lines(spots, PATCH * (part % 2 - 0.5), PATCH * (part // 2 - 0.5), PATCH / 2), 0.5
+            elif part == 4 and count < THIN * (2 * PATCH) ** 2:
+                lines, reach = find_lines(spots, 0.0, 0.0, PATCH), 1.0
+            else:
+                continue
+            for line in lines:
+                line[X], line[Y] = line[X] + x, line[Y] + y
+                if abs(line[GRADIENT]) < STEEPEST:
+                    found = _pair(cloud, line, reach * PATCH, points, seeds, found)
+    return seeds[:found]
+
+
+@kernel
+def section(cloud: Cloud, at: NDArray, half: tuple[float, float, float], density: float, out: NDArray) -> int:
+    """The points about a place (X to GRADIENT), with its curvature and gradient taken out."""
+    sag, rise = abs(at[CURVATURE]) * half[0] ** 2 / 2, abs(at[GRADIENT]) * half[0]
+    count = box(cloud, (at[X], at[Y], at[Z]), at[HEADING], (half[0], half[1] + sag, half[2] + rise), density, out)
+    for i in range(count):
+        out[1, i] -= at[CURVATURE] * out[0, i] ** 2 / 2
+        out[2, i] -= at[GRADIENT] * out[0, i]
+    return count
+
+
+@kernel
+def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDArray, found: int) -> int:
+    """Add a seed for each ridge that stands a gauge from `line`."""
+    count = section(cloud, line, (half, ridge.FLANK[1], 0.5), DENSITY / 2, points)
+    first = ridge.measure(points, count, 0.0, 0.0, 0.1)
+    if not _is_rail(first):
+        return found
+    count = section(cloud, line, (half, NOMINAL_GAUGES[-1] + HEAD_WIDTH + ridge.FLANK[1], 0.6), DENSITY / 2, points)
+    crest = np.empty(round((NARROW + WIDE) / ridge.BIN) + 3)
+    for gauge in NOMINAL_GAUGES:
+        for side in (-1.0, 1.0):
+            across, tilt = first.across + side * (gauge + HEAD_WIDTH + (WIDE - NARROW) / 2), MOST_CANT * gauge
+            level, least = ridge.bed(points, count, across, first.top)
+            start = across - len(crest) // 2 * ridge.BIN
+            low = max(level + max(least, first.relief / 2), first.top - tilt - ridge.HEAD_DEPTH)
+            ridge.crest(points, count, start, low, first.top + tilt, crest)
+            peak = np.argmax(crest)
+            if not 0 < peak < len(crest) - 1 or found == len(seeds):
+                continue
+            second = ridge.measure(points, count, start + peak * ridge.BIN, first.top, tilt)
+            if not _is_rail(second) or not 0.5 < second.relief / first.relief < 2:
+                continue
+            middle, seed = (first.across + second.across) / 2, seeds[found]
+            seed[X], seed[Y] = line[X] - middle * math.sin(line[HEADING]), line[Y] + middle * math.cos(line[HEADING])
+            seed[Z] = line[Z] + (first.top + second.top) / 2
+            seed[HEADING], seed[CURVATURE], seed[GRADIENT] = line[HEADING], line[CURVATURE], line[GRADIENT]
+            seed[CANT], seed[SPACING] = side * (second.top - first.top), abs(second.across - first.across)
+            seed[GAUGE], seed[POINT_RATE] = gauge, (first.count + second.count) / (4 * half)
+            seed[STRENGTH] = min(_strength(first), _strength(second))
+            found += 1
+    return found
+
+
+@kernel
+def _is_rail(found: ridge.Ridge) -> bool:
+    return found.count >= 4 and found.clutter < 0.5 and 0.06 < found.relief < 0.35
+
+
+@kernel
+def _strength(found: ridge.Ridge) -> float:
+    return math.log(found.count) * min(found.relief, 0.15) * (1 - found.clutter)

@@ -1,0 +1,18 @@
+"""Small tools for values along a track."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """(n, 2): where each run of True starts, and one past its end."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def moving_sum(values: NDArray, reach: int) -> NDArray[np.float64]:
+    """Along the last axis, the sum of each value and the `reach` values on either side."""
+    count = values.shape[-1]
+    sums = np.zeros((*values.shape[:-1], count + 2 * reach + 1))
+    sums[..., reach + 1 : reach + 1 + count] = values
+    np.cumsum(sums, axis=-1, out=sums)
+    return sums[..., 2 * reach + 1 :] - sums[..., :count]

@@ -1,0 +1,116 @@
+"""Runs the tracker from every seed that no trace explains yet."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ontology.rails import NOMINAL_GAUGES
+from twin.detect import tracker
+from twin.detect.path import Floats, Path
+from twin.detect.seeds import HEAD_WIDTH, HEADING, NARROW, SPACING, STRENGTH, WIDE
+from twin.detect.tracker import CANT_AT, HEADING_AT, LENGTH, RAILS, SPACING_AT
+from twin.detect.series import runs
+from twin.scans.tiles import Tiles
+
+SAME_PLACE = 0.1  # m; two centrelines this close have their heads touching
+SAME_WAY = 0.05  # rad; half the angle of a diamond's flattest crossing
+SAME_SPACING = 0.12  # m; a rail is found this far from its place, so two such traces follow the same rails
+SHARED = 4.0  # m in the same place, after which two traces are one; crossing tracks part sooner
+STEPS = 32, 512  # at a time: few at first, as most seeds are false or soon meet a known trace
+
+
+@dataclass(eq=False)
+class Trace:
+    """A stretch of track to about a centimetre. Rows as in tracker.STEP_ROW."""
+
+    rows: Floats
+
+    @cached_property
+    def path(self) -> Path:
+        return Path(self.rows[:, :3])
+
+    @cached_property
+    def paired(self) -> Floats:
+        """The rows where both rails were seen."""
+        return self.rows[self.rows[:, RAILS] == 2]
+
+    @cached_property
+    def support(self) -> float:
+        return float(self.paired[:, LENGTH].sum())
+
+    @cached_property
+    def spacing(self) -> float:
+        return float(np.median(self.paired[:, SPACING_AT]))
+
+    @cached_property
+    def gauge(self) -> float:
+        """The nearest nominal gauge."""
+        return min(NOMINAL_GAUGES, key=lambda gauge: abs(gauge + HEAD_WIDTH + (WIDE - NARROW) / 2 - self.spacing))
+
+    def reversed(self) -> "Trace":
+        return Trace(_turned(self.rows))
+
+    def holds(self, points: Floats, headings: Floats, spacing: Floats | float) -> np.ndarray:
+        """Which of these places lie on this trace."""
+        stations, offsets, _ = self.path.place(points)
+        turn = np.sin(headings - self.path.sample(self.rows[:, HEADING_AT], stations))
+        return (abs(offsets) < SAME_PLACE) & (abs(turn) < SAME_WAY) & (abs(spacing - self.spacing) < SAME_SPACING)
+
+
+def trace_all(tiles: Tiles, seeds: Floats) -> list[Trace]:
+    """Strongest seed first. A trace ends where the track is lost, or where it runs into an earlier one."""
+    seeds = seeds[np.argsort(-seeds[:, STRENGTH], kind="stable")]
+    open_seeds = np.ones(len(seeds), bool)
+    traces: list[Trace] = []
+    for i, seed in enumerate(seeds):
+        if not open_seeds[i]:
+            continue
+        ahead = _one_way(tiles, seed, False, traces)
+        behind = _one_way(tiles, seed, True, [*traces, *_as_trace(ahead)])
+        for trace in _as_trace(np.vstack([_turned(behind), ahead])):
+            traces.append(trace)
+            low, high = trace.path.bounds
+            near = np.flatnonzero(open_seeds & ((seeds[:, :2] > low) & (seeds[:, :2] < high)).all(1))
+            open_seeds[near] = ~trace.holds(seeds[near], seeds[near, HEADING], seeds[near, SPACING])
+    return traces
+
+
+def _one_way(tiles: Tiles, seed: Floats, backwards: bool, known: list[Trace]) -> Floats:
+    filtered = tracker.start(seed, backwards)
+    rows, steps = np.empty((0, len(tracker.STEP_ROW))), STEPS[0]
+    while True:
+        more = tracker.follow(tiles.cloud(), *filtered, steps)
+        first = max(len(rows) - round(SHARED / tracker.STEP[0]), 0)
+        behind, rows = rows[:first], np.vstack([rows, more])
+        met = _meeting(rows[first:], seed[SPACING], [*known, *_as_trace(behind)])  # a loop meets itself
+        if met is not None:
+            return rows[: first + met]
+        if len(more) < steps:
+            return rows
+        steps = min(2 * steps, STEPS[1])
+
+
+def _meeting(rows: Floats, spacing: float, known: list[Trace]) -> int | None:
+    """The first row from which `rows` stay on a known trace for SHARED metres."""
+    if len(rows) < 2:
+        return None
+    path, on = Path(rows[:, :3]), np.zeros(len(rows), bool)
+    for trace in known:
+        if trace.path.near(path):
+            on |= trace.holds(rows, rows[:, HEADING_AT], spacing)
+    return next((int(first) for first, last in runs(on) if rows[first:last, LENGTH].sum() >= SHARED), None)
+
+
+def _as_trace(rows: Floats) -> list[Trace]:
+    """The rows as a trace, cut back to where both rails were seen twice running; none if nothing is left."""
+    both = rows[:, RAILS] == 2
+    firm = np.flatnonzero(both[1:] & both[:-1])
+    return [Trace(rows[firm[0] : firm[-1] + 2])] if len(firm) else []
+
+
+def _turned(rows: Floats) -> Floats:
+    rows = rows[::-1].copy()
+    rows[:, HEADING_AT] -= np.pi
+    rows[:, CANT_AT] *= -1
+    return rows
