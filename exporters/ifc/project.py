@@ -54,8 +54,9 @@ def add_project(step: Step, manifest: Manifest, origin: tuple[float, float]) -> 
 
 def add_frame(step: Step, at: tuple[float, ...] = (0.0, 0.0, 0.0), *directions: tuple[float, ...]) -> Token:
     """A frame in 2D with its x direction, or in 3D with its z and x directions; by default, those of the axes."""
-    axes = [step.add("IfcDirection", direction) for direction in directions] or [None] * (len(at) - 1)
-    return step.add(f"IfcAxis2Placement{len(at)}D", step.add("IfcCartesianPoint", at), *axes)
+    axes = [step.add("IfcDirection", direction) for direction in directions]
+    unset = [None] * (len(at) - 1 - len(axes))
+    return step.add(f"IfcAxis2Placement{len(at)}D", step.add("IfcCartesianPoint", at), *axes, *unset)
 
 
 def add_placement(step: Step, parent: Token | None, at: tuple[float, float, float] = (0.0, 0.0, 0.0)) -> Token:
