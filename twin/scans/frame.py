@@ -63,7 +63,7 @@ def common_frame(files: list[LasFile], option: str | None) -> tuple[Crs | None, 
     units, projection = ways[id(main)]
     converted = projection is not None or (units != 1).any() or (main.unit or 1) != 1
     source = " + ".join(part.name for part in (main.horizontal, main.vertical) if part)
-    if units[2] != (main.unit or 1) and not main.vertical:
+    if not math.isclose(units[2], main.unit or 1) and not main.vertical:
         source += f", heights in units of {units[2]:.9g} m"
     crs = Crs(
         name=whole.name,

@@ -1,0 +1,122 @@
+"""The `railtwin` command. Nothing heavy is imported until a command needs it."""
+
+import datetime
+import gc
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import twin
+from ontology.errors import RailtwinError
+from twin import terminal
+from twin.queries import TIME_LIMIT, Format, shipped_queries
+
+USER_MISTAKE = 2  # exit code
+MAX_WORKERS = 1024
+GC_THRESHOLD = 200_000  # new objects between collections; at Python's 700, importing numba is mostly collecting
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def railtwin(
+    context: typer.Context, version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False
+) -> None:
+    """Turn railway laser scans into a digital twin."""
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"railtwin {metadata.version('railtwin')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+@app.command()
+def build(
+    scans: Annotated[list[str], Argument(metavar="SCAN", help="LAS or LAZ files, folders or patterns.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="TWIN", help="The new twin's folder.")],
+    date: Annotated[
+        str | None, Option(metavar="YYYY-MM-DD", help="The survey's date. [default: from the scans]")
+    ] = None,
+    crs: Annotated[
+        str | None, Option(metavar="EPSG:N", help="The system that the scans are in. [default: from their headers]")
+    ] = None,
+    base_iri: Annotated[str | None, Option(metavar="IRI", help="The namespace of the assets in the graph.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
+    ] = None,
+) -> None:
+    """Find the tracks in scans, and write a new twin."""
+    day = None if date is None else _day(date)
+    if workers:
+        os.environ["RAYON_NUM_THREADS"] = str(workers)  # the LAZ decoder's own pool
+    with terminal.held_messages(), terminal.progress() as progress:
+        built = twin.build(scans, out, date=day, crs=crs, base_iri=base_iri, workers=workers, progress=progress)
+    typer.echo(terminal.summary(built))
+
+
+@app.command(epilog=f"Shipped queries: {', '.join(shipped_queries())}.")
+def query(
+    folder: Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")],
+    text: Annotated[str, Argument(metavar="QUERY", help="SPARQL, a .rq file, or the name of a shipped query.")],
+    form: Annotated[Format, Option("--format", "-f", help="turtle is for CONSTRUCT and DESCRIBE.")] = "table",
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Stop the query after this long.")] = TIME_LIMIT,
+) -> None:
+    """Ask a twin's graph a question."""
+    answer = twin.query(folder, text, timeout=timeout).text(form)
+    typer.echo(answer if form == "table" else answer.encode(), nl=False)  # files are UTF-8 on every system
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, Argument(metavar="OUT", help="A new folder for the scans and truth.json.")],
+    scene: Annotated[str, Option(metavar="NAME", help="Such as mainline, station, branch or street.")] = "mainline",
+    sensor: Annotated[Literal["mobile", "drone", "aircraft"], Option(help="What carries the scanner.")] = "mobile",
+    length: Annotated[float | None, Option(metavar="METRES", help="Of the line. [default: the scene's own]")] = None,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same survey.")] = 0,
+    density: Annotated[float | None, Option(metavar="N", help="Points per square metre. [default: by sensor]")] = None,
+    gauge: Annotated[float, Option(metavar="METRES", help="Of the track.")] = 1.435,
+    crs: Annotated[str, Option(metavar="EPSG:N", help="The map grid, or 'none' for local coordinates.")] = "EPSG:25832",
+    labels: Annotated[bool, Option(help="Give each point its true class, in an extra field.")] = True,
+) -> None:
+    """Make a synthetic survey, with its truth."""
+    grid = None if crs.lower() == "none" else crs
+    twin.simulate(
+        out, scene=scene, sensor=sensor, length=length, seed=seed, density=density, gauge=gauge, crs=grid, labels=labels
+    )
+    typer.echo(f"{out}: a {sensor} survey of the {scene} scene, with its truth in truth.json")
+
+
+def _day(text: str) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(text)
+    except ValueError as error:
+        raise RailtwinError(f"--date {text}: not a date; write it as year-month-day, such as 2026-03-14") from error
+
+
+def main() -> None:
+    # Our own threads fill the cores, and the matrices are small: a pool of BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(GC_THRESHOLD)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = app(prog_name="railtwin", standalone_mode=False)
+    except RailtwinError as error:
+        terminal.say(str(error))
+        code = USER_MISTAKE
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        terminal.say(f"{error.format_message()} See `{context.command_path if context else 'railtwin'} --help`.")
+        code = USER_MISTAKE
+    gc.freeze()  # spares the interpreter a last walk through every object
+    sys.exit(code)

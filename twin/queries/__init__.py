@@ -1,0 +1,74 @@
+"""SPARQL queries on a twin's graph."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from ontology.errors import RailtwinError
+from twin.queries.answer import Answer, Format
+
+__all__ = ["TIME_LIMIT", "Answer", "Format", "query", "shipped_queries"]
+
+HERE = Path(__file__).parent
+TIME_LIMIT = 30.0  # seconds, with the loading of the graph; the shipped queries need two or three on 100 km
+MAX_TIME_LIMIT = 86_400.0
+MAX_QUERY_BYTES = 1_000_000  # room for ten thousand ids in a VALUES block
+
+
+def shipped_queries() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(HERE.glob("*.rq"))}
+
+
+def query(twin: str | Path, query: str | Path, *, timeout: float = TIME_LIMIT) -> Answer:
+    """Answer `query`: SPARQL text, the path of a file of it, or a shipped query's name.
+
+    The engine can neither be interrupted nor told to stay off the network, so it runs in a process of its own.
+    """
+    from twin.store import GRAPH, Twin  # `--help` lists the shipped queries, and should not wait for pydantic
+
+    if not 0 < timeout <= MAX_TIME_LIMIT:
+        raise RailtwinError(f"--timeout {timeout:g}: give a time above 0 and up to {MAX_TIME_LIMIT:.0f} seconds")
+    opened = Twin(twin)
+    name, text = _query_text(query)
+    with opened.reading(GRAPH) as graph:
+        graph.open("rb").close()
+    job = {"graph": str(graph), "query": text, "base_iri": opened.manifest.base_iri, "seconds": timeout}
+    command = [sys.executable, "-P", "-m", "twin.queries.engine"]
+    try:
+        done = subprocess.run(command, input=json.dumps(job).encode(), capture_output=True, timeout=timeout)
+    except subprocess.TimeoutExpired:
+        raise RailtwinError(f"{name}: stopped after {timeout:g} s; narrow the query, or raise --timeout") from None
+    if done.returncode < 0:
+        raise RailtwinError(f"{name}: ran out of memory or is nested too deeply; narrow or simplify the query")
+    if done.returncode:
+        raise RuntimeError(f"the query engine failed:\n{done.stderr.decode(errors='replace')}")
+    reply = json.loads(done.stdout)
+    if "refusal" in reply:
+        raise RailtwinError(f"{graph if reply['of'] == 'graph' else name}: {reply['refusal']}")
+    return Answer(reply["results"], reply.get("turtle"))
+
+
+def _query_text(query: str | Path) -> tuple[str, str]:
+    """What to call the query in a message, and its SPARQL."""
+    shipped = shipped_queries()
+    is_file = str(query).lower().endswith((".rq", ".sparql")) and not re.search(r"[{\n]", str(query))
+    if isinstance(query, str) and not is_file and re.search(r"[{<\s]", query):
+        name, data = "query", query.encode(errors="surrogateescape")
+    else:
+        name = str(query)
+        try:
+            with shipped.get(name, Path(query)).open("rb") as file:
+                data = file.read(MAX_QUERY_BYTES + 1)
+        except OSError as error:
+            raise RailtwinError(
+                f"{name or 'query'}: cannot be read ({error.strerror}); give SPARQL, a .rq file, "
+                f"or one of {', '.join(shipped)}"
+            ) from error
+    if len(data) > MAX_QUERY_BYTES:
+        raise RailtwinError(f"{name}: longer than {MAX_QUERY_BYTES:,} bytes; split the query")
+    try:
+        return name, data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RailtwinError(f"{name}: not UTF-8 text, at byte {error.start}; save it as UTF-8") from error

@@ -1,0 +1,115 @@
+"""What the command line shows: progress and notes on stderr, a summary on stdout."""
+
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
+from logging.handlers import BufferingHandler
+from typing import TYPE_CHECKING
+
+from ontology.errors import RailtwinError
+from twin.table import one_line, table
+
+if TYPE_CHECKING:
+    from ontology.model import Track
+    from twin.store import Twin
+
+STDERR = 2  # the descriptor that native code writes to
+
+
+def say(message: str) -> None:
+    sys.stderr.write(f"railtwin: {one_line(message)}\n")
+
+
+@contextmanager
+def held_messages() -> Iterator[None]:
+    """Hold back notes and native libraries' output until the end, and drop them if a user's mistake explains it all.
+
+    The LAZ decoder, for one, prints a Rust panic before it reports a damaged file.
+    """
+    notes = BufferingHandler(sys.maxsize)
+    logging.getLogger().addHandler(notes)
+    sys.stderr.flush()
+    with (
+        open(os.dup(STDERR), "w", 1, sys.stderr.encoding, "backslashreplace") as screen,
+        tempfile.TemporaryFile("w+", errors="replace") as native,
+        redirect_stderr(screen),
+    ):
+        os.dup2(native.fileno(), STDERR)
+        try:
+            yield
+        except RailtwinError:
+            notes.flush()
+            native.truncate(0)
+            raise
+        finally:
+            os.dup2(screen.fileno(), STDERR)
+            logging.getLogger().removeHandler(notes)
+            native.seek(0)
+            shutil.copyfileobj(native, screen)
+            for note in notes.buffer:
+                say(f"note: {note.getMessage()}")
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A callback for (stage, done, total): a bar on a terminal, and otherwise a line as each stage ends."""
+    if not sys.stderr.isatty():
+        ended = set()
+
+        def note(stage: str, done: int, total: int) -> None:
+            if done >= total and stage not in ended:
+                ended.add(stage)
+                sys.stderr.write(f"{stage}: done\n")
+
+        yield note
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    with Progress(console=Console(file=sys.stderr), transient=True, redirect_stdout=False, refresh_per_second=5) as bar:
+        tasks: dict[str, TaskID] = {}
+
+        def draw(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bar.add_task(stage, total=total)
+            bar.update(tasks[stage], completed=done, total=total)
+
+        yield draw
+
+
+def summary(built: "Twin") -> str:
+    crs, epoch, tracks = built.manifest.crs, built.manifest.epochs[-1], built.assets.tracks
+    points = sum(source.points for source in epoch.sources)
+    found = f"{len(tracks)} track{'s' * (len(tracks) > 1)}" if tracks else "empty, as no railway was found"
+    place = "local, as the scans name no system (--crs gives one)"
+    if crs:
+        place = crs.name + (f", converted from {crs.converted_from}" if crs.converted_from else "")
+    lines = [
+        f"{built.path}: {found} in {points:,} points",
+        f"Coordinates: {place}",
+        f"Date: {epoch.date} (from {epoch.date_from})" if epoch.date else "Date: unknown (--date gives one)",
+    ]
+    if tracks:
+        columns = ["track", "length m", "gauge mm", "min radius m", "max cant mm", "measured", "estimated", "bridged"]
+        lines += ["", table(columns, [_row(track) for track in tracks]).rstrip()]
+    return "\n".join(lines)
+
+
+def _row(track: "Track") -> list[str]:
+    """The nominal gauge, and the radius and cant of the fitted design."""
+    design = track.alignment
+    radii = [abs(radius) for e in design.horizontal for radius in (e.start_radius, e.end_radius) if radius]
+    cants = [abs(cant) for e in design.cant for cant in (e.start_left - e.start_right, e.end_left - e.end_right)]
+    return [
+        track.name,
+        f"{design.length:.1f}",
+        f"{track.nominal_gauge * 1000:.0f}",
+        f"{min(radii):.0f}" if radii else "",
+        f"{max(cants, default=0) * 1000:.0f}",
+        *(f"{track.basis.count(basis) / len(track.basis):.0%}" for basis in ("measured", "estimated", "bridged")),
+    ]
