@@ -22,7 +22,8 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
     """The design with the fewest elements that explains a track, with its residuals.
 
     `centreline` is (n, 3), `cant` is left rail minus right, and `sigma` (n, 3) holds the lateral, vertical and cant
-    standard deviations. Only their changes along the track are used; the size of the noise comes from the data.
+    standard deviations. They weigh the vertices; the size of the noise comes from the data, as far as the track's
+    length allows.
     """
     centreline, cant, sigma = (np.asarray(values, float) for values in (centreline, cant, sigma))
     if len(centreline) < 2 or not (np.isfinite(centreline).all() and np.isfinite(cant).all()):
@@ -33,12 +34,14 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
     used = _thinned(points, path)
     fitted = points[used] if len(used) > 1 else np.array([0, SAME_PLACE], complex)
     used = np.resize(used, len(fitted))
-    lateral_weights, height_weights, cant_weights = _weights(sigma[used]).T
+    variances = IRREGULARITY**2 + np.nan_to_num(sigma[used], nan=1.0).clip(0, 1) ** 2
+    usual = np.sort(variances, axis=0)[len(used) // 2]
+    lateral_weights, height_weights, cant_weights = (usual / variances).clip(LEAST_WEIGHT, 1).T
 
     measured = unroll(fitted)[0]
     cant_series = Series(CANT, measured, cant[used], cant_weights)
-    choice = choose(cant_series, unusual)
-    plan = fit_plan(fitted, lateral_weights, find_ramps(cant_series, choice))
+    choice = choose(cant_series, usual[2], unusual)
+    plan = fit_plan(fitted, lateral_weights, usual[0], find_ramps(cant_series, choice))
 
     start = origin + plan.start
     alignment = Alignment(
@@ -54,7 +57,7 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
     choice = choice._replace(chain=Chain(choice.chain.kinds, knots))
     pieces = finish_cant(Series(CANT, stations, cant[used], cant_weights), choice, plan.elements)
     design_cant = np.interp(stations, np.ravel([p[:2] for p in pieces]), np.ravel([p[2:] for p in pieces]))
-    alignment.vertical, low_rail = fit_profile(stations, centreline[used, 2], height_weights, design_cant)
+    alignment.vertical, low_rail = fit_profile(stations, centreline[used, 2], height_weights, usual[1], design_cant)
     alignment.cant = cant_elements(pieces, low_rail)
     alignment.residuals = _residuals(alignment, centreline, cant, np.interp(path, path[used], stations))
     return alignment
@@ -68,12 +71,6 @@ def _thinned(points: Points, path: Floats) -> NDArray[np.intp]:
     while (same := np.abs(np.diff(points[used])) < SAME_PLACE).any():
         used = used[np.r_[True, ~same]]
     return used
-
-
-def _weights(sigma: Floats) -> Floats:
-    """1 where the track is seen as well as usual, and less where it is seen worse."""
-    variance = IRREGULARITY**2 + np.nan_to_num(sigma, nan=1.0).clip(0, 1) ** 2
-    return (np.sort(variance, axis=0)[len(variance) // 2] / variance).clip(LEAST_WEIGHT, 1)
 
 
 def _residuals(alignment: Alignment, centreline: Floats, cant: Floats, near: Floats) -> Residuals:

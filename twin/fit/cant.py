@@ -1,6 +1,7 @@
 """The cant: constants and linear ramps."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ontology.alignment import CantElement, Floats, HorizontalElement
 from twin.fit.chain import FINE, RAMPS, Chain, Fit, Form, Series, Spring
 from twin.fit.finish import RIGID, agreeing, march, pieces
-from twin.fit.search import PRICE, Choice
+from twin.fit.search import PRICE, Choice, parameters, tidy
 
 CANT = Form(
     order=0,
@@ -16,8 +17,8 @@ CANT = Form(
     rewrites={
         "Z": ("", "C", "ZRCRZ"),
         "C": ("", "Z", "CRC"),
-        "R": ("C", "RCR", "RZR"),
-        "RR": ("+C", "+Z", "R", "RI"),
+        "R": ("Z", "C", "RCR", "RZR"),
+        "RR": ("+C", "+Z", "R", "RI", "C", "Z"),
         "RCR": ("R", "Z"),
         "RZR": ("R",),
         "CRC": ("C", "Z"),
@@ -34,17 +35,18 @@ CANT = Form(
 )
 NO_PLATEAU = 0.8  # parameters: the surcharge on two ramps that meet off zero
 SHORTEST_HALF = 0.5  # m: of a ramp cut where the low rail changes sides
+MOST_PIECES = 16  # in a run of curves that is tried as a whole; the work grows with the square
 SNAP = 0.1  # m: a tied knot this close to the end of its transition is put on it
 
 Piece = tuple[float, float, float, float]
 
 
 class Ramp(NamedTuple):
-    """`variances` are those of its middle and of its length, in m²."""
+    """`doubt` is the standard deviation of its middle's station."""
 
     start: float
     end: float
-    variances: tuple[float, float]
+    doubt: float
 
 
 def unusual(fit: Fit) -> float:
@@ -62,14 +64,14 @@ def find_ramps(series: Series, choice: Choice) -> list[Ramp]:
             weight = float(np.sum(series.samples[2, slice(*series.span(start, end))] ** 2))
             information = weight * (float(np.ptp(fit.levels[j - first])) / (end - start)) ** 2 / choice.noise
             if information > 0:
-                ramps.append(Ramp(start, end, (1 / information, 12 / information)))
+                ramps.append(Ramp(start, end, information**-0.5))
     return ramps
 
 
 def finish_cant(series: Series, choice: Choice, plan: list[HorizontalElement]) -> list[Piece]:
     """Start, end and the cant at both, with the ramps on the plan's transitions where the data agrees."""
     marks = np.r_[0, np.cumsum([element.length for element in plan])]
-    choice = choice._replace(chain=_with_faint_cant(series, choice, plan, marks))
+    choice = choice._replace(chain=_after_plan(series, choice, plan, marks))
     chain, springs = agreeing(series, choice, _ties(choice, plan, marks))
 
     def fit_from(part: Chain, offset: int, held: float) -> Fit:
@@ -117,25 +119,29 @@ def _ties(choice: Choice, plan: list[HorizontalElement], marks: Floats) -> Itera
                 yield [Spring({knot: 1}, marks[mark], RIGID * choice.noise) for knot, mark in ends]
 
 
-def _with_faint_cant(series: Series, choice: Choice, plan: list[HorizontalElement], marks: Floats) -> Chain:
-    """Add cant that is too faint to pay for knots of its own, but shows once the plan's curve gives them."""
-    chain, price = choice.chain, PRICE * choice.noise
-    kinds = "".join({"line": "Z", "arc": "C", "clothoid": "R"}[element.type] for element in plan)
-    padded = f"Z{kinds}Z"
-    for i in (i for i, kind in enumerate(kinds) if kind == "C"):
-        first, stop = max(i - 1, 0), min(i + 2, len(kinds))
-        if not (padded[first : stop + 2].count("Z") == 2 and kinds[first:stop].strip("R") == "C"):
-            continue
-        if "Z" in kinds[first:stop]:
-            continue
-        j = min(int(np.searchsorted(chain.knots, marks[i], "right")), len(chain.kinds)) - 1
-        start, end = chain.knots[j : j + 2]
-        before, after = "Z" * (first > 0), "Z" * (stop < len(kinds))
-        knots = [start] * len(before) + marks[first : stop + 1].tolist() + [end] * len(after)
-        curve = Chain(before + kinds[first:stop] + after, knots)
-        inside = start <= marks[first] and marks[stop] <= end + SNAP and min(np.diff(knots)) >= CANT.shortest["R"]
-        if chain.kinds[j] == "Z" and inside:
-            level, canted = (series.fit(option, np.inf).misfit for option in (chain.part(j, j + 1), curve))
-            if canted + price < level:
-                chain = chain.spliced(j, j + 1, curve)
-    return chain
+def _after_plan(series: Series, choice: Choice, plan: list[HorizontalElement], marks: Floats) -> Chain:
+    """Give each run of curves the plan's own pieces where that is cheaper, as knots taken from the plan cost nothing.
+
+    This also finds cant that is too faint to pay for knots of its own.
+    """
+    letters = {"line": "Z", "arc": "C", "clothoid": "R"}
+    kinds = "".join("I" if e.type == "clothoid" and not e.start_radius else letters[e.type] for e in plan)
+    shape = Chain(kinds.replace("ZI", "ZR"), [*marks[:-1].tolist(), choice.chain.knots[-1]])
+    cuts = {shape.knots[0], shape.knots[-1]}
+    for i in (i for i, kind in enumerate(kinds[:-1]) if kind == "Z" and i > 0):
+        middle = (marks[i] + marks[i + 1]) / 2
+        if choice.chain.between(middle - CANT.shortest["R"], middle + CANT.shortest["R"]).kinds == "Z":
+            cuts.add(float(middle))
+    found, knots, price = [], [], PRICE * choice.noise
+    for start, end in pairwise(sorted(cuts)):
+        best, planned = choice.chain.between(start, end), shape.between(start, end)
+        fits = all(b - a >= CANT.shortest[k] for k, (a, b) in zip(planned.kinds, pairwise(planned.knots), strict=True))
+        if fits and max(len(best.kinds), len(planned.kinds)) <= MOST_PIECES and tidy(planned, CANT) == planned:
+            levels = parameters(planned.kinds) - (len(planned.kinds) - 1)
+            own = series.fit(best, np.inf).misfit + price * parameters(best.kinds)
+            if series.fit(planned, np.inf).misfit + price * levels < own:
+                best = planned
+        joined = bool(found)  # both sides of a cut are zero, and become one piece
+        found.append(best.kinds[joined:])
+        knots += best.knots[joined:-1]
+    return Chain("".join(found), [*knots, shape.knots[-1]])

@@ -4,7 +4,7 @@ The level is curvature in the plan, change of gradient in the profile, and the c
 string: Z zero, C constant, R ramp, and I a ramp that follows another from zero (an inflection).
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from math import inf, nan
 from typing import NamedTuple
@@ -24,6 +24,10 @@ class Chain(NamedTuple):
 
     def part(self, first: int, stop: int) -> "Chain":
         return Chain(self.kinds[first:stop], self.knots[first : stop + 1])
+
+    def between(self, start: float, end: float) -> "Chain":
+        first, stop = max(bisect_right(self.knots, start), 1), bisect_left(self.knots, end, hi=len(self.kinds))
+        return Chain(self.kinds[first - 1 : stop], [start, *self.knots[first:stop], end])
 
     def spliced(self, first: int, stop: int, part: "Chain") -> "Chain":
         kinds = self.kinds[:first] + part.kinds + self.kinds[stop:]

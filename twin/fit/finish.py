@@ -7,6 +7,7 @@ from twin.fit.chain import FINE, RAMPS, Chain, Fit, Series, Spring
 from twin.fit.search import MARGIN, PRICE, Choice
 
 KEPT, AHEAD = 8, 8  # pieces fixed at a time, and pieces beyond them in the same fit; further ones have no pull left
+MET = 1e-9  # m: a tie that holds from the start needs no test
 RIGID = 1e4  # noise densities per m²: a tie holds to a centimetre
 
 
@@ -16,11 +17,15 @@ def agreeing(series: Series, choice: Choice, ties: Iterable[list[Spring]]) -> tu
     taken: list[Spring] = []
     for tie in ties:
         knots = [knot for spring in tie for knot in spring.factors]
+        met = all(
+            abs(sum(factor * choice.chain.knots[knot] for knot, factor in spring.factors.items()) - spring.target) < MET
+            for spring in tie
+        )
         first, stop = chain.around(min(knots), max(knots), MARGIN)
         near = taken[-4 * (stop - first) :]
         loose = series.fit(chain.part(first, stop), FINE * price, springs=near, offset=first)
         tied = series.fit(loose.chain, FINE * price, springs=near + tie, offset=first)
-        if tied.misfit < loose.misfit + price:
+        if met or tied.misfit < loose.misfit + price:
             chain = chain.spliced(first, stop, tied.chain)
             taken += tie
     return chain, taken

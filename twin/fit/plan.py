@@ -21,11 +21,11 @@ PLAN = Form(
     rewrites={
         "Z": ("", "C", "R", "ZCZ", "ZRCRZ"),
         "C": ("", "Z", "R", "CC", "CRC", "RCR", "CZC"),
-        "R": ("", "C", "RI", "RCR", "RZR", "RC", "CR"),
+        "R": ("", "Z", "C", "RI", "RCR", "RZR", "RC", "CR"),
         "ZC": ("+R", "R", "C"),
         "CZ": ("+R", "R", "C"),
         "CC": ("+R", "+Z", "R", "C"),
-        "RR": ("+C", "+Z", "R", "RI", "C"),
+        "RR": ("+C", "+Z", "R", "RI", "C", "Z", "CZC"),
         "RC": ("", "R"),
         "CR": ("", "R"),
         "RCR": ("R", "Z"),
@@ -43,8 +43,13 @@ PLAN = Form(
 # Surcharges, in parameters. One below 1 leans towards the usual design, but never buys an element by itself.
 NO_TRANSITION = 0.7  # curvature steps
 NO_ARC = 0.8  # two clothoids meet at a radius
-UNDER_RAMP = 1.5  # curvature steps where the cant runs up a ramp
+BY_RAMP = 2.0  # curvature steps where the cant runs up a ramp
+UNCUT = 0.8  # a clothoid runs through an inflection, where it will be cut in two
+SHORT = 0.7  # a clothoid is shorter than USUAL_TRANSITION
+SLIGHT = 1.0  # a curve is wider than WIDEST_RADIUS
 BARRED = 1e3
+USUAL_TRANSITION = 15.0  # m: only trams have shorter ones
+WIDEST_RADIUS = 10_000.0  # m: high-speed lines have 4,000 to 7,000
 LIKE_RADII = 0.02  # share: IFC software evaluates a clothoid between closer radii badly
 SHORTEST_HALF = 2.0  # m: of a clothoid cut at its inflection
 RAMP_PLAY = 0.5  # m: how closely a cant ramp is built to its transition
@@ -71,25 +76,32 @@ def unroll(points: Points, direction: float = 0.0) -> tuple[Floats, Floats, Floa
     return np.r_[0, np.cumsum(lengths)], np.r_[0, np.cumsum(headings * lengths)], at_points
 
 
-def fit_plan(points: Points, weights: Floats, ramps: list[Ramp]) -> Plan:
+def fit_plan(points: Points, weights: Floats, variance: float, ramps: list[Ramp]) -> Plan:
     """`ramps` are those of the cant, as evidence for transitions."""
     stations, integral, _ = unroll(points)
     series = Series(PLAN, stations, integral, weights)
-    starts, ends = np.array([r.start for r in ramps]), np.array([r.end for r in ramps])
+    starts, ends = np.array([r.start - r.doubt for r in ramps]), np.array([r.end + r.doubt for r in ramps])
 
     def surcharge(fit: Fit) -> float:
         kinds, knots = fit.chain
         total = 0.0
-        for j, kind in enumerate(kinds):
+        for j, (kind, (first, last)) in enumerate(zip(kinds, fit.levels.tolist(), strict=True)):
             if kind in RAMPS:
-                total += BARRED * _alike(*fit.levels[j], 2 * LIKE_RADII)
+                total += BARRED * _alike(first, last, 2 * LIKE_RADII)
                 total += NO_ARC * (j > 0 and kind == "R" and kinds[j - 1] in RAMPS)
+                total += UNCUT * (first * last < 0)
+                if 0 < j < len(kinds) - 1:
+                    halves = 2 if first * last < 0 else 1
+                    total += SHORT * halves * (knots[j + 1] - knots[j] < halves * USUAL_TRANSITION)
+                else:
+                    total += SLIGHT * (max(abs(first), abs(last)) < 1 / WIDEST_RADIUS)
             elif j > 0 and kinds[j - 1] not in RAMPS:
                 i = ends.searchsorted(knots[j])
-                total += UNDER_RAMP if i < len(ramps) and starts[i] < knots[j] else NO_TRANSITION
+                total += BY_RAMP if i < len(ramps) and starts[i] < knots[j] else NO_TRANSITION
+            total += SLIGHT * (kind == "C" and abs(first) < 1 / WIDEST_RADIUS)
         return total
 
-    choice = choose(series, surcharge)
+    choice = choose(series, variance, surcharge)
     chain, springs = agreeing(series, choice, _ties(choice.chain, ramps, choice.noise))
     return _lay_out(points, stations, weights, chain, springs, choice.noise)
 
@@ -110,7 +122,8 @@ def _ties(chain: Chain, ramps: list[Ramp], noise: float) -> Iterator[list[Spring
         under = ramps[slice(*middles.searchsorted(knots[j : j + 2]))]
         if len(under) == 1:
             ramp = under[0]
-            middle, length = (noise / (variance + RAMP_PLAY**2) for variance in ramp.variances)
+            # A line fitted to noise has twelve times the variance in its rise that it has in its mean.
+            middle, length = (noise / (times * ramp.doubt**2 + RAMP_PLAY**2) for times in (1, 12))
             yield [
                 Spring({j: 0.5, j + 1: 0.5}, (ramp.start + ramp.end) / 2, middle),
                 Spring({j: -1, j + 1: 1}, ramp.end - ramp.start, length),
@@ -141,7 +154,7 @@ def _lay_out(
         while True:
             fit = series.fit(part, tolerance, springs=springs, offset=offset, pinned=offset > 0, held=held)
             kinds = "".join(
-                "C" if kind in RAMPS and _alike(*levels, LIKE_RADII) else kind
+                "C" if kind in RAMPS and _alike(levels[0], levels[1], LIKE_RADII) else kind
                 for kind, levels in zip(part.kinds, fit.levels, strict=True)
             )
             if kinds == part.kinds:

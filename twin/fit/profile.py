@@ -22,10 +22,12 @@ PROFILE = Form(
 )
 
 
-def fit_profile(stations: Floats, heights: Floats, weights: Floats, cant: Floats) -> tuple[list[VerticalElement], bool]:
+def fit_profile(
+    stations: Floats, heights: Floats, weights: Floats, variance: float, cant: Floats
+) -> tuple[list[VerticalElement], bool]:
     """The profile, and whether it follows the low rail: that pivot is taken where it explains the heights better."""
     options = [heights, heights - np.abs(cant) / 2] if cant.any() else [heights]
-    choices = [choose(Series(PROFILE, stations, option, weights)) for option in options]
+    choices = [choose(Series(PROFILE, stations, option, weights), variance) for option in options]
     noise = min(choice.noise for choice in choices)
     best = int(np.argmin([choice.cost(noise) for choice in choices]))
     elements: list[VerticalElement] = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,13 @@ PRICE = 9.0  # noise densities that a parameter must explain: three standard dev
 MARGIN = 2  # pieces either side that are fitted again with a rewritten one
 ROUNDS = 4  # of searching and estimating the noise anew
 SETTLED = 1.6  # the ratio within which two estimates of the noise count as the same
+MOST_NOISE = 6e-8  # m³ per m² of length: a short track cannot show much noise, so a large misfit there is shape
+DISTRUST = 3e-3  # 1/m: on 100 m of track the noise may be as the scan claims, on 1 km ten times as large
+CORRELATION = 20.0  # m of track to one independent residual
+SELF_EVIDENT = 1500.0  # m: a longer track holds enough plain stretches to show its noise
+PROBE = 4.0  # how many times more, and less, noise a shorter track is also tried at
 VISITS = 12  # per piece on average; ends a search that would go round in circles
 NEW_SHARE = 0.3  # of its shorter neighbour: how far a new piece first reaches into each
-INFLECTION = 0.5  # parameters: reverse curves are designed as two transitions, so the knot between comes cheap
 
 Surcharge = Callable[[Fit], float]
 
@@ -30,27 +35,52 @@ class Choice(NamedTuple):
         return self.misfit + PRICE * noise * parameters(self.chain.kinds)
 
 
-def choose(series: Series, surcharge: Surcharge = lambda fit: 0.0) -> Choice:
-    """The simplest chain that explains the series. `surcharge` prices what is unusual in a fit, in parameters."""
+def choose(series: Series, variance: float, surcharge: Surcharge = lambda fit: 0.0) -> Choice:
+    """The simplest chain that explains the series.
+
+    `variance` is what the scan claims for the residuals. `surcharge` prices what is unusual in a fit, in parameters.
+    """
     form = series.form
     chain = tidy(segment(series), form)
     while len(chain.kinds) > 1 and (j := _crowded(chain, form)) is not None:
         chain = tidy(_merged(chain, j), form)
-    chain, residuals = _relax(series, chain, form.least_noise)
-    noise = 0.0
-    for _ in range(ROUNDS):
-        estimate = max(form.least_noise, noise_density(residuals, series.spacing))
-        if noise / SETTLED < estimate < noise * SETTLED:
-            break
-        noise = estimate
+    length = series.stations[-1] - series.stations[0]
+    most = max(form.least_noise, min(MOST_NOISE, DISTRUST * variance) * length**2)
+
+    def search(chain: Chain, noise: float) -> tuple[Choice, float]:
+        """The best chain at this noise, and the noise that it leaves."""
         chain, residuals = _relax(series, _sweep(series, chain, PRICE * noise, surcharge), noise)
-    return Choice(chain, noise, float(np.sum(residuals**2)))
+        return Choice(chain, noise, float(np.sum(residuals**2))), estimate(residuals)
+
+    def estimate(residuals: Floats) -> float:
+        return min(max(noise_density(residuals, series.spacing), form.least_noise), most)
+
+    def surprise(choice: Choice) -> float:
+        """Twice the negative log-likelihood plus the price, for noise of unknown size."""
+        misfit = choice.misfit + form.least_noise * length / CORRELATION
+        return length / CORRELATION * log(misfit) + PRICE * parameters(choice.chain.kinds)
+
+    chain, residuals = _relax(series, chain, form.least_noise)
+    choice, noise = search(chain, estimate(residuals))
+    for _ in range(ROUNDS):
+        if choice.noise / SETTLED < noise < choice.noise * SETTLED:
+            break
+        choice, noise = search(choice.chain, noise)
+    # On a short track, needless pieces can hide the noise that made them, and missing ones can pass for noise.
+    for factor in (PROBE, 1 / PROBE) if length < SELF_EVIDENT else ():
+        while form.least_noise <= (noise := choice.noise * factor) <= most:
+            other, noise = search(choice.chain, noise)
+            same, too_rough = other.chain.kinds == choice.chain.kinds, other.misfit / length * CORRELATION > most
+            if same or (too_rough and factor > 1) or surprise(other) >= surprise(choice):
+                break
+            choice = other._replace(noise=noise)
+    return choice
 
 
 def parameters(kinds: str) -> float:
     """Knots and free levels."""
     vertices = kinds.count("R") - kinds.count("ZR") - kinds.count("CR") + kinds.endswith(("R", "I"))
-    return len(kinds) - 1 + kinds.count("C") + vertices - (1 - INFLECTION) * kinds.count("I")
+    return len(kinds) - 1 + kinds.count("C") + vertices
 
 
 def tidy(chain: Chain, form: Form) -> Chain:

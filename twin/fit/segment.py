@@ -1,10 +1,10 @@
 """A first chain, by optimal segmentation, and the size of the noise that a chain leaves."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
+from twin.compiled import kernel
 from twin.fit.chain import Chain, Series
 
 LONGEST = 120  # samples in one segment, which keeps the work linear; the search joins what this cuts
@@ -14,7 +14,9 @@ LEAST_SLOPE_NOISE = 2.5e-4  # a millimetre of irregularity at a wavelength of 25
 LEAST_CANT_NOISE = 1.5e-3  # m
 SCALES = (6.0, 12.0, 24.0)  # m: block lengths whose second differences sense wavelengths of 10 to 70 m
 BLOCKS = 8  # a scale counts only on a track this many blocks long
-MEDIAN_SQUARE = 0.455  # of a standard normal variable
+ABSORBED = 2.0  # a fit takes up about half of the noise's longest waves
+BEYOND = 2.5  # longer waves may be this much stronger than those sensed; more is a missing element
+CLIP = 12.0  # median squares: 2.3 standard deviations of normal noise
 
 
 def segment(series: Series) -> Chain:
@@ -45,20 +47,22 @@ def noise_density(residuals: Floats, spacing: float) -> float:
 
     `residuals` are weighted. Second differences of block sums do not see the smooth misfit of a missing element.
     """
-    sums, density = np.r_[0, np.cumsum(residuals)], 0.0
+    sums, density, broad = np.r_[0, np.cumsum(residuals)], 0.0, 0.0
     for scale in SCALES:
         n = max(1, round(scale / spacing))
         if len(residuals) >= BLOCKS * n:
             blocks = sums[n:] - sums[:-n]
             density = max(density, _robust_variance(blocks[2 * n :] - 2 * blocks[n:-n] + blocks[: -2 * n]) / (6 * n))
-    return density
+            broad = max(broad, _robust_variance(blocks) / n)
+    return max(density, min(ABSORBED * broad, BEYOND * density))
 
 
 def _robust_variance(values: Floats) -> float:
-    return float(np.sort(values**2)[len(values) // 2]) / MEDIAN_SQUARE
+    squares = np.sort(values**2)
+    return float(np.minimum(squares, CLIP * squares[len(squares) // 2]).mean())
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _partition(
     samples: Floats, terms: int, penalty: float, starts: NDArray[np.int64], degrees: NDArray[np.int64]
 ) -> None:

@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
+from twin.compiled import kernel
 
 ZERO, CONSTANT, RAMP, RAMP_FROM_ZERO = b"ZCRI"
 MAX_STEPS = 30
@@ -19,7 +20,7 @@ DEPENDENT = 1e-13  # a column with a smaller share of its own is rounding noise
 _inner = njit(nogil=True, fastmath={"reassoc"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def refine(
     samples: Floats,
     first: int,
