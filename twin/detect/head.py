@@ -15,18 +15,26 @@ from twin.detect.smoother import STEP
 
 ACROSS, DOWN, UP = 0.13, 0.095, 0.095  # m; the points that are fitted, down to above the fastenings
 GRAIN = 0.0002  # m between the entries of the tables
-PARTS = ("top", "left corner", "right corner", "left face", "right face", "web", "foot", "clutter")
-TOP, LEFT_CORNER, RIGHT_CORNER, LEFT_FACE, RIGHT_FACE, WEB, FOOT, CLUTTER = range(len(PARTS))
-FIRST_SHARES = (0.55, 0.08, 0.08, 0.06, 0.06, 0.07, 0.05, 0.05)
-PART_OF = np.array([TOP, TOP, TOP, LEFT_CORNER, RIGHT_CORNER, *[LEFT_FACE, RIGHT_FACE] * 2, WEB, FOOT, CLUTTER])
+# The parts whose shares are learned. Shoulder, corner and face are each a left and a right one, from the top down.
+TOP, SHOULDER, CORNER, FACE, WEB, FOOT, CLUTTER = 0, 1, 3, 5, 7, 8, 9
+FROM_ABOVE = (0.69, 0.095, 0.095, 0.04, 0.04, 0.02, 0.02)  # the head's own shares, to a scanner in the air
+PART_OF = np.array([TOP, TOP, *range(CLUTTER + 1)])  # for each strip
 STRIPS = len(PART_OF)
 
 # What is summed for each station. A pull is the likelihood's slope, and the sum of its squares measures its weight.
-SUMS = ("left pull", "right pull", "up pull", "left weight", "right weight", "up weight", "head", "beside")
-LEFT_PULL, RIGHT_PULL, UP_PULL, LEFT_WEIGHT, RIGHT_WEIGHT, UP_WEIGHT, HEAD, BESIDE = range(len(SUMS))
+LEFT_PULL, RIGHT_PULL, UP_PULL, LEFT_WEIGHT, RIGHT_WEIGHT, UP_WEIGHT = range(6)
+ON_HEAD, BESIDE, ON_WEB, WEB_ACROSS, SUMS = range(6, 11)  # three counts of points, and the last one's offsets
+WEB_REACH = 0.022, -0.065  # m across, and up: where only the web's thin part lies
 
 
-def strips(width: float) -> Floats:
+def tables(width: float, noise_across: float, noise_up: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """A strip's density at a point is the product of its entries in these two."""
+    left, right, low, high, share = _strips(width).T.copy()
+    across = _blurred(left, right, share, noise_across, -ACROSS, ACROSS)
+    return across, _blurred(low, high, np.ones(STRIPS), noise_up, -DOWN, UP)
+
+
+def _strips(width: float) -> Floats:
     """Each strip's extent across and up, and its share of its part. Flat-bottom rails differ only in width."""
     side = width / 2
     crown, shoulder = 0.4 * side, side - 0.010
@@ -39,8 +47,8 @@ def strips(width: float) -> Floats:
             (-crown, crown, -0.0004, 0.0, crown / shoulder),
             *both(crown, shoulder, -0.002, -0.0004, (1 - crown / shoulder) / 2),
             *both(shoulder, side - 0.003, -0.0065, -0.002, 1.0),
-            *both(side - 0.003, side, -0.014, -0.0065, 0.3),
-            *both(side - 0.0002, side + 0.0002, -0.038, -0.014, 0.7),
+            *both(side - 0.003, side, -0.014, -0.0065, 1.0),
+            *both(side, side + 0.001, -0.038, -0.014, 1.0),  # the head widens a little under the gauge point
             (-0.014, 0.014, -DOWN - 0.02, -0.05, 1.0),
             (-2 * ACROSS, 2 * ACROSS, -DOWN - 0.04, -DOWN - 0.02, 8.0),  # mostly out of reach: its tail is fitted
             (-2 * ACROSS, 2 * ACROSS, -2 * DOWN, 2 * UP, 4.0),
@@ -49,7 +57,7 @@ def strips(width: float) -> Floats:
 
 
 @kernel
-def blurred(
+def _blurred(
     lows: Floats, highs: Floats, scales: Floats, sigma: float, first: float, last: float
 ) -> NDArray[np.float32]:
     """(entries, 3, STRIPS): each strip's density along one axis, and its first and second derivative."""
@@ -81,11 +89,11 @@ def weigh(
     """One rail's evidence about its place, its parts' shares and the noise.
 
     `points` is (n, 3): station, across, up. `axis` is (3, stations): the head's present offsets across and up, and its
-    tilt. `shares` is (blocks of stations, PARTS). Returns SUMS for each station, points for each block and part, and
+    tilt. `shares` is (blocks of stations, parts). Returns SUMS for each station, points for each block and part, and
     the pull and weight on half the noise's variance, across and up.
     """
     count = axis.shape[1]
-    sums, counts, noise = np.zeros((count, len(SUMS))), np.zeros(shares.shape), np.zeros((2, 2))
+    sums, counts, noise = np.zeros((count, SUMS)), np.zeros(shares.shape), np.zeros((2, 2))
     weights, densities = np.empty((len(shares), STRIPS), np.float32), np.empty(STRIPS, np.float32)
     claims = np.zeros((len(shares), STRIPS), np.float32)
     for block in range(len(shares)):
@@ -111,9 +119,12 @@ def weigh(
             slope_z, bend_z = slope_z + on_z * tables[1][z, 1, strip], bend_z + on_z * tables[1][z, 2, strip]
             head += densities[strip]
         inverse = np.float32(1) / (head + densities[STRIPS - 3] + densities[STRIPS - 2] + densities[STRIPS - 1])
-        sums[station, HEAD] += head * inverse
+        sums[station, ON_HEAD] += head * inverse
         if not usable[station]:
             continue
+        if abs(across) < WEB_REACH[0] and up < WEB_REACH[1]:
+            sums[station, ON_WEB] += 1
+            sums[station, WEB_ACROSS] += across
         for strip in range(STRIPS):
             claims[block, strip] += densities[strip] * inverse
         side = int(across < 0)

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from twin.detect.guide import Guide
 from twin.detect.path import Floats, Path
-from twin.detect.rail_fit import FACE_SEEN, Rails, pairs
-from twin.detect.seeds import HEAD_WIDTH
+from twin.detect.rail_fit import FACE_SEEN, WIDTH, Rails, pairs
 from twin.detect.series import moving_sum
 
 MEASURED, ESTIMATED, BRIDGED = range(3)
 ROUNDS = 4
 STUB = 12.0  # m; other things line up like rails for about this far
-CORNER_SEEN = 0.05  # share of a head's points on its far corner, when the scanner looked down on it
+INNER = np.array([[[False], [True]], [[True], [False]]])  # by rail and side: the gauge faces
+WEB_THICKNESS = 0.0165  # m; 14 to 17.5 mm over all common rails
+USUAL_HEADS = 0.067, 0.071  # m, on narrow gauge and on standard or broad
 WIDTH_STATIONS = 20  # that must show both sides of a head for its width to count as measured
 WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
 # The profile is never quite what the scanner saw, and no number of points averages that out.
@@ -53,32 +54,34 @@ class MeasuredTrack:
 
 
 def head_width(found: list[Rails]) -> float | None:
-    """From where the scan shows both sides of a head: both faces if it can, else a face and the far corner."""
-    for far in (lambda r: r.faces.min(1) > FACE_SEEN, lambda r: r.corners.min(1) > CORNER_SEEN):
-        widths = np.concatenate(
-            [
-                (r.edges[:, 0] - r.edges[:, 1])[far(r) & (r.faces.max(1) > FACE_SEEN) & (r.edge_weights.min(1) > 0)]
-                for r in found
-            ]
-        )
-        if len(widths) >= WIDTH_STATIONS:
-            return float(np.median(widths))
-    return None
+    """Between a head's faces. A scanner off to one side sees one face and the web, which is half a head less deep."""
+    edges, weights, faces, webs = (np.concatenate(field, -1) for field in list(zip(*found, strict=True))[:4])
+    face = (faces > FACE_SEEN) & (weights > 0)
+    widths = (edges[:, 0] - edges[:, 1])[face.all(1)]
+    if len(widths) >= WIDTH_STATIONS:
+        return float(np.median(widths))
+    # Rails lean inwards, so the web lies deeper behind the inner face than behind the outer: the sum is free of that.
+    depths = np.where(face & ~face[:, ::-1], abs(edges - webs[:, None]), np.nan)
+    sides = [depths[INNER[:, :, 0] == inner] for inner in (True, False)]
+    if min(np.isfinite(side).sum() for side in sides) < WIDTH_STATIONS:
+        return None
+    width = float(sum(np.nanmedian(side) for side in sides)) + WEB_THICKNESS
+    return width if WIDTH[0] < width < WIDTH[1] else None
 
 
 def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredTrack | None:
     """None if the fit found no rail. `survey_width` is the head that other tracks have, for one that shows none."""
     own_width = head_width([rails])
-    width = own_width or survey_width or HEAD_WIDTH
+    width = own_width or survey_width or USUAL_HEADS[guide.gauge > 1.4]
     # A head's place comes from its gauge face where that shows, so that side wear is in the gauge.
     face = (rails.faces > FACE_SEEN) & (rails.edge_weights > 0)
-    inner = np.array([[[False], [True]], [[True], [False]]])
-    gauged = (face & inner).any(1)
-    weights = rails.edge_weights * np.where(gauged[:, None], inner, face | ~face.any(1, keepdims=True))
+    gauged = (face & INNER).any(1)
+    weights = rails.edge_weights * np.where(gauged[:, None], INNER, face | ~face.any(1, keepdims=True))
     across_weights = weights.sum(1)
     across = (weights * (rails.edges - np.array([[width / 2], [-width / 2]]))).sum(1) / (across_weights + 1e-9)
-    seen = np.flatnonzero((across_weights > 0).all(0))
-    if len(seen) < 4:
+    showing = (across_weights > 0).sum(0)
+    seen = np.flatnonzero((showing == 2) | (moving_sum(showing > 0, 2) == 5))
+    if (showing == 2).sum() < 4:
         return None
     plan, profile = pairs(guide, slice(None))
     (offset, wider), plan_variances = plan(across, across_weights, ROUNDS)
@@ -89,7 +92,7 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     gauge = np.hypot(2 * guide.half_spacing + wider, cant) - width
 
     gap = max(round(2 / np.mean(across_weights[:, seen[0] : seen[-1]] > 0)), 2)  # stations between a thin scan's points
-    basis = np.where(moving_sum((across_weights > 0).any(0), gap) > 0, ESTIMATED, BRIDGED)
+    basis = np.where(moving_sum(showing, gap) > 0, ESTIMATED, BRIDGED)
     basis[(moving_sum(gauged, 1) > 0).all(0) & (basis == ESTIMATED)] = MEASURED
     noise = rails.noise.max(0)
     bias = np.hypot(BIAS[0], BIAS[1] * noise) + np.maximum(noise - SMEARED, 0)

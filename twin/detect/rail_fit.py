@@ -3,25 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from twin.detect import head, smoother
 from twin.detect.guide import Guide, gather
+from twin.detect.head_search import BOTH, search
 from twin.detect.path import Floats
 from twin.detect.seeds import HEAD_WIDTH
 from twin.detect.series import moving_sum
 from twin.detect.smoother import STEP, Smoother, unrolled
 from twin.scans.cloud import Cloud
 
-ROUNDS = 9
-FIRST_NOISE = 0.014  # m; wide enough to reach the head from the guide
+ROUNDS = 7
 NOISE = 0.0012, 0.05  # m; the least is what the strips leave unexplained, the most fills the fitted window
 CRISP = 0.007  # m of noise under which a head's faces can be told from its top
+FACES_LOST = 0.018  # m of noise at which half a face is lost in the top's blur
 WIDTH = 0.04, 0.08  # m; the heads of light railways and of heavy haul
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
 EARLY_POINTS = 20  # a metre, for the rounds that only home in
 CROWDED = 0.12  # points right beside the head, as a share of those on it, that mean paving or a second rail
-FACE_SEEN = 0.06  # share of a head's points that lie on a face that can be measured
+FACE_SEEN = 0.025  # share of a head's points that lie on a face that can be measured
 
 
 class Rails(NamedTuple):
@@ -33,10 +33,9 @@ class Rails(NamedTuple):
     edges: Floats  # (2, 2, n): offset to the left of the head's left and right side
     edge_weights: Floats
     faces: Floats  # (2, 2, n): share of the head's points on each side's face, or 0 where the scan is too blurred
-    corners: Floats  # (2, 2, n): likewise on each upper corner
+    webs: Floats  # (2, n): offset of the web's surface, or NaN
     tops: Floats  # (2, n)
     top_weights: Floats
-    points: Floats  # (2, n) on the head, also where it could not be measured
     noise: Floats  # (2, n): the scan's, across and up
 
 
@@ -73,20 +72,21 @@ def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stre
     points = [gather(cloud, rail[stretch]) for rail in rails]
     smoothers, count = pairs(guide, stretch), len(guide.cant[stretch])
     axes = np.zeros((2, 3, count))
-    axes[:, 2] = guide.tilt[stretch]
-    noise, width, shares = np.full(2, FIRST_NOISE), HEAD_WIDTH, np.tile(head.FIRST_SHARES, (2, 1, 1))
+    start = search(points, guide.open[stretch] & (clearance[:, stretch] > 2 * HEAD_WIDTH))
+    axes[:, :2], axes[:, 2] = start.offsets, guide.tilt[stretch]
+    noise, width, shares = np.full(2, start.noise), HEAD_WIDTH, start.shares
     crowded = np.zeros((2, count), bool)
     for left in reversed(range(ROUNDS)):
         every = 1 if left < 2 else max(int(min(map(len, points)) / (count * STEP * EARLY_POINTS)), 1)
         reach = width / 2 + 3 * noise[0]
         usable = guide.open[stretch] & (clearance[:, stretch] > reach + width / 2 + 0.01) & ~crowded
-        tables, beside = _tables(width, noise), (reach, reach + 0.02)
+        tables, beside = head.tables(width, *noise), (reach, reach + 0.02)
         weighed = [head.weigh(points[i], axes[i], usable[i], tables, shares[i], beside, every) for i in range(2)]
         sums, counts, spread = (np.array(part) for part in zip(*weighed, strict=True))
         sums = np.moveaxis(sums, 2, 1)
-        on_head = sums[:, head.HEAD] * usable
+        on_head = sums[:, head.ON_HEAD] * usable
         # A station's own few points would give a wild weight: take it from the points nearby.
-        rate = abs(moving_sum(sums[:, head.LEFT_WEIGHT : head.HEAD], 8)) / (moving_sum(on_head, 8)[:, None] + 1e-3)
+        rate = abs(moving_sum(sums[:, head.LEFT_WEIGHT : head.ON_HEAD], 8)) / (moving_sum(on_head, 8)[:, None] + 1e-3)
         pulls, weights = sums[:, : head.LEFT_WEIGHT], rate * (on_head * (on_head > 0.05))[:, None]
         if not left:
             break
@@ -99,7 +99,7 @@ def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stre
             sides = _step(pulls[:, :2].sum(2), weights[:, :2].sum(2), noise[0])
             firmness = weights[:, :2].sum(2).prod(1) / (weights[:, :2].sum((1, 2)) + 1) + 1e-9
             width = float(np.clip(width + np.average(sides[:, 0] - sides[:, 1], weights=firmness), *WIDTH))
-        crowded = moving_sum(sums[:, head.BESIDE], 2) > CROWDED * moving_sum(sums[:, head.HEAD], 2) + 1.5
+        crowded = moving_sum(sums[:, head.BESIDE], 2) > CROWDED * moving_sum(sums[:, head.ON_HEAD], 2) + 1.5
         pull, weight = spread.sum(0).T
         noise = np.sqrt((noise**2 + 2 * pull / (weight + 1)).clip((noise / 2) ** 2, (noise * 1.6) ** 2)).clip(*NOISE)
         shares = _shares(counts, every, noise[0], count)
@@ -107,14 +107,8 @@ def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stre
     seen = np.moveaxis(shares[:, np.arange(count) * shares.shape[1] // count, : head.WEB], 2, 1)
     seen = seen / seen.sum(1, keepdims=True) * (noise[0] < CRISP)
     tops, noises = axes[:, 1] + _step(pulls[:, 2], weights[:, 2], noise[1]), np.repeat(noise[:, None], count, 1)
-    faces, corners = seen[:, head.LEFT_FACE :], seen[:, head.LEFT_CORNER : head.LEFT_FACE]
-    return Rails(edges, weights[:, :2], faces, corners, tops, weights[:, 2], sums[:, head.HEAD], noises)
-
-
-def _tables(width: float, noise: Floats) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    left, right, low, high, share = head.strips(width).T.copy()
-    across = head.blurred(left, right, share, noise[0], -head.ACROSS, head.ACROSS)
-    return across, head.blurred(low, high, np.ones(len(low)), noise[1], -head.DOWN, head.UP)
+    webs = axes[:, 0] + sums[:, head.WEB_ACROSS] / np.where(sums[:, head.ON_WEB], sums[:, head.ON_WEB], np.nan)
+    return Rails(edges, weights[:, :2], seen[:, head.FACE :], webs, tops, weights[:, 2], noises)
 
 
 def _step(pull: Floats, weight: Floats, noise: float) -> Floats:
@@ -127,7 +121,10 @@ def _shares(counts: Floats, every: int, noise: float, stations: int) -> Floats:
     """Each part's share of the points, in blocks as short as the points allow: the scanner's view changes."""
     needed = SHARE_POINTS * max(noise / 0.003, 1) ** 2
     blocks = int(np.clip(counts.sum((1, 2)).min() * every / needed, 1, max(stations * STEP / 5, 1)))
-    whole = counts.sum(1, keepdims=True) + np.array(head.FIRST_SHARES)
+    whole = counts.sum(1, keepdims=True) + BOTH
+    # Through much noise a face looks like a shift of the top. Such scans are taken from the air, so assume that view.
+    on_head, belief = whole[:, :, : head.WEB], 1 / (1 + (FACES_LOST / noise) ** 4)
+    on_head += belief * (on_head.sum(2, keepdims=True) * head.FROM_ABOVE - on_head)
     local = counts[:, np.arange(blocks) * counts.shape[1] // blocks] + 10 * whole / whole.sum(2, keepdims=True)
     shares = (local if blocks > 1 else whole) + 1e-3
     shares[:, :, head.CLUTTER] += 0.01 * shares.sum(2)

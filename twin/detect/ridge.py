@@ -27,28 +27,29 @@ class Ridge(NamedTuple):
     count: float  # points on the head; 0 where no ridge stands
     relief: float  # height over the higher flank
     clutter: float  # points beside and over the head, as a share of those on it
-    bare: bool  # the scan saw the bed where the head should be
+    bare: bool  # the scan saw the bed where the head should be, and no shadow beside it
 
 
 @kernel
-def bed(section: NDArray[np.float32], count: int, across: float, top: float) -> tuple[float, float]:
-    """The level of the higher flank, and the least height over it that counts as raised. NaN if both are unseen."""
+def bed(section: NDArray[np.float32], count: int, across: float, top: float) -> tuple[float, float, int]:
+    """The higher flank's level (NaN if unseen), the least height over it that is raised, and how many flanks show."""
     levels = np.zeros((2, LEVELS))
     for i in range(count):
         offset, level = section[1, i] - across, (section[2, i] - top) / BIN + LEVELS / 2
         if FLANK[0] < abs(offset) < FLANK[1] and 0 <= level < LEVELS:
             levels[int(offset > 0), int(level)] += 1
-    higher, roughness, fuller = np.nan, 0.0, 0.0
+    higher, roughness, fuller, seen = np.nan, 0.0, 0.0, 0
     for side in range(2):
         total = levels[side].sum()
         if total >= 2:
             # The lower part of a flank is its bed, also where a second rail or stray echoes lie over it.
             level = _quantile(levels[side], 0.4)
+            seen += 1
             if not level <= higher:
                 higher = level
             if total > fuller:
                 fuller, roughness = total, level - _quantile(levels[side], 0.1)
-    return top + (higher - LEVELS / 2) * BIN, min(max(LEAST_RELIEF, 2.5 * roughness * BIN), 2 * LEAST_RELIEF)
+    return top + (higher - LEVELS / 2) * BIN, min(max(LEAST_RELIEF, 2.5 * roughness * BIN), 2 * LEAST_RELIEF), seen
 
 
 @kernel
@@ -66,7 +67,7 @@ def crest(section: NDArray[np.float32], count: int, first: float, low: float, hi
 @kernel
 def measure(section: NDArray[np.float32], count: int, across: float, expected: float, reach: float) -> Ridge:
     """The ridge at about `across`, whose top lies within `reach` of `expected`."""
-    level, least = bed(section, count, across, expected)
+    level, least, flanks = bed(section, count, across, expected)
     low = max(level + least, expected - reach - HEAD_DEPTH) if level == level else expected - reach - HEAD_DEPTH
     tops, under = np.zeros(LEVELS), 0
     for i in range(count):
@@ -76,7 +77,9 @@ def measure(section: NDArray[np.float32], count: int, across: float, expected: f
             else:
                 under += section[2, i] <= low
     if tops.sum() < max(1, under / 20):
-        return Ridge(across, expected, 0.0, 0.0, 0.0, under >= 3 and level < expected - 2 * LEAST_RELIEF)
+        return Ridge(
+            across, expected, 0.0, 0.0, 0.0, under >= 3 and flanks == 2 and level < expected - 2 * LEAST_RELIEF
+        )
     top = expected + (_quantile(tops, 0.75) - LEVELS / 2) * BIN
     low = max(low, top - HEAD_DEPTH)
     on = left = right = over = moment = 0.0

@@ -23,8 +23,21 @@ MOST_CANT = 0.13  # as a slope: 180 mm on standard gauge, and a little for the s
 STEEPEST = 0.15  # gradient; rack railways aside, no track is steeper
 MOST_SEEDS = 256  # in a tile
 
-SEED = ("x", "y", "z", "heading", "curvature", "gradient", "cant", "spacing", "gauge", "point rate", "strength")
-X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, STRENGTH = range(len(SEED))
+SEED = (
+    "x",
+    "y",
+    "z",
+    "heading",
+    "curvature",
+    "gradient",
+    "cant",
+    "spacing",
+    "gauge",
+    "point rate",
+    "relief",
+    "strength",
+)
+X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, USUAL_RELIEF, STRENGTH = range(len(SEED))
 
 
 @kernel
@@ -79,7 +92,7 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
     for gauge in NOMINAL_GAUGES:
         for side in (-1.0, 1.0):
             across, tilt = first.across + side * (gauge + HEAD_WIDTH + (WIDE - NARROW) / 2), MOST_CANT * gauge
-            level, least = ridge.bed(points, count, across, first.top)
+            level, least, _ = ridge.bed(points, count, across, first.top)
             start = across - len(crest) // 2 * ridge.BIN
             low = max(level + max(least, first.relief / 2), first.top - tilt - ridge.HEAD_DEPTH)
             ridge.crest(points, count, start, low, first.top + tilt, crest)
@@ -95,6 +108,7 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
             seed[HEADING], seed[CURVATURE], seed[GRADIENT] = line[HEADING], line[CURVATURE], line[GRADIENT]
             seed[CANT], seed[SPACING] = side * (second.top - first.top), abs(second.across - first.across)
             seed[GAUGE], seed[POINT_RATE] = gauge, (first.count + second.count) / (4 * half)
+            seed[USUAL_RELIEF] = min(first.relief, second.relief)
             seed[STRENGTH] = min(_strength(first), _strength(second))
             found += 1
     return found

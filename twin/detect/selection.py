@@ -24,6 +24,7 @@ SECTIONS = 48  # laid over each other to see a trace's cross-section
 SECTION_DENSITY = 300.0  # points/m²
 WIDEST_HEAD = 0.11  # m; no rail's head is over 0.08, and no kerbstone under 0.12
 FLAT = 0.17  # share of its relief that a ridge's rim may lie under its middle; a mound's is twice that
+HOLLOW = 0.25  # share of its relief that a top's points may be thick; range noise fills a rail seen from the side
 HIGHEST_KERB = 0.16  # m
 BROAD_BEAM = 4.0  # points a metre of rail; an aircraft that gives fewer has a beam that widens a head
 OTHER_GAUGE = 0.3  # weight of a trace whose gauge lost the vote, so that two of them never outweigh one that won
@@ -132,4 +133,7 @@ def _is_kerb(across: Floats, up: Floats, relief: float) -> bool:
         return False
     out = abs(across - middle) / (np.ptp(np.quantile(across, [0.1, 0.9])) / 0.8)
     inner, rim = up[out < 0.15], up[(out > 0.25) & (out < 0.42)]
-    return bool(len(inner) and len(rim) and np.quantile(inner, 0.7) - np.quantile(rim, 0.7) < FLAT * relief)
+    if not (len(inner) and len(rim)):
+        return False
+    low, high = np.quantile(inner, [0.3, 0.7])
+    return bool(high - np.quantile(rim, 0.7) < FLAT * relief and high - low < HOLLOW * relief)

@@ -14,9 +14,9 @@ from twin.detect.path import Floats
 from twin.detect.series import moving_sum
 
 STEP = 0.5  # m between stations
-WAVE = 2.5  # m over which irregularity decays; its waves are then some 15 m long, the middle of track engineers' D1
-NEARBY = 10  # stations either side from which the local size of irregularity and of design changes is taken
+NEARBY = 20  # stations either side from which the local size of irregularity and of design changes is taken
 RAMP = 6.0  # m; a change of design seen at one station is expected to go on for about this far
+SHRUNK = 2.0  # times by which smoothing has lessened the square of the irregularity that it found
 STATES = 5  # design, its first and second derivative, irregularity and its derivative
 
 
@@ -26,12 +26,13 @@ class Model(NamedTuple):
     quiet: float  # variance that a metre adds to that derivative on even track
     lively: float  # the same before anything is known
     irregularity: float  # m, the standard deviation on good track
+    wave: float = 2.5  # m over which irregularity decays; its waves are then some 15 m long, the middle of band D1
 
 
 PLAN = Model(2, (0.1, 0.03, 0.02), 2e-10, 3e-7, 0.0012)
 HEIGHT = Model(2, (0.1, 0.05, 0.001), 2e-11, 1e-8, 0.0012)
 CANT = Model(1, (0.1, 0.003, 0.0), 2e-9, 2e-7, 0.0008)
-GAUGE = Model(0, (0.05, 0.0, 0.0), 2e-8, 2e-8, 0.0008)
+GAUGE = Model(0, (0.05, 0.0, 0.0), 2e-8, 2e-8, 0.001, 4.0)
 
 
 class Smoother:
@@ -46,13 +47,13 @@ class Smoother:
         """The estimate and its variance. `weights` are inverse variances, and zero where nothing was measured."""
         model, origin = self._model, values[np.argmax(weights > 0)]
         for _ in range(rounds):
-            states, variances = _smooth(
-                values - origin, weights, model.order, model.start, self._change, self._roughness
-            )
+            states, variances = _smooth(values - origin, weights, model, self._change, self._roughness)
             if model.order:
                 rate = np.gradient(states[:, model.order]) / STEP
-                self._change = model.quiet + RAMP * abs(moving_sum(rate**2, NEARBY // 2)) / (NEARBY + 1)
-            self._roughness = model.irregularity**2 + abs(moving_sum(states[:, 3] ** 2, NEARBY)) / (2 * NEARBY + 1)
+                self._change = model.quiet + RAMP * abs(moving_sum(rate**2, NEARBY // 4)) / (NEARBY / 2 + 1)
+            self._roughness = model.irregularity**2 + SHRUNK * abs(moving_sum(states[:, 3] ** 2, NEARBY)) / (
+                2 * NEARBY + 1
+            )
         return origin + states[:, 0] + states[:, 3], variances
 
 
@@ -64,17 +65,15 @@ def unrolled(points: Floats) -> Floats:
 
 
 @kernel
-def _smooth(
-    values: Floats, weights: Floats, order: int, start: tuple[float, float, float], change: Floats, roughness: Floats
-) -> tuple[Floats, Floats]:
+def _smooth(values: Floats, weights: Floats, model: Model, change: Floats, roughness: Floats) -> tuple[Floats, Floats]:
     """The backward pass is Bryson and Frazier's form of the RTS smoother, which inverts no matrix."""
-    count, rate = len(values), 1 / WAVE
+    count, rate = len(values), 1 / model.wave
     decay, t = math.exp(-rate * STEP), rate * STEP
     move, back = np.zeros((STATES, STATES)), np.zeros((STATES, STATES))
     move[0, 0], move[0, 1], move[0, 2], move[1, 1], move[1, 2], move[2, 2] = 1, STEP, STEP**2 / 2, 1, STEP, 1
     move[3, 3], move[3, 4], move[4, 3], move[4, 4] = decay * (1 + t), decay * STEP, -decay * rate * t, decay * (1 - t)
     state, p, scratch = np.zeros(STATES), np.zeros((STATES, STATES)), np.empty((STATES, STATES))
-    p[0, 0], p[1, 1], p[2, 2] = start[0] ** 2, start[1] ** 2, start[2] ** 2
+    p[0, 0], p[1, 1], p[2, 2] = model.start[0] ** 2, model.start[1] ** 2, model.start[2] ** 2
     p[3, 3], p[4, 4] = roughness[0], roughness[0] * rate**2
     states, covariances = np.empty((count, STATES)), np.empty((count, STATES, STATES))
     spread, surprises, precisions = np.empty((count, STATES)), np.zeros(count), np.zeros(count)
@@ -91,7 +90,7 @@ def _smooth(
                 for j in range(STATES):
                     p[i, j] -= spread[k, i] * spread[k, j] * precisions[k]
         _carry(move, state, p, scratch)
-        p[order, order] += change[k] * STEP
+        p[model.order, model.order] += change[k] * STEP
         shared = -roughness[k] * (move[3, 3] * move[4, 3] + rate**2 * move[3, 4] * move[4, 4])
         p[3, 3] += roughness[k] * (1 - move[3, 3] ** 2 - (rate * move[3, 4]) ** 2)
         p[4, 4] += roughness[k] * (rate**2 * (1 - move[4, 4] ** 2) - move[4, 3] ** 2)

@@ -9,7 +9,7 @@ from ontology.rails import NOMINAL_GAUGES
 from twin.detect import tracker
 from twin.detect.path import Floats, Path
 from twin.detect.seeds import HEAD_WIDTH, HEADING, NARROW, SPACING, STRENGTH, WIDE
-from twin.detect.tracker import CANT_AT, HEADING_AT, LENGTH, RAILS, SPACING_AT
+from twin.detect.tracker import BARE, CANT_AT, HEADING_AT, LENGTH, RAILS, SPACING_AT
 from twin.detect.series import runs
 from twin.scans.tiles import Tiles
 
@@ -17,6 +17,7 @@ SAME_PLACE = 0.1  # m; two centrelines this close have their heads touching
 SAME_WAY = 0.05  # rad; half the angle of a diamond's flattest crossing
 SAME_SPACING = 0.12  # m; a rail is found this far from its place, so two such traces follow the same rails
 SHARED = 4.0  # m in the same place, after which two traces are one; crossing tracks part sooner
+ONE_RAIL = 8  # steps that one rail must show, net, to carry a track past its last pair
 STEPS = 32, 512  # at a time: few at first, as most seeds are false or soon meet a known trace
 
 
@@ -103,10 +104,19 @@ def _meeting(rows: Floats, spacing: float, known: list[Trace]) -> int | None:
 
 
 def _as_trace(rows: Floats) -> list[Trace]:
-    """The rows as a trace, cut back to where both rails were seen twice running; none if nothing is left."""
+    """The rows as a trace, without their doubtful ends; none if both rails never show twice running."""
     both = rows[:, RAILS] == 2
     firm = np.flatnonzero(both[1:] & both[:-1])
-    return [Trace(rows[firm[0] : firm[-1] + 2])] if len(firm) else []
+    if not len(firm):
+        return []
+    first, last = firm[0], firm[-1] + 2
+    return [Trace(rows[first - _on_one_rail(rows[:first][::-1]) : last + _on_one_rail(rows[last:])])]
+
+
+def _on_one_rail(rows: Floats) -> int:
+    """For how many of these rows the track clearly goes on, with one rail plain and the other hidden."""
+    gain = np.cumsum(np.where(rows[:, BARE] > 0, -5, np.where(rows[:, RAILS] > 0, 1, -1)))
+    return int(gain.argmax()) + 1 if gain.max(initial=0) >= ONE_RAIL else 0
 
 
 def _turned(rows: Floats) -> Floats:

@@ -21,6 +21,7 @@ from twin.detect.seeds import (
     NARROW,
     POINT_RATE,
     SPACING,
+    USUAL_RELIEF,
     WIDE,
     X,
     Y,
@@ -42,6 +43,7 @@ HEAD_SCATTER = 0.025  # m, of one point about the head's axis or top
 RIDGE_ERROR = 0.006  # m that remain however many points there are
 LOST = 0.13  # m; when the offset is this uncertain, the next ridge could be any other
 GATE = 0.07  # m that a ridge may lie from where it is expected, beyond the filter's own doubt
+SUNK = 0.035  # m; no rail drops this far within a step while its bed stays
 LONGEST_ALONE = 40.0  # m on one rail, with the other unseen: the length of a turnout
 LONGEST_BARE = 7.0  # m on one rail, with the other seen to be missing
 
@@ -76,6 +78,7 @@ def follow(cloud: Cloud, state: NDArray, covariance: NDArray, alone: NDArray, st
         if rails == 2:
             spacing = state[SPACING] + 0.1 * (row[SPACING_AT] - state[SPACING])
             state[SPACING] = min(max(spacing, state[GAUGE] + HEAD_WIDTH - NARROW), state[GAUGE] + HEAD_WIDTH + WIDE)
+            state[USUAL_RELIEF] += 0.1 * (row[RELIEF] - state[USUAL_RELIEF])
             alone[:] = 0
         else:
             row[BARE] = left.bare or right.bare
@@ -118,7 +121,7 @@ def _look(
     crests = np.empty((2, 2 * bins + 1))
     for side in range(2):
         across = half * (1 - 2 * side)
-        level, least = ridge.bed(points, count, across, 0.0)
+        level, least, _ = ridge.bed(points, count, across, 0.0)
         low = level + least if level + least > -ridge.HEAD_DEPTH - reach / 2 else -ridge.HEAD_DEPTH - reach / 2
         ridge.crest(points, count, across - bins * ridge.BIN, low, reach + ridge.LEAST_RELIEF, crests[side])
     best, shift = 0.0, 0.0
@@ -127,8 +130,19 @@ def _look(
         score = (math.sqrt(crests[0, j]) + math.sqrt(crests[1, j])) * math.exp(-((offset / gate) ** 2))
         if score > best:
             best, shift = score, offset
-    left = ridge.measure(points, count, shift + half, 0.0, reach)
-    return left, ridge.measure(points, count, shift - half, 0.0, reach)
+    left, right = (
+        ridge.measure(points, count, shift + half, 0.0, reach),
+        ridge.measure(points, count, shift - half, 0.0, reach),
+    )
+    return _unless_foot(left, state[USUAL_RELIEF]), _unless_foot(right, state[USUAL_RELIEF])
+
+
+@kernel
+def _unless_foot(found: ridge.Ridge, usual: float) -> ridge.Ridge:
+    """Under a wagon the scan may show a rail's foot and web alone. Taken for its head, they would sink the track."""
+    if found.count > 0 and found.top < -SUNK and found.relief < usual - 1.5 * SUNK:
+        return ridge.Ridge(found.across, 0.0, 0.0, 0.0, 0.0, False)
+    return found
 
 
 @kernel

@@ -1,0 +1,94 @@
+"""Where the profile fit starts from: the best of every shift, view and noise, block by block along a rail.
+
+A fit that only climbs can settle with the head's top across the side of a rail that was seen from the side.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.compiled import kernel
+from twin.detect import head
+from twin.detect.path import Floats
+from twin.detect.seeds import HEAD_WIDTH
+from twin.detect.smoother import STEP
+
+GRID = 0.003  # m between the shifts that are tried
+SHIFTS = 31  # along each axis, so 45 mm either way: the guide may lie on a face, or part-way down it
+BLOCK_POINTS = 70  # that place a head to a few millimetres
+SHORTEST_BLOCK = 8.0  # m
+
+ABOVE = (*(0.8 * share for share in head.FROM_ABOVE), 0.05, 0.1, 0.05)
+BOTH = (0.45, 0.08, 0.08, 0.05, 0.05, 0.06, 0.06, 0.11, 0.01, 0.05)
+LEFT = (0.25, 0.08, 0.01, 0.07, 0.005, 0.23, 0.005, 0.3, 0.01, 0.04)
+RIGHT = (0.25, 0.01, 0.08, 0.005, 0.07, 0.005, 0.23, 0.3, 0.01, 0.04)
+VIEWS = np.array([ABOVE, BOTH, LEFT, RIGHT])  # shares of the parts, by where the scanner was
+NOISES = 0.0045, 0.011, 0.026  # m: from a vehicle, a drone and an aircraft
+
+
+class Start(NamedTuple):
+    offsets: Floats  # (2 rails, 2, stations): across and up
+    shares: Floats  # (2 rails, blocks, parts)
+    noise: float
+
+
+def search(points: list[NDArray[np.float32]], usable: NDArray[np.bool_]) -> Start:
+    """`points` holds each rail's (n, 3), and `usable` (2, stations) says where they may be used."""
+    stations = usable.shape[1]
+    blocks = int(np.clip(min(map(len, points)) / BLOCK_POINTS, 1, max(stations * STEP / SHORTEST_BLOCK, 1)))
+    best = np.array([_best(points[i], usable[i], blocks, _templates()) for i in range(2)])  # rail, block, template
+    best = best.reshape(2, blocks, len(NOISES), len(VIEWS), -1)
+    level = int(best[..., 0].max(3).sum((0, 1)).argmax())
+    views = best[:, :, level, :, 0].argmax(2)
+    chosen = np.take_along_axis(best[:, :, level], views[:, :, None, None], 2)[:, :, 0]
+    offsets, middles = np.zeros((2, 2, stations)), (np.arange(blocks) + 0.5) * stations / blocks
+    for rail, (gain, *shifts) in enumerate(np.swapaxes(chosen, 1, 2)):
+        found = gain > 0.2 * np.median(gain) + 1
+        for axis, shift in enumerate(shifts if found.any() else []):
+            offsets[rail, axis] = np.interp(np.arange(stations), middles[found], shift[found])
+    return Start(offsets, VIEWS[views], NOISES[level])
+
+
+@cache
+def _templates() -> NDArray[np.float32]:
+    """(noises × views, across, up): how much likelier a point is there than anywhere, as a logarithm."""
+    every, templates = round(GRID / head.GRAIN), []
+    for noise in NOISES:
+        across, up = (table[::every, 0] for table in head.tables(HEAD_WIDTH, noise, noise))
+        for shares in VIEWS:
+            density = (across[:, None] * shares[head.PART_OF] * up).sum(2)
+            anywhere = 0.05 * across[0, -1] * up[0, -1]
+            templates.append(np.pad(np.log(np.maximum(density / anywhere, 1)), SHIFTS))
+    return np.array(templates, np.float32)
+
+
+@kernel
+def _best(points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, templates: NDArray) -> Floats:
+    """(blocks, templates, 3): the best score, and its shift across and up."""
+    best, scores = np.zeros((blocks, len(templates), 3)), np.empty((SHIFTS, SHIFTS + 1), np.float32)
+    corners, counts = np.empty((blocks, 2 * BLOCK_POINTS, 2), np.uint32), np.zeros(blocks, np.int64)
+    for i in range(0, len(points), max(len(points) // (blocks * BLOCK_POINTS), 1)):
+        station = int(points[i, 0] / STEP + 0.5)
+        block = station * blocks // len(usable)
+        u = round((points[i, 1] + head.ACROSS) / GRID) + SHIFTS - SHIFTS // 2
+        z = round((points[i, 2] + head.DOWN) / GRID) + SHIFTS - SHIFTS // 2
+        inside = 0 <= u < templates.shape[1] - SHIFTS and 0 <= z < templates.shape[2] - SHIFTS
+        if inside and usable[station] and counts[block] < corners.shape[1]:
+            corners[block, counts[block], 0], corners[block, counts[block], 1] = u, z
+            counts[block] += 1
+    for block in range(blocks):
+        for template in range(len(templates)):
+            scores[:] = 0
+            for i in range(counts[block]):
+                for u in range(SHIFTS):
+                    row = templates[template, corners[block, i, 0] + np.uint32(u)]
+                    for z in range(SHIFTS + 1):  # one more than is used makes whole vectors
+                        scores[u, z] += row[corners[block, i, 1] + np.uint32(z)]
+            found = best[block, template]
+            for u in range(SHIFTS):
+                for z in range(SHIFTS):
+                    if scores[u, z] > found[0]:
+                        found[0], found[1], found[2] = scores[u, z], (SHIFTS // 2 - u) * GRID, (SHIFTS // 2 - z) * GRID
+    return best
