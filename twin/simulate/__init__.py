@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from pyproj import CRS, Transformer
 
 from ontology.errors import RailtwinError
@@ -15,7 +16,6 @@ from twin.simulate.writer import map_crs, require_within, survey
 
 __all__ = ["LEFT", "RIGHT", "SCENES", "SENSORS", "Label", "Scene", "design", "parallel", "simulate", "survey"]
 
-LONGEST = 500_000.0  # m; about 5 billion points from a mobile scanner
 GAUGES = (0.6, 1.7)  # m, from field railways to Indian broad gauge
 SITE_HEIGHT = 120.0  # m, of a survey that lies on a map
 
@@ -46,8 +46,10 @@ def simulate(
         raise RailtwinError(f"{out}: the seed {seed} is negative; give 0 or more")
     recipe = SCENES[scene]
     length = recipe.length if length is None else length
-    require_within(out, f"{scene} length", length, (recipe.shortest, LONGEST), "m")
+    require_within(out, f"{scene} length", length, (recipe.shortest, recipe.longest), "m")
     require_within(out, "gauge", gauge, GAUGES, "m")
+    if not np.isfinite([heading or 0, *(origin or ())]).all():
+        raise RailtwinError(f"{out}: the heading {heading} or the origin {origin} is not finite; give numbers")
     site = Site(length, seed, gauge, origin or _middle(map_crs(out, crs)), heading)
     return survey(recipe.make(site), out, sensor=sensor, density=density, crs=crs, labels=labels)
 

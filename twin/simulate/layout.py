@@ -51,9 +51,9 @@ def design(
 
 
 def winding(rng: np.random.Generator, length: float, radii: tuple[float, float], transition: float) -> list[Element]:
-    """Curves to either side in turn, stretched so that the last element is a whole line or arc."""
+    """Curves that keep turning back to the first heading, stretched so that the last element is a whole line or arc."""
     elements: list[Element] = []
-    hand, total = rng.choice([-1, 1]), 0.0
+    hand, total, turned = rng.choice([-1, 1]), 0.0, 0.0
     while total < length - transition or len(elements) % 2 == 0:
         radius = float(hand * round(rng.uniform(*radii), -1))
         line, spiral, arc = transition * rng.uniform((0.9, 0.85, 1.0), (1.5, 1.15, 2.0))
@@ -61,7 +61,8 @@ def winding(rng: np.random.Generator, length: float, radii: tuple[float, float],
             if total < length - transition or len(elements) % 2 == 0:
                 elements.append(element)
                 total += element[0]
-        hand = -hand
+        turned += (spiral + arc) / radius
+        hand = -np.sign(turned)
     if len(elements) == 1:
         return [(length, radius, radius)]
     return [(part * length / total, first, last) for part, first, last in elements]

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ontology.alignment import Floats
-from twin.simulate.mesh import UP, Frames, Label, Mesh, boxes, foliage, loft, strand, tube
+from twin.simulate.mesh import UP, Label, Mesh, boxes, foliage, loft, strand, tube
 from twin.simulate.scene import FORMATION, OVERRUN, Scene
 from twin.simulate.switches import crossing_line
 from twin.simulate.track import LEFT, RIGHT, STEP, Track
@@ -191,7 +191,7 @@ def add_weeds(scene: Scene, track: Track, spacing: float = 4.0) -> None:
 
 
 def add_building(scene: Scene, station: float, offset: float, size: tuple[float, float, float]) -> None:
-    foot: Frames = scene.frames(station, offset, grounded=True)
+    foot = scene.frames(station, offset, grounded=True)
     length, depth, height = size
     walls = boxes(foot, (-length / 2, length / 2), (-depth / 2, depth / 2), (-1, height), Label.STRUCTURE)
     scene.place(station - length / 2, station + length / 2, walls)

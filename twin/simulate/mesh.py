@@ -119,5 +119,5 @@ def foliage(rng: np.random.Generator, centre: Floats, radii: ArrayLike, leaves: 
     """Loose leaves that fill an ellipsoid, so that some rays pass through."""
     directions = rng.normal(size=(leaves, 3))
     directions *= rng.random((leaves, 1)) ** (1 / 3) / np.linalg.norm(directions, axis=1, keepdims=True)
-    vertices = (centre + directions * radii)[:, None] + rng.uniform(-size, size, (leaves, 3, 3))
+    vertices = (centre + directions * np.asarray(radii))[:, None] + rng.uniform(-size, size, (leaves, 3, 3))
     return Mesh(vertices.reshape(-1, 3), np.arange(3 * leaves).reshape(-1, 3), Label.VEGETATION, roughness=size / 6)

@@ -184,7 +184,7 @@ def diamond(site: Site, slips: int = 0) -> Scene:
 def flyover(site: Site) -> Scene:
     scene = site.scene(corridor=(-19.0, 19.0))
     main = scene.add_track(scene.axis, ridden=True)
-    lineside.add_flyover(scene, main, site.length / 2)
+    scene.rides.append(lineside.add_flyover(scene, main, site.length / 2))
     return scene
 
 
@@ -220,6 +220,7 @@ class Recipe(NamedTuple):
     make: Callable[[Site], Scene]
     length: float  # m, by default
     shortest: float  # m that its parts need
+    longest: float = 200_000  # m, which is 2 billion points from a mobile scanner
 
 
 SCENES = {
@@ -227,7 +228,7 @@ SCENES = {
     "station": Recipe(station, 350, 260),
     "branch": Recipe(branch, 300, 30),
     "street": Recipe(street, 150, 30),
-    "junction": Recipe(junction, 130, 110),
+    "junction": Recipe(junction, 130, 110, 400),
     "plain": Recipe(plain, 150, 20),
     "double": Recipe(double, 150, 20),
     "close-tracks": Recipe(partial(double, spacing=3.0), 150, 20),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ontology.alignment import Floats
-from twin.simulate.mesh import Frames, Label, Mesh
+from twin.simulate.mesh import Label, Mesh
 from twin.simulate.raycast import DOWN, ORIGIN, SIDE, cast
 from twin.simulate.scene import Scene
 from twin.simulate.track import Track
@@ -15,7 +15,7 @@ from twin.simulate.track import Track
 REACH = 25.0  # m along the line from a scanner to the farthest point of its sweep
 STRAY_SHARE, STRAY_SPREAD = 2e-4, 2.0  # of the points, and m along the ray: dust, insects and double reflections
 MOBILE_STEP = 0.005  # rad between rays at the default density, which is 15 mm on the track below
-MOBILE_SWEEP = 3.0  # rad of a turn that find something in open country
+MOBILE_SWEEP = 2.87  # rad of a turn that find something in open country
 REFLECTANCE = {Label.GROUND: 55, Label.BALLAST: 73, Label.SLEEPER: 94, Label.RAIL: 27, Label.VEGETATION: 49}
 WIRE_REFLECTANCE, OTHER_REFLECTANCE = 22, 75  # all of 255
 
@@ -51,13 +51,15 @@ class Run:
 
     def profiles(self, scene: Scene, stations: Floats) -> Floats:
         """(n, 4, 3), as `cast` takes them."""
-        offset, at = np.full(len(stations), self.offset), scene.frames(stations)
+        offset, height, at = np.full(len(stations), self.offset), np.zeros(len(stations)), scene.frames(stations)
         if self.track:
-            offset += self.track.value(self.track.offset, self.track.abreast(stations))
+            along = self.track.abreast(stations)
+            offset += self.track.value(self.track.offset, along)
+            height += self.track.value(self.track.centre[:, 2], along) - at.at[:, 2]
         facing = np.cos(self.yaw) * at.ahead + np.sin(self.yaw) * at.left
         normal = np.cos(self.pitch) * facing + np.sin(self.pitch) * at.up
         side = np.cross(at.up, facing)
-        origin = at.point(offset, self.sensor.height, -self.sensor.height * np.tan(self.pitch))
+        origin = at.point(offset, height + self.sensor.height, -self.sensor.height * np.tan(self.pitch))
         return np.stack([origin, normal, np.cross(side, normal), side], axis=1)
 
 
@@ -105,6 +107,9 @@ def scan(scene: Scene, runs: list[Run], low: float, high: float, rng: np.random.
     for number, run in enumerate(runs):
         phase = number / len(runs)
         stations = run.spacing * (np.arange(np.ceil(low / run.spacing - phase), high / run.spacing - phase) + phase)
+        if run.track:
+            ends = run.track.station[[0, -1]]
+            stations = stations[(stations >= ends.min()) & (stations <= ends.max())]
         profiles = run.profiles(scene, stations)
         first = run.fan[0] + run.step * rng.random(len(stations))
         shape = len(stations), int((run.fan[1] - run.fan[0]) / run.step)
@@ -138,6 +143,6 @@ def _within_ends(scene: Scene, xyz: Floats, low: float, high: float) -> np.ndarr
     keep = np.ones(len(xyz), bool)
     for station, inwards in ((0.0, 1), (scene.length, -1)):
         if low <= station <= high:
-            end: Frames = scene.frames(station)
+            end = scene.frames(station)
             keep &= inwards * ((xyz - end.at) * end.ahead).sum(1) >= 0
     return keep

@@ -1,6 +1,7 @@
 """Turnouts, crossings, and rails that no train runs on."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from ontology.alignment import Alignment, Floats
 from twin.simulate.layout import Element, design
 from twin.simulate.mesh import Label, loft
 from twin.simulate.scene import Line, Scene
-from twin.simulate.track import LEFT, RIGHT, STEP, Track
+from twin.simulate.track import LEFT, RIGHT, STEP, THINNEST, Track
 
 FLANGEWAY = 0.044  # m between a running rail and a check or wing rail
 THROW = 0.14  # m that an open blade's tip stands off
 FLARE, FLARE_LENGTH = 0.04, 0.5  # m by which, and over which, a check rail's ends open
 CHECK_LENGTH, WING_LENGTH = 4.5, 1.6  # m
+SLIP_RADIUS = 1.635  # gauges per squared ratio: 190 m at 1:9 on standard gauge, which fits between the frogs
 SHARED_BEARERS = 2.4  # m between centrelines up to which both tracks lie on the same bearers
 
 
@@ -84,7 +86,7 @@ def add_coplanar(scene: Scene, main: Track, alignment: Alignment) -> Track:
     return track
 
 
-def add_switch(scene: Scene, main: Track, branch: Track, *, at_end: bool = False, **stated: float) -> None:
+def add_switch(scene: Scene, main: Track, branch: Track, *, at_end: bool = False, **stated: Any) -> None:
     """Blades, set for the main track, where the branch starts or ends; and the frog, if the branch gets that far."""
     toe = branch.centre[-1 if at_end else 0]
     order = slice(None, None, -1 if at_end else 1)
@@ -92,7 +94,7 @@ def add_switch(scene: Scene, main: Track, branch: Track, *, at_end: bool = False
     head = branch.section.head_width
     heel = int(np.argmax(abs(offset) > THROW + head))
     side = LEFT if offset[heel] > 0 else RIGHT
-    planed = np.clip(abs(offset[:heel]) / head, 0.15, 1)
+    planed = np.clip(abs(offset[:heel]) / head, THINNEST, 1)
     blade = branch.rails[-side]
     blade.width[order][:heel] = planed
     blade.thrown[order][:heel] = THROW * np.linspace(1, 0, heel) ** 1.5
@@ -105,7 +107,7 @@ def add_switch(scene: Scene, main: Track, branch: Track, *, at_end: bool = False
 
 def add_diamond(scene: Scene, main: Track, along: float, *, ratio: float = 9.0, slips: int = 0) -> Track:
     """A track that crosses straight `main` on the level; with one or two `slips`, curves that join the two."""
-    angle, radius = np.arctan(1 / ratio), 190.0 * (ratio / 9) ** 2
+    angle, radius = np.arctan(1 / ratio), SLIP_RADIUS * scene.gauge * ratio**2
     other = add_coplanar(scene, main, crossing_line(scene, main, along, angle))
     add_frogs(scene, main, other, [(a, b) for a in (LEFT, RIGHT) for b in (LEFT, RIGHT)])
     tangent = radius * np.tan(angle / 2)
@@ -145,10 +147,13 @@ def add_frogs(scene: Scene, one: Track, other: Track, pairs: Sequence[tuple[int,
             for i in np.flatnonzero((outside[:-1] * outside[1:] < 0) & beside[:-1])[:1]:
                 slope = (outside[i + 1] - outside[i]) / (track.along[i + 1] - track.along[i])
                 at = track.along[i] - outside[i] / slope
-                track.rails[side].gaps.append((min(at, at - FLANGEWAY / slope), max(at, at - FLANGEWAY / slope)))
+                across, rate = at - FLANGEWAY / slope, slope / track.section.head_width
+                track.rails[side].gaps.append((min(at, across), max(at, across)))
+                track.rails[side].noses.append((across, -rate) if side == crossed_side else (at, rate))
                 add_check_rail(scene, track, at - CHECK_LENGTH / 2, at + CHECK_LENGTH / 2, -side, lift=0.015)
                 if side != crossed_side:
-                    add_check_rail(scene, track, *sorted((at, at + np.sign(slope) * WING_LENGTH)), side)
+                    start = at if slope > 0 else at - WING_LENGTH
+                    add_check_rail(scene, track, start, start + WING_LENGTH, side)
                 if track is one:
                     frogs.append(track.frames(at).point(side * track.value(track.gauge, at) / 2)[0])
     return frogs

@@ -17,6 +17,7 @@ INCLINATION = 1 / 40  # rails lean towards the track's middle
 CROWN_RADIUS, CORNER_RADIUS = 0.3, 0.013  # m, of the rail head
 HEAD_DEPTH, WEB_WIDTH = 0.037, 0.0165  # m
 SLEEPER_SPACING, SLEEPER_OVERHANG = 0.6, 0.56  # m; the overhang is past the gauge face
+THINNEST = 0.12  # share of the section left at the tip of a blade or a nose
 PAD = 0.01  # m between the rail's foot and the sleeper
 BALLAST_ROUGHNESS = 0.012  # m, for stones of 30 to 60 mm
 
@@ -43,7 +44,7 @@ def wander(rng: np.random.Generator, along: Floats, size: float, waves: tuple[fl
     """A smooth random line of standard deviation `size`, from wavelengths in the given range."""
     lengths = np.geomspace(*waves, 8) * rng.uniform(0.9, 1.1, 8)
     weights = size * np.sqrt(2 * lengths / lengths.sum())
-    return sum(w * np.sin(2 * np.pi * (along / n + rng.random())) for w, n in zip(weights, lengths, strict=True))
+    return (weights * np.sin(2 * np.pi * (along[:, None] / lengths + rng.random(8)))).sum(1)
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Rail:
     width: Floats  # share of the full section, for a planed blade
     hits: Ints  # points on the head, filled by the survey
     gaps: list[tuple[float, float]] = field(default_factory=list)  # flangeways at crossings
+    noses: list[tuple[float, float]] = field(default_factory=list)  # each tip, and the width gained per m along
 
 
 @dataclass(eq=False)
@@ -132,7 +134,11 @@ class Track:
                 continue
             run = np.r_[start, along[(along > start) & (along < end)], end]
             face = self.value(self.gauge, run) / 2 - self.value(rail.thrown, run)
-            grid = self.steel(run, side, face, width=self.value(rail.width, run))
+            width = self.value(rail.width, run)
+            for tip, rate in rail.noses:
+                grown = (run - tip) * rate
+                width *= np.where(grown < 0, 1, grown.clip(THINNEST, 1))
+            grid = self.steel(run, side, face, width=width)
             under = 4  # outline points on either side below the head
             head = loft(grid[:, under:-under], Label.RAIL)
             slots = np.searchsorted(self.along, run[:-1]).repeat(len(head.faces) // (len(run) - 1))

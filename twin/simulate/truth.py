@@ -15,8 +15,8 @@ SWITCH_REACH = 2.0  # m from a toe, frog or crossing to track that was seen
 
 
 def forget_hits(scene: Scene) -> None:
-    for counted in (*scene.facts, *(rail for track in scene.tracks for rail in track.rails.values())):
-        counted.hits[:] = 0
+    for hits in [fact.hits for fact in scene.facts] + [r.hits for track in scene.tracks for r in track.rails.values()]:
+        hits[:] = 0
 
 
 def describe(scene: Scene) -> dict[str, list[dict[str, Any]]]:
