@@ -59,7 +59,7 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
     design_cant = np.interp(stations, np.ravel([p[:2] for p in pieces]), np.ravel([p[2:] for p in pieces]))
     alignment.vertical, low_rail = fit_profile(stations, centreline[used, 2], height_weights, usual[1], design_cant)
     alignment.cant = cant_elements(pieces, low_rail)
-    alignment.residuals = _residuals(alignment, centreline, cant, np.interp(path, path[used], stations))
+    alignment.residuals = _residuals(alignment, centreline, cant, np.asarray(np.interp(path, path[used], stations)))
     return alignment
 
 

@@ -79,7 +79,7 @@ def finish_cant(series: Series, choice: Choice, plan: list[HorizontalElement]) -
 
     def snapped(station: float) -> float:
         near = marks[min(marks.searchsorted(station - SNAP), len(plan))]
-        return float(near) if abs(near - station) < SNAP else station
+        return float(near) if near > 0 and abs(near - station) < SNAP else station
 
     found = (piece for fit in march(chain, fit_from) for piece in pieces(fit, SHORTEST_HALF))
     return [(snapped(start), snapped(end), first, last) for start, end, first, last in found]
@@ -132,7 +132,8 @@ def _after_plan(series: Series, choice: Choice, plan: list[HorizontalElement], m
         middle = (marks[i] + marks[i + 1]) / 2
         if choice.chain.between(middle - CANT.shortest["R"], middle + CANT.shortest["R"]).kinds == "Z":
             cuts.add(float(middle))
-    found, knots, price = [], [], PRICE * choice.noise
+    found: list[str] = []
+    knots, price = [], PRICE * choice.noise
     for start, end in pairwise(sorted(cuts)):
         best, planned = choice.chain.between(start, end), shape.between(start, end)
         fits = all(b - a >= CANT.shortest[k] for k, (a, b) in zip(planned.kinds, pairwise(planned.knots), strict=True))

@@ -65,7 +65,8 @@ class Form(NamedTuple):
 
     order: int  # how often the level is integrated to give the measured value
     shortest: dict[str, float]  # m, by the kinds allowed
-    rewrites: dict[str, tuple[str, ...]]  # runs of kinds, and what the search tries in their place
+    # Runs of kinds, and what the search tries in their place. ^ and $ are the track's ends; + inserts at the knot.
+    rewrites: dict[str, tuple[str, ...]]
     least_noise: float  # m³: the noise density that track has even where the scan is perfect
 
 

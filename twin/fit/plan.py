@@ -14,7 +14,6 @@ from twin.fit.search import PRICE, choose
 
 Points = NDArray[np.complex128]
 
-# In a rewrite, + inserts a piece at the knot, and ^ and $ stand for the ends of the track.
 PLAN = Form(
     order=2,
     shortest={"Z": 4.0, "C": 4.0, "R": 6.0, "I": 6.0},  # a bogie's length or two; trams have 12 m transitions
@@ -40,7 +39,7 @@ PLAN = Form(
     },
     least_noise=4e-5,  # 1.4 mm, correlated over 20 m
 )
-# Surcharges, in parameters. One below 1 leans towards the usual design, but never buys an element by itself.
+# Surcharges, in parameters. Each leans towards the usual design where the data leaves doubt.
 NO_TRANSITION = 0.7  # curvature steps
 NO_ARC = 0.8  # two clothoids meet at a radius
 BY_RAMP = 2.0  # curvature steps where the cant runs up a ramp
@@ -168,7 +167,7 @@ def _lay_out(
             plan = plan._replace(start=position, direction=heading)
         start, end, first, last = np.array(list(pieces(fit, SHORTEST_HALF))).T
         plan.elements.extend(map(_element, (end - start).tolist(), first.tolist(), last.tolist()))
-        plan.knots.extend(np.interp(end, along, measured).tolist())
+        plan.knots.extend(np.asarray(np.interp(end, along, measured)).tolist())
         chord, headings, _ = evaluate_plan(heading, end - start, first, last, end[-1] - start[0])
         position, heading = position + chord[0], headings[0]
     return plan

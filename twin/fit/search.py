@@ -1,5 +1,6 @@
 """Choose a chain's pieces: rewrite them one neighbourhood at a time while misfit plus price falls."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from math import log
@@ -16,11 +17,12 @@ MARGIN = 2  # pieces either side that are fitted again with a rewritten one
 ROUNDS = 4  # of searching and estimating the noise anew
 SETTLED = 1.6  # the ratio within which two estimates of the noise count as the same
 MOST_NOISE = 6e-8  # m³ per m² of length: a short track cannot show much noise, so a large misfit there is shape
-DISTRUST = 3e-3  # 1/m: on 100 m of track the noise may be as the scan claims, on 1 km ten times as large
+DISTRUST = 3e-3  # 1/m: the noise may be as large as the scan claims for each 80 m of track
+OVERSTATED = 2.0  # m: the noise is at least a third of what the scan claims, over CORRELATION
 CORRELATION = 20.0  # m of track to one independent residual
 SELF_EVIDENT = 1500.0  # m: a longer track holds enough plain stretches to show its noise
 PROBE = 4.0  # how many times more, and less, noise a shorter track is also tried at
-VISITS = 12  # per piece on average; ends a search that would go round in circles
+VISITS = 12  # without getting further; ends a search that would go round in circles
 NEW_SHARE = 0.3  # of its shorter neighbour: how far a new piece first reaches into each
 
 Surcharge = Callable[[Fit], float]
@@ -45,7 +47,8 @@ def choose(series: Series, variance: float, surcharge: Surcharge = lambda fit: 0
     while len(chain.kinds) > 1 and (j := _crowded(chain, form)) is not None:
         chain = tidy(_merged(chain, j), form)
     length = series.stations[-1] - series.stations[0]
-    most = max(form.least_noise, min(MOST_NOISE, DISTRUST * variance) * length**2)
+    least = max(form.least_noise, OVERSTATED * variance)
+    most = max(least, min(MOST_NOISE, DISTRUST * variance) * length**2)
 
     def search(chain: Chain, noise: float) -> tuple[Choice, float]:
         """The best chain at this noise, and the noise that it leaves."""
@@ -53,14 +56,14 @@ def choose(series: Series, variance: float, surcharge: Surcharge = lambda fit: 0
         return Choice(chain, noise, float(np.sum(residuals**2))), estimate(residuals)
 
     def estimate(residuals: Floats) -> float:
-        return min(max(noise_density(residuals, series.spacing), form.least_noise), most)
+        return min(max(noise_density(residuals, series.spacing), least), most)
 
     def surprise(choice: Choice) -> float:
         """Twice the negative log-likelihood plus the price, for noise of unknown size."""
-        misfit = choice.misfit + form.least_noise * length / CORRELATION
+        misfit = choice.misfit + least * length / CORRELATION
         return length / CORRELATION * log(misfit) + PRICE * parameters(choice.chain.kinds)
 
-    chain, residuals = _relax(series, chain, form.least_noise)
+    chain, residuals = _relax(series, chain, least)
     choice, noise = search(chain, estimate(residuals))
     for _ in range(ROUNDS):
         if choice.noise / SETTLED < noise < choice.noise * SETTLED:
@@ -68,7 +71,7 @@ def choose(series: Series, variance: float, surcharge: Surcharge = lambda fit: 0
         choice, noise = search(choice.chain, noise)
     # On a short track, needless pieces can hide the noise that made them, and missing ones can pass for noise.
     for factor in (PROBE, 1 / PROBE) if length < SELF_EVIDENT else ():
-        while form.least_noise <= (noise := choice.noise * factor) <= most:
+        while least <= (noise := choice.noise * factor) <= most:
             other, noise = search(choice.chain, noise)
             same, too_rough = other.chain.kinds == choice.chain.kinds, other.misfit / length * CORRELATION > most
             if same or (too_rough and factor > 1) or surprise(other) >= surprise(choice):
@@ -113,14 +116,12 @@ def _relax(series: Series, chain: Chain, noise: float) -> tuple[Chain, Floats]:
 
 def _sweep(series: Series, chain: Chain, price: float, surcharge: Surcharge) -> Chain:
     """Walk along the chain, take the best rewrite of each piece, and step back after a change."""
-    j, visits, furthest = 0, 0.0, 0.0
+    j, visits, furthest = 0, 0, 0
     while j < len(chain.kinds):
-        if chain.knots[j] > furthest:
-            furthest, visits = chain.knots[j], 0
+        if (sample := bisect_left(series.stations, chain.knots[j])) > furthest:
+            furthest, visits = sample, 0
         visits += 1
-        first, stop = chain.around(j, j + 1, MARGIN)
-        if stop < len(chain.kinds) and stop < j + MARGIN + 2:
-            first, stop = first, chain.around(j, j + 2, MARGIN)[1]
+        first, stop = chain.around(j, j + 2, MARGIN)
         best = present = series.fit(chain.part(first, stop), ROUGH * price)
         least = present.misfit + price * (parameters(present.chain.kinds) + surcharge(present) - ROUGH)
         for rewritten in _rewrites(present, j - first, series.form) if visits < VISITS else ():
