@@ -1,12 +1,11 @@
 """The assets of a twin, as written to assets.json. Lengths are metres, in the twin's CRS."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
 from ontology.alignment import Alignment
-
-Point = tuple[float, float, float]
+from ontology.findings import Bar, Fact, Point
 
 # measured: both gauge faces were seen. estimated: the rails were seen, and the gauge is their distance less a
 # head's width. bridged: the rails were hidden or ran into others, and the track is carried across by its model.
@@ -44,11 +43,105 @@ class Track(BaseModel):
         return self.nominal_gauge + self.head_width
 
 
+class Reason(BaseModel):
+    """One firing of a rule: what it concluded, and from what."""
+
+    rule: str
+    concluded: list[str]
+    because: list[str]
+
+
+class Asset(BaseModel):
+    """A finding that the rules have named. `facts` and `relations` hold what was measured and what was concluded."""
+
+    id: str
+    name: str
+    type: str  # the IRI of its most specific class, which Assets.classes describes
+    shape: str
+    confidence: float
+    uncertainty: float  # standard deviation of its position, relative to the scan
+    position: Point
+    path: list[Point] = []
+    points: dict[str, Point] = {}
+    body: list[Bar] = []
+    facts: dict[str, Fact] = {}  # by `rt:` name, or by IRI for a user's own property
+    fact_uncertainty: dict[str, float] = {}
+    relations: dict[str, list[str]] = {}  # likewise, to ids. `nearestTrack` goes with the fact `station`
+    reasons: list[Reason] = []
+
+
+class Switch(Asset):
+    toe: Point
+    frog: Point
+    hand: Literal["left", "right"]
+
+
+class Mast(Asset):
+    base: Point
+
+
+class Wire(Asset):
+    role: Literal["contact", "messenger", "feeder", "dropper", "other"]
+
+
+class Object(Asset):
+    kind: str
+
+
+class AssetClass(BaseModel):
+    """What the ontology says of a class, so that exporters need no more than the assets."""
+
+    label: str
+    lineage: list[str]  # IRIs: itself and all its superclasses, nearest first
+    ifc_entity: str | None  # None for what is no part of the model, such as a vehicle
+    ifc_type: str | None  # the predefined type; None stands for USERDEFINED, with the label as object type
+    las_class: int
+    colour: tuple[float, float, float]
+
+
+class Node(BaseModel):
+    id: str
+    position: Point
+    asset: str | None  # the switch or crossing; None at a track's end
+
+
+class Edge(BaseModel):
+    """A track between two nodes, the way the track runs."""
+
+    id: str
+    track: str
+    start: str
+    end: str
+    start_station: float
+    end_station: float
+
+
+class Link(BaseModel):
+    """Two edges that meet at a node, and whether a train can pass from one to the other, either way."""
+
+    node: str
+    edges: tuple[str, str]
+    at_start: tuple[bool, bool]  # of each edge
+    navigable: bool
+
+
+class Topology(BaseModel):
+    nodes: list[Node] = []
+    edges: list[Edge] = []
+    links: list[Link] = []
+
+
 class Assets(BaseModel):
     tracks: list[Track] = []
-    # Part of the format, and empty: only tracks are detected.
-    switches: list[Any] = []
-    crossings: list[Any] = []
-    masts: list[Any] = []
-    wires: list[Any] = []
-    objects: list[Any] = []
+    switches: list[Switch] = []
+    crossings: list[Object] = []
+    masts: list[Mast] = []
+    wires: list[Wire] = []
+    objects: list[Object] = []
+    transients: list[Object] = []  # seen and named, but no assets: standing vehicles
+    topology: Topology = Topology()
+    classes: dict[str, AssetClass] = {}  # by IRI
+
+    def named(self) -> list[Asset]:
+        """Every asset but the tracks."""
+        return [*self.switches, *self.crossings, *self.masts, *self.wires, *self.objects]

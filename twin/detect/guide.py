@@ -21,7 +21,7 @@ BEYOND = 3.0  # m past a trace's ends where the fit looks for more rail
 HIDDEN = 3.0  # m without a ridge that mean a road or a cover, and not a thin scan's chance
 BLOCK = 4  # stations gathered at a time
 DENSITY = 1500.0  # points/m²: over 100 on a metre of head, which fix it to a third of a millimetre
-ACROSS, DOWN, UP = 0.16, 0.12, 0.12  # m about a rail's expected crown that are gathered
+ACROSS, DOWN, UP = 0.16, 0.12, 0.14  # m about a rail's expected crown that are gathered
 
 
 @dataclass(eq=False)

@@ -16,14 +16,15 @@ from twin.detect.seeds import HEAD_WIDTH
 from twin.detect.smoother import STEP
 
 GRID = 0.003  # m between the shifts that are tried
-SHIFTS = 31  # along each axis, so 45 mm either way: the guide may lie on a face, or part-way down it
+SHIFTS = 31  # along each axis, so 45 mm either way: the guide may lie on a face
+RAISED = 0.018  # m by which the search is centred above the guide, which may lie part-way down a face
 BLOCK_POINTS = 70  # that place a head to a few millimetres
 SHORTEST_BLOCK = 8.0  # m
 
-ABOVE = (*(0.8 * share for share in head.FROM_ABOVE), 0.05, 0.1, 0.05)
-BOTH = (0.45, 0.08, 0.08, 0.05, 0.05, 0.06, 0.06, 0.11, 0.01, 0.05)
-LEFT = (0.25, 0.08, 0.01, 0.07, 0.005, 0.23, 0.005, 0.3, 0.01, 0.04)
-RIGHT = (0.25, 0.01, 0.08, 0.005, 0.07, 0.005, 0.23, 0.3, 0.01, 0.04)
+ABOVE = (0, 0, 0, 0.15, 0.25, 0.25, 0.15, 0, 0, 0, 0.025, 0.025, 0, 0, 0.1, 0.05)
+BOTH = (0.02, 0.08, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.08, 0.02, 0.07, 0.06, 0.01, 0.01, 0.01, 0.04)
+LEFT = (0, 0, 0, 0, 0, 0, 0.05, 0.1, 0.3, 0.15, 0.35, 0, 0, 0, 0.01, 0.04)
+RIGHT = (0.15, 0.3, 0.1, 0.05, 0, 0, 0, 0, 0, 0, 0, 0.35, 0, 0, 0.01, 0.04)
 VIEWS = np.array([ABOVE, BOTH, LEFT, RIGHT])  # shares of the parts, by where the scanner was
 NOISES = 0.0045, 0.011, 0.026  # m: from a vehicle, a drone and an aircraft
 
@@ -47,8 +48,13 @@ def search(points: list[NDArray[np.float32]], usable: NDArray[np.bool_]) -> Star
     for rail, (gain, *shifts) in enumerate(np.swapaxes(chosen, 1, 2)):
         found = gain > 0.2 * np.median(gain) + 1
         for axis, shift in enumerate(shifts if found.any() else []):
-            offsets[rail, axis] = np.interp(np.arange(stations), middles[found], shift[found])
-    return Start(offsets, VIEWS[views], NOISES[level])
+            offsets[rail, axis] = np.interp(np.arange(stations), middles[found], _median_of_three(shift[found]))
+    return Start(offsets, 0.9 * VIEWS[views] + 0.1 * np.array(BOTH), NOISES[level])
+
+
+def _median_of_three(values: Floats) -> Floats:
+    padded = np.pad(values, 1, "reflect" if len(values) > 2 else "edge")
+    return np.median([padded[:-2], values, padded[2:]], axis=0)
 
 
 @cache
@@ -57,9 +63,9 @@ def _templates() -> NDArray[np.float32]:
     every, templates = round(GRID / head.GRAIN), []
     for noise in NOISES:
         across, up = (table[::every, 0] for table in head.tables(HEAD_WIDTH, noise, noise))
-        for shares in VIEWS:
-            density = (across[:, None] * shares[head.PART_OF] * up).sum(2)
-            anywhere = 0.05 * across[0, -1] * up[0, -1]
+        for weights in VIEWS @ head.lighting(HEAD_WIDTH):
+            density = (across[:, None] * weights * up).sum(2)
+            anywhere = 0.2 * across[0, -1] * up[0, -1]
             templates.append(np.pad(np.log(np.maximum(density / anywhere, 1)), SHIFTS))
     return np.array(templates, np.float32)
 
@@ -73,7 +79,7 @@ def _best(points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, t
         station = int(points[i, 0] / STEP + 0.5)
         block = station * blocks // len(usable)
         u = round((points[i, 1] + head.ACROSS) / GRID) + SHIFTS - SHIFTS // 2
-        z = round((points[i, 2] + head.DOWN) / GRID) + SHIFTS - SHIFTS // 2
+        z = round((points[i, 2] - RAISED + head.DOWN) / GRID) + SHIFTS - SHIFTS // 2
         inside = 0 <= u < templates.shape[1] - SHIFTS and 0 <= z < templates.shape[2] - SHIFTS
         if inside and usable[station] and counts[block] < corners.shape[1]:
             corners[block, counts[block], 0], corners[block, counts[block], 1] = u, z
@@ -90,5 +96,9 @@ def _best(points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, t
             for u in range(SHIFTS):
                 for z in range(SHIFTS):
                     if scores[u, z] > found[0]:
-                        found[0], found[1], found[2] = scores[u, z], (SHIFTS // 2 - u) * GRID, (SHIFTS // 2 - z) * GRID
+                        found[0], found[1], found[2] = (
+                            scores[u, z],
+                            (SHIFTS // 2 - u) * GRID,
+                            RAISED + (SHIFTS // 2 - z) * GRID,
+                        )
     return best

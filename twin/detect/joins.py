@@ -9,8 +9,9 @@ import numpy as np
 from twin.detect import ridge
 from twin.detect.path import Floats, Path
 from twin.detect.seeds import section
-from twin.detect.traces import SAME_PLACE, Trace
-from twin.detect.tracker import CANT_AT, DENSITY, HEADING_AT, LENGTH, STEP_ROW
+from twin.detect.toes import find_toe
+from twin.detect.traces import SAME_WAY, Trace
+from twin.detect.tracker import CANT_AT, DENSITY, HEADING_AT, LENGTH, RAILS, STEP_ROW
 from twin.scans.tiles import Tiles
 
 LONGEST_GAP = 200.0  # m: a standing passenger train
@@ -18,8 +19,9 @@ LONGEST_UNCHECKED = 15.0  # m; a longer gap is bridged only if the scan does not
 LONGEST_OVERLAP = 8.0  # m by which two pieces may pass each other
 FRAYED = 2.0  # m at a trace's end, where the tracker was losing it
 MISS = 0.2, 0.005  # m, and m for each metre of gap, by which two ends may miss each other: far less than a track
-LEG = 28.0  # m on each side of a toe that tell the through route from the branch
-BLADES = 8.0  # m from where two centrelines meet, over which a trace may follow either
+MEETS = 0.5  # m between centrelines within which a trace that ends has run into the other
+MOST_BARE = 0.25  # share of a gap
+LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe, that tell through route from branch
 
 
 class End(NamedTuple):
@@ -36,10 +38,11 @@ def bridge_gaps(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
     """Join the traces that continue each other, shortest gap first."""
     ways = [way for trace in traces for way in (trace.reversed(), trace)]  # way ^ 1 is the same trace, turned
     tips = np.array([complex(*way.rows[-1, :2]) for way in ways])
+    loose = np.array([not any(_runs_into(way, other) for other in traces) for way in ways], bool)
     gaps = sorted(
         (abs(tips[i] - tips[j]), i, int(j))
-        for i in range(len(ways))
-        for j in np.flatnonzero(abs(tips - tips[i]) < LONGEST_GAP)
+        for i in np.flatnonzero(loose).tolist()
+        for j in np.flatnonzero(loose & (abs(tips - tips[i]) < LONGEST_GAP))
         if i // 2 < j // 2 and ways[i].gauge == ways[j].gauge
     )
     partner: dict[int, int] = {}
@@ -86,6 +89,16 @@ def end_of(path: Path, reach: float) -> End:
     return End(place, z, cmath.phase(turn) + math.atan(slope), 2 * bend / (1 + slope**2) ** 1.5, gradient)
 
 
+def _runs_into(way: Trace, other: Trace) -> bool:
+    """Whether a trace's last end lies on another that goes on both ways: a turnout, not a gap."""
+    if not way.path.near(other.path):
+        return False
+    stations, offsets, _ = other.path.place(way.rows[-1:])
+    turn = math.sin(way.rows[-1, HEADING_AT] - other.path.sample(other.rows[:, HEADING_AT], stations)[0])
+    inside = LONGEST_OVERLAP < stations[0] < other.path.length - LONGEST_OVERLAP
+    return bool(inside and abs(offsets[0]) < MEETS and abs(turn) < 1.5 * SAME_WAY and way.gauge == other.gauge)
+
+
 def _chain(way: int, partner: dict[int, int]) -> list[int]:
     chain = [way]
     while chain[-1] in partner:
@@ -129,7 +142,7 @@ def _continues(tiles: Tiles, first: Trace, second: Trace, traces: list[Trace]) -
         > gap / 2 + 2 * FRAYED
     ):
         return False
-    return gap < LONGEST_UNCHECKED or _bare_share(tiles, rows, first.spacing) < 0.5
+    return gap < LONGEST_UNCHECKED or _bare_share(tiles, rows, first.spacing) < MOST_BARE
 
 
 def _beside(trace: Trace, rows: Floats) -> bool:
@@ -172,26 +185,19 @@ def _bare_share(tiles: Tiles, rows: Floats, spacing: float) -> float:
 
 
 def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
-    """If `trace` ends on `other` and carries on along it better than `other`'s own leg: the new branch and track."""
-    stations, offsets, _ = other.path.place(trace.rows[-1:])
-    if not abs(offsets[0]) < 5 * SAME_PLACE or trace.gauge != other.gauge:
+    """If `trace` runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
+    toe = find_toe(trace.path, trace.rows[:, RAILS] > 0, {0: other.path}, 1.0)
+    if toe is None or trace.gauge != other.gauge:
         return None
-    station = stations[0]
-    along = math.cos(trace.rows[-1, HEADING_AT] - other.path.sample(other.rows[:, HEADING_AT], stations)[0])
-    if along < 0:
-        other, station = other.reversed(), other.path.length - station
-    reach = min(LEG, station, trace.path.length)
-    leg, stem = other.rows[other.path.stations <= station], other.rows[other.path.stations > station + BLADES]
-    if abs(along) < 0.99 or reach < BLADES or len(leg) < 2 or len(stem) < 2:
+    parted, station = toe.stations[[0, -1]]
+    if station < parted:
+        other, parted, station = other.reversed(), other.path.length - parted, other.path.length - station
+    own = Trace(trace.rows[: toe.keep])
+    leg, stem = Trace(other.rows[other.path.stations <= parted]), Trace(other.rows[other.path.stations > station])
+    if min(len(way.rows) for way in (own, leg, stem)) < 4:
         return None
-    ahead = stem[Path(stem[:, :3]).stations < LEG]
-    bends = [_bend(way.rows[way.path.stations > way.path.length - reach], ahead) for way in (trace, Trace(leg))]
-    return (Trace(leg), _join(trace, Trace(stem))) if bends[0] < 0.8 * bends[1] else None
-
-
-def _bend(leg: Floats, stem: Floats) -> float:
-    """How far a route lies from one even curve; of two that are even, the straighter counts as less."""
-    plan = np.vstack([leg, stem])[:, :2] @ [1, 1j]
-    plan = (plan - plan[0]) * abs(plan[-1] - plan[0]) / (plan[-1] - plan[0])
-    fitted = np.polynomial.Polynomial.fit(plan.real, plan.imag, 2)
-    return float(np.std(plan.imag - fitted(plan.real)) + 0.02 * np.std(plan.imag))
+    before = -end_of(stem.reversed().path, STEM).curvature * min(stem.path.length / STEM, 1) ** 2
+    bends = np.array([end_of(way.path, LEG).curvature for way in (own, leg)])
+    # The through route keeps the curvature that the track has before the toe, and is as a rule the straighter.
+    costs = abs(bends - before) + 0.8 * abs(bends)
+    return (leg, _join(own, stem)) if costs[0] < 0.8 * costs[1] else None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from twin.detect.guide import Guide
 from twin.detect.path import Floats, Path
-from twin.detect.rail_fit import FACE_SEEN, WIDTH, Rails, pairs
+from twin.detect.rail_fit import WIDTH, Rails, pairs
 from twin.detect.series import moving_sum
 
 MEASURED, ESTIMATED, BRIDGED = range(3)
@@ -18,6 +18,7 @@ INNER = np.array([[[False], [True]], [[True], [False]]])  # by rail and side: th
 WEB_THICKNESS = 0.0165  # m; 14 to 17.5 mm over all common rails
 USUAL_HEADS = 0.067, 0.071  # m, on narrow gauge and on standard or broad
 WIDTH_STATIONS = 20  # that must show both sides of a head for its width to count as measured
+HEAD_SHARE = 0.7  # of a distance between heads that is not the usual one, what the heads' width explains
 WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
 # The profile is never quite what the scanner saw, and no number of points averages that out.
 BIAS = 0.0003, 0.15  # m, and share of the scan's noise
@@ -56,7 +57,7 @@ class MeasuredTrack:
 def head_width(found: list[Rails]) -> float | None:
     """Between a head's faces. A scanner off to one side sees one face and the web, which is half a head less deep."""
     edges, weights, faces, webs = (np.concatenate(field, -1) for field in list(zip(*found, strict=True))[:4])
-    face = (faces > FACE_SEEN) & (weights > 0)
+    face = faces & (weights > 0)
     widths = (edges[:, 0] - edges[:, 1])[face.all(1)]
     if len(widths) >= WIDTH_STATIONS:
         return float(np.median(widths))
@@ -74,7 +75,7 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     own_width = head_width([rails])
     width = own_width or survey_width or USUAL_HEADS[guide.gauge > 1.4]
     # A head's place comes from its gauge face where that shows, so that side wear is in the gauge.
-    face = (rails.faces > FACE_SEEN) & (rails.edge_weights > 0)
+    face = rails.faces & (rails.edge_weights > 0)
     gauged = (face & INNER).any(1)
     weights = rails.edge_weights * np.where(gauged[:, None], INNER, face | ~face.any(1, keepdims=True))
     across_weights = weights.sum(1)
@@ -90,6 +91,10 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     centreline[:, 2] += lift
     cant = guide.cant + steeper
     gauge = np.hypot(2 * guide.half_spacing + wider, cant) - width
+    if not (own_width or survey_width or gauged.all(0).any()):
+        # Only the heads' distance is known. Heads differ more than a track's mean gauge does from the nominal.
+        excess = float(np.clip(np.median(gauge) - guide.gauge, -2 * WIDTH_DOUBT[1], 2 * WIDTH_DOUBT[1])) * HEAD_SHARE
+        gauge, width = gauge - excess, width + excess
 
     gap = max(round(2 / np.mean(across_weights[:, seen[0] : seen[-1]] > 0)), 2)  # stations between a thin scan's points
     basis = np.where(moving_sum(showing, gap) > 0, ESTIMATED, BRIDGED)

@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from twin.compiled import kernel
 
-REACH = 5.0  # m; points farther from every vertex are not placed
+REACH = 5.0  # m; points farther from every vertex are not placed, unless a path is given another reach
 LEVELS_APART = 2.0  # m; a line that passes this far over or under is another level, such as a flyover
 
 Floats = NDArray[np.float64]
 
 
 class Path:
-    """`points` is (n, 3), at least two, and no more than REACH apart. Stations are plan distances."""
+    """`points` is (n, 3), at least two, and no more than `reach` apart. Stations are plan distances."""
 
-    def __init__(self, points: Floats) -> None:
+    def __init__(self, points: Floats, reach: float = REACH, levels_apart: float = LEVELS_APART) -> None:
+        self.reach, self._levels_apart = reach, levels_apart
         self.points = np.ascontiguousarray(points)
         self.stations = np.r_[0, np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))]
         self.length = float(self.stations[-1])
@@ -28,7 +29,7 @@ class Path:
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
-        return self.points[:, :2].min(0) - REACH, self.points[:, :2].max(0) + REACH
+        return self.points[:, :2].min(0) - self.reach, self.points[:, :2].max(0) + self.reach
 
     def near(self, other: "Path") -> bool:
         (west, south), (east, north) = self.bounds
@@ -50,29 +51,38 @@ class Path:
 
     def place(self, points: Floats) -> tuple[Floats, Floats, Floats]:
         """Station, offset to the left and height. NaN for points out of reach, past the ends or on another level."""
-        placed = _place(self.points, self.stations, *self._index, np.ascontiguousarray(points[:, :3]))
+        placed = _place(
+            self.points,
+            self.stations,
+            *self._index,
+            self.reach,
+            self._levels_apart,
+            np.ascontiguousarray(points[:, :3]),
+        )
         return placed[0], placed[1], placed[2]
 
     @cached_property
     def _index(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        squares = np.floor(self.points[:, :2] / REACH).astype(np.int64)
+        squares = np.floor(self.points[:, :2] / self.reach).astype(np.int64)
         keys = (squares[:, 0] << 32) + squares[:, 1]
         order = np.argsort(keys, kind="stable")
         return keys[order], order
 
 
 @kernel
-def _place(line: Floats, stations: Floats, keys: NDArray, order: NDArray, points: Floats) -> Floats:
+def _place(
+    line: Floats, stations: Floats, keys: NDArray, order: NDArray, reach: float, levels_apart: float, points: Floats
+) -> Floats:
     placed = np.full((3, len(points)), np.nan)
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        nearest, least = -1, REACH**2
-        for column in range(math.floor(x / REACH) - 1, math.floor(x / REACH) + 2):
-            key = (column << 32) + math.floor(y / REACH)
+        nearest, least = -1, reach**2
+        for column in range(math.floor(x / reach) - 1, math.floor(x / reach) + 2):
+            key = (column << 32) + math.floor(y / reach)
             for k in range(np.searchsorted(keys, key - 1), np.searchsorted(keys, key + 2)):
                 j = order[k]
                 distance = (line[j, 0] - x) ** 2 + (line[j, 1] - y) ** 2
-                if distance < least and abs(line[j, 2] - z) < LEVELS_APART:
+                if distance < least and abs(line[j, 2] - z) < levels_apart:
                     nearest, least = j, distance
         if nearest < 0:
             continue

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twin.detect import head, smoother
 from twin.detect.guide import Guide, gather
-from twin.detect.head_search import BOTH, search
+from twin.detect.head_search import ABOVE, BOTH, search
 from twin.detect.path import Floats
 from twin.detect.seeds import HEAD_WIDTH
 from twin.detect.series import moving_sum
@@ -18,10 +19,11 @@ NOISE = 0.0012, 0.05  # m; the least is what the strips leave unexplained, the m
 CRISP = 0.007  # m of noise under which a head's faces can be told from its top
 FACES_LOST = 0.018  # m of noise at which half a face is lost in the top's blur
 WIDTH = 0.04, 0.08  # m; the heads of light railways and of heavy haul
+SHARE_ROUNDS = 12
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
 EARLY_POINTS = 20  # a metre, for the rounds that only home in
 CROWDED = 0.12  # points right beside the head, as a share of those on it, that mean paving or a second rail
-FACE_SEEN = 0.025  # share of a head's points that lie on a face that can be measured
+FACE_SEEN = 0.035  # share of a head's points that lie on a face that can be measured
 
 
 class Rails(NamedTuple):
@@ -32,7 +34,7 @@ class Rails(NamedTuple):
 
     edges: Floats  # (2, 2, n): offset to the left of the head's left and right side
     edge_weights: Floats
-    faces: Floats  # (2, 2, n): share of the head's points on each side's face, or 0 where the scan is too blurred
+    faces: NDArray[np.bool_]  # (2, 2, n): whether that side's face shows
     webs: Floats  # (2, n): offset of the web's surface, or NaN
     tops: Floats  # (2, n)
     top_weights: Floats
@@ -81,8 +83,16 @@ def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stre
         reach = width / 2 + 3 * noise[0]
         usable = guide.open[stretch] & (clearance[:, stretch] > reach + width / 2 + 0.01) & ~crowded
         tables, beside = head.tables(width, *noise), (reach, reach + 0.02)
-        weighed = [head.weigh(points[i], axes[i], usable[i], tables, shares[i], beside, every) for i in range(2)]
-        sums, counts, spread = (np.array(part) for part in zip(*weighed, strict=True))
+        lighting = head.lighting(width)
+        on_strips = (shares @ lighting).astype(np.float32)
+        faces = on_strips[:, :, [head.HEAD_STRIPS - 1, 0]] / on_strips[:, :, : head.HEAD_STRIPS].sum(2, keepdims=True)
+        faces = np.ascontiguousarray((faces > FACE_SEEN) & (noise[0] < CRISP))
+        face_only = faces & (left == 0)
+        weighed = [
+            head.weigh(points[i], axes[i], usable[i], tables, on_strips[i], face_only[i], beside, every)
+            for i in range(2)
+        ]
+        sums, claims, spread = (np.array(part) for part in zip(*weighed, strict=True))
         sums = np.moveaxis(sums, 2, 1)
         on_head = sums[:, head.ON_HEAD] * usable
         # A station's own few points would give a wild weight: take it from the points nearby.
@@ -102,13 +112,12 @@ def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stre
         crowded = moving_sum(sums[:, head.BESIDE], 2) > CROWDED * moving_sum(sums[:, head.ON_HEAD], 2) + 1.5
         pull, weight = spread.sum(0).T
         noise = np.sqrt((noise**2 + 2 * pull / (weight + 1)).clip((noise / 2) ** 2, (noise * 1.6) ** 2)).clip(*NOISE)
-        shares = _shares(counts, every, noise[0], count)
+        shares = _shares(shares, lighting, claims, every, noise[0], count)
     edges = axes[:, :1] + np.array([[width / 2], [-width / 2]]) + _step(pulls[:, :2], weights[:, :2], noise[0])
-    seen = np.moveaxis(shares[:, np.arange(count) * shares.shape[1] // count, : head.WEB], 2, 1)
-    seen = seen / seen.sum(1, keepdims=True) * (noise[0] < CRISP)
+    faces = np.moveaxis(faces[:, np.arange(count) * faces.shape[1] // count], 2, 1)
     tops, noises = axes[:, 1] + _step(pulls[:, 2], weights[:, 2], noise[1]), np.repeat(noise[:, None], count, 1)
     webs = axes[:, 0] + sums[:, head.WEB_ACROSS] / np.where(sums[:, head.ON_WEB], sums[:, head.ON_WEB], np.nan)
-    return Rails(edges, weights[:, :2], seen[:, head.FACE :], webs, tops, weights[:, 2], noises)
+    return Rails(edges, weights[:, :2], faces, webs, tops, weights[:, 2], noises)
 
 
 def _step(pull: Floats, weight: Floats, noise: float) -> Floats:
@@ -117,15 +126,19 @@ def _step(pull: Floats, weight: Floats, noise: float) -> Floats:
     return np.divide(pull, weight, out=np.zeros(pull.shape), where=weight > 0).clip(-reach, reach)
 
 
-def _shares(counts: Floats, every: int, noise: float, stations: int) -> Floats:
+def _shares(shares: Floats, lighting: Floats, claims: Floats, every: int, noise: float, stations: int) -> Floats:
     """Each part's share of the points, in blocks as short as the points allow: the scanner's view changes."""
     needed = SHARE_POINTS * max(noise / 0.003, 1) ** 2
-    blocks = int(np.clip(counts.sum((1, 2)).min() * every / needed, 1, max(stations * STEP / 5, 1)))
-    whole = counts.sum(1, keepdims=True) + BOTH
+    blocks = int(np.clip(claims.sum((1, 2)).min() * every / needed, 1, max(stations * STEP / 5, 1)))
+    old = np.arange(blocks) * claims.shape[1] // blocks
+    claims = np.add.reduceat(claims, old, 1) + 10 * claims.sum(1, keepdims=True) / (
+        claims.sum((1, 2), keepdims=True) + 1
+    )
+    shares = shares[:, old]
+    for _ in range(SHARE_ROUNDS):
+        shares = shares * ((claims / (shares @ lighting)) @ lighting.T) + 0.1 * np.array(BOTH)
     # Through much noise a face looks like a shift of the top. Such scans are taken from the air, so assume that view.
-    on_head, belief = whole[:, :, : head.WEB], 1 / (1 + (FACES_LOST / noise) ** 4)
-    on_head += belief * (on_head.sum(2, keepdims=True) * head.FROM_ABOVE - on_head)
-    local = counts[:, np.arange(blocks) * counts.shape[1] // blocks] + 10 * whole / whole.sum(2, keepdims=True)
-    shares = (local if blocks > 1 else whole) + 1e-3
+    on_head, above = shares[:, :, : head.WEB], np.array(ABOVE[: head.WEB])
+    on_head += (on_head.sum(2, keepdims=True) * above / above.sum() - on_head) / (1 + (FACES_LOST / noise) ** 4)
     shares[:, :, head.CLUTTER] += 0.01 * shares.sum(2)
-    return np.ascontiguousarray(shares / shares.sum(2, keepdims=True))
+    return shares / shares.sum(2, keepdims=True)

@@ -17,6 +17,7 @@ FLANK = 0.15, 0.5  # m from the axis: the bed that the rail stands on
 HEAD_DEPTH = 0.06  # m under the top that still count as head
 OVER = 0.07, 0.4  # m above the top; a rail has nothing here, and a plant has
 LEAST_RELIEF = 0.035  # m; under it a ridge is one of the ballast's stones
+MOST_CLUTTER = 0.8
 BIN = 0.01  # m, across and up
 LEVELS = 100  # bins of height, half of them under the expected top
 
@@ -26,7 +27,7 @@ class Ridge(NamedTuple):
     top: float
     count: float  # points on the head; 0 where no ridge stands
     relief: float  # height over the higher flank
-    clutter: float  # points beside and over the head, as a share of those on it
+    clutter: float  # points on both sides of and over the head, as a share of those on it
     bare: bool  # the scan saw the bed where the head should be, and no shadow beside it
 
 
@@ -80,7 +81,8 @@ def measure(section: NDArray[np.float32], count: int, across: float, expected: f
         return Ridge(
             across, expected, 0.0, 0.0, 0.0, under >= 3 and flanks == 2 and level < expected - 2 * LEAST_RELIEF
         )
-    top = expected + (_quantile(tops, 0.75) - LEVELS / 2) * BIN
+    # Many points may be a rail's whole side; few come from the air, and scatter about its top.
+    top = expected + (_quantile(tops, min(0.7 + tops.sum() / 150, 0.88)) - LEVELS / 2) * BIN
     low = max(low, top - HEAD_DEPTH)
     on = left = right = over = moment = 0.0
     for i in range(count):
@@ -93,9 +95,10 @@ def measure(section: NDArray[np.float32], count: int, across: float, expected: f
             left, right = left + (offset > 0), right + (offset < 0)
     relief = top - level if level == level else 0.0
     on = max(on, 1.0)
-    if 2 * (over + min(left, right)) > on:  # in a turnout a second rail may lie on one side
+    clutter = (over + 2 * min(left, right)) / on  # a second rail may lie on one side
+    if clutter > MOST_CLUTTER:
         return Ridge(across, expected, 0.0, 0.0, 0.0, False)
-    return Ridge(across + moment / on, top, on, relief, (over + left + right) / on, False)
+    return Ridge(across + moment / on, top, on, relief, clutter, False)
 
 
 @kernel

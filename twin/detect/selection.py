@@ -9,6 +9,7 @@ import numpy as np
 from twin.detect import ridge
 from twin.detect.path import Floats
 from twin.detect.seeds import HEAD_WIDTH, NARROW, WIDE, section
+from twin.detect.series import runs
 from twin.detect.traces import Trace
 from twin.detect.tracker import CANT_AT, CLUTTER, COUNT, HEADING_AT, LENGTH, RELIEF
 from twin.scans.tiles import Tiles
@@ -16,7 +17,7 @@ from twin.scans.tiles import Tiles
 SHORTEST_PIECE = 5.0  # m with both rails
 SHORTEST_TRACK = 12.0  # m with both rails; anything shorter holds no wagon
 FEWEST_POINTS = 30  # on each rail; rough ground lines up fewer by chance
-MOST_CLUTTER = 0.4  # see ridge.Ridge; turnouts stay under half of this
+MOST_CLUTTER = 0.25  # see ridge.Ridge; turnouts stay under half of this
 LEAST_RELIEF = 0.065  # m; half of the lowest rail
 LEAST_PAIRED = 0.5  # share of a piece on which both rails show
 CONTRAST = 4.0  # times as many of the points on the rails are at head height as of those between them
@@ -45,11 +46,14 @@ def looks_like_track(tiles: Tiles, trace: Trace) -> bool:
     across, up = _cross_section(tiles, trace)
     outward, raised = abs(across) - trace.spacing / 2, up > -min(ridge.HEAD_DEPTH, relief / 2)
     on, between = abs(outward) < ridge.HEAD, outward < -ridge.FLANK[0]
-    if CONTRAST * (raised & between).sum() * on.sum() >= (raised & on).sum() * between.sum():
+    bands = (-outward[between] / ridge.HEAD).astype(int)  # guard rails raise some of them, rough ground all
+    counts = np.bincount(bands)
+    between_share = np.median(np.bincount(bands, raised[between])[counts > 0] / counts[counts > 0]) if len(bands) else 0
+    if CONTRAST * between_share * on.sum() >= (raised & on).sum():
         return False
     if relief > HIGHEST_KERB and paired[:, COUNT].sum() < BROAD_BEAM * trace.support:
         return True
-    return not any(_is_kerb(across - side * trace.spacing / 2, up, relief) for side in (1, -1))
+    return not all(_is_kerb(across - side * trace.spacing / 2, up, relief) for side in (1, -1))
 
 
 def choose(traces: list[Trace]) -> list[Trace]:
@@ -128,7 +132,8 @@ def _is_kerb(across: Floats, up: Floats, relief: float) -> bool:
     counts, edges = np.histogram(across[up > np.median(up)], 50, (-0.25, 0.25))
     ordered = np.sort(counts)[::-1]
     full = counts > ordered[np.searchsorted(np.cumsum(ordered), 0.7 * counts.sum())] / 2
-    width, middle = full.sum() * (edges[1] - edges[0]), float(np.median(edges[1:][full] + edges[:-1][full])) / 2
+    first, last = max(runs(full), key=lambda run: counts[run[0] : run[1]].sum(), default=(0, 0))
+    width, middle = edges[last] - edges[first], (edges[first] + edges[last]) / 2
     if width <= WIDEST_HEAD:
         return False
     out = abs(across - middle) / (np.ptp(np.quantile(across, [0.1, 0.9])) / 0.8)

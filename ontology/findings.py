@@ -1,0 +1,41 @@
+"""What detectors hand to the rules: shapes and measured facts, with no word on what a thing is."""
+
+from pydantic import BaseModel
+
+Point = tuple[float, float, float]
+Fact = bool | int | float | str
+
+
+class Bar(BaseModel):
+    """A section carried along its axis. Every body is a few of these: a pole, a wire, a box, a deck.
+
+    Along a level or sloping axis, `width` is level and `depth` is upright. Along an upright one, `depth` lies
+    towards `heading` (radians from +x) and `width` square to it.
+    """
+
+    axis: list[Point]
+    width: float
+    depth: float
+    heading: float = 0.0
+    round: bool = False
+
+
+class Finding(BaseModel):
+    """The names of `shape`, `facts` and `links` are terms of the `rt:` vocabulary, without the prefix."""
+
+    key: str  # names it within one survey, such as "pole 12"; tracks are "track 1" and so on
+    shape: str
+    position: Point  # its foot
+    path: list[Point] = []  # the line that stands for it, if it is long: a cable's axis, a platform's edge
+    points: dict[str, Point] = {}  # other named places, such as "frog" or "top"
+    body: list[Bar] = []
+    facts: dict[str, Fact] = {}  # metres and radians
+    links: dict[str, list[str]] = {}  # to the keys of tracks and other findings
+    confidence: float
+    uncertainty: float  # standard deviation of its position, relative to the scan
+    fact_uncertainty: dict[str, float] = {}
+
+
+def track_key(index: int) -> str:
+    """The key of the track at `index` in the survey's list."""
+    return f"track {index + 1}"

@@ -1,0 +1,45 @@
+"""What every detector after the tracks starts from: the points, the tracks, and where things are from them."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.findings import Finding, track_key
+from twin.detect.measured import MeasuredTrack
+from twin.detect.path import Floats, Path
+from twin.scans.tiles import Tiles
+
+CORRIDOR = 20.0  # m from a track within which things may belong to the railway
+EVERY = 4  # vertices; a chord of 2 m strays 3 mm from a 190 m curve
+
+
+@dataclass(eq=False)
+class Site:
+    tiles: Tiles
+    tracks: list[MeasuredTrack]
+    pool: Executor
+
+    @cached_property
+    def _paths(self) -> list[Path]:
+        kept = [np.unique(np.r_[: len(track.cant) : EVERY, len(track.cant) - 1]) for track in self.tracks]
+        return [Path(track.centreline[some], CORRIDOR, np.inf) for track, some in zip(self.tracks, kept, strict=True)]
+
+    def nearest_track(self, points: Floats) -> tuple[NDArray[np.int_], Floats]:
+        """Each point's nearest track (-1 for none), and (3, n): station, offset to the left, height over the rails."""
+        tracks, placed = np.full(len(points), -1), np.full((3, len(points)), np.nan)
+        for i, path in enumerate(self._paths):
+            here = np.array(path.place(points))
+            nearer = np.hypot(here[1], here[2]) < np.nan_to_num(np.hypot(placed[1], placed[2]), nan=np.inf)
+            tracks[nearer], placed[:, nearer] = i, here[:, nearer]
+        return tracks, placed
+
+    def locate(self, findings: list[Finding]) -> None:
+        """State where each finding's position is from its nearest track, unless its detector has."""
+        tracks, placed = self.nearest_track(np.array([finding.position for finding in findings]).reshape(-1, 3))
+        for finding, track, (station, left, up) in zip(findings, tracks, placed.T.round(4).tolist(), strict=True):
+            if track >= 0 and "nearestTrack" not in finding.links:
+                finding.links["nearestTrack"] = [track_key(track)]
+                finding.facts |= {"station": station, "offset": -left, "trackDistance": abs(left), "aboveRails": up}
