@@ -1,0 +1,19 @@
+"""Runs the detectors of everything that stands by, over or across the tracks."""
+
+from collections.abc import Callable
+
+from ontology.findings import Finding
+from twin.detect.site import Site
+from twin.detect.tracks import Progress
+
+DETECTORS: dict[str, Callable[[Site], list[Finding]]] = {}
+
+
+def find_lineside(site: Site, progress: Progress) -> list[Finding]:
+    """Nothing, where there is no track."""
+    findings: list[Finding] = []
+    for stage, detect in DETECTORS.items() if site.tracks else ():
+        progress(stage, 0, 1)
+        findings += detect(site)
+        progress(stage, 1, 1)
+    return findings
