@@ -98,15 +98,14 @@ def _metric_grid(file: LasFile, system: Declared) -> pyproj.CRS | None:
     base = GeographicCRS(name=crs.name, datum=crs.datum) if crs.is_geocentric else unbound(crs).geodetic_crs
     assert base is not None
     place = file.position() * _units(system)
-    longitude, latitude, _ = pyproj.Transformer.from_crs(unbound(crs), base, always_xy=True).transform(*place)
+    longitude, latitude = pyproj.Transformer.from_crs(unbound(crs), base, always_xy=True).transform(*place)[:2]
     to_degrees = math.degrees(base.axis_info[0].unit_conversion_factor)
     longitude, latitude = longitude * to_degrees, latitude * to_degrees
     if not (abs(longitude) <= 360 and abs(latitude) <= 90):
         raise RailtwinError(f"{file.path}: ({place[0]:.0f}, {place[1]:.0f}) is no place in {crs.name}; {NAME_IT}")
     if crs.is_projected and _distortion(unbound(crs), base, place) <= MAX_DISTORTION:
         return _in_metres(crs)
-    east = longitude + math.degrees(base.prime_meridian.longitude * base.prime_meridian.unit_conversion_factor)  # type: ignore[union-attr]
-    zone, side = int((east + 180) // 6) % 60 + 1, "N" if latitude >= 0 else "S"
+    zone, side = str(int((longitude + 180) // 6) % 60 + 1), "N" if latitude >= 0 else "S"
     utm = ProjectedCRS(UTMConversion(zone, side), f"{base.name} / UTM zone {zone}{side}", geodetic_crs=base)
     return _registered(utm)
 
@@ -125,12 +124,20 @@ def _in_metres(crs: pyproj.CRS) -> pyproj.CRS:
     description = crs.to_json_dict()
     plain = description.get("source_crs", description)
     name, had_unit = re.subn(r"(?i)[ _]\(?(ft|feet|foot)[ _]?(US)?\)?$", "", plain["name"])
-    plain["name"] = name if had_unit else f"{name} in metres"
     for part in (plain, plain["coordinate_system"]):
         part.pop("id", None)
     for axis in plain["coordinate_system"]["axis"]:
         axis["unit"] = "metre"
-    return _registered(pyproj.CRS.from_json_dict(description))
+    for parameter in plain.get("conversion", {}).get("parameters", []):
+        unit = parameter.get("unit")
+        if isinstance(unit, dict) and unit["type"] == "LinearUnit":  # a false origin in feet stands for round metres
+            parameter.update(value=round(parameter["value"] * unit["conversion_factor"], 4), unit="metre")
+    plain["name"] = name if had_unit else f"{name} in metres"
+    # Two regions may share a definition, so the name goes first. It can also stop PROJ's search at the system in feet.
+    for candidate in (plain, plain | {"name": "unknown"}):
+        if code := pyproj.CRS.from_json_dict(candidate).to_epsg():
+            return pyproj.CRS.from_epsg(code)
+    return pyproj.CRS.from_json_dict(description)
 
 
 def _registered(crs: pyproj.CRS) -> pyproj.CRS:

@@ -77,8 +77,10 @@ class LasFile:
         header = self.header
         last = self._xyz(records)[np.cumsum([block.points for block in blocks]) - 1] * header.scales + header.offsets
         astray = ((last < header.mins - header.scales) | (last > header.maxs + header.scales)).any(axis=1)
-        for i in np.flatnonzero(astray):
-            self.codec.verify(data[i], blocks[i])
+        for block, compressed, is_astray in zip(blocks, data, astray, strict=True):
+            counted_by_header = block is self.blocks[-1] and not self.codec.layers
+            if is_astray or counted_by_header or self.codec.has_hole(compressed):
+                self.codec.verify(compressed, block)
         return records
 
     def _xyz(self, records: NDArray[np.uint8] | bytes) -> NDArray[np.int32]:

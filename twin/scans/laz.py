@@ -6,6 +6,7 @@ LAZ has no checksum, and the decoder believes every length that it reads. So len
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import BinaryIO, NamedTuple
 
 import lazrs
@@ -14,8 +15,13 @@ from numpy.typing import NDArray
 
 MAX_BLOCK_POINTS = 20_000_000  # a block is decoded whole; writers use 50,000
 LAYERED = 3  # the compressor of point formats 6 to 10, which keeps each field in a layer of its own
-LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # by item type: point, RGB, RGB and NIR, wave packet; extra bytes have one each
-ENCODER_SLACK = 16  # bytes by which two encoders' output for the same points may differ
+POINT, RGB, RGB_NIR, WAVE_PACKET = 10, 11, 12, 13  # its item types
+LAYERS = {POINT: 9, RGB: 1, RGB_NIR: 2, WAVE_PACKET: 1}  # a point's last is its time; extra bytes have one each
+ENCODER_SLACK = 16  # bytes that an encoder may add to what the points need
+
+# What erased flash memory reads as. The decoder of GPS times recurses on it until the process dies.
+ERASED = b"\xff" * 12
+HOLE = bytes(512)  # a sector that a broken download never filled
 
 # X and Y are always decoded. The other two say which points are noise or withheld.
 NEEDED_FIELDS = (
@@ -81,12 +87,15 @@ class Codec:
         layout = struct.Struct(f"<{1 + self.layers}I")
         file.seek(start + self.record_size)
         points, *layer_sizes = layout.unpack(file.read(layout.size))
-        if self.record_size + layout.size + sum(layer_sizes) > size:
+        if self.record_size + layout.size + sum(layer_sizes) != size:
             raise DamageError(f"the compressed block at byte {start:,} is damaged")
         return points
 
     def decode(self, data: bytes, blocks: list[Block], fields: int = NEEDED_FIELDS) -> NDArray[np.uint8]:
         """The records of `blocks`, whose bytes are `data`. Fields that were not asked for hold no meaning."""
+        if not self.layers:
+            for block, end in zip(blocks, accumulate(block.size for block in blocks), strict=True):
+                _refuse_erased(data, end - block.size + self.record_size, end)
         records = np.empty(sum(block.points for block in blocks) * self.record_size, np.uint8)
         table = [(block.points, block.size) for block in blocks]
         with _decoder_faults():
@@ -94,14 +103,37 @@ class Codec:
             lazrs.decompress_points_with_chunk_table(data, self.record, records, table, selection)
         return records
 
+    def has_hole(self, data: bytes) -> bool:
+        """Zeros decode as points that stand still, which no bounds would show. A layer holds them by right."""
+        return not self.layers and HOLE in data
+
     def verify(self, data: bytes, block: Block) -> None:
-        """A damaged block that still decodes does so without using all its bytes, which encoding it again shows."""
+        """A damaged or miscounted block that still decodes does so without using all its bytes."""
+        if self._shrinks(data, block) if self.layers else self._decodes_cut_short(data, block):
+            raise DamageError(f"the compressed block at byte {block.start:,} is damaged or miscounted")
+
+    def _decodes_cut_short(self, data: bytes, block: Block) -> bool:
+        try:
+            self.decode(data[:-ENCODER_SLACK], [block._replace(size=block.size - ENCODER_SLACK)])
+        except DamageError:
+            return False
+        return True
+
+    def _shrinks(self, data: bytes, block: Block) -> bool:
+        """Whether encoding its points again takes fewer bytes, which tests all layers at once."""
+        sizes = struct.unpack_from(f"<{LAYERS[POINT]}I", data, self.record_size + 4)
+        times_end = self.record_size + 4 + 4 * self.layers + sum(sizes)
+        _refuse_erased(data, times_end - sizes[-1], times_end)  # other layers hold such runs by right
         records = self.decode(data, [block], lazrs.SELECTIVE_DECOMPRESS_ALL)
         one_block = self.record[:12] + struct.pack("<I", block.points + 1) + self.record[16:]
         with _decoder_faults():
             again = lazrs.compress_points(lazrs.LazVlr(one_block), records, False)
-        if int.from_bytes(again[:8], "little") - 8 < block.size - ENCODER_SLACK:
-            raise DamageError(f"the compressed block at byte {block.start:,} is damaged")
+        return int.from_bytes(again[:8], "little") - 8 < block.size - ENCODER_SLACK
+
+
+def _refuse_erased(data: bytes, start: int, end: int) -> None:
+    if data.find(ERASED, start, end) >= 0:
+        raise DamageError("a stretch of its compressed points is blank")
 
 
 def _integer(file: BinaryIO, at: int, layout: str) -> int:

@@ -74,6 +74,6 @@ def open_survey(scans: Sequence[str | Path] | str | Path, crs: str | None = None
 
 def _source(file: LasFile) -> Source:
     with file.opened() as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
     path = os.fsencode(file.path.resolve()).decode(errors="replace")
     return Source(path=path, size=file.size, sha256=digest, points=file.point_count)
