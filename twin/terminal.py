@@ -34,7 +34,7 @@ def held_messages() -> Iterator[None]:
     logging.getLogger().addHandler(notes)
     sys.stderr.flush()
     with (
-        open(os.dup(STDERR), "w", 1, sys.stderr.encoding, "backslashreplace") as screen,
+        os.fdopen(os.dup(STDERR), "w", 1, sys.stderr.encoding, "backslashreplace") as screen,
         tempfile.TemporaryFile("w+", errors="replace") as native,
         redirect_stderr(screen),
     ):

@@ -22,7 +22,7 @@ def resolve_base_iri(base_iri: str | None, twin_id: str) -> str:
         pyoxigraph.NamedNode(resolved + twin_id)
     except ValueError as error:
         raise RailtwinError(
-            f"--base-iri {base_iri!r}: not an absolute IRI ({error}); give one such as https://example.org/assets/"
+            f"--base-iri {base_iri!r}: not a valid absolute IRI; give one such as https://example.org/assets/"
         ) from error
     return resolved
 

@@ -78,6 +78,7 @@ def _sections(track: Track, points: Floats, stations: Floats) -> list[Resource]:
 def _elements(track_id: str, alignment: Alignment) -> Iterator[Resource]:
     starts = np.r_[0.0, np.cumsum([element.length for element in alignment.horizontal])]
     corners, headings, _ = alignment.plan(starts)
+    middle_cants = np.abs(np.subtract(*alignment.rails((starts[:-1] + starts[1:]) / 2))).round(DECIMALS)
     for i, element in enumerate(alignment.horizontal):
         facts = _stretch(starts[i], element.length) | {
             "rt:startX": round(corners[i, 0], DECIMALS),
@@ -86,11 +87,9 @@ def _elements(track_id: str, alignment: Alignment) -> Iterator[Resource]:
             "rt:startRadius": element.start_radius,
             "rt:endRadius": element.end_radius,
         }
-        if element.type == "arc" and element.start_radius:
-            facts |= {
-                "rt:radius": abs(element.start_radius),
-                "rt:hand": "left" if element.start_radius > 0 else "right",
-            }
+        if element.type == "arc" and (radius := element.start_radius):
+            hand = "left" if radius > 0 else "right"
+            facts |= {"rt:radius": abs(radius), "rt:hand": hand, "rt:appliedCant": middle_cants[i]}
         yield Resource(own(track_id, "horizontal", i + 1), f"rt:{element.type.title()}", facts)
     for number, slope in enumerate(alignment.vertical, 1):
         facts = _stretch(slope.start, slope.length) | {

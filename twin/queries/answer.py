@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,7 +17,7 @@ Value = str | int | float | bool | None
 Term = dict[str, Any]
 
 XSD = PREFIXES["xsd"]
-CONVERSIONS = {
+CONVERSIONS: dict[str, Callable[[str], Value]] = {
     XSD + "integer": int,
     XSD + "decimal": float,
     XSD + "double": float,

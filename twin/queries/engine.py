@@ -87,18 +87,21 @@ def refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
 
 
 def _syntax_message(query: str, error: SyntaxError) -> str:
-    if re.search(UPDATE, query) and not re.search(r"(?i)\b(SELECT|ASK|CONSTRUCT|DESCRIBE)\b", query):
-        return "a twin cannot be changed by a query; use SELECT, ASK, CONSTRUCT or DESCRIBE"
+    if not re.search(r"(?i)\b(SELECT|ASK|CONSTRUCT|DESCRIBE)\b", query):
+        cause = "a twin cannot be changed by a query" if re.search(UPDATE, query) else "holds no SPARQL query"
+        return f"{cause}; use SELECT, ASK, CONSTRUCT or DESCRIBE"
     found = re.match(r"error at (\d+):(\d+): (.*)", str(error), re.DOTALL)
     if not found:
         return f"not valid SPARQL ({' '.join(str(error).split())}); correct the query"
-    line, column, expected = int(found[1]), int(found[2]), " ".join(found[3].split())
+    line, column, expected = int(found[1]), int(found[2]), found[3]
     near = query.split("\n")[line - 1 : line]
     context = "".join(near)[max(column - 30, 0) : column + 10].strip()
     if "Prefix not found" in expected:
         expected = "declare its prefix with PREFIX"
-    elif len(expected) > 100:  # a list of every character that could follow helps nobody
-        expected = "check the brackets, dots and prefixes up to there"
+    elif "variable that is unbound" in expected:
+        expected = "add each selected variable to GROUP BY, or aggregate it"
+    else:  # the parser's list of what could follow is seldom what is missing
+        expected = "check the keywords, brackets and dots up to there"
     return f"not valid SPARQL at line {line}, column {column}, near {context!r}; {expected}"
 
 
