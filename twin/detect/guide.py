@@ -17,7 +17,7 @@ from twin.detect.tracker import CANT_AT, LENGTH, RAILS
 from twin.scans.cloud import Cloud
 
 TRACE_ERROR = 0.015  # m at a station
-BEYOND = 3.0  # m past a trace's ends where the fit looks for more rail
+BEYOND = 5.0  # m past a trace's ends where the fit looks for more rail
 HIDDEN = 3.0  # m without a ridge that mean a road or a cover, and not a thin scan's chance
 BLOCK = 4  # stations gathered at a time
 DENSITY = 1500.0  # points/m²: over 100 on a metre of head, which fix it to a third of a millimetre

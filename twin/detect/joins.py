@@ -186,7 +186,7 @@ def _bare_share(tiles: Tiles, rows: Floats, spacing: float) -> float:
 
 def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
     """If `trace` runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
-    toe = find_toe(trace.path, trace.rows[:, RAILS] > 0, {0: other.path}, 1.0)
+    toe = find_toe(trace.path, trace.rows[:, RAILS] > 0, [other.path], 1.0)
     if toe is None or trace.gauge != other.gauge:
         return None
     parted, station = toe.stations[[0, -1]]

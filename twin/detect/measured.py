@@ -80,9 +80,13 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     weights = rails.edge_weights * np.where(gauged[:, None], INNER, face | ~face.any(1, keepdims=True))
     across_weights = weights.sum(1)
     across = (weights * (rails.edges - np.array([[width / 2], [-width / 2]]))).sum(1) / (across_weights + 1e-9)
-    showing = (across_weights > 0).sum(0)
-    seen = np.flatnonzero((showing == 2) | (moving_sum(showing > 0, 2) == 5))
-    if (showing == 2).sum() < 4:
+    showing = across_weights > 0
+    if showing.sum(1).min() < 4:
+        return None
+    gap = max(round(2 / showing.any(0).mean()), 2)  # stations that a thin scan may leave between its points
+    nearby = moving_sum(showing, gap)
+    seen = np.flatnonzero(showing.any(0) & ((nearby > 0).all(0) | (nearby.sum(0) > gap)))
+    if len(seen) < 2:
         return None
     plan, profile = pairs(guide, slice(None))
     (offset, wider), plan_variances = plan(across, across_weights, ROUNDS)
@@ -96,8 +100,7 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
         excess = float(np.clip(np.median(gauge) - guide.gauge, -2 * WIDTH_DOUBT[1], 2 * WIDTH_DOUBT[1])) * HEAD_SHARE
         gauge, width = gauge - excess, width + excess
 
-    gap = max(round(2 / np.mean(across_weights[:, seen[0] : seen[-1]] > 0)), 2)  # stations between a thin scan's points
-    basis = np.where(moving_sum(showing, gap) > 0, ESTIMATED, BRIDGED)
+    basis = np.where(nearby.any(0), ESTIMATED, BRIDGED)
     basis[(moving_sum(gauged, 1) > 0).all(0) & (basis == ESTIMATED)] = MEASURED
     noise = rails.noise.max(0)
     bias = np.hypot(BIAS[0], BIAS[1] * noise) + np.maximum(noise - SMEARED, 0)
@@ -110,7 +113,8 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     ]
     sigma, typical = np.sqrt(variances).T, float(np.median(noise))
     track = MeasuredTrack(centreline, gauge, cant, basis, sigma, guide.gauge, width, own_width is not None, typical)
-    return track.take(slice(seen[0], seen[-1] + 1))
+    beyond = round(1 / showing.mean() - 1)  # a rail goes on past its last point by about the gap between points
+    return track.take(slice(max(seen[0] - beyond, 0), seen[-1] + beyond + 1))
 
 
 def clearances(guides: list[Guide], rails: list[Floats]) -> list[Floats]:

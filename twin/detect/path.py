@@ -10,6 +10,7 @@ from twin.compiled import kernel
 
 REACH = 5.0  # m; points farther from every vertex are not placed, unless a path is given another reach
 LEVELS_APART = 2.0  # m; a line that passes this far over or under is another level, such as a flyover
+CLEAR, FLATTEST = 0.3, 0.04  # m that a line must get from another to have a side, and rad of the flattest crossing
 
 Floats = NDArray[np.float64]
 
@@ -60,6 +61,19 @@ class Path:
             np.ascontiguousarray(points[:, :3]),
         )
         return placed[0], placed[1], placed[2]
+
+    def crossings(self, other: "Path") -> list[tuple[float, float]]:
+        """The stations, on this line and the other, where they cross in plan and go on to either side."""
+        stations, offsets, _ = other.place(self.points)
+        clear = np.flatnonzero(~(abs(offsets) < CLEAR))  # a branch that lies along its parent does not cross it
+        found = []
+        for i in np.flatnonzero(offsets[clear[:-1]] * offsets[clear[1:]] < 0):
+            pair = clear[i : i + 2]
+            pair = pair[np.argsort(offsets[pair])]
+            own, others = (float(np.interp(0, offsets[pair], along[pair])) for along in (self.stations, stations))
+            if np.ptp(self.stations[pair]) < 2 * CLEAR / FLATTEST + 2 * REACH:
+                found.append((own, others))
+        return found
 
     @cached_property
     def _index(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -24,13 +24,13 @@ class Toe(NamedTuple):
 
     parent: int
     keep: int  # how many of the branch's vertices stand
-    stations: Floats  # on the parent, of the vertices that follow, up to the toe
+    stations: Floats  # on the parent, from the last vertex that stands up to the toe
     offsets: Floats
 
 
-def find_toe(branch: Path, firm: np.ndarray, parents: dict[int, Path], step: float) -> Toe | None:
+def find_toe(branch: Path, firm: np.ndarray, parents: list[Path], step: float) -> Toe | None:
     """For the branch's last end. `firm` marks its vertices that were measured."""
-    ends = {i: parent.place(branch.points[-1:]) for i, parent in parents.items() if parent.near(branch)}
+    ends = {i: parent.place(branch.points[-1:]) for i, parent in enumerate(parents) if parent.near(branch)}
     near = sorted((abs(u[0]), i) for i, (_, u, z) in ends.items() if abs(u[0]) < NEAREST_END and abs(z[0]) < LEVEL)
     return next((toe for _, i in near if (toe := _fit(branch, firm, i, parents[i], step))), None)
 
@@ -58,6 +58,10 @@ def _fit(branch: Path, firm: np.ndarray, index: int, parent: Path, step: float) 
     ):
         return None
     toe = float(np.clip(stations[last] - at_last / slope, 0, parent.length))
-    along = np.linspace(stations[last], toe, math.ceil(abs(toe - stations[last]) / step) + 1)[1:]
+    along = np.linspace(stations[last], toe, math.ceil(abs(toe - stations[last]) / step) + 1)
     fitted = (at_last + slope * (along - stations[last])) ** 2
-    return Toe(index, first + int(last) + 1, along, np.sign(offsets[last]) * fitted) if len(along) else None
+    return (
+        Toe(index, first + int(last) + 1, along, np.sign(offsets[last]) * fitted)
+        if abs(toe - stations[last]) > step / 2
+        else None
+    )

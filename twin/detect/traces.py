@@ -9,8 +9,8 @@ from ontology.rails import NOMINAL_GAUGES
 from twin.detect import tracker
 from twin.detect.path import Floats, Path
 from twin.detect.seeds import HEAD_WIDTH, HEADING, NARROW, SPACING, STRENGTH, WIDE
-from twin.detect.tracker import BARE, CANT_AT, HEADING_AT, LENGTH, RAILS, SPACING_AT
 from twin.detect.series import runs
+from twin.detect.tracker import BARE, CANT_AT, CLUTTER, HEADING_AT, LENGTH, RAILS, RELIEF, SPACING_AT
 from twin.scans.tiles import Tiles
 
 SAME_PLACE = 0.1  # m; two centrelines this close have their heads touching
@@ -26,6 +26,12 @@ class Trace:
     """A stretch of track to about a centimetre. Rows as in tracker.STEP_ROW."""
 
     rows: Floats
+
+    @classmethod
+    def headed(cls, rows: Floats) -> "Trace":
+        """From rows whose headings are yet to be taken from their places."""
+        rows[:, HEADING_AT] = Path(rows[:, :3]).headings
+        return cls(rows)
 
     @cached_property
     def path(self) -> Path:
@@ -43,6 +49,14 @@ class Trace:
     @cached_property
     def spacing(self) -> float:
         return float(np.median(self.paired[:, SPACING_AT]))
+
+    @cached_property
+    def relief(self) -> float:
+        return float(np.median(self.paired[:, RELIEF]))
+
+    @cached_property
+    def clutter(self) -> float:
+        return float(self.paired[:, CLUTTER].mean())
 
     @cached_property
     def gauge(self) -> float:

@@ -1,0 +1,96 @@
+"""Whether a trace is a pair of rails, judged on its whole length. Kerbs, ruts and ballast crests fool a patch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from twin.detect import ridge
+from twin.detect.path import Floats
+from twin.detect.seeds import HEAD_WIDTH, NARROW, WIDE, section
+from twin.detect.traces import Trace
+from twin.detect.tracker import CANT_AT, COUNT, HEADING_AT, LENGTH
+from twin.scans.tiles import Tiles
+
+SHORTEST_PIECE = 5.0  # m with both rails
+LEAST_PAIRED = 0.5  # share of a piece on which both rails show
+MOST_CLUTTER = 0.25  # see ridge.Ridge; turnouts stay under half of this
+LEAST_RELIEF = 0.065  # m; half of the lowest rail
+CONTRAST = 4.0  # times as many of the points on the rails are at head height as of those between them
+SECTIONS = 48  # laid over each other to see a trace's cross-section
+SECTION_DENSITY = 300.0  # points/m²
+FEWEST_POINTS = 60  # that give a ridge a shape
+WIDEST_HEAD = 0.086  # m; no rail's head is over 0.08, and no kerbstone under 0.1
+FOOT, FOOT_RISE = 0.08, 0.006  # m beside a head, and the least that foot and fastenings add to the mean height there
+HOLLOW = 0.25  # share of its relief that a kerb's top may be thick; range noise fills a rail seen from the side
+CREST = 0.22, 0.115  # m; a ridge wider than the first and lower than the second is ballast, however smeared
+HIGHEST_KERB = 0.16  # m
+BROAD_BEAM = 4.0  # points a metre of rail; an aircraft that gives fewer has a beam that widens a head
+
+
+class Shape(NamedTuple):
+    width: float  # of the top, without the noise's share
+    noise: float
+    thickness: float  # of the points in the top's middle
+    rises: list[float]  # of the bed towards the ridge, on each side that shows
+
+
+def looks_like_track(tiles: Tiles, trace: Trace) -> bool:
+    if (
+        trace.support < max(SHORTEST_PIECE, LEAST_PAIRED * trace.path.length)
+        or not -NARROW < trace.spacing - trace.gauge - HEAD_WIDTH < WIDE
+        or trace.clutter > MOST_CLUTTER
+        or trace.relief < LEAST_RELIEF
+    ):
+        return False
+    across, up = _cross_section(tiles, trace)
+    if not _stands_out(abs(across) - trace.spacing / 2, up > -min(ridge.HEAD_DEPTH, trace.relief / 2)):
+        return False
+    shapes = [shape for side in (1, -1) if (shape := _shape(across - side * trace.spacing / 2, up, trace.relief))]
+    if trace.relief < CREST[1] and any(shape.width > CREST[0] for shape in shapes):
+        return False
+    broad_beam = trace.relief > HIGHEST_KERB and trace.paired[:, COUNT].sum() < BROAD_BEAM * trace.support
+    return broad_beam or not _are_kerbs(shapes, trace.relief)
+
+
+def _cross_section(tiles: Tiles, trace: Trace) -> Floats:
+    """(2, n): across and up, from the plane of the rail tops."""
+    cloud, points, parts = tiles.cloud(), np.empty((3, 1 << 14), np.float32), []
+    for row in trace.paired[:: math.ceil(len(trace.paired) / SECTIONS)]:
+        at, half = np.array([*row[:3], row[HEADING_AT], 0, 0]), (row[LENGTH] / 2, trace.spacing / 2 + 0.4, 0.4)
+        _, across, up = points[:, : section(cloud, at, half, SECTION_DENSITY, points)]
+        parts.append([across.copy(), up - across * row[CANT_AT] / trace.spacing])
+    return np.hstack(parts)
+
+
+def _stands_out(outward: Floats, raised: np.ndarray) -> bool:
+    on, between = abs(outward) < ridge.HEAD, outward < -ridge.FLANK[0]
+    bands = (-outward[between] / ridge.HEAD).astype(int)  # guard rails raise some of them, rough ground all
+    counts = np.bincount(bands)
+    shares = np.bincount(bands, raised[between])[counts > 0] / counts[counts > 0]
+    return bool((raised & on).sum() > CONTRAST * on.sum() * (np.median(shares) if len(shares) else 0))
+
+
+def _shape(across: Floats, up: Floats, relief: float) -> Shape | None:
+    upper = (abs(across) < 0.2) & (up > -relief / 2) & (up < ridge.OVER[0])
+    if upper.sum() < FEWEST_POINTS:
+        return None
+    level, high = np.quantile(up[upper], [0.6, 0.9])
+    noise = high - level  # these two quantiles of a normal spread lie one deviation apart
+    right, left = np.quantile(across[upper & (up >= level - noise)], [0.1, 0.9])
+    width, across = math.sqrt(max((left - right) ** 2 - (2.56 * noise) ** 2, 0)) / 0.8, across - (left + right) / 2
+    middle = up[(abs(across) < ridge.HEAD / 3) & (up > -0.6 * relief) & (up < ridge.OVER[0])]
+    rises = []
+    for side in (1, -1):
+        out = np.where(up < -relief / 2, side * across - width / 2 - 2 * noise, -1)
+        near, far = up[(out > 0.005) & (out < FOOT)], up[(out > 2 * FOOT) & (out < 3 * FOOT)]
+        if min(len(near), len(far)) >= FEWEST_POINTS / 4:
+            rises.append(near.mean() - far.mean())
+    return Shape(width, noise, float(np.ptp(np.quantile(middle, [0.3, 0.7]))) if len(middle) else np.inf, rises)
+
+
+def _are_kerbs(shapes: list[Shape], relief: float) -> bool:
+    """Both wider than a head, as far as the noise lets that be told, thin on top, and rising sheer from the bed."""
+    rises = [rise for shape in shapes for rise in shape.rises]
+    wide = all(shape.width + shape.noise / 2 > WIDEST_HEAD and shape.thickness < HOLLOW * relief for shape in shapes)
+    return bool(wide and rises and np.median(rises) < FOOT_RISE)
