@@ -1,5 +1,7 @@
 """What detectors hand to the rules: shapes and measured facts, with no word on what a thing is."""
 
+import uuid
+
 from pydantic import BaseModel
 
 Point = tuple[float, float, float]
@@ -39,3 +41,8 @@ class Finding(BaseModel):
 def track_key(index: int) -> str:
     """The key of the track at `index` in the survey's list."""
     return f"track {index + 1}"
+
+
+def asset_id(twin_id: str, key: str) -> str:
+    """The UUID of the track or finding that has `key`, which no other twin shares."""
+    return str(uuid.uuid5(uuid.UUID(twin_id), key))
