@@ -3,16 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from exporters.bodies import Indices, thin, tube
 from ontology.alignment import Floats
 from ontology.model import Track
 from ontology.rails import nearest_section
 
-Indices = NDArray[np.intp]
-
 TOLERANCE = 0.001  # m that a rail top may lie from the measured one, where sections are left out
-LONGEST_SPAN = 64  # vertices between two sections: keeps triangles from becoming slivers on a straight
 LEAST_STEP = 0.001  # m: closer vertices give no direction
 # Shares of a rail's height, typical of flat-bottom sections.
 HEAD_SIDE, HEAD_DEPTH, FOOT_DEPTH, WEB_WIDTH = 0.22, 0.30, 0.18, 0.10
@@ -39,12 +36,12 @@ def rail_meshes(track: Track, origin: tuple[float, float]) -> tuple[dict[str, Ra
     up /= np.linalg.norm(up, axis=1, keepdims=True)
 
     tops = np.stack([centre + left * spread / 2, centre - left * spread / 2])
-    kept = _thin(tops)
+    kept = thin(tops, TOLERANCE)
     outline = _outline(track.head_width)
     sections = tops[:, kept, None] + outline @ np.stack([left[kept], up[kept]], axis=1)
     lengths = np.linalg.norm(np.diff(tops, axis=1), axis=2).sum(axis=1)
     rails = {side: RailMesh(sections[i].reshape(-1, 3), lengths[i]) for i, side in enumerate(("left", "right"))}
-    return rails, _triangles(len(kept), len(outline))
+    return rails, tube(len(kept), len(outline))
 
 
 def _outline(head_width: float) -> Floats:
@@ -54,28 +51,3 @@ def _outline(head_width: float) -> Floats:
     widths = np.array([head_width, head_width, web, web, section.foot_width])
     depths = np.array([0, HEAD_SIDE, HEAD_DEPTH, 1 - FOOT_DEPTH, 1]) * section.height
     return np.column_stack([np.r_[-widths, widths[::-1]] / 2, -np.r_[depths, depths[::-1]]])
-
-
-def _thin(lines: Floats) -> Indices:
-    """Vertices whose chords keep all `lines` (line, vertex, xyz) within the tolerance. Spans that miss are halved."""
-    count = lines.shape[1]
-    along = np.r_[0, np.linalg.norm(np.diff(lines.mean(axis=0), axis=0), axis=1).cumsum()]
-    kept = np.r_[0 : count - 1 : LONGEST_SPAN, count - 1]
-    while True:
-        misses = [sum((np.interp(along, along[kept], x[kept]) - x) ** 2 for x in line.T) for line in lines]
-        split = np.maximum.reduceat(np.max(misses, axis=0), kept[:-1]) > TOLERANCE**2
-        if not split.any():
-            return kept
-        kept = np.sort(np.r_[kept, (kept[:-1] + kept[1:])[split] // 2])
-
-
-def _triangles(sections: int, corners: int) -> Indices:
-    """A tube, closed at each end by the trapezia between mirrored corners of the outline."""
-    corner = np.arange(corners)
-    after = (corner + 1) % corners
-    ring = np.column_stack([corner, after, after + corners, corner + corners])
-    tube = (ring + corners * np.arange(sections - 1)[:, None, None]).reshape(-1, 4)
-    side = corner[: corners // 2 - 1]
-    cap = np.column_stack([side, side + 1, corners - 2 - side, corners - 1 - side])
-    quads = np.vstack([cap[:, ::-1], tube, cap + corners * (sections - 1)])
-    return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
