@@ -17,7 +17,7 @@ Vector = tuple[float, float, float]
 
 TOLERANCE = 0.003  # m that a mesh's axis may lie from the bar's, where sections are left out
 LONGEST_SPAN = 64  # vertices between two sections: keeps triangles from becoming slivers on a straight
-LEAST_SIZE = 0.002  # m: a thinner or shorter bar is drawn this large, so that it has faces after rounding
+LEAST_SIZE = 0.003  # m: a thinner or shorter bar is drawn this large, so that it has faces after rounding
 UPRIGHT = math.sin(math.radians(20))  # an axis this near to plumb takes its bar's heading; no pole leans more
 SHARPEST_MITRE = 0.5  # 1 + cosine of the turn: past 120 degrees, a mitre would grow to a spike
 THIN = 0.03  # m: a round section under this has four corners, which keeps it within 5 mm of its circle
@@ -104,16 +104,18 @@ def _frames(axis: list[Vector], heading: float) -> list[tuple[Vector, Vector]]:
     aheads = [_unit((b[0] - a[0], b[1] - a[1], b[2] - a[2])) for a, b in pairwise(axis)]
     lying = ((-y, x, 0.0) for x, y, _ in aheads if math.hypot(x, y) > UPRIGHT)
     left = next(lying, (-math.sin(heading), math.cos(heading), 0.0))
-    frames, last = [], aheads[0]
+    frames: list[tuple[Vector, Vector]] = []
+    side, last = 1.0, 0.0
     for ahead in aheads:
         x, y, _ = ahead
         if math.hypot(x, y) > UPRIGHT:
             # The side of an arch that curves back under itself keeps its left; a level hairpin does not.
-            side = -1.0 if frames and left[1] * x - left[0] * y < 0 and abs(last[2]) > 1 - UPRIGHT else 1.0
+            if abs(last) > 1 - UPRIGHT:
+                side = math.copysign(1.0, left[1] * x - left[0] * y)
             left = (-side * y, side * x, 0.0)
         up = _unit(_cross(ahead, left))
         frames.append((_cross(up, ahead), up))
-        last = ahead
+        last = ahead[2]
     return [frames[0], *((_mitre(a[0], b[0]), _mitre(a[1], b[1])) for a, b in pairwise(frames)), frames[-1]]
 
 
