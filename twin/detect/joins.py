@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ LONGEST_OVERLAP = 8.0  # m by which two pieces may pass each other
 FRAYED = 2.0  # m at a trace's end, where the tracker was losing it
 MISS = 0.2, 0.005  # m, and m for each metre of gap, by which two ends may miss each other: far less than a track
 MEETS = 0.5  # m between centrelines within which a trace that ends has run into the other
+LONGEST_DIAMOND = 60.0  # m between the acute frogs, at 1:18.5
 MOST_BARE = 0.25  # share of a gap
 LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe, that tell through route from branch
 
@@ -55,7 +57,7 @@ def bridge_gaps(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
         if way ^ 1 not in partner and way ^ 1 < (chain := _chain(way, partner))[-1]:
             joined.append(ways[way])
             for following in chain[1:]:
-                joined[-1] = _join(joined[-1], ways[following])
+                joined[-1] = join(joined[-1], ways[following])
     return joined
 
 
@@ -77,13 +79,41 @@ def straighten_routes(traces: list[Trace]) -> list[Trace]:
     return traces
 
 
+def cross_diamonds(traces: list[Trace]) -> list[Trace]:
+    """Two traces that each took a slip's curve onto the same track, from opposite sides, are one that crosses it."""
+    for parent in traces:
+        arms = []
+        for trace in traces:
+            for way in (trace, trace.reversed()) if trace is not parent and trace.path.near(parent.path) else ():
+                offsets = parent.path.place(way.rows)[1]
+                outside = np.flatnonzero(~(abs(offsets) < way.spacing))
+                if _runs_into(way, parent) and len(outside) and outside[-1] > STEM:
+                    arm = Trace(way.rows[: outside[-1] + 1])
+                    arms.append((trace, arm, end_of(arm.path, LEG), offsets[outside[-1]]))
+        for (first, arm, one, side), (second, other_arm, other, other_side) in combinations(arms, 2):
+            chord = other.place - one.place
+            misses = [(chord * cmath.exp(-1j * end.heading)).imag for end in (one, other)]
+            if (
+                first is not second
+                and side * other_side < 0
+                and abs(chord) < LONGEST_DIAMOND
+                and max(map(abs, misses)) < MEETS
+            ):
+                rest = [trace for trace in traces if trace not in (first, second)]
+                return cross_diamonds([*rest, join(arm, other_arm.reversed(), 0, rails=1)])
+    return traces
+
+
 def end_of(path: Path, reach: float) -> End:
     """From a parabola through the last `reach` metres."""
     last = path.points[min(np.searchsorted(path.stations, path.length - reach), max(len(path.points) - 4, 0)) :]
     plan = last[:, 0] - last[-1, 0] + 1j * (last[:, 1] - last[-1, 1])
     turn = -plan[0] / abs(plan[0])
     plan /= turn
-    offset, slope, bend = np.r_[np.polynomial.polynomial.polyfit(plan.real, plan.imag, min(2, len(last) // 2)), 0][:3]
+    offset, slope, bend = np.r_[
+        np.polynomial.polynomial.polyfit(plan.real, plan.imag, 2 if len(last) > 3 and plan[0].real < -STEM / 2 else 1),
+        0,
+    ][:3]
     z, gradient = np.polynomial.polynomial.polyfit(plan.real, last[:, 2], 1)
     place = complex(*last[-1, :2]) + 1j * offset * turn
     return End(place, z, cmath.phase(turn) + math.atan(slope), 2 * bend / (1 + slope**2) ** 1.5, gradient)
@@ -106,11 +136,11 @@ def _chain(way: int, partner: dict[int, int]) -> list[int]:
     return chain
 
 
-def _facing(first: Trace, second: Trace) -> tuple[Trace, Trace, End, End]:
+def _facing(first: Trace, second: Trace, frayed: float = FRAYED) -> tuple[Trace, Trace, End, End]:
     """Both without their frayed or overlapping ends, and those ends."""
     step = complex(*(second.rows[0, :2] - first.rows[-1, :2]))
     overlap = max(-(step * cmath.exp(-1j * first.rows[-1, HEADING_AT])).real, 0)
-    first, second = (_cut(way, FRAYED + min(overlap, LONGEST_OVERLAP) / 2) for way in (first, second.reversed()))
+    first, second = (_cut(way, frayed + min(overlap, LONGEST_OVERLAP) / 2) for way in (first, second.reversed()))
     reach = min(10 + abs(step) / 2, 40)
     return first, second.reversed(), end_of(first.path, reach), end_of(second.path, reach)
 
@@ -164,9 +194,12 @@ def _bridge(first: Trace, second: Trace, one: End, other: End) -> Floats:
     return rows
 
 
-def _join(first: Trace, second: Trace) -> Trace:
-    first, second, one, other = _facing(first, second)
-    rows = np.vstack([first.rows, _bridge(first, second, one, other), second.rows])
+def join(first: Trace, second: Trace, frayed: float = FRAYED, rails: int = 0) -> Trace:
+    """From the first's last end to the second's first, over a gap in which `rails` are taken to show."""
+    first, second, one, other = _facing(first, second, frayed)
+    gap = _bridge(first, second, one, other)
+    gap[:, RAILS] = rails
+    rows = np.vstack([first.rows, gap, second.rows])
     rows[:, HEADING_AT] = np.unwrap(rows[:, HEADING_AT])
     return Trace(rows)
 
@@ -184,9 +217,16 @@ def _bare_share(tiles: Tiles, rows: Floats, spacing: float) -> float:
     return float(np.mean(bare))
 
 
+def _bend(leg: Trace, toe: End) -> float:
+    """The mean curvature from the toe out to the middle of a leg's last stretch."""
+    near, far = leg.path.sample(leg.rows[:, :2], leg.path.length - np.array([0, LEG])) @ [1, 1j]
+    return cmath.phase((far - near) * cmath.exp(-1j * toe.heading)) / abs((near + far) / 2 - toe.place)
+
+
 def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
     """If `trace` runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
-    toe = find_toe(trace.path, trace.rows[:, RAILS] > 0, [other.path], 1.0)
+    ends = (_cut(trace, length) for length in (0, STEM / 2, STEM))  # it may have lost its way at the frog
+    toe = next(filter(None, (find_toe(end.path, end.rows[:, RAILS] > 0, [other.path], 1.0) for end in ends)), None)
     if toe is None or trace.gauge != other.gauge:
         return None
     parted, station = toe.stations[[0, -1]]
@@ -196,8 +236,8 @@ def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
     leg, stem = Trace(other.rows[other.path.stations <= parted]), Trace(other.rows[other.path.stations > station])
     if min(len(way.rows) for way in (own, leg, stem)) < 4:
         return None
-    before = -end_of(stem.reversed().path, STEM).curvature * min(stem.path.length / STEM, 1) ** 2
-    bends = np.array([end_of(way.path, LEG).curvature for way in (own, leg)])
+    back = end_of(stem.reversed().path, STEM)
+    bends = np.array([_bend(way, back) for way in (own, leg)])
     # The through route keeps the curvature that the track has before the toe, and is as a rule the straighter.
-    costs = abs(bends - before) + 0.8 * abs(bends)
-    return (leg, _join(own, stem)) if costs[0] < 0.8 * costs[1] else None
+    costs = abs(bends - back.curvature) + 0.8 * abs(bends)
+    return (leg, join(own, stem, rails=1)) if costs[0] < 0.8 * costs[1] else None

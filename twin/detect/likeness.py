@@ -1,6 +1,8 @@
 """Whether a trace is a pair of rails, judged on its whole length. Kerbs, ruts and ballast crests fool a patch."""
 
 import math
+from concurrent.futures import Executor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from twin.detect import ridge
 from twin.detect.path import Floats
 from twin.detect.seeds import HEAD_WIDTH, NARROW, WIDE, section
+from twin.detect.toes import find_toe
 from twin.detect.traces import Trace
 from twin.detect.tracker import CANT_AT, COUNT, HEADING_AT, LENGTH
 from twin.scans.tiles import Tiles
@@ -26,6 +29,7 @@ HOLLOW = 0.25  # share of its relief that a kerb's top may be thick; range noise
 CREST = 0.22, 0.115  # m; a ridge wider than the first and lower than the second is ballast, however smeared
 HIGHEST_KERB = 0.16  # m
 BROAD_BEAM = 4.0  # points a metre of rail; an aircraft that gives fewer has a beam that widens a head
+NOTHING, RIDGES, RAILS = range(3)
 
 
 class Shape(NamedTuple):
@@ -35,22 +39,37 @@ class Shape(NamedTuple):
     rises: list[float]  # of the bed towards the ridge, on each side that shows
 
 
-def looks_like_track(tiles: Tiles, trace: Trace) -> bool:
+def keep_rails(tiles: Tiles, traces: list[Trace], pool: Executor) -> list[Trace]:
+    """A crossover's section is blurred by the rails that it runs among, so one that leads into a track is let off."""
+    verdicts = list(pool.map(partial(_judge, tiles), traces))
+    tracks = [trace.path for trace, verdict in zip(traces, verdicts, strict=True) if verdict == RAILS]
+
+    def leads_in(trace: Trace) -> bool:
+        return any(find_toe(way.path, np.ones(len(way.rows), bool), tracks, 1.0) for way in (trace, trace.reversed()))
+
+    return [
+        t
+        for t, verdict in zip(traces, verdicts, strict=True)
+        if verdict == RAILS or (verdict == RIDGES and leads_in(t))
+    ]
+
+
+def _judge(tiles: Tiles, trace: Trace) -> int:
     if (
         trace.support < max(SHORTEST_PIECE, LEAST_PAIRED * trace.path.length)
         or not -NARROW < trace.spacing - trace.gauge - HEAD_WIDTH < WIDE
         or trace.clutter > MOST_CLUTTER
         or trace.relief < LEAST_RELIEF
     ):
-        return False
+        return NOTHING
     across, up = _cross_section(tiles, trace)
     if not _stands_out(abs(across) - trace.spacing / 2, up > -min(ridge.HEAD_DEPTH, trace.relief / 2)):
-        return False
+        return NOTHING
     shapes = [shape for side in (1, -1) if (shape := _shape(across - side * trace.spacing / 2, up, trace.relief))]
     if trace.relief < CREST[1] and any(shape.width > CREST[0] for shape in shapes):
-        return False
+        return RIDGES
     broad_beam = trace.relief > HIGHEST_KERB and trace.paired[:, COUNT].sum() < BROAD_BEAM * trace.support
-    return broad_beam or not _are_kerbs(shapes, trace.relief)
+    return RIDGES if _are_kerbs(shapes, trace.relief) and not broad_beam else RAILS
 
 
 def _cross_section(tiles: Tiles, trace: Trace) -> Floats:

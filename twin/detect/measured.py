@@ -58,16 +58,22 @@ def head_width(found: list[Rails]) -> float | None:
     """Between a head's faces. A scanner off to one side sees one face and the web, which is half a head less deep."""
     edges, weights, faces, webs = (np.concatenate(field, -1) for field in list(zip(*found, strict=True))[:4])
     face = faces & (weights > 0)
-    widths = (edges[:, 0] - edges[:, 1])[face.all(1)]
-    if len(widths) >= WIDTH_STATIONS:
-        return float(np.median(widths))
-    # Rails lean inwards, so the web lies deeper behind the inner face than behind the outer: the sum is free of that.
-    depths = np.where(face & ~face[:, ::-1], abs(edges - webs[:, None]), np.nan)
-    sides = [depths[INNER[:, :, 0] == inner] for inner in (True, False)]
-    if min(np.isfinite(side).sum() for side in sides) < WIDTH_STATIONS:
-        return None
-    width = float(sum(np.nanmedian(side) for side in sides)) + WEB_THICKNESS
-    return width if WIDTH[0] < width < WIDTH[1] else None
+    width, doubt = _median((edges[:, 0] - edges[:, 1])[face.all(1)])
+    if doubt > WIDTH_DOUBT[0] / 2:
+        # Rails lean inwards, so the web lies deeper behind the inner face than the outer: their sum is free of that.
+        depths = np.where(face & ~face[:, ::-1], abs(edges - webs[:, None]), np.nan)
+        inner, outer = (_median(depths[INNER[:, :, 0] == side]) for side in (True, False))
+        width, doubt = inner[0] + outer[0] + WEB_THICKNESS, float(np.hypot(inner[1], outer[1]))
+    return width if doubt <= WIDTH_DOUBT[0] / 2 and WIDTH[0] < width < WIDTH[1] else None
+
+
+def _median(values: Floats) -> tuple[float, float]:
+    """Of the values that are numbers, with its standard error."""
+    values = values[np.isfinite(values)]
+    if len(values) < WIDTH_STATIONS:
+        return np.nan, np.inf
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
+    return middle, (high - low) / len(values) ** 0.5
 
 
 def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredTrack | None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from twin.detect.branches import to_toes, trace_to_toe, track_to_toe
 from twin.detect.guide import Guide
-from twin.detect.joins import bridge_gaps, straighten_routes
-from twin.detect.likeness import looks_like_track
+from twin.detect.joins import bridge_gaps, cross_diamonds, straighten_routes
+from twin.detect.leads import relaid
+from twin.detect.likeness import keep_rails
 from twin.detect.measured import MeasuredTrack, clearances, head_width, measure
 from twin.detect.path import Floats
 from twin.detect.rail_fit import Rails, fit_rails
@@ -31,11 +32,10 @@ def find_tracks(tiles: Tiles, pool: Executor, progress: Progress) -> list[Measur
     for done, found in enumerate(pool.map(lambda key: tile_seeds(tiles.cloud(), key).copy(), tiles.keys), 1):
         seeds.append(found)
         progress("Finding rails", done, len(tiles.keys))
-    traces = trace_all(tiles, np.vstack(seeds))
-    traces = [t for t, good in zip(traces, pool.map(partial(looks_like_track, tiles), traces), strict=True) if good]
+    traces = keep_rails(tiles, trace_all(tiles, np.vstack(seeds)), pool)
     traces = choose(bridge_gaps(tiles, traces))
-    traces = bridge_gaps(tiles, straighten_routes(traces))
-    traces = to_toes(traces, trace_to_toe)
+    traces = bridge_gaps(tiles, cross_diamonds(straighten_routes(traces)))
+    traces = to_toes(to_toes(traces, partial(relaid, tiles)), trace_to_toe)
     guides = list(pool.map(Guide.of, traces + find_slips(tiles, traces)))
     rails = _fit(tiles, guides, pool, progress)
     measured = pool.map(partial(measure, survey_width=head_width(rails) if rails else None), guides, rails)

@@ -1,0 +1,1 @@
+"""Where tracks meet: the shapes of switches and crossings, and the network's topology."""
