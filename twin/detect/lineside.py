@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 from ontology.findings import Finding
+from twin.detect.cables import find_cables, link_supports
 from twin.detect.site import Site
 from twin.detect.tracks import Progress
 
-DETECTORS: dict[str, Callable[[Site], list[Finding]]] = {}
+DETECTORS: dict[str, Callable[[Site], list[Finding]]] = {
+    "Finding cables": find_cables,
+}
 
 
 def find_lineside(site: Site, progress: Progress) -> list[Finding]:
@@ -16,4 +19,5 @@ def find_lineside(site: Site, progress: Progress) -> list[Finding]:
         progress(stage, 0, 1)
         findings += detect(site)
         progress(stage, 1, 1)
+    link_supports(findings)
     return findings

@@ -1,0 +1,165 @@
+"""From points to findings: beads, pieces, whole cables, their spans, and what is measured on them."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ontology.findings import Bar, Fact, Finding, Point, track_key
+from twin.detect.cables import view
+from twin.detect.cables.arcs import Ints, plan
+from twin.detect.cables.beads import find_beads
+from twin.detect.cables.hangers import find_hangers
+from twin.detect.cables.joining import join
+from twin.detect.cables.placing import HEADROOM, OVER, OverTrack, beneath, followed, over_tracks
+from twin.detect.cables.spans import SHORTEST_CABLE, SHORTEST_SPAN, Cable, fit_cable
+from twin.detect.cables.supports import SUPPORT, abreast
+from twin.detect.cables.tracing import trace
+from twin.detect.path import Floats, Path
+from twin.detect.site import Site
+
+# A bead lies off its wire by the wire's radius and the laser's spot, and by the scan's noise.
+GATE, GATE_DEVIATIONS = 0.04, 3.5  # m, and multiples of the noise on the rails
+GATE_RANGE = 0.07, 0.16  # m: passes misfit by the first; over the second, an overlap's wires would run together
+HANGER_WIDTH = 0.005  # m, assumed
+
+
+def find_cables(site: Site) -> list[Finding]:
+    """Findings of the shapes Cable and Hanger."""
+    cables = _cables(site)
+    if not cables:
+        return []
+    paths = [Path(cable.path, 2 * OVER, 2 * HEADROOM[1]) for cable in cables]
+    under = list(beneath(paths))
+    _share_supports(cables, paths, under)
+    lines = [cable.path for cable in cables]
+    over, beside = over_tracks(lines, site.tracks), abreast(lines, [cable.supports for cable in cables])
+    findings = []
+    for i, (cable, placed, others) in enumerate(zip(cables, over, beside, strict=True)):
+        finding = _finding(site, i, cable, paths[i], placed, under[i])
+        links = {
+            "runsOver": [track_key(track) for track in followed(placed.track)],
+            "hangsAbove": [_key(other) for other in followed(under[i])],
+            "supportedAbreastOf": [_key(other) for other in others],
+        }
+        finding.links = {name: keys for name, keys in links.items() if keys}
+        findings.append(finding)
+    return findings + _hangers(site, cables, paths, under)
+
+
+def _cables(site: Site) -> list[Cable]:
+    """Along their axes, each the way its nearest track runs, and in the order of their middles along the tracks."""
+    noise = np.median([track.noise for track in site.tracks])
+    gate = float(np.clip(GATE + GATE_DEVIATIONS * noise, *GATE_RANGE))
+    fitted = (fit_cable(beads, gate) for beads in join(trace(find_beads(site), gate), gate))
+    cables = [cable for cable in fitted if cable]
+    if not cables:
+        return []
+    lift = view.SURFACE * view.RADIUS * (1 if view.seen_from_below(site) else -1)
+    middles = np.array([cable.path[len(cable.path) // 2 :][:2] for cable in cables])
+    (tracks, here), (_, next_) = (site.nearest_track(middles[:, k]) for k in (0, 1))
+    for cable, backwards in zip(cables, next_[0] < here[0], strict=True):
+        cable.path[:, 2] += lift
+        if backwards:
+            cable.path, cable.supports = cable.path[::-1], len(cable.path) - 1 - cable.supports[::-1]
+    return [cables[i] for i in np.lexsort((here[2], here[0] // SHORTEST_SPAN, tracks)) if tracks[i] >= 0]
+
+
+def _share_supports(cables: list[Cable], paths: list[Path], under: list[Ints]) -> None:
+    """A wire that hangs from another may pass a support with no kink of its own."""
+    for upper, lowers in zip(list(cables), under, strict=True):
+        for vertex in upper.supports[lowers[upper.supports] >= 0]:
+            i = lowers[vertex]
+            at = abs(plan(paths[i].points[1:-1]) - plan(upper.path[vertex])).argmin() + 1
+            if (abs(cables[i].supports - at) > SHORTEST_SPAN / 2).all():
+                cables[i] = replace(cables[i], supports=np.sort(np.r_[cables[i].supports, at]))
+
+
+def _finding(site: Site, i: int, cable: Cable, path: Path, over: OverTrack, under: Ints) -> Finding:
+    line, sure = _points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_DOUBT))
+    facts = {"length": path.length, "seenShare": cable.seen} | _span_facts(cable, path) | _track_facts(cable, over)
+    counted = over.track >= 0 if "wireHeight" in facts else slice(None)
+    facts["aboveCableShare"] = np.mean(under[counted] >= 0)
+    if (clearance := view.ground_clearance(site.tiles.cloud(), cable)) is not None:
+        facts["groundClearance"] = clearance
+    doubts = dict.fromkeys(("sag", "wireHeight", "undersideHeight", "leastUndersideHeight"), sure)
+    if tracks := followed(over.track):
+        track = site.tracks[tracks[0]]
+        lateral, vertical, _, cant = np.median(track.sigma, axis=0)
+        swing = cant * facts["wireHeight"] / track.nominal_gauge
+        doubts = {name: sure if name == "sag" else float(np.hypot(sure, vertical)) for name in doubts}
+        doubts |= dict.fromkeys(("stagger", "greatestStagger"), float(np.linalg.norm([sure, lateral, swing])))
+    return Finding(
+        key=_key(i),
+        shape="Cable",
+        position=line[len(line) // 2],
+        path=line,
+        points={f"{SUPPORT} {number}": line[vertex] for number, vertex in enumerate(cable.supports, 1)},
+        body=[Bar(axis=line, width=2 * view.RADIUS, depth=2 * view.RADIUS, round=True)],
+        facts=_rounded(facts) | {"supportCount": len(cable.supports)},
+        confidence=round(cable.seen * -np.expm1(-path.length / SHORTEST_CABLE), 2),
+        uncertainty=round(sure, 4),
+        fact_uncertainty={name: round(doubt, 4) for name, doubt in doubts.items() if name in facts},
+    )
+
+
+def _span_facts(cable: Cable, path: Path) -> dict[str, float]:
+    """Of the whole spans. With none, the sag is that of the longest part seen."""
+    spans, facts = list(pairwise(cable.supports)), {}
+    if spans:
+        lengths = np.diff(path.stations[cable.supports])
+        facts = {"meanSpan": lengths.mean(), "shortestSpan": lengths.min(), "longestSpan": lengths.max()}
+    else:
+        spans = [max(pairwise([0, *cable.supports, len(cable.path) - 1]), key=lambda span: span[1] - span[0])]
+    z = cable.path[:, 2]
+    sags = [np.interp((a + b) // 2, (a, b), (z[a], z[b])) - z[(a + b) // 2] for a, b in spans]
+    return facts | {"sag": float(np.median(sags))}
+
+
+def _track_facts(cable: Cable, over: OverTrack) -> dict[str, float]:
+    on = over.track >= 0
+    facts = {"overTrackShare": float(on.mean())}
+    if on.any():
+        height = float(np.median(over.height[on]))
+        facts |= {"wireHeight": height, "undersideHeight": height - view.RADIUS}
+        facts["leastUndersideHeight"] = over.height[on].min() - view.RADIUS
+    if len(staggers := abs(over.stagger[cable.supports[on[cable.supports]]])):
+        facts |= {"stagger": float(np.median(staggers)), "greatestStagger": staggers.max()}
+    return facts
+
+
+def _hangers(site: Site, cables: list[Cable], paths: list[Path], under: list[Ints]) -> list[Finding]:
+    def between(pair: tuple[int, int]) -> list[tuple[Floats, int]]:
+        upper, lower = pair
+        return find_hangers(site, cables[upper], paths[lower], np.flatnonzero(under[upper] == lower))
+
+    pairs = [(upper, lower) for upper, lowers in enumerate(under) for lower in followed(lowers)]
+    findings: list[Finding] = []
+    for (upper, lower), hangers in zip(pairs, site.pool.map(between, pairs), strict=True):
+        for ends, count in hangers:
+            line = _points(ends)
+            finding = Finding(
+                key=f"hanger {len(findings) + 1}",
+                shape="Hanger",
+                position=line[0],
+                path=line,
+                body=[Bar(axis=line, width=HANGER_WIDTH, depth=HANGER_WIDTH, round=True)],
+                facts=_rounded({"height": ends[1, 2] - ends[0, 2]}),
+                links={"upperCable": [_key(upper)], "lowerCable": [_key(lower)]},
+                confidence=round(1 - 1 / count, 2),
+                uncertainty=round(float(np.hypot(cables[upper].noise / count**0.5, view.SURFACE_DOUBT)), 4),
+            )
+            findings.append(finding)
+    return findings
+
+
+def _key(index: int) -> str:
+    return f"cable {index + 1}"
+
+
+def _points(line: Floats) -> list[Point]:
+    return [(x, y, z) for x, y, z in line.round(4).tolist()]
+
+
+def _rounded(facts: dict[str, float]) -> dict[str, Fact]:
+    return {name: round(float(value), 4) for name, value in facts.items()}

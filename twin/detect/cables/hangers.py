@@ -1,0 +1,67 @@
+"""Finds thin uprights between a cable and the one beneath it."""
+
+import numpy as np
+
+from twin.detect.cables.arcs import plan
+from twin.detect.cables.spans import Cable
+from twin.detect.path import Floats, Path
+from twin.detect.site import Site
+from twin.scans.cloud import EVERY_POINT, box
+
+REACH = 16  # vertices of the upper cable that one look covers
+FEWEST = 3  # points; two strays may fall in line
+CLEAR = 3.5  # deviations of the noise within which a point belongs to a wire, or to a hanger
+SLIMMEST = 0.025  # m, the least such distance
+APART = 0.3  # m along the wires between points of different hangers
+LOOSE = 0.3  # m aside within which other points show that a thing is more than a wire
+ARM = 1.0  # m from a support within which what stands between the wires is its cantilever
+POINTS = 1 << 16  # that a look takes at most
+
+
+def find_hangers(site: Site, upper: Cable, lower: Path, vertices: np.ndarray) -> list[tuple[Floats, int]]:
+    """Each hanger's ends, the lower first, and its count of points. `vertices` of `upper` are those over `lower`."""
+    clear = max(CLEAR * upper.noise, SLIMMEST)
+    stations, aside, rise = lower.place(upper.path[vertices])
+    order = np.argsort(stations)
+    stations, aside, rise = stations[order], aside[order], rise[order]
+    along, left, up = lower.place(_between(site, upper.path[vertices], rise[np.argsort(order)], clear))
+    top, lean = np.interp(along, stations, rise), np.interp(along, stations, aside)
+    off = abs(left - lean * up / top)
+    inside = np.flatnonzero((up > clear) & (up < top - clear) & (off < LOOSE))
+    inside = inside[np.argsort(along[inside])]
+    supports = lower.place(upper.path[upper.supports])[0]
+    found = []
+    for group in np.split(inside, np.flatnonzero(np.diff(along[inside]) > APART) + 1):
+        if len(group) < FEWEST:
+            continue
+        station = np.median(along[group])
+        own = group[(off[group] < clear) & (abs(along[group] - station) < 2 * clear)]
+        if len(own) < max(FEWEST, 0.7 * len(group)) or (abs(supports - station) < ARM).any():
+            continue
+        # A wire's noise reaches past `clear` now and then, but no farther.
+        if np.minimum(up[own], top[own] - up[own]).max() > 2 * clear and abs(stations - station).min() < ARM:
+            at = np.array([along[own].mean()])
+            head = lower.beside(at, np.interp(at, stations, aside))[0] + [0, 0, np.interp(at[0], stations, rise)]
+            found.append((np.array([lower.sample(lower.points, at)[0], head]), len(own)))
+    return found
+
+
+def _between(site: Site, line: Floats, rise: Floats, clear: float) -> Floats:
+    """The points in boxes that hold the space under a line, down to `rise` below it."""
+    points, found = np.empty((3, POINTS), np.float32), [np.empty((0, 3))]
+    breaks = np.flatnonzero(abs(np.diff(plan(line))) > 2) + 1
+    for run in np.split(np.arange(len(line)), breaks):
+        for first in range(0, len(run) - 1, REACH):
+            if first % (32 * REACH) == 0:
+                cloud = site.tiles.cloud()
+            part = run[first : first + REACH + 1]
+            places = plan(line[part])
+            middle, chord = (places[0] + places[-1]) / 2, places[-1] - places[0]
+            low, high, turn = (line[part, 2] - rise[part]).min() + clear, line[part, 2].max(), chord / abs(chord)
+            half = abs(chord) / 2, abs(((places - middle) / turn).imag).max() + LOOSE, (high - low) / 2
+            centre = middle.real, middle.imag, (low + high) / 2
+            count = box(cloud, centre, np.angle(chord), half, EVERY_POINT, points)
+            along, left, up = points[:, :count].astype(np.float64)
+            at = middle + turn * (along + 1j * left)
+            found.append(np.c_[at.real, at.imag, up + centre[2]])
+    return np.vstack(found)

@@ -1,0 +1,145 @@
+"""Fits a wire span by span. The spans part where the wire kinks, so no mast need have been seen."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from twin.compiled import kernel
+from twin.detect.cables.arcs import Arcs, Ints, fit_arcs, meeting, plan
+from twin.detect.cables.beads import WEIGHT
+from twin.detect.cables.joining import PULL
+from twin.detect.cables.tracing import BEND
+from twin.detect.path import Floats
+
+SHORTEST_CABLE = 15.0  # m; branches, gutters and the rims of roofs pass for wire over less
+NODE = 2.0  # m between the places where a span may first be thought to end
+SHORTEST_SPAN, LONGEST_SPAN = 8.0, 130.0  # m; the survey's edge may cut a span shorter
+FEWEST = 5  # beads of a span
+PENALTY = 45.0  # variances that a new span must explain: 6 unknowns at log(n) each, and some for a wire's own ripple
+QUIETEST = 0.004  # m; a wire is no truer to an arc than this
+OUTLIER = 4.0  # deviations at which a bead has lost all its weight
+LIFT, TURN = 0.02, 0.005  # rad up or sideways of a kink that takes a support; a dropper's makes up to 0.015
+VERTEX = 1.0  # m between a path's vertices, whose chords then stray 0.3 mm from a slack wire
+
+
+@dataclass(eq=False)
+class Cable:
+    path: Floats  # (n, 3)
+    supports: Ints  # vertices of the path
+    noise: float  # m, of a bead about the path, on each axis
+    uncertainty: float  # m, of the path
+    seen: float  # the share of its length that lies within a node of a bead
+
+
+def fit_cable(beads: Floats, gate: float) -> Cable | None:
+    """None for what is too short, or has too few beads, to be called a cable."""
+    if len(beads) < 3 * FEWEST or (stations := _stations(beads))[-1] < SHORTEST_CABLE:
+        return None
+    points, weights = beads[:, :3], beads[:, WEIGHT] / beads[:, WEIGHT].mean()
+    short = np.arange(0, len(points) - FEWEST, 4 * FEWEST)
+    misses = _misses(fit_arcs(points, weights, short, gate / 3), points, short)
+    noise = max(float(np.median(misses * np.sqrt(weights))), QUIETEST)
+    nodes = np.r_[np.flatnonzero(np.diff(stations // NODE, prepend=-1)), len(points)]
+    before = np.zeros(len(nodes), np.int64)
+    _partition(np.c_[points, stations, weights * _trust(misses, noise)], nodes, noise, before)
+    chosen = [before[-1]]
+    while chosen[-1]:
+        chosen.append(before[chosen[-1]])
+    firsts, trusted = nodes[chosen[::-1]], weights
+    for _ in range(3):
+        arcs = fit_arcs(points, trusted, firsts, noise)
+        last, first = (arcs.take(slice(-1)).along(plan(points[firsts[1:] - back])) for back in (1, 0))
+        along = meeting(arcs.take(slice(-1)), arcs.take(slice(1, None)), last - NODE, first + NODE, PULL)[0]
+        trusted = weights * _trust(_misses(arcs, points, firsts), noise)
+        moved = np.r_[0, np.searchsorted(stations, stations[firsts[1:]] + along - first)]
+        if np.diff(np.r_[moved, len(points)]).min() >= FEWEST - 2:
+            fitted, firsts = firsts, moved
+        else:
+            fitted = firsts
+    counts = np.diff(np.r_[fitted, len(points)])
+    path, knots = _hang(arcs, along, points, counts)
+    scatter = float(np.sqrt(np.average(_misses(arcs, points, fitted) ** 2, weights=trusted) / 2))
+    seen = np.minimum(np.diff(stations), 2 * NODE).sum() / stations[-1]
+    return Cable(path, knots[_held(arcs, along)], scatter, scatter * math.sqrt(3 / counts.mean()), float(seen))
+
+
+def _stations(beads: Floats) -> Floats:
+    """Distances along the wire, free of the zigzag of its noise."""
+    places, index = plan(beads), np.arange(len(beads))
+    ahead = places[(index + 2 * FEWEST).clip(max=len(beads) - 1)] - places[(index - 2 * FEWEST).clip(min=0)]
+    steps = (np.diff(places) * np.exp(-1j * np.angle(ahead[1:]))).real
+    return np.maximum.accumulate(np.r_[0, np.cumsum(steps)])
+
+
+def _misses(arcs: Arcs, points: Floats, firsts: Ints) -> Floats:
+    which = np.arange(len(firsts)).repeat(np.diff(np.r_[firsts, len(points)]))
+    return arcs.take(which).misses(plan(points), points[:, 2])
+
+
+def _trust(misses: Floats, noise: float) -> Floats:
+    """Tukey's weights, kept above zero so that every span keeps some."""
+    return (1 - (misses / (OUTLIER * math.sqrt(2) * noise)) ** 2).clip(min=0.03) ** 2
+
+
+def _hang(arcs: Arcs, along: Floats, points: Floats, counts: Ints) -> tuple[Floats, Ints]:
+    """One unbroken path through arcs that meet at `along`, and its vertices at the meetings."""
+    ends = arcs.at(np.r_[along, arcs.take(slice(-1, None)).along(plan(points[-1:]))])
+    starts = arcs.at(arcs.along(np.r_[plan(points[:1]), ends[0][:-1]]))
+    share = counts[1:] / (counts[1:] + counts[:-1])
+    places, heights = (
+        np.r_[start[0], end[:-1] + share * (start[1:] - end[:-1]), end[-1]]
+        for start, end in zip(starts, ends, strict=True)
+    )
+    lengths = abs(np.diff(places))
+    knots = np.r_[0, np.cumsum(np.ceil(lengths / VERTEX).clip(min=1))].astype(np.intp)
+    at = np.interp(np.arange(knots[-1] + 1), knots, np.arange(len(knots)))
+    x, y, z = (np.interp(at, np.arange(len(knots)), values) for values in (places.real, places.imag, heights))
+    z -= np.r_[arcs.bend * lengths**2, 0][at.astype(int)] * (at % 1) * (1 - at % 1)
+    return np.c_[x, y, z], knots[1:-1]
+
+
+def _held(arcs: Arcs, along: Floats) -> Floats:
+    """Which meetings are kinks that only a support can make."""
+    one, other = arcs.take(slice(-1)), arcs.take(slice(1, None))
+    lift = one.slope + 2 * one.bend * along - other.slope - 2 * other.bend * other.along(one.at(along)[0])
+    return (lift > LIFT) | (abs(np.angle(other.direction / one.direction)) > TURN)
+
+
+@kernel
+def _partition(beads: Floats, nodes: Ints, noise: float, before: Ints) -> None:
+    """The best parting into spans, by dynamic programming. `before` gets the node at which each node's span starts.
+
+    `beads` is (n, 5): position, station and weight. `nodes` are the beads at which spans may start, then their count.
+    """
+    best, last = np.zeros(len(nodes)), len(nodes) - 1
+    for end in range(1, len(nodes)):
+        best[end], tip = np.inf, nodes[end] - 1
+        n = x = y = xx = xy = yy = t = tt = ttt = tttt = z = zt = ztt = zz = 0.0
+        for start in range(end - 1, -1, -1):
+            for i in range(nodes[start], nodes[start + 1]):
+                dx, dy, dz = beads[i, 0] - beads[tip, 0], beads[i, 1] - beads[tip, 1], beads[i, 2] - beads[tip, 2]
+                s, w = beads[i, 3] - beads[tip, 3], beads[i, 4]
+                n, x, y, xx, xy, yy = (
+                    n + w,
+                    x + w * dx,
+                    y + w * dy,
+                    xx + w * dx * dx,
+                    xy + w * dx * dy,
+                    yy + w * dy * dy,
+                )
+                t, tt, ttt, tttt = t + w * s, tt + w * s * s, ttt + w * s * s * s, tttt + w * s * s * s * s
+                z, zt, ztt, zz = z + w * dz, zt + w * dz * s, ztt + w * dz * s * s, zz + w * dz * dz
+            length = beads[tip, 3] - beads[nodes[start], 3]
+            if length > LONGEST_SPAN and best[end] < np.inf:
+                break
+            if nodes[end] - nodes[start] < FEWEST or length < (SHORTEST_SPAN if start and end < last else NODE):
+                continue
+            east, north, both = xx - x * x / n, yy - y * y / n, xy - x * y / n
+            across = (east + north) / 2 - math.sqrt((east - north) ** 2 / 4 + both**2)
+            spread, skew, rise = tt - t * t / n, ttt - t * tt / n, zt - z * t / n
+            curved = tttt - tt * tt / n - skew**2 / spread + (noise / BEND) ** 2
+            up = zz - z * z / n - rise**2 / spread - (ztt - z * tt / n - skew * rise / spread) ** 2 / curved
+            cost = best[start] + (across + up) / noise**2 + PENALTY
+            if cost < best[end]:
+                best[end], before[end] = cost, start

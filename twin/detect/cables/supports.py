@@ -1,0 +1,67 @@
+"""Links cables to what stands at their supports: to each other, and to the poles, arms and beams that hold them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from ontology.findings import Finding
+from twin.detect.cables.arcs import plan
+from twin.detect.cables.places import Places
+from twin.detect.path import Floats
+
+HOLDERS = "Pole", "Arm", "Beam"
+HELD = 1.2  # m from a support to its holder's surface: an insulator or a bracket, which a scan may not show
+DOUBT = 2.0  # m along a cable that a slight kink may be misplaced by, or that its last bead may be short of its end
+ABREAST = 12.0  # m across the line from a track's wires to the other wires on its masts or portal legs
+SUPPORT = "support"  # starts the name of each among a cable's points
+
+
+def abreast(paths: list[Floats], supports: list[np.ndarray]) -> Iterator[list[int]]:
+    """For each cable, the others that have a support across the line from half of its own, or half of theirs."""
+    points = [path[held] for path, held in zip(paths, supports, strict=True)]
+    owners = np.arange(len(paths)).repeat([len(held) for held in supports])
+    every = np.vstack(points)
+    places = Places(every[:, None], ABREAST)
+    for i, (path, held) in enumerate(zip(paths, supports, strict=True)):
+        shared: dict[int, int] = defaultdict(int)
+        for vertex in held:
+            near = np.array(places.around(path[vertex, None]))
+            ahead = plan(path[vertex + 1] - path[vertex - 1])
+            local = plan(every[near] - path[vertex]) * abs(ahead) / ahead
+            for other in set(owners[near[(abs(local.real) < DOUBT) & (abs(local.imag) < ABREAST)]].tolist()) - {i}:
+                shared[other] += 1
+        yield sorted(other for other, count in shared.items() if 2 * count >= min(len(held), len(supports[other])))
+
+
+def link_supports(findings: list[Finding]) -> None:
+    """Link each cable by `heldBy` to the poles, arms and beams at its supports and its ends."""
+    holders = [finding for finding in findings if finding.shape in HOLDERS and finding.body]
+    bars = [_segments(holder) for holder in holders]
+    shares = np.linspace(0, 1, 9)[:, None, None]
+    places = Places(((start + shares * (end - start)).reshape(-1, 3) for start, end, _ in bars), 2 * (HELD + DOUBT))
+    for cable in (finding for finding in findings if finding.shape == "Cable"):
+        held: dict[str, None] = {}
+        path = np.array(cable.path)
+        index = {point: i for i, point in enumerate(cable.path)}
+        for vertex in 0, *(index[p] for name, p in cable.points.items() if name.startswith(SUPPORT)), len(path) - 1:
+            ahead = path[min(vertex + 1, len(path) - 1)] - path[max(vertex - 1, 0)]
+            tried = path[vertex] + (2 * shares - 1) * DOUBT * ahead / np.linalg.norm(ahead)
+            gaps = {i: _distance(tried, *bars[i]) for i in places.around(path[vertex, None])}
+            if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < HELD:
+                held[holders[nearest].key] = None
+        if held:
+            cable.links["heldBy"] = list(held)
+
+
+def _segments(holder: Finding) -> tuple[Floats, Floats, Floats]:
+    """The starts, ends and half widths of a body's straight parts."""
+    parts = np.array([[*a, *b, max(bar.width, bar.depth) / 2] for bar in holder.body for a, b in pairwise(bar.axis)])
+    return parts[:, :3], parts[:, 3:6], parts[:, 6]
+
+
+def _distance(points: Floats, starts: Floats, ends: Floats, halves: Floats) -> float:
+    offsets, axes = points - starts, ends - starts
+    share = ((offsets * axes).sum(-1) / (axes * axes).sum(-1).clip(min=1e-12)).clip(0, 1)
+    return float((np.linalg.norm(offsets - share[..., None] * axes, axis=-1) - halves).min())

@@ -1,0 +1,197 @@
+"""Strings beads into pieces of wire. A piece is straight in plan and sags evenly, so it ends at a sharp kink."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.compiled import kernel
+from twin.detect.cables.beads import HEADING, X, Y, Z
+from twin.detect.path import Floats
+
+CELL = 2.0  # m, of the plan grid that beads are looked up in
+SEED_REACH = 4.0  # m either way from a bead within which a line must show
+SEED_BEADS = 5  # on that line
+SEED_TRIES = 12  # directions tried from a bead
+STEEPEST, WIDEST = 0.25, 0.5  # a wire's greatest slope, and the sine of its greatest angle to the track
+STEP = 2.0  # m that a piece grows by
+MEMORY, MEMORY_BEADS = 20.0, 16  # m and beads behind its tip that steer it: enough to go straight over a crossing
+LONGEST_GAP = 6.0  # m with no bead; longer gaps are bridged when pieces are joined
+SHORTEST, FEWEST = 4.0, 7  # m and beads of a piece
+BEND = 0.001  # 1/m, half the curvature of a slack wire, and the doubt in that of a piece too short to show its own
+AROUND, CROWD = 0.6, 3.0  # m round a piece, and the beads there per bead of its own: three wires may run beside it
+HALO = 1.5  # gates within which beads are a piece's own noise, and start no other
+TAIL = 4  # beads at a tip that must lie as close as the rest, or are something else that is in line by chance
+
+Ints = NDArray[np.int64]
+Model = tuple[float, float, float, float, float, float, float]  # x, y, z, cos, sin, slope, half the curvature
+
+
+def trace(beads: Floats, gate: float) -> list[Floats]:
+    """Each piece's beads, in order. `gate` is how far from its wire a bead may lie."""
+    cells = np.floor(beads[:, :2] / CELL).astype(np.int64)
+    keys = (cells[:, 0] << 32) + cells[:, 1]
+    order = np.lexsort((beads[:, Z].round(4), keys))
+    beads, keys = beads[order], keys[order]
+    members, ends, near, halo = np.empty((4, len(beads)), np.int64)
+    count = _trace(beads, keys, gate, np.zeros(len(beads), np.int64), members, ends, near, halo)
+    return [beads[piece] for piece in np.split(members, ends[:count])[:-1]]
+
+
+@kernel
+def _trace(
+    beads: Floats, keys: Ints, gate: float, marks: Ints, members: Ints, ends: Ints, near: Ints, halo: Ints
+) -> int:
+    """`marks` is -1 for a bead that is taken, and else the number of the last attempt that met it."""
+    pieces = used = 0
+    for seed in range(len(beads)):
+        if marks[seed] != 0:
+            continue
+        votes, model = _seed(beads, keys, marks, near, seed, gate)
+        if votes < SEED_BEADS:
+            continue
+        piece, tally = members[used:], np.zeros(2, np.int64)  # beads in the halo, and around it
+        count = _take(beads, keys, marks, near, seed + 1, model, -SEED_REACH, SEED_REACH, gate, piece, halo, tally)
+        if count < SEED_BEADS or tally[1] > CROWD * count:
+            continue
+        for _ in range(2):
+            gap = 0.0
+            while gap < LONGEST_GAP:
+                if gap == 0:
+                    model = _steer(beads, piece, count, gate)
+                added = _take(
+                    beads, keys, marks, near, seed + 1, model, gap, gap + STEP, gate, piece[count:], halo, tally
+                )
+                count, gap = count + added, 0.0 if added else gap + STEP
+            usual = _apart(beads, piece[count - 1], piece[max(count - 100, 0)]) / min(count, 100)
+            while count > SEED_BEADS and _apart(beads, piece[count - 1], piece[count - TAIL]) > STEP + 2 * TAIL * usual:
+                count -= 1
+            for k in range(count // 2):
+                piece[k], piece[count - 1 - k] = piece[count - 1 - k], piece[k]
+        if count >= FEWEST and _apart(beads, piece[0], piece[count - 1]) >= SHORTEST and tally[1] <= CROWD * count:
+            for k in range(count):
+                marks[piece[k]] = -1
+            for k in range(tally[0]):
+                marks[halo[k]] = -1
+            used += count
+            ends[pieces] = used
+            pieces += 1
+    return pieces
+
+
+@kernel
+def _apart(beads: Floats, i: int, j: int) -> float:
+    return math.hypot(beads[i, X] - beads[j, X], beads[i, Y] - beads[j, Y])
+
+
+@kernel
+def _offsets(beads: Floats, i: int, model: Model) -> tuple[float, float]:
+    """How far along the model a bead lies, and its squared distance from it."""
+    x, y, z, cos, sin, slope, bend = model
+    dx, dy = beads[i, X] - x, beads[i, Y] - y
+    along = dx * cos + dy * sin
+    return along, (dy * cos - dx * sin) ** 2 + (beads[i, Z] - z - (slope + bend * along) * along) ** 2
+
+
+@kernel
+def _near(beads: Floats, keys: Ints, marks: Ints, x: float, y: float, z: float, reach: float, out: Ints) -> int:
+    """The free beads in the cells within `reach`, at heights that a wire through the place could have."""
+    count = 0
+    for column in range(math.floor((x - reach) / CELL), math.floor((x + reach) / CELL) + 1):
+        first, last = (column << 32) + math.floor((y - reach) / CELL), (column << 32) + math.floor((y + reach) / CELL)
+        i, high = 0, len(keys)
+        while i < high:
+            middle = (i + high) // 2
+            i, high = (middle + 1, high) if keys[middle] < first else (i, middle)
+        while i < len(keys) and keys[i] <= last:
+            if marks[i] >= 0 and abs(beads[i, Z] - z) < AROUND + STEEPEST * reach:
+                out[count] = i
+                count += 1
+            i += 1
+    return count
+
+
+@kernel
+def _seed(beads: Floats, keys: Ints, marks: Ints, near: Ints, seed: int, gate: float) -> tuple[int, Model]:
+    """The line through a bead that the most others lie on, and their number."""
+    x, y, z = beads[seed, X], beads[seed, Y], beads[seed, Z]
+    count = _near(beads, keys, marks, x, y, z, SEED_REACH, near)
+    ahead_x, ahead_y = math.cos(beads[seed, HEADING]), math.sin(beads[seed, HEADING])
+    most, best, tries = 0, (x, y, z, 1.0, 0.0, 0.0, 0.0), 0
+    for k in range(count):
+        dx, dy, dz = beads[near[k], X] - x, beads[near[k], Y] - y, beads[near[k], Z] - z
+        run = math.sqrt(dx * dx + dy * dy)
+        if run < SEED_REACH / 2 or abs(dz) > STEEPEST * run or abs(dy * ahead_x - dx * ahead_y) > WIDEST * run:
+            continue
+        model, votes = (x, y, z, dx / run, dy / run, dz / run, 0.0), 0
+        for j in range(count):
+            along, off = _offsets(beads, near[j], model)
+            votes += off < gate**2 and abs(along) < SEED_REACH
+        if votes > most:
+            most, best = votes, model
+        tries += 1
+        if tries == SEED_TRIES:
+            break
+    return most, best
+
+
+@kernel
+def _take(
+    beads: Floats,
+    keys: Ints,
+    marks: Ints,
+    near: Ints,
+    attempt: int,
+    model: Model,
+    start: float,
+    end: float,
+    gate: float,
+    out: Ints,
+    halo: Ints,
+    tally: Ints,
+) -> int:
+    """Put the beads on a stretch of the model into `out`, in order, and tally those round it. Returns their count."""
+    x, y, z, cos, sin, slope, _ = model
+    middle, count = (start + end) / 2, 0
+    x, y, z = x + middle * cos, y + middle * sin, z + middle * slope
+    for k in range(_near(beads, keys, marks, x, y, z, end - middle + AROUND, near)):
+        i = near[k]
+        along, off = _offsets(beads, i, model)
+        if marks[i] == attempt or not start < along <= end:
+            continue
+        if off < gate**2:
+            place = count
+            while place and _offsets(beads, out[place - 1], model)[0] > along:
+                out[place] = out[place - 1]
+                place -= 1
+            out[place], marks[i] = i, attempt
+            count += 1
+        elif off < (HALO * gate) ** 2:
+            halo[tally[0]], marks[i] = i, attempt
+            tally[0] += 1
+        elif off < AROUND**2:
+            tally[1] += 1
+    return count
+
+
+@kernel
+def _steer(beads: Floats, piece: Ints, count: int, gate: float) -> Model:
+    """The model of a piece's last stretch, with its origin abreast of the last bead."""
+    tip, first = piece[count - 1], count - 1
+    while first and (count - first < MEMORY_BEADS or _apart(beads, piece[first], tip) < MEMORY):
+        first -= 1
+    chord, n = _apart(beads, piece[first], tip), count - first
+    cos, sin = (beads[tip, X] - beads[piece[first], X]) / chord, (beads[tip, Y] - beads[piece[first], Y]) / chord
+    t = tt = ttt = tttt = v = vt = z = zt = ztt = 0.0
+    for k in range(first, count):
+        dx, dy = beads[piece[k], X] - beads[tip, X], beads[piece[k], Y] - beads[tip, Y]
+        along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, beads[piece[k], Z] - beads[tip, Z]
+        t, tt, ttt, tttt = t + along, tt + along**2, ttt + along**3, tttt + along**4
+        v, vt, z, zt, ztt = v + left, vt + left * along, z + up, zt + up * along, ztt + up * along**2
+    spread, skew, rise = tt - t * t / n, ttt - t * tt / n, zt - z * t / n
+    stiffness = (gate / 3 / BEND) ** 2
+    bend = (ztt - z * tt / n - skew * rise / spread) / (tttt - tt * tt / n - skew**2 / spread + stiffness)
+    slope, turn = (rise - skew * bend) / spread, (vt - v * t / n) / spread
+    left, up, norm = (v - turn * t) / n, (z - slope * t - bend * tt) / n, math.sqrt(1 + turn**2)
+    x, y = beads[tip, X] - left * sin, beads[tip, Y] + left * cos
+    return x, y, beads[tip, Z] + up, (cos - turn * sin) / norm, (sin + turn * cos) / norm, slope, bend

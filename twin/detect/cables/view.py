@@ -1,0 +1,44 @@
+"""What the points under a wire say: which side the scanner saw it from, and how far it hangs over the ground."""
+
+import numpy as np
+
+from twin.detect.cables.spans import Cable
+from twin.detect.path import Floats
+from twin.detect.site import Site
+from twin.scans.cloud import EVERY_POINT, Cloud, box
+
+RADIUS = 0.0065  # m, assumed: wires are 9 to 15 mm thick, which no survey scanner resolves
+SURFACE = 0.6  # of the radius, how far the mean echo lies above or below the axis: pi/4 square on, less from a slant
+SURFACE_DOUBT = 0.002  # m, of that shift
+SAMPLES = 24  # places looked at
+ACROSS = 12  # m either side of the track over which the ground's density is compared
+FALL_OFF = 2.5  # a scanner on the ground puts this many times more points near it than afar; one in the air does not
+DEEPEST = 30.0  # m under a wire that ground is looked for
+PATCH = 1.0  # m round a place in which the lowest point is the ground
+POINTS = 1 << 18  # that a look takes at most
+
+
+def seen_from_below(site: Site) -> bool:
+    cloud, points, ratios = site.tiles.cloud(), np.empty((3, POINTS), np.float32), []
+    path = max((track.path for track in site.tracks), key=lambda path: path.length)
+    for i in _spread(len(path.points)):
+        x, y, z = path.points[i]
+        count = box(cloud, (x, y, z), path.headings[i], (1.0, float(ACROSS), 2.0), EVERY_POINT, points)
+        strips = np.bincount(((points[1, :count] + ACROSS) / 2).astype(int))
+        strips = np.sort(strips[strips > 0])
+        ratios.append(strips[-1] / strips[len(strips) // 4] if count else 1.0)
+    return bool(np.median(ratios) > FALL_OFF)
+
+
+def ground_clearance(cloud: Cloud, cable: Cable) -> float | None:
+    """The usual height over the lowest points beneath. None where the scan shows nothing under the cable."""
+    points, heights = np.empty((3, POINTS), np.float32), []
+    for x, y, z in cable.path[_spread(len(cable.path))]:
+        centre = x, y, z - DEEPEST / 2 - PATCH / 4
+        if count := box(cloud, centre, 0.0, (PATCH, PATCH, DEEPEST / 2), 50.0, points):
+            heights.append(z - centre[2] - float(points[2, :count].min()))
+    return float(np.median(heights)) if heights else None
+
+
+def _spread(count: int) -> Floats:
+    return ((np.arange(SAMPLES) + 0.5) * count / SAMPLES).astype(int)
