@@ -1,0 +1,130 @@
+"""A twin as numbered features, each a point or a line with a row of values: what the GIS and CAD formats share."""
+
+import datetime
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyproj
+
+from ontology.findings import Fact, Point
+from ontology.manifest import Crs, Manifest
+from ontology.model import Asset, Assets, Track
+from ontology.vocabulary import PREFIXES
+
+TRACK = PREFIXES["rt"] + "Track"
+LISTS = ("switches", "crossings", "masts", "wires", "objects")  # in the order of Assets.named
+COMMON = ("number", "id", "name", "list", "class", "type", "kind", "confidence", "uncertainty", "x", "y", "z")
+RESERVED = ("fid", "geom", "twin")  # columns that the formats add
+DECIMALS = 4  # a tenth of a millimetre, as in the twin
+UNDATED = datetime.date(1970, 1, 1)  # some headers must give a day, and the clock's would change the bytes
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+
+Row = dict[str, Fact]
+
+
+class Feature(NamedTuple):
+    asset: Track | Asset
+    line: list[Point]  # empty for what stands at one place
+    row: Row  # starts with the COMMON columns
+
+    @property
+    def position(self) -> Point:
+        return self.asset.centreline[0] if isinstance(self.asset, Track) else self.asset.position
+
+
+def numbered(assets: Assets) -> Iterator[tuple[int, Track | Asset]]:
+    """An asset has the same number in every format. It counts from 1, tracks first."""
+    return enumerate([*assets.tracks, *assets.named()], 1)
+
+
+def features(assets: Assets) -> list[Feature]:
+    names = {asset.id: asset.name for _, asset in numbered(assets)}
+    lists = {asset.id: name for name in LISTS for asset in getattr(assets, name)}
+    found = []
+    for number, asset in numbered(assets):
+        if isinstance(asset, Track):
+            line, own = asset.centreline, _track_values(asset)
+            sigma = np.median(np.hypot(asset.uncertainty.lateral, asset.uncertainty.vertical))
+            common = ["tracks", "Track", TRACK, "track", asset.confidence, round(float(sigma), DECIMALS), *line[0]]
+        else:
+            where, label, own = lists[asset.id], assets.classes[asset.type].label, _asset_values(asset, names)
+            line = asset.path if where in ("wires", "objects") and len(asset.path) > 1 else []
+            kind = getattr(asset, "kind", None) or getattr(asset, "role", where.removesuffix("es").removesuffix("s"))
+            common = [where, label, asset.type, kind, asset.confidence, asset.uncertainty, *asset.position]
+        if line:
+            own = _coordinates("start", line[0]) | _coordinates("end", line[-1]) | own
+        found.append((asset, line, dict(zip(COMMON, [number, asset.id, asset.name, *common], strict=True)), own))
+    keys = sorted({key for *_, own in found for key in own}, key=lambda key: (":" in key, key))
+    short = distinct((re.split(r"[#/:](?=[^#/:]+$)", key)[-1] for key in keys), taken=COMMON + RESERVED)
+    column = dict(zip(keys, short, strict=True))
+    return [Feature(asset, line, row | {column[key]: own[key] for key in own}) for asset, line, row, own in found]
+
+
+def columns(some: list[Feature]) -> list[str]:
+    """The common columns, then by name all others that any of the features has."""
+    return [*COMMON, *sorted({name for feature in some for name in feature.row}.difference(COMMON))]
+
+
+def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """The names, with _2, _3 and so on after any that repeats an earlier one in any letter case."""
+    seen, result = {name.casefold(): 1 for name in taken}, []
+    for name in names:
+        key, free = name.casefold(), name
+        while free.casefold() in seen:
+            seen[key] += 1
+            free = f"{name}_{seen[key]}"
+        seen[free.casefold()] = 1
+        result.append(free)
+    return result
+
+
+def printable(text: str) -> str:
+    """With a space for each character that XML or a file of lines cannot hold."""
+    return UNPRINTABLE.sub(" ", text)
+
+
+def stamp(manifest: Manifest) -> str:
+    """What an export says of itself, by which a later one knows that it may replace it."""
+    return f"railtwin {manifest.id}"
+
+
+def survey_day(manifest: Manifest) -> datetime.date:
+    return max((epoch.date for epoch in manifest.epochs if epoch.date), default=UNDATED)
+
+
+def common_wkt(crs: Crs) -> str:
+    """WKT 1, which LAS 1.4 and LandXML prescribe, unless the system cannot be put in it."""
+    try:
+        return pyproj.CRS(crs.wkt).to_wkt("WKT1_GDAL")
+    except pyproj.exceptions.CRSError:
+        return crs.wkt
+
+
+def _track_values(track: Track) -> Row:
+    row: Row = {
+        "length": round(track.alignment.length, DECIMALS),
+        "nominalGauge": track.nominal_gauge,
+        "maxCant": round(max(map(abs, track.cant)), DECIMALS),
+        "measuredShare": round(track.basis.count("measured") / len(track.basis), 3),
+    }
+    if sharpest := max(abs(value) for element in track.alignment.horizontal for value in element.curvatures):
+        row["minRadius"] = round(1 / sharpest, 1)
+    return row
+
+
+def _asset_values(asset: Asset, names: dict[str, str]) -> Row:
+    row = asset.facts | {f"{name}_sd": sigma for name, sigma in asset.fact_uncertainty.items()}
+    for name, value in [*asset.points.items(), *asset]:
+        if isinstance(value, tuple) and name != "position":
+            row |= _coordinates(name, value)
+        elif name == "hand":
+            row[name] = value
+    for name, ids in asset.relations.items():
+        row |= {name: "; ".join(names.get(other, other) for other in ids), f"{name}_id": "; ".join(ids)}
+    return row
+
+
+def _coordinates(name: str, point: Point) -> Row:
+    return {f"{name}_{axis}": value for axis, value in zip("xyz", point, strict=True)}

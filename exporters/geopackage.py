@@ -1,0 +1,103 @@
+"""A twin as a GeoPackage in its own CRS, with heights: a layer for each list of assets."""
+
+import shutil
+import tempfile
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import pyogrio.raw
+import shapely
+
+from exporters.features import COMMON, DECIMALS, Feature, columns, features, stamp, survey_day
+from ontology.findings import Fact
+from ontology.manifest import Manifest
+from ontology.model import Assets, Track
+
+VERSION = "1.2"  # all that is used here; the GDAL of a QGIS from before 2023 warns of 1.4
+UNDEFINED_CARTESIAN = "-1"  # the standard's system for local coordinates
+DATE_OPTION = "OGR_CURRENT_DATE"
+
+Table = dict[str, list]
+
+
+def write_geopackage(manifest: Manifest, assets: Assets, path: Path) -> None:
+    # pyogrio takes some names, such as those with "!", for places within archives. So it never sees the user's.
+    with tempfile.TemporaryDirectory() as folder, _dated(f"{survey_day(manifest)}T00:00:00.000Z"):
+        draft = Path(folder, "twin.gpkg")
+        for name, kind, shapes, table in _layers(assets):
+            values, missing = zip(*map(_column, table.values()), strict=True)
+            try:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "'crs' was not provided")
+                    pyogrio.raw.write(
+                        str(draft),
+                        shapely.to_wkb(np.array(shapes, object), flavor="iso"),
+                        list(values),
+                        list(table),
+                        list(missing),
+                        layer=name,
+                        driver="GPKG",
+                        geometry_type=f"{kind} Z",
+                        crs=manifest.crs.wkt if manifest.crs else None,
+                        dataset_options={"VERSION": VERSION},
+                        layer_options={"DESCRIPTION": stamp(manifest)}
+                        | ({} if manifest.crs else {"SRID": UNDEFINED_CARTESIAN}),
+                    )
+            except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+                raise OSError(f"GDAL failed in {folder}") from error
+        shutil.copyfile(draft, path)
+
+
+def _layers(assets: Assets) -> Iterator[tuple[str, str, list, Table]]:
+    """A layer holds one type of geometry. `tracks` is always there, as a GeoPackage needs a layer."""
+    groups: dict[tuple[str, bool], list[Feature]] = defaultdict(list, {("tracks", True): []})
+    for feature in features(assets):
+        groups[str(feature.row["list"]), bool(feature.line)].append(feature)
+    for (name, long), members in groups.items():
+        if long != (name in ("tracks", "wires")):
+            name += "_lines" if long else "_points"
+        shapes = [shapely.LineString(each.line) if long else shapely.Point(each.position) for each in members]
+        names = columns(members) if members else COMMON
+        table = {column: [member.row.get(column) for member in members] for column in names}
+        yield name, "LineString" if long else "Point", shapes, table
+    if assets.tracks:
+        vertices = np.vstack([track.centreline for track in assets.tracks])
+        yield "track_vertices", "Point", list(shapely.points(vertices)), _vertex_table(assets.tracks)
+
+
+def _vertex_table(tracks: list[Track]) -> Table:
+    table: Table = defaultdict(list)
+    for number, track in enumerate(tracks, 1):
+        steps = np.hypot(*np.diff(np.array(track.centreline)[:, :2], axis=0).T)
+        table["track"] += [number] * len(track.cant)
+        table["station"] += np.r_[0, steps.cumsum()].round(DECIMALS).tolist()
+        for name in ("gauge", "cant", "basis"):
+            table[name] += getattr(track, name)
+        for name, sigmas in track.uncertainty:
+            table[f"{name}_sd"] += sigmas
+    return table
+
+
+def _column(values: list[Fact | None]) -> tuple[np.ndarray, np.ndarray]:
+    """The values in the narrowest type that holds them all, and where there are none."""
+    missing = np.array([value is None for value in values], bool)
+    array = np.array([False if value is None else value for value in values])
+    if array.dtype.kind in "UO" or not values:
+        array = np.array([None if value is None else str(value) for value in values], object)
+    return array, missing
+
+
+@contextmanager
+def _dated(time: str) -> Iterator[None]:
+    """GDAL stamps each layer with the clock's time unless this option, its only way, says otherwise."""
+    before = pyogrio.get_gdal_config_option(DATE_OPTION)
+    pyogrio.set_gdal_config_options({DATE_OPTION: time})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({DATE_OPTION: before})

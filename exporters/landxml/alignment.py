@@ -1,0 +1,124 @@
+"""A track's fitted design as a LandXML Alignment. Directions are left to the points: programs disagree on `dir`."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from exporters.landxml.elements import add, numbers, place
+from ontology.alignment import Alignment
+from ontology.model import Track
+
+MOST_TURN = 3.0  # rad in one element; at half a circle its tangents no longer meet
+SAME_GRADIENT = 1e-9  # parts the heights by a tenth of a millimetre in 100 km
+SAME_CANT = 1e-6  # m
+STEP_LENGTH = 0.001  # m over which a step in the cant is written, as no two stations may coincide
+STATION_DECIMALS = 6  # fewer than are written, so that curves which touch do not overlap by rounding
+
+
+def add_alignment(parent: Element, track: Track, name: str) -> None:
+    design = track.alignment
+    element = add(parent, "Alignment", name=name, length=design.length, staStart=0.0, oID=track.id, state="existing")
+    _add_plan(add(element, "CoordGeom"), design)
+    _add_cant(element, track, name)
+    _add_profile(add(add(element, "Profile", name=name), "ProfAlign", name=name), design)
+
+
+def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:
+    """Start, end and the curvature at both. LandXML's elements turn one way only, and by under half a circle."""
+    station = 0.0
+    for element in design.horizontal:
+        first, last = element.curvatures
+        knots = [(station, first), (station + element.length, last)]
+        if first * last < 0:
+            knots.insert(1, (station + element.length * first / (first - last), 0.0))
+        for one, other in pairwise(knots if element.length else []):
+            parts = int(max(abs(one[1]), abs(other[1])) * (other[0] - one[0]) / MOST_TURN) + 1
+            for (start, entering), (end, leaving) in pairwise(np.linspace(one, other, parts + 1).tolist()):
+                yield start, end, entering, leaving
+        station += element.length
+
+
+def _add_plan(parent: Element, design: Alignment) -> None:
+    pieces = list(_pieces(design))
+    corners, headings, _ = design.plan([0.0, *(piece[1] for piece in pieces)])
+    for i, (start, end, first, last) in enumerate(pieces):
+        common = {"staStart": start, "length": end - start}
+        ahead, turn = np.array([math.cos(headings[i]), math.sin(headings[i])]), (first + last) / 2 * (end - start)
+        left, chord = np.array([-ahead[1], ahead[0]]), corners[i + 1] - corners[i]
+        points = {"Start": corners[i]}
+        if first == last == 0:
+            element = add(parent, "Line", **common)
+        elif first == last:
+            element = add(parent, "Curve", **common, crvType="arc", rot=_rotation(first), radius=_radius(first))
+            points["Center"] = corners[i] + left / first
+        else:
+            radii = {"radiusStart": _radius(first), "radiusEnd": _radius(last)}
+            element = add(parent, "Spiral", **common, spiType="clothoid", rot=_rotation(turn), **radii)
+            points["PI"] = corners[i] + ahead * (chord @ ahead - chord @ left / math.tan(turn))
+        for tag, point in (points | {"End": corners[i + 1]}).items():
+            add(element, tag, place(point))
+
+
+def _rotation(leftward: float) -> str:
+    return "ccw" if leftward > 0 else "cw"
+
+
+def _radius(curvature: float) -> float | str:
+    return 1 / abs(curvature) if curvature else "INF"
+
+
+def _add_profile(parent: Element, design: Alignment) -> None:
+    """The points where gradients meet, each with the length of its parabola."""
+    gradient = math.inf
+    for element in design.vertical:
+        start, end = (round(at, STATION_DECIMALS) for at in (element.start, element.start + element.length))
+        if abs(element.start_gradient - gradient) > SAME_GRADIENT:
+            add(parent, "PVI", numbers(start, element.start_height))
+        gradient = element.end_gradient
+        if abs(gradient - element.start_gradient) > SAME_GRADIENT:
+            height = element.start_height + element.start_gradient * element.length / 2
+            add(parent, "ParaCurve", numbers((start + end) / 2, height), length=end - start)
+    add(parent, "PVI", numbers(end, design.profile(end)[0][0]))
+
+
+def _cant_knots(design: Alignment) -> list[tuple[float, float]]:
+    """Stations with the cant there, left rail minus right. It is linear between them, and keeps its side."""
+    knots: list[tuple[float, float]] = []
+    for element in design.cant:
+        first, last = element.start_left - element.start_right, element.end_left - element.end_right
+        if not knots:
+            knots.append((element.start, first))
+        elif abs(first - knots[-1][1]) > SAME_CANT:
+            knots.append((element.start + min(STEP_LENGTH, element.length / 4), first))
+        crossing = element.start + element.length * first / (first - last) if first * last < -(SAME_CANT**2) else 0
+        if crossing > knots[-1][0]:
+            knots.append((crossing, 0.0))
+        knots.append((element.start + element.length, last))
+    return knots
+
+
+def _add_cant(parent: Element, track: Track, name: str) -> None:
+    design = track.alignment
+    lifts = [abs(e.start_left + e.start_right) + abs(e.end_left + e.end_right) for e in design.cant]
+    centred = max(lifts) < SAME_CANT
+    pivot = "center" if centred else "insideRail"
+    element = add(parent, "Cant", name=name, gauge=track.nominal_gauge, rotationPoint=pivot)
+    stations, cants = np.array(_cant_knots(design)).T
+    cants[np.abs(cants) < SAME_CANT] = 0
+    bends = sum(design.plan(stations + step)[2] for step in (-STEP_LENGTH, STEP_LENGTH))
+    around = np.convolve(cants, [1, 1, 1])[1:-1]
+    for station, cant, bend, near in zip(stations, cants, bends, around, strict=True):  # type: ignore[call-overload]
+        # The profile may follow the low rail, which LandXML lacks: then that rail is named the inside one.
+        adverse = centred and cant * bend > 0
+        side = bend if adverse else -cant or -near or bend
+        add(
+            element,
+            "CantStation",
+            station=station,
+            appliedCant=abs(cant) * 1000,  # millimetres, though the gauge is in metres
+            curvature=_rotation(side),
+            adverse=str(bool(adverse)).lower(),
+        )

@@ -1,0 +1,27 @@
+"""The asset register as CSV: a row per asset."""
+
+import csv
+from pathlib import Path
+
+from exporters.features import columns, features, stamp
+from ontology.findings import Fact
+from ontology.manifest import Manifest
+from ontology.model import Assets
+
+FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts so, also after blanks
+
+
+def write_csv(manifest: Manifest, assets: Assets, path: Path) -> None:
+    found = features(assets)
+    names = columns(found)
+    rows = [[*(feature.row.get(name, "") for name in names), stamp(manifest)] for feature in found]
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        # Text is quoted, so that a spreadsheet that splits at semicolons finds no cell to run inside a name.
+        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(map(_cell, row) for row in [[*names, "twin"], *rows])
+
+
+def _cell(value: Fact) -> Fact:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value

@@ -1,0 +1,135 @@
+"""A twin's scans as one LAZ file in which each point has its class and its asset's number.
+
+The scans are read twice, a run at a time: their places alone to find the ground, then every field.
+"""
+
+import errno
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
+
+import laspy
+import lazrs
+import numpy as np
+from laspy.vlrs.vlrlist import VLRList
+from numpy.typing import NDArray
+
+from exporters.features import features
+from ontology.alignment import Floats
+from ontology.model import Assets
+from twin.labelling.lattice import lattice, metres, requantise
+from twin.labelling.layout import NUMBER, Layout, drop_ranges
+from twin.labelling.solids import UNCLASSIFIED, Solids, label, solids
+from twin.labelling.sources import find_sources, placements, records
+from twin.labelling.terrain import Terrain, terrain
+from twin.scans.chunk import Chunk
+from twin.scans.frame import Placement
+from twin.scans.las import NOISE_CLASSES, LasFile
+from twin.scans.laz import NEEDED_FIELDS
+from twin.scans.tiles import tiled
+from twin.store import Twin
+
+__all__ = ["write_classified"]
+
+Progress = Callable[[str, int, int], None]
+
+SHARE = 1 << 17  # points that one thread labels at a time
+LEGEND_COLUMNS = ("number", "id", "name", "class")
+
+
+def write_classified(
+    twin: Twin, path: Path, scans: Sequence[str | Path] | str | Path | None, progress: Progress
+) -> None:
+    """The points of the last epoch, in the order of its files. The folder of `path` takes the temporary files."""
+    epoch, assets = twin.manifest.epochs[-1], twin.assets
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        files = find_sources(epoch.sources, scans, pool)
+        ways, total = placements(files, twin.manifest.crs), sum(file.point_count for file in files)
+        layout = Layout(files, twin.manifest, len(assets.tracks) + len(assets.named()))
+        corners: list[Floats] = []
+        with (
+            tiled(
+                _places(files, ways, corners, lambda done: progress("Finding the ground", done, total)),
+                path.parent,
+                pool,
+            ) as tiles,
+            terrain(tiles, path.parent, pool) as ground,
+            path.open("w+b") as stream,
+        ):
+            known = solids(assets, epoch.settings.get("noise_on_rails") or 0.0, ground.keys)
+            header = layout.header
+            header.scales, header.offsets = lattice(ways, np.min(corners, axis=0), np.max(corners, axis=0))
+            try:
+                with laspy.LasWriter(stream, header, laz_backend=laspy.LazBackend.LazrsParallel, closefd=False) as out:
+                    drop_ranges(out.header)
+                    for file, way in zip(files, ways, strict=True):
+                        for run in records(file):
+                            points = layout.convert(file, run)
+                            _classify(points, way, header, ground, known, pool)
+                            out.write_points(points)
+                            progress("Writing points", out.header.point_count, total)
+                    out.write_evlrs(VLRList([laspy.VLR("railtwin", 2, "Assets and classes, as JSON", _legend(assets))]))
+            except lazrs.LazrsError as error:  # it keeps no more of a failed write than this
+                raise OSError(errno.ENOSPC, "the disk took no more") from error
+
+
+def _xyz(array: NDArray) -> NDArray[np.int32]:
+    return array.view(np.uint8).reshape(len(array), -1)[:, :12].view("<i4")
+
+
+def _unwanted(points: laspy.PackedPointRecord) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which points the scan calls noise, and which are noise or withheld."""
+    classes = np.ascontiguousarray(points["classification"])
+    noise = (classes == NOISE_CLASSES[0]) | (classes == NOISE_CLASSES[1])
+    return noise, noise | (np.asarray(points["withheld"]) != 0)
+
+
+def _places(
+    files: list[LasFile], ways: list[Placement], corners: list[Floats], tell: Callable[[int], None]
+) -> Iterator[Chunk]:
+    """The points that the twin was built from. `corners` gains the bounds of all, since headers may be wrong."""
+    done = 0
+    for file, way in zip(files, ways, strict=True):
+        form = file.header.point_format
+        for run in records(file, NEEDED_FIELDS):
+            xyz = _xyz(run)
+            outermost = xyz if way.projection else np.array([(axis.min(), axis.max()) for axis in xyz.T]).T
+            places = metres(outermost, way)
+            if len(places := places[np.isfinite(places).all(axis=1)]):
+                corners += [places.min(axis=0), places.max(axis=0)]
+            _, unwanted = _unwanted(laspy.PackedPointRecord(run.reshape(-1).view(form.dtype()), form))
+            yield way(_xyz(run.compress(~unwanted, axis=0)) if unwanted.any() else xyz)
+            tell(done := done + len(run))
+
+
+def _classify(
+    points: laspy.PackedPointRecord,
+    way: Placement,
+    header: laspy.LasHeader,
+    ground: Terrain,
+    known: Solids,
+    pool: Executor,
+) -> None:
+    """Noise keeps its class, a withheld point is unclassified, and neither belongs to an asset."""
+    xyz, bands = _xyz(points.array), ground.bands()
+    if len(lost := requantise(xyz, way, header.scales, header.offsets)):
+        points["withheld"][lost] = 1
+    classes, numbers = np.empty(len(xyz), np.uint8), np.empty(len(xyz), np.uint32)
+
+    def share(first: int) -> None:
+        some = slice(first, first + SHARE)
+        label(xyz[some], header.scales, header.offsets, ground.keys, bands, known, classes[some], numbers[some])
+
+    list(pool.map(share, range(0, len(xyz), SHARE)))
+    noise, unwanted = _unwanted(points)
+    classes[unwanted], numbers[unwanted] = UNCLASSIFIED, 0
+    classes[noise] = points.array["classification"][noise]
+    points.array["classification"], points.array[NUMBER] = classes, numbers
+
+
+def _legend(assets: Assets) -> bytes:
+    rows = [{name: feature.row[name] for name in LEGEND_COLUMNS} for feature in features(assets)]
+    classes = {kind.label: kind.las_class for kind in assets.classes.values()}
+    return json.dumps({"assets": rows, "classes": classes}, ensure_ascii=False).encode()

@@ -1,0 +1,79 @@
+"""The scans that a twin was made from, found again and read with every point and field."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from pathlib import Path
+
+import lazrs
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.errors import RailtwinError
+from ontology.manifest import Crs, Source
+from twin.scans.files import find_scans
+from twin.scans.frame import Placement, common_frame
+from twin.scans.las import CHUNK_POINTS, LasFile
+from twin.scans.laz import ERASED, Block
+
+
+def find_sources(
+    sources: list[Source], scans: Sequence[str | Path] | str | Path | None, pool: Executor
+) -> list[LasFile]:
+    """Each source's file, known by its contents: from among `scans` if they match, else from where it was."""
+    sizes = {source.size for source in sources}
+    offered = find_scans(scans) if scans else []
+    found = dict(zip(pool.map(lambda path: _digest(path, sizes), offered), offered, strict=True))
+    sought = [Path(source.path) for source in sources if source.sha256 not in found]
+    found |= dict(zip(pool.map(lambda path: _digest(path, sizes), sought), sought, strict=True))
+    if lacking := [Path(source.path) for source in sources if source.sha256 not in found]:
+        path = next((other for other in offered if other.name == lacking[0].name), lacking[0])
+        absent = "is no longer there" + (", nor among --scans" if offered else "")
+        cause = "has changed since the twin was built from it" if path.exists() else absent
+        others = f" ({len(lacking)} of {len(sources)} scans are lacking)" if len(lacking) > 1 else ""
+        raise RailtwinError(f"{path}: {cause}{others}; name the original scans with --scans")
+    return [LasFile(found[source.sha256]) for source in sources]
+
+
+def placements(files: list[LasFile], crs: Crs | None) -> list[Placement]:
+    """Into the twin's coordinates: by the files' own headers, or by the `--crs` that the build must have had."""
+    options = [None] if crs is None else [None, (crs.converted_from or crs.wkt).partition(", heights in units")[0]]
+    for option in options:
+        with suppress(RailtwinError):
+            found, ways = common_frame(files, option)
+            if (found and (found.name, found.converted_from)) == (crs and (crs.name, crs.converted_from)):
+                return ways
+    raise RailtwinError(
+        f"{files[0].path}: cannot be brought into the twin's coordinates again; "
+        "write its CRS into its header, and build the twin anew"
+    )
+
+
+def records(file: LasFile, fields: int = lazrs.SELECTIVE_DECOMPRESS_ALL) -> Iterator[NDArray[np.uint8]]:
+    """All the file's records as (n, bytes), a run at a time. Only the `fields` asked for hold a meaning."""
+    step = max(CHUNK_POINTS // file.blocks[0].points, 2)
+    with file.opened() as stream:
+        for first in range(0, len(file.blocks), step):
+            blocks: list[Block] = file.blocks[first : first + step]
+            data = []
+            for block in blocks:
+                stream.seek(block.start)
+                data.append(stream.read(block.size))
+                # A build skips the layer of times, so it has not seen whether that is blank.
+                if file.codec and file.codec.layers and fields == lazrs.SELECTIVE_DECOMPRESS_ALL and ERASED in data[-1]:
+                    file.codec.verify(data[-1], block)
+            whole = b"".join(data)
+            run = file.codec.decode(whole, blocks, fields) if file.codec else np.frombuffer(bytearray(whole), np.uint8)
+            yield run.reshape(-1, file.record_size)
+
+
+def _digest(path: Path, sizes: set[int]) -> str | None:
+    """None for a file that is missing, or whose size tells that it is none of the sources."""
+    try:
+        if not path.is_file() or path.stat().st_size not in sizes:
+            return None
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
