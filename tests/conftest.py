@@ -1,6 +1,9 @@
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+import twin
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +13,20 @@ def shared():
     if not (folder / "surveys").is_dir():
         pytest.skip("no outside data beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """`simulated(scene, sensor, ...)` is the folder of that survey, made once."""
+
+    @cache
+    def make(scene, sensor="mobile", seed=1, **options):
+        return twin.simulate(tmp_path_factory.mktemp(scene), scene=scene, sensor=sensor, seed=seed, **options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """`built(scans)` is their twin, built once with default settings."""
+    return cache(lambda scans: twin.build(scans, tmp_path_factory.mktemp("twin") / "twin"))

@@ -19,7 +19,8 @@ GRID = 0.003  # m between the shifts that are tried
 SHIFTS = 31  # along each axis, so 45 mm either way: the guide may lie on a face
 RAISED = 0.018  # m by which the search is centred above the guide, which may lie part-way down a face
 BLOCK_POINTS = 70  # that place a head to a few millimetres
-SHORTEST_BLOCK = 8.0  # m
+SHORTEST_BLOCK = 4.0  # m
+GOOD_FIT = 0.75  # share of the usual score a point, under which a block's best shift is not believed
 
 ABOVE = (0, 0, 0, 0.15, 0.25, 0.25, 0.15, 0, 0, 0, 0.025, 0.025, 0, 0, 0.1, 0.05)
 BOTH = (0.02, 0.08, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.08, 0.02, 0.07, 0.06, 0.01, 0.01, 0.01, 0.04)
@@ -39,22 +40,19 @@ def search(points: list[NDArray[np.float32]], usable: NDArray[np.bool_]) -> Star
     """`points` holds each rail's (n, 3), and `usable` (2, stations) says where they may be used."""
     stations = usable.shape[1]
     blocks = int(np.clip(min(map(len, points)) / BLOCK_POINTS, 1, max(stations * STEP / SHORTEST_BLOCK, 1)))
-    best = np.array([_best(points[i], usable[i], blocks, _templates()) for i in range(2)])  # rail, block, template
+    found = [_best(points[i], usable[i], blocks, _templates()) for i in range(2)]
+    best, counts, middles = (np.array(part) for part in zip(*found, strict=True))
     best = best.reshape(2, blocks, len(NOISES), len(VIEWS), -1)
     level = int(best[..., 0].max(3).sum((0, 1)).argmax())
     views = best[:, :, level, :, 0].argmax(2)
     chosen = np.take_along_axis(best[:, :, level], views[:, :, None, None], 2)[:, :, 0]
-    offsets, middles = np.zeros((2, 2, stations)), (np.arange(blocks) + 0.5) * stations / blocks
-    for rail, (gain, *shifts) in enumerate(np.swapaxes(chosen, 1, 2)):
-        found = gain > 0.2 * np.median(gain) + 1
-        for axis, shift in enumerate(shifts if found.any() else []):
-            offsets[rail, axis] = np.interp(np.arange(stations), middles[found], _median_of_three(shift[found]))
+    offsets = np.zeros((2, 2, stations))
+    for rail, (score, *shifts) in enumerate(np.swapaxes(chosen, 1, 2)):
+        fit, enough = score / np.maximum(counts[rail], 1), counts[rail] >= BLOCK_POINTS / 5
+        if enough.any():
+            good = enough & (fit >= GOOD_FIT * np.median(fit[enough]))
+            offsets[rail] = [np.interp(np.arange(stations), middles[rail, good], shift[good]) for shift in shifts]
     return Start(offsets, 0.9 * VIEWS[views] + 0.1 * np.array(BOTH), NOISES[level])
-
-
-def _median_of_three(values: Floats) -> Floats:
-    padded = np.pad(values, 1, "reflect" if len(values) > 2 else "edge")
-    return np.median([padded[:-2], values, padded[2:]], axis=0)
 
 
 @cache
@@ -71,8 +69,11 @@ def _templates() -> NDArray[np.float32]:
 
 
 @kernel
-def _best(points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, templates: NDArray) -> Floats:
-    """(blocks, templates, 3): the best score, and its shift across and up."""
+def _best(
+    points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, templates: NDArray
+) -> tuple[Floats, NDArray, Floats]:
+    """(blocks, templates, 3): the best score, and its shift across and up. Also each block's points and their middle."""
+    middles = np.zeros(blocks)
     best, scores = np.zeros((blocks, len(templates), 3)), np.empty((SHIFTS, SHIFTS + 1), np.float32)
     corners, counts = np.empty((blocks, 2 * BLOCK_POINTS, 2), np.uint32), np.zeros(blocks, np.int64)
     for i in range(0, len(points), max(len(points) // (blocks * BLOCK_POINTS), 1)):
@@ -84,6 +85,7 @@ def _best(points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, t
         if inside and usable[station] and counts[block] < corners.shape[1]:
             corners[block, counts[block], 0], corners[block, counts[block], 1] = u, z
             counts[block] += 1
+            middles[block] += (station - middles[block]) / counts[block]
     for block in range(blocks):
         for template in range(len(templates)):
             scores[:] = 0
@@ -101,4 +103,4 @@ def _best(points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, t
                             (SHIFTS // 2 - u) * GRID,
                             RAISED + (SHIFTS // 2 - z) * GRID,
                         )
-    return best
+    return best, counts, middles

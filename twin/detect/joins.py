@@ -233,7 +233,10 @@ def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
     if station < parted:
         other, parted, station = other.reversed(), other.path.length - parted, other.path.length - station
     own = Trace(trace.rows[: toe.keep])
-    leg, stem = Trace(other.rows[other.path.stations <= parted]), Trace(other.rows[other.path.stations > station])
+    leg, stem = (
+        Trace(other.rows[other.path.stations <= parted]),
+        Trace(other.rows[other.path.stations > station + FRAYED]),
+    )
     if min(len(way.rows) for way in (own, leg, stem)) < 4:
         return None
     back = end_of(stem.reversed().path, STEM)

@@ -22,6 +22,7 @@ WIDTH = 0.04, 0.08  # m; the heads of light railways and of heavy haul
 SHARE_ROUNDS = 12
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
 EARLY_POINTS = 20  # a metre, for the rounds that only home in
+CLEAR = 0.15  # m from another track's rail, within which a guide may be on the wrong one
 CROWDED = 0.12  # points right beside the head, as a share of those on it, that mean paving or a second rail
 FACE_SEEN = 0.035  # share of a head's points that lie on a face that can be measured
 
@@ -72,16 +73,17 @@ def pairs(guide: Guide, stretch: slice) -> tuple[Pair, Pair]:
 def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stretch: slice) -> Rails:
     """`rails` is both of guide.rail, and `clearance` (2, n) each one's distance to another track's."""
     points = [gather(cloud, rail[stretch]) for rail in rails]
+    points = [rail[np.argsort(rail[:, 0])] for rail in points]  # so that a sample does not follow the files' order
     smoothers, count = pairs(guide, stretch), len(guide.cant[stretch])
     axes = np.zeros((2, 3, count))
-    start = search(points, guide.open[stretch] & (clearance[:, stretch] > 2 * HEAD_WIDTH))
+    start = search(points, guide.open[stretch] & (clearance[:, stretch] > CLEAR))
     axes[:, :2], axes[:, 2] = start.offsets, guide.tilt[stretch]
     noise, width, shares = np.full(2, start.noise), HEAD_WIDTH, start.shares
     crowded = np.zeros((2, count), bool)
     for left in reversed(range(ROUNDS)):
         every = 1 if left < 2 else max(int(min(map(len, points)) / (count * STEP * EARLY_POINTS)), 1)
         reach = width / 2 + 3 * noise[0]
-        usable = guide.open[stretch] & (clearance[:, stretch] > reach + width / 2 + 0.01) & ~crowded
+        usable = guide.open[stretch] & (clearance[:, stretch] > max(reach + width / 2, CLEAR)) & ~crowded
         tables, beside = head.tables(width, *noise), (reach, reach + 0.02)
         lighting = head.lighting(width)
         on_strips = (shares @ lighting).astype(np.float32)

@@ -8,17 +8,18 @@ from itertools import pairwise
 import numpy as np
 
 from twin.detect.branches import to_toes, trace_to_toe, track_to_toe
-from twin.detect.guide import Guide
+from twin.detect.guide import BEYOND, Guide
 from twin.detect.joins import bridge_gaps, cross_diamonds, straighten_routes
 from twin.detect.leads import relaid
 from twin.detect.likeness import keep_rails
 from twin.detect.measured import MeasuredTrack, clearances, head_width, measure
-from twin.detect.path import Floats
+from twin.detect.path import Floats, Path
 from twin.detect.rail_fit import Rails, fit_rails
 from twin.detect.seeds import SEED, tile_seeds
 from twin.detect.selection import choose
 from twin.detect.slips import find_slips
-from twin.detect.traces import trace_all
+from twin.detect.smoother import STEP
+from twin.detect.traces import SAME_PLACE, trace_all
 from twin.scans.tiles import Tiles
 
 STRETCH = 1000  # stations fitted at a time; noise and memory are then local
@@ -39,7 +40,7 @@ def find_tracks(tiles: Tiles, pool: Executor, progress: Progress) -> list[Measur
     guides = list(pool.map(Guide.of, traces + find_slips(tiles, traces)))
     rails = _fit(tiles, guides, pool, progress)
     measured = pool.map(partial(measure, survey_width=head_width(rails) if rails else None), guides, rails)
-    tracks = to_toes([track for track in measured if track], track_to_toe)
+    tracks = to_toes([_unlapped(track) for track in measured if track], track_to_toe)
     return sorted(map(_oriented, tracks), key=lambda track: (-len(track.cant) // 20, *track.centreline[0]))
 
 
@@ -62,6 +63,15 @@ def _fit(tiles: Tiles, guides: list[Guide], pool: Executor, progress: Progress) 
         parts[job[0]].append(part)
         progress("Fitting rails", done, len(jobs))
     return [Rails(*(np.concatenate(field, -1) for field in zip(*stretches, strict=True))) for stretches in parts]
+
+
+def _unlapped(track: MeasuredTrack) -> MeasuredTrack:
+    """A ring ends where it starts."""
+    lap = round(3 * BEYOND / STEP)
+    if len(track.cant) < 4 * lap:
+        return track
+    again = abs(Path(track.centreline[:lap]).place(track.centreline[-lap:])[1]) < SAME_PLACE
+    return track.take(slice(len(track.cant) - int(again.sum()))) if again[-1] else track
 
 
 def _oriented(track: MeasuredTrack) -> MeasuredTrack:

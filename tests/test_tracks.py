@@ -1,0 +1,120 @@
+"""The tracker, on simulated scans."""
+
+import numpy as np
+import pytest
+import shapely
+
+from tests.scans import bare_track, errors, load, rms, tracks_in
+from twin.detect.measured import BRIDGED, ESTIMATED, MEASURED
+from twin.simulate import Scene, design, lineside, parallel, survey
+
+# Lateral, vertical, gauge and cant, in metres rms
+TARGETS = {
+    "mobile": (0.002, 0.002, 0.002, 0.0015),
+    "drone": (0.006, 0.005, 0.009, 0.005),
+    "aircraft": (0.012, 0.012, 0.02, 0.013),
+}
+
+
+def assert_found(folder, sensor="mobile"):
+    points, truth = load(folder)
+    tracks = tracks_in(points)
+    assert len(tracks) == len(truth["tracks"])
+    for true in truth["tracks"]:
+        assert (rms(errors(true, tracks)[1]) < TARGETS[sensor]).all()
+    return tracks, truth
+
+
+@pytest.mark.parametrize("sensor", TARGETS)
+def test_canted_double_track_is_measured_within_its_stated_uncertainty(simulated, sensor):
+    tracks, truth = assert_found(simulated("double", sensor), sensor)
+    for true in truth["tracks"]:
+        _, misses, sigma = errors(true, tracks)
+        assert ((abs(misses) < 2 * sigma).mean(0) > 0.88).all()
+        assert (np.median(sigma, 0) < TARGETS[sensor]).all()
+
+
+@pytest.mark.parametrize("gauge", [0.76, 1.0, 1.067, 1.52, 1.6, 1.668])
+def test_the_gauge_is_found_from_the_data(simulated, gauge):
+    (track,), _ = assert_found(simulated("plain", gauge=gauge, length=50))
+    assert track.nominal_gauge == gauge
+
+
+def test_gauge_is_measured_only_where_both_gauge_faces_show(simulated):
+    points, truth = load(simulated("double"))
+    tracks = tracks_in(points)
+    ridden, beside = (errors(true, tracks)[0] for true in truth["tracks"])
+    assert (ridden.basis == MEASURED).mean() > 0.95
+    assert (beside.basis == ESTIMATED).mean() > 0.95
+    assert all(MEASURED not in track.basis for track in tracks_in(load(simulated("double", "drone"))[0]))
+
+
+def test_gauge_widening_is_found_among_weeds(simulated):
+    tracks, truth = assert_found(simulated("branch", length=120))
+    assert tracks[0].gauge.max() == pytest.approx(max(truth["tracks"][0]["gauge"]), abs=0.004)
+    assert tracks[0].gauge.max() > 1.435 + 0.02
+
+
+@pytest.mark.parametrize("sensor", ["mobile", "drone"])
+@pytest.mark.parametrize("scene", ["check-rails", "spare-rails", "close-tracks"])
+def test_other_rails_make_no_track_and_move_none(simulated, scene, sensor):
+    assert_found(simulated(scene, sensor), sensor)
+
+
+@pytest.mark.parametrize(("scene", "hidden"), [("level-crossing", 12), ("hidden", 30)])
+def test_a_track_runs_unbroken_where_its_rails_are_covered(simulated, scene, hidden):
+    tracks, _ = assert_found(simulated(scene))
+    for track in tracks:
+        assert (track.basis == BRIDGED).sum() / 2 == pytest.approx(hidden, abs=5)
+        assert abs(track.gauge - 1.435).max() < 0.005
+
+
+def test_a_train_hides_130_m_of_a_curve(tmp_path):
+    axis = design([(100, None, None), (80, None, 900), (160, 900, 900)], heading=2, cant_radius=80)
+    scene = Scene(axis, seed=2, corridor=(-6, 10))
+    scene.add_track(axis)
+    lineside.add_wagons(scene, scene.add_track(parallel(axis, 4.5)), 110, count=9)
+    assert_found(survey(scene, tmp_path, sensor="drone"), "drone")
+
+
+def test_lifted_track_is_not_bridged():
+    points = bare_track([(0, 0), (120, 30)])
+    points[(abs(points[:, 0] - 60) < 20) & (points[:, 2] > -0.1), 2] -= 0.19
+    assert [round(track.path.length, -1) for track in tracks_in(points)] == [40, 40]
+
+
+@pytest.mark.parametrize("sensor", TARGETS)
+def test_kerbs_a_gauge_apart_are_no_track(simulated, sensor):
+    assert tracks_in(load(simulated("street", sensor))[0]) == []
+
+
+def test_a_thin_scan_gives_the_tracks(simulated):
+    assert_found(simulated("double", "aircraft", density=12), "aircraft")
+
+
+def test_a_track_along_the_border_of_tiles(simulated):
+    assert_found(simulated("plain", length=50, heading=0, crs=None))
+
+
+def test_a_tramway_loop_of_25_m_radius_is_one_track():
+    turn = np.linspace(0, 2 * np.pi, 2000)
+    (track,) = tracks_in(bare_track(25 * np.column_stack([np.cos(turn), np.sin(turn)])))
+    assert track.path.length == pytest.approx(2 * np.pi * 25, abs=2)
+    assert rms(np.hypot(*track.centreline[:, :2].T) - 25) < 0.002
+
+
+def test_order_chunks_and_workers_change_nothing(simulated):
+    points = load(simulated("junction"))[0]
+    shuffled = np.array_split(np.random.default_rng(0).permutation(points), 5)
+    for one, other in zip(tracks_in(points), tracks_in(*shuffled, workers=1), strict=True):
+        assert (
+            shapely.hausdorff_distance(shapely.LineString(one.centreline), shapely.LineString(other.centreline)) < 1e-3
+        )
+        assert one.gauge == pytest.approx(other.gauge, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "points", [np.zeros((1, 3)), np.zeros((5000, 3)), np.random.default_rng(0).random((200_000, 3)) * (20, 20, 0.3)]
+)
+def test_points_that_show_nothing_give_nothing(points):
+    assert tracks_in(points) == []
