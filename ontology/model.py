@@ -21,6 +21,14 @@ class TrackUncertainty(BaseModel):
     cant: list[float]
 
 
+class Reason(BaseModel):
+    """One firing of a rule: what it concluded, and from what."""
+
+    rule: str
+    concluded: list[str]
+    because: list[str]
+
+
 class Track(BaseModel):
     """A track as measured, a value per vertex, and the design fitted to it. Both run the same way."""
 
@@ -36,19 +44,15 @@ class Track(BaseModel):
     basis: list[Basis]
     uncertainty: TrackUncertainty
     alignment: Alignment
+    also: list[str] = []  # what rules concluded of it, as for an Asset
+    facts: dict[str, Fact] = {}
+    relations: dict[str, list[str]] = {}
+    reasons: list[Reason] = []
 
     @property
     def rail_head_distance(self) -> float:
         """The nominal distance between the head centres, which is the base of the cant."""
         return self.nominal_gauge + self.head_width
-
-
-class Reason(BaseModel):
-    """One firing of a rule: what it concluded, and from what."""
-
-    rule: str
-    concluded: list[str]
-    because: list[str]
 
 
 class Asset(BaseModel):
@@ -57,6 +61,7 @@ class Asset(BaseModel):
     id: str
     name: str
     type: str  # the IRI of its most specific class, which Assets.classes describes
+    also: list[str] = []  # further classes that rules gave it, outside that one's lineage
     shape: str
     confidence: float
     uncertainty: float  # standard deviation of its position, relative to the scan
@@ -97,6 +102,21 @@ class AssetClass(BaseModel):
     ifc_type: str | None  # the predefined type; None stands for USERDEFINED, with the label as object type
     las_class: int
     colour: tuple[float, float, float]
+
+
+class Property(BaseModel):
+    """What the ontology says of a fact or a relation."""
+
+    comment: str = ""
+    unit: str | None = None  # a QUDT unit's IRI
+
+
+class Contradiction(BaseModel):
+    """Conclusions about one finding that cannot all hold. None of them was kept."""
+
+    asset: str | None  # None if the finding was left without a name
+    cause: str
+    reasons: list[Reason]
 
 
 class Node(BaseModel):
@@ -141,6 +161,8 @@ class Assets(BaseModel):
     transients: list[Object] = []  # seen and named, but no assets: standing vehicles
     topology: Topology = Topology()
     classes: dict[str, AssetClass] = {}  # by IRI
+    properties: dict[str, Property] = {}  # by their names in `facts` and `relations`
+    contradictions: list[Contradiction] = []
 
     def named(self) -> list[Asset]:
         """Every asset but the tracks."""

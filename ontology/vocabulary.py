@@ -1,24 +1,36 @@
-"""The RDF vocabulary: its prefixes, and the class hierarchy that railtwin.ttl defines."""
+"""The RDF vocabulary: its files and prefixes, and how names and values are written."""
 
-from collections import defaultdict
+import json
+import math
 from pathlib import Path
 
-import pyoxigraph
-
 VOCABULARY = Path(__file__).with_name("railtwin.ttl")
+SHAPES = Path(__file__).with_name("shapes.ttl")
 
 PREFIXES = {
+    "era": "http://data.europa.eu/949/",
     "fog": "https://w3id.org/fog#",
     "geo": "http://www.opengis.net/ont/geosparql#",
     "geof": "http://www.opengis.net/def/function/geosparql/",
     "owl": "http://www.w3.org/2002/07/owl#",
     "prov": "http://www.w3.org/ns/prov#",
+    "qudt": "http://qudt.org/schema/qudt/",
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
     "rt": "https://w3id.org/railtwin#",
     "sf": "http://www.opengis.net/ont/sf#",
+    "sh": "http://www.w3.org/ns/shacl#",
+    "sosa": "http://www.w3.org/ns/sosa/",
+    "unit": "http://qudt.org/vocab/unit/",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
+RT = PREFIXES["rt"]
+TYPE = f"<{PREFIXES['rdf']}type>"
+
+
+def vocabulary_files() -> list[Path]:
+    """The core, and a file per topic."""
+    return [VOCABULARY, *sorted(VOCABULARY.with_name("rules").glob("*.ttl"))]
 
 
 def short_name(iri: str) -> str:
@@ -26,14 +38,28 @@ def short_name(iri: str) -> str:
     return next((f"{name}:{iri[len(space) :]}" for name, space in PREFIXES.items() if iri.startswith(space)), iri)
 
 
+def full_name(name: str) -> str:
+    """The IRI of a prefixed name."""
+    prefix, local = name.split(":", 1)
+    return PREFIXES[prefix] + local
+
+
+def property_iri(name: str) -> str:
+    """Facts and relations go by their `rt:` name, or by IRI if they are in another namespace."""
+    return name if ":" in name else RT + name
+
+
+def literal(value: bool | int | float | str) -> str:
+    """As Turtle, with every digit. Empty for a number that is not finite."""
+    if isinstance(value, float):
+        digits = float.__repr__(value)  # numpy's own repr would add its type's name
+        return "" if not math.isfinite(value) else digits if "e" in digits else f"{digits}e0"
+    return json.dumps(value, ensure_ascii=False)  # JSON's escapes, integers and booleans are all Turtle's too
+
+
 def lineages() -> dict[str, list[str]]:
     """For each class that has superclasses: itself and all of them, nearest first, by short name."""
-    parents = defaultdict(list)
-    for triple in pyoxigraph.parse(path=VOCABULARY):
-        if triple.predicate.value == PREFIXES["rdfs"] + "subClassOf":
-            parents[short_name(str(triple.subject)[1:-1])].append(short_name(str(triple.object)[1:-1]))
-    found = {name: [name] for name in parents}
-    for lineage in found.values():
-        for name in lineage:  # grows as it is walked
-            lineage += [parent for parent in parents.get(name, []) if parent not in lineage]
-    return found
+    from ontology.rules.definitions import Definitions
+
+    terms = Definitions.read(())
+    return {short_name(name): [short_name(each) for each in terms.lineage(name)] for name in terms.classes}

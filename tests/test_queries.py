@@ -91,7 +91,7 @@ def test_each_format_holds_the_values(folder):
     ("query", "message"),
     [
         ("SELECT ?a WHERE {\n ?a a rt:Track", "line 2"),
-        ("SELECT * { ?a era:x ?service }", "PREFIX"),
+        ("SELECT * { ?a ex:x ?service }", "PREFIX"),
         ("DELETE WHERE { ?a ?b ?c }", "cannot be changed"),
         ("trakcs", "one of alignment, bridged"),
         ("missing query.rq", "missing query.rq: cannot be read"),

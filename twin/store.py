@@ -8,7 +8,7 @@ import shutil
 import signal
 import threading
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ontology.model import Assets
 
 MANIFEST, ASSETS, MODEL, GRAPH = "twin.json", "assets.json", "model.ifc", "graph.ttl"
+RULES = "rules"  # the folder of the user's rules files
 TWIN_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "https://w3id.org/railtwin")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -42,6 +43,11 @@ class Twin:
 
         with self.reading(ASSETS) as path:
             return Assets.model_validate_json(path.read_bytes())
+
+    @property
+    def rules(self) -> list[Path]:
+        """The user's rules files that the twin was built with."""
+        return sorted((self.path / RULES).glob("*.ttl"))
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
@@ -96,8 +102,8 @@ def new_twin(out: str | Path) -> Iterator[Path]:
                     parent.rmdir()
 
 
-def write_twin(staging: Path, manifest: Manifest, assets: "Assets") -> None:
-    """Write every file of a twin whose last epoch left it with `assets`."""
+def write_twin(staging: Path, manifest: Manifest, assets: "Assets", rules: Sequence[str | Path] = ()) -> None:
+    """Write every file of a twin whose last epoch left it with `assets`, and keep the user's `rules` files."""
     from exporters.graph import write_graph
     from exporters.ifc import write_ifc
 
@@ -113,6 +119,9 @@ def write_twin(staging: Path, manifest: Manifest, assets: "Assets") -> None:
     }
     for path, text in texts.items():
         path.write_bytes(f"{text}\n".encode())
+    for number, rules_file in enumerate(map(Path, rules), 1):
+        (staging / RULES).mkdir(exist_ok=True)
+        (staging / RULES / f"{number:02}-{rules_file.stem[:50]}.ttl").write_bytes(rules_file.read_bytes())
     write_ifc(manifest, assets, staging / MODEL)
     write_graph(manifest, assets, staging / GRAPH)
 

@@ -3,10 +3,10 @@
 import json
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 from ontology.errors import RailtwinError
+from ontology.guard import run_apart
 from twin.queries.answer import Answer, Format
 
 __all__ = ["TIME_LIMIT", "Answer", "Format", "query", "shipped_queries"]
@@ -22,10 +22,7 @@ def shipped_queries() -> dict[str, Path]:
 
 
 def query(twin: str | Path, query: str | Path, *, timeout: float = TIME_LIMIT) -> Answer:
-    """Answer `query`: SPARQL text, the path of a file of it, or a shipped query's name.
-
-    The engine can neither be interrupted nor told to stay off the network, so it runs in a process of its own.
-    """
+    """Answer `query`: SPARQL text, the path of a file of it, or a shipped query's name."""
     from twin.store import GRAPH, Twin  # `--help` lists the shipped queries, and should not wait for pydantic
 
     if not 0 < timeout <= MAX_TIME_LIMIT:
@@ -35,15 +32,12 @@ def query(twin: str | Path, query: str | Path, *, timeout: float = TIME_LIMIT) -
     with opened.reading(GRAPH) as graph:
         graph.open("rb").close()
     job = {"graph": str(graph), "query": text, "base_iri": opened.manifest.base_iri, "seconds": timeout}
-    command = [sys.executable, "-P", "-m", "twin.queries.engine"]
     try:
-        done = subprocess.run(command, input=json.dumps(job).encode(), capture_output=True, timeout=timeout)
+        done = run_apart("twin.queries.engine", job, timeout)
     except subprocess.TimeoutExpired:
         raise RailtwinError(f"{name}: stopped after {timeout:g} s; narrow the query, or raise --timeout") from None
     if done.returncode < 0:
         raise RailtwinError(f"{name}: ran out of memory or is nested too deeply; narrow or simplify the query")
-    if done.returncode:
-        raise RuntimeError(f"the query engine failed:\n{done.stderr.decode(errors='replace')}")
     reply = json.loads(done.stdout)
     if "refusal" in reply:
         raise RailtwinError(f"{graph if reply['of'] == 'graph' else name}: {reply['refusal']}")

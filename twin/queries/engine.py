@@ -2,27 +2,15 @@
 
 import io
 import json
-import math
-import re
 import sys
-from contextlib import suppress
 from typing import Any
 
 from pyoxigraph import Literal, NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store, serialize
 
+from ontology.guard import RefusalError, confine, refuse_outside_data, syntax_message
 from ontology.vocabulary import PREFIXES
 
 MAX_ANSWER_BYTES = 200_000_000  # as JSON: a million short rows, or the geometry of 3,000 km
-MAX_MEMORY = 4 * 2**30  # bytes; the graph of 100 km of double track takes 0.2 GB
-UPDATE = r"(?im)(?:^|[>}])\s*(?:INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b"
-CODE_POINT = r"\\u00([4-7][0-9a-fA-F])|\\U000000([4-7][0-9a-fA-F])"  # SPARQL lets these spell a keyword's letters
-
-
-class RefusalError(Exception):
-    """The cause and the mend, and whether the query or the graph is at fault."""
-
-    def __init__(self, message: str, of: str = "query") -> None:
-        self.reply = {"refusal": message, "of": of}
 
 
 class Reply(io.BytesIO):
@@ -51,58 +39,10 @@ def answer(graph: str, query: str, base_iri: str, seconds: float) -> bytes:
             results.serialize(reply, QueryResultsFormat.JSON)
             reply.write(b"}")
     except SyntaxError as error:
-        raise RefusalError(_syntax_message(query, error)) from error
+        raise RefusalError(syntax_message(query, error)) from error
     except (OSError, RuntimeError) as error:
         raise RefusalError(f"cannot be answered ({error}); check the functions that it calls") from error
     return reply.getvalue()
-
-
-def confine(seconds: float) -> None:
-    """No further file or socket can be opened, memory is bounded, and the process ends even if its parent is gone."""
-    if sys.platform == "win32":
-        return
-    import resource
-
-    limits = {resource.RLIMIT_NOFILE: 0, resource.RLIMIT_AS: MAX_MEMORY, resource.RLIMIT_CPU: math.ceil(seconds) + 1}
-    for kind, limit in (limits | {resource.RLIMIT_CORE: 0}).items():
-        with suppress(ValueError):  # a lower limit holds already
-            resource.setrlimit(kind, (limit, limit))
-
-
-def refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
-    """Refuse SERVICE and FROM, as the engine's own parser sees them, for another parser might see them differently.
-
-    Misspelling a word changes nothing in a name, a string or a comment, and breaks the query if it is a keyword.
-    """
-    text = re.sub(CODE_POINT, lambda m: c if (c := chr(int(m[1] or m[2], 16))).isalpha() else m[0], query)
-    if not re.search("(?i)service|from", text):
-        return
-    nothing = Store()
-    try:
-        nothing.query(re.sub("(?i)(?<=ser)v(?=ice)|(?<=fr)o(?=m)", "x", text), prefixes=prefixes)
-    except SyntaxError as error:
-        # With GRAPH in the place of SERVICE, only a true syntax error is left to raise.
-        nothing.query(re.sub(r"(?i)service(?:\s+silent\b)?", "GRAPH", text), prefixes=prefixes)
-        raise RefusalError("SERVICE and FROM are not allowed, as a query sees only its twin; remove them") from error
-
-
-def _syntax_message(query: str, error: SyntaxError) -> str:
-    if not re.search(r"(?i)\b(SELECT|ASK|CONSTRUCT|DESCRIBE)\b", query):
-        cause = "a twin cannot be changed by a query" if re.search(UPDATE, query) else "holds no SPARQL query"
-        return f"{cause}; use SELECT, ASK, CONSTRUCT or DESCRIBE"
-    found = re.match(r"error at (\d+):(\d+): (.*)", str(error), re.DOTALL)
-    if not found:
-        return f"not valid SPARQL ({' '.join(str(error).split())}); correct the query"
-    line, column, expected = int(found[1]), int(found[2]), found[3]
-    near = query.split("\n")[line - 1 : line]
-    context = "".join(near)[max(column - 30, 0) : column + 10].strip()
-    if "Prefix not found" in expected:
-        expected = "declare its prefix with PREFIX"
-    elif "variable that is unbound" in expected:
-        expected = "add each selected variable to GROUP BY, or aggregate it"
-    else:  # the parser's list of what could follow is seldom what is missing
-        expected = "check the keywords, brackets and dots up to there"
-    return f"not valid SPARQL at line {line}, column {column}, near {context!r}; {expected}"
 
 
 def _graph_reply(results: QueryTriples, prefixes: dict[str, str]) -> dict[str, Any]:

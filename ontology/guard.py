@@ -1,0 +1,82 @@
+"""Keeps users' SPARQL, in queries and in rules, from the network and files, and within time and memory.
+
+The engine can neither be interrupted nor told to stay off the network, so it runs in a process of its own.
+"""
+
+import json
+import math
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Any
+
+from pyoxigraph import Store
+
+MAX_MEMORY = 4 * 2**30  # bytes; the graph of 100 km of double track takes 0.2 GB
+UPDATE = r"(?im)(?:^|[>}])\s*(?:INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b"
+CODE_POINT = r"\\u00([4-7][0-9a-fA-F])|\\U000000([4-7][0-9a-fA-F])"  # SPARQL lets these spell a keyword's letters
+
+
+class RefusalError(Exception):
+    """The cause and the mend, and whether the query or the graph is at fault."""
+
+    def __init__(self, message: str, of: str = "query") -> None:
+        self.reply = {"refusal": message, "of": of}
+
+
+def run_apart(module: str, job: dict[str, Any], seconds: float) -> subprocess.CompletedProcess[bytes]:
+    """Run a module with a job as JSON on its stdin. Raises TimeoutExpired; a return code below 0 means it was killed."""
+    command = [sys.executable, "-P", "-m", module]
+    done = subprocess.run(command, input=json.dumps(job).encode(), capture_output=True, timeout=seconds)
+    if done.returncode > 0:
+        raise RuntimeError(f"{module} failed:\n{done.stderr.decode(errors='replace')}")
+    return done
+
+
+def confine(seconds: float) -> None:
+    """No further file or socket can be opened, memory is bounded, and the process ends even if its parent is gone."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    limits = {resource.RLIMIT_NOFILE: 0, resource.RLIMIT_AS: MAX_MEMORY, resource.RLIMIT_CPU: math.ceil(seconds) + 1}
+    for kind, limit in (limits | {resource.RLIMIT_CORE: 0}).items():
+        with suppress(ValueError):  # a lower limit holds already
+            resource.setrlimit(kind, (limit, limit))
+
+
+def refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
+    """Refuse SERVICE and FROM, as the engine's own parser sees them, for another parser might see them differently.
+
+    Misspelling a word changes nothing in a name, a string or a comment, and breaks the query if it is a keyword.
+    """
+    text = re.sub(CODE_POINT, lambda m: c if (c := chr(int(m[1] or m[2], 16))).isalpha() else m[0], query)
+    if not re.search("(?i)service|from", text):
+        return
+    nothing = Store()
+    try:
+        nothing.query(re.sub("(?i)(?<=ser)v(?=ice)|(?<=fr)o(?=m)", "x", text), prefixes=prefixes)
+    except SyntaxError as error:
+        # With GRAPH in the place of SERVICE, only a true syntax error is left to raise.
+        nothing.query(re.sub(r"(?i)service(?:\s+silent\b)?", "GRAPH", text), prefixes=prefixes)
+        raise RefusalError("SERVICE and FROM are not allowed, as a query sees only its twin; remove them") from error
+
+
+def syntax_message(query: str, error: SyntaxError) -> str:
+    if not re.search(r"(?i)\b(SELECT|ASK|CONSTRUCT|DESCRIBE)\b", query):
+        cause = "a twin cannot be changed by a query" if re.search(UPDATE, query) else "holds no SPARQL query"
+        return f"{cause}; use SELECT, ASK, CONSTRUCT or DESCRIBE"
+    found = re.match(r"error at (\d+):(\d+): (.*)", str(error), re.DOTALL)
+    if not found:
+        return f"not valid SPARQL ({' '.join(str(error).split())}); correct the query"
+    line, column, expected = int(found[1]), int(found[2]), found[3]
+    near = query.split("\n")[line - 1 : line]
+    context = "".join(near)[max(column - 30, 0) : column + 10].strip()
+    if "Prefix not found" in expected:
+        expected = "declare its prefix with PREFIX"
+    elif "variable that is unbound" in expected:
+        expected = "add each selected variable to GROUP BY, or aggregate it"
+    else:  # the parser's list of what could follow is seldom what is missing
+        expected = "check the keywords, brackets and dots up to there"
+    return f"not valid SPARQL at line {line}, column {column}, near {context!r}; {expected}"

@@ -1,0 +1,203 @@
+"""From findings to assets: the rules say what each one is."""
+
+import logging
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ontology.errors import RailtwinError
+from ontology.findings import Fact, Finding, asset_id, track_key
+from ontology.model import Asset, AssetClass, Assets, Contradiction, Mast, Object, Property, Switch, Track, Wire
+from ontology.reasons import Wording
+from ontology.rules import load_ontology
+from ontology.rules.checks import ifc_form
+from ontology.rules.definitions import DISPUTED, TRACK, Definitions
+from ontology.rules.inference import THING
+from ontology.rules.rule import Triple, value_of
+from ontology.vocabulary import RT, TYPE, literal, property_iri
+
+UNCLASSIFIED, GREY = 1, "#999999"  # the LAS class and the colour of a class that states none
+
+Choice = tuple[str | None, list[str], tuple[str, str | None] | None]  # the type, further classes, and the place
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Thing:
+    """A track or a finding, with all that is known of it."""
+
+    key: str
+    id: str
+    classes: set[str] = field(default_factory=set)
+    facts: dict[str, Fact] = field(default_factory=dict)
+    links: dict[str, list[str]] = field(default_factory=dict)  # to keys
+    type: str | None = None
+    also: list[str] = field(default_factory=list)
+    place: tuple[str, str | None] | None = None
+    name: str = ""
+    reasons: list[Any] = field(default_factory=list)
+
+
+def name_assets(twin_id: str, tracks: list[Track], findings: list[Finding], rules: Sequence[Path] = ()) -> Assets:
+    """`tracks` are in the order of `track_key`, and `rules` are users' files. What no rule names is dropped."""
+    ontology = load_ontology(rules)
+    terms = ontology.terms
+    things = [Thing(track_key(i), track.id, {TRACK}, type=TRACK, name=track.name) for i, track in enumerate(tracks)]
+    for each in findings:
+        facts = {name: value for name, value in each.facts.items() if type(value) is not float or math.isfinite(value)}
+        things.append(Thing(each.key, asset_id(twin_id, each.key), facts=facts, links=dict(each.links), name=each.key))
+    by_term = {f"{THING}{number}>": thing for number, thing in enumerate(things)}
+
+    firings, clashes = ontology.infer(_given(tracks, findings, by_term))
+    for firing in firings:
+        for subject, predicate, value in firing.triples:
+            _learn(by_term[subject], predicate, value, by_term)
+    for clash in clashes:
+        if clash.predicate == TYPE and by_term[clash.subject].type != TRACK:
+            by_term[clash.subject].classes.add(DISPUTED)
+    _classify(things, terms)
+    named = _number(list(zip(things[len(tracks) :], findings, strict=True)), len(tracks), terms)
+
+    wording = Wording(ontology, [thing.name for thing in things])
+    for firing in firings:
+        for subject in dict.fromkeys(triple[0] for triple in firing.triples):
+            if by_term[subject].type:
+                by_term[subject].reasons.append(wording.reason(firing, [t for t in firing.triples if t[0] == subject]))
+    assets = _assets(list(zip(things, tracks, strict=False)), named, terms)
+    where = defaultdict(list)
+    for clash in clashes:
+        thing, reasons = by_term[clash.subject], [wording.reason(each, each.triples) for each in clash.firings]
+        asset = thing.id if thing.type else None
+        assets.contradictions.append(Contradiction(asset=asset, cause=wording.cause(clash), reasons=reasons))
+        where[wording.cause(clash)].append(thing.name)
+    for cause, (first, *others) in where.items():
+        more = f" and {len(others)} more" if others else ""
+        log.warning("rules contradict each other on %s%s: %s; see `railtwin explain`", first, more, cause)
+    return assets
+
+
+def _given(tracks: list[Track], findings: list[Finding], by_term: dict[str, Thing]) -> list[Triple]:
+    term_of = {thing.key: term for term, thing in by_term.items()}
+    if len(term_of) < len(by_term):
+        raise ValueError(f"two findings share the key {Counter(t.key for t in by_term.values()).most_common(1)[0][0]}")
+    stated: list[tuple[str, dict[str, Any]]] = [
+        ("Track", {"nominalGauge": t.nominal_gauge, "length": t.alignment.length, "confidence": t.confidence})
+        for t in tracks
+    ]
+    stated += [(f.shape, dict(zip("xyz", f.position, strict=True), confidence=f.confidence)) for f in findings]
+    given = []
+    for (term, thing), (shape, facts) in zip(by_term.items(), stated, strict=True):
+        given.append((term, TYPE, f"<{RT}{shape}>"))
+        given += [(term, f"<{RT}{name}>", text) for name, v in (facts | thing.facts).items() if (text := literal(v))]
+        for name, keys in thing.links.items():
+            given += [(term, f"<{RT}{name}>", term_of[key]) for key in keys if key in term_of]
+    return given
+
+
+def _learn(thing: Thing, predicate: str, value: str, by_term: dict[str, Thing]) -> None:
+    name = predicate[1:-1].removeprefix(RT)
+    if predicate == TYPE:
+        thing.classes.add(value[1:-1])
+    elif value in by_term:
+        thing.links[name] = [*thing.links.get(name, []), by_term[value].key]
+    else:
+        thing.facts[name] = value_of(value)
+
+
+def _classify(things: list[Thing], terms: Definitions) -> None:
+    chosen: dict[frozenset[str], Choice] = {}
+    for thing in things:
+        if (classes := frozenset(thing.classes)) not in chosen:
+            chosen[classes] = _choose(classes, terms)
+        thing.type, thing.also, thing.place = chosen[classes]
+
+
+def _choose(classes: frozenset[str], terms: Definitions) -> Choice:
+    """Of classes that agree, the most specific gives the place. It is the type too, unless a user's class says more."""
+
+    def depth(name: str | None) -> int:
+        return len(terms.lineage(name)) if name else 0
+
+    general = {each for name in classes for each in terms.lineage(name)[1:]}
+    ranked = sorted(classes - general, key=lambda name: (-depth(terms.placing(name)), -depth(name), name))
+    naming = [name for name in ranked if terms.names(name)]
+    own = [n for n in naming if terms.is_users(n) and (terms.placing(n) or terms.inherited(n, "rt:ifcEntity"))]
+    chosen = TRACK if TRACK in classes else next(iter(own + naming), None)
+    return chosen, [name for name in ranked if name != chosen], terms.place(naming[0]) if naming else None
+
+
+def _number(found: list[tuple[Thing, Finding]], tracks: int, terms: Definitions) -> list[tuple[Thing, Finding]]:
+    """The named findings, track by track in the order of chainage, each with its label and a number as its name."""
+    order = {track_key(i): i for i in range(tracks)}
+
+    def chainage(pair: tuple[Thing, Finding]) -> tuple[Any, ...]:
+        finding = pair[1]
+        track = order.get(next(iter(finding.links.get("nearestTrack", ())), ""), tracks)
+        return track, finding.facts.get("station", 0.0), finding.position, finding.key
+
+    named = sorted((pair for pair in found if pair[0].type), key=chainage)
+    labels = {name: terms.label(name) for name in {thing.type for thing, _ in named} if name}
+    counts: Counter[str] = Counter()
+    for thing, _ in named:
+        label = labels[str(thing.type)]
+        counts[label] += 1
+        thing.name = f"{label} {counts[label]}"
+    return named
+
+
+def _assets(tracks: list[tuple[Thing, Track]], named: list[tuple[Thing, Finding]], terms: Definitions) -> Assets:
+    things = [thing for thing, _ in [*tracks, *named]]
+    ids = {thing.key: thing.id for thing in things}
+
+    def known(thing: Thing) -> dict[str, Any]:
+        links = {name: list(dict.fromkeys(ids[k] for k in keys if k in ids)) for name, keys in thing.links.items()}
+        relations = {name: others for name, others in links.items() if others}
+        return {"also": thing.also, "facts": thing.facts, "relations": relations, "reasons": thing.reasons}
+
+    used = sorted({TRACK, *(name for thing in things for name in (thing.type, *thing.also) if name)})
+    assets = Assets(
+        tracks=[track.model_copy(update=known(thing)) for thing, track in tracks],
+        classes={name: _described(name, terms) for name in used},
+    )
+    for name in sorted({name for thing in things for name in (*thing.facts, *thing.links)}):
+        comment, unit = (terms.value(property_iri(name), each) for each in ("rdfs:comment", "qudt:hasUnit"))
+        assets.properties[name] = Property(comment=comment or "", unit=unit)
+    for thing, finding in named:
+        home, kind = thing.place or ("objects", None)
+        fields = vars(finding) | known(thing) | {"id": thing.id, "name": thing.name, "type": thing.type}
+        getattr(assets, home).append(_asset(home, kind, assets.classes[str(thing.type)].label, fields))
+    return assets
+
+
+def _asset(home: str, kind: str | None, label: str, fields: dict[str, Any]) -> Asset:
+    if home == "switches":
+        points, hand = fields["points"], fields["facts"].get("hand")
+        if not {"toe", "frog"} <= points.keys() or hand not in ("left", "right"):
+            rules = ", ".join(sorted({reason.rule for reason in fields["reasons"]}))
+            raise RailtwinError(f"rule {rules}: makes a switch of {fields['key']}, which has no toe or frog; narrow it")
+        return Switch(**fields, toe=points["toe"], frog=points["frog"], hand=hand)
+    if home == "masts":
+        return Mast(**fields, base=fields["position"])
+    if home == "wires":
+        return Wire.model_validate(fields | {"role": kind or "other"})
+    return Object(**fields, kind=kind or re.sub(r"\W+", "_", label.lower()))
+
+
+def _described(name: str, terms: Definitions) -> AssetClass:
+    entity, predefined = ifc_form(name, terms)
+    red, green, blue = (
+        round(byte / 255, 4) for byte in bytes.fromhex((terms.inherited(name, "rt:colour") or GREY)[1:])
+    )
+    return AssetClass(
+        label=terms.label(name),
+        lineage=terms.lineage(name),
+        ifc_entity=entity,
+        ifc_type=predefined,
+        las_class=int(terms.inherited(name, "rt:lasClass") or UNCLASSIFIED),
+        colour=(red, green, blue),
+    )

@@ -1,0 +1,66 @@
+"""The rules that say what each finding is: the topic files here, users' own files, and the engine that runs them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ontology.errors import RailtwinError
+from ontology.rules.checks import check_definitions
+from ontology.rules.definitions import Definitions, Source
+from ontology.rules.inference import Clash, Firing, Inference
+from ontology.rules.rule import Rule, Triple, read_rules
+
+MAX_BYTES = 5_000_000  # of a file: room for a whole published ontology beside the rules
+MAX_RULES = 500
+TIME_LIMIT = 20.0  # seconds for all rules together, where a user gives some; the built-in ones take 0.1 on 2 km
+TIME_PER_FACT = 1e-4  # seconds more, so that the limit grows with the line
+
+
+class Ontology(NamedTuple):
+    terms: Definitions
+    rules: list[Rule]
+    own: list[Source]  # the user's files
+
+    def infer(self, given: list[Triple]) -> tuple[list[Firing], list[Clash]]:
+        if self.own:
+            return _apart(self.own, given)
+        return Inference(self.terms, self.rules, given, lambda rule: None).run()
+
+
+def check_rules(paths: Sequence[str | Path]) -> None:
+    """Refuse a faulty file, with a message that names the file and the rule."""
+    if paths:
+        load_ontology(paths)
+
+
+def load_ontology(paths: Sequence[str | Path] = ()) -> Ontology:
+    """The built-in ontology with users' files, which are checked."""
+    own = [_source(path) for path in paths]
+    terms = Definitions.read(own)
+    if (count := len(terms.having("sh:construct"))) > MAX_RULES:
+        raise RailtwinError(f"{own[-1].name}: makes {count} rules in all, and the limit is {MAX_RULES}; merge some")
+    if own:
+        _apart(own, [])  # a query that would crash or hang the parser does so there
+    rules = read_rules(terms)
+    if own:
+        check_definitions(terms, rules, own)
+    return Ontology(terms, rules, own)
+
+
+def _apart(own: list[Source], given: list[Triple]) -> tuple[list[Firing], list[Clash]]:
+    from ontology.rules.apart import infer_apart  # not before: it is also run as a program
+
+    return infer_apart(own, given, TIME_LIMIT + TIME_PER_FACT * len(given))
+
+
+def _source(path: str | Path) -> Source:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise RailtwinError(f"{path}: longer than {MAX_BYTES:,} bytes; keep only the classes and rules in it")
+        return Source(str(path), data.decode("utf-8-sig"))
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); give --rules a Turtle file") from error
+    except UnicodeDecodeError as error:
+        raise RailtwinError(f"{path}: not UTF-8 text, at byte {error.start}; save it as UTF-8") from error

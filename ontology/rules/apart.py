@@ -1,0 +1,59 @@
+"""Users' rules are checked and run in a confined process. As a program, this module is that process."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from ontology.errors import RailtwinError
+from ontology.guard import confine, run_apart
+from ontology.rules.definitions import Definitions, Source
+from ontology.rules.inference import Clash, Firing, Inference
+from ontology.rules.rule import Rule, Triple, read_rules
+
+
+def infer_apart(own: Sequence[Source], given: list[Triple], seconds: float) -> tuple[list[Firing], list[Clash]]:
+    """The process writes a line as each rule starts, so the last line tells which one ran away."""
+    try:
+        done = run_apart(__name__, {"own": own, "given": given, "seconds": seconds}, seconds)
+    except subprocess.TimeoutExpired as error:
+        lines, cause = (error.output or b"").split(b"\n")[:-1], f"stopped after {seconds:.0f} s"
+    else:
+        lines, cause = done.stdout.split(b"\n")[:-1], "ran out of memory or is nested too deeply"
+    last = json.loads(lines[-1]) if lines else {"running": ", ".join(source.name for source in own)}
+    if "running" in last:
+        raise RailtwinError(f"{last['running']}: {cause}; simplify it, and join its patterns through links")
+    if "fault" in last:
+        raise RailtwinError(last["fault"])
+    clashes = [Clash(subject, predicate, _firings(firings)) for subject, predicate, firings in last["clashes"]]
+    return _firings(last["firings"]), clashes
+
+
+def _firings(firings: list[Any]) -> list[Firing]:
+    return [Firing(rule, tuple(row), [tuple(triple) for triple in triples]) for rule, row, triples in firings]
+
+
+def _tell(**news: Any) -> None:
+    sys.stdout.write(json.dumps(news) + "\n")
+    sys.stdout.flush()
+
+
+def _running(rule: Rule) -> None:
+    _tell(running=f"{rule.source.name}: rule {rule.name}")
+
+
+def _work(own: list[Any], given: list[Any], seconds: float) -> None:
+    terms = Definitions.read([Source(*source) for source in own])
+    confine(seconds)
+    firings, clashes = Inference(terms, read_rules(terms), [tuple(triple) for triple in given], _running).run()
+    _tell(firings=firings, clashes=clashes)
+
+
+if __name__ == "__main__":
+    try:
+        _work(**json.load(sys.stdin))
+    except RailtwinError as error:
+        _tell(fault=str(error))
+    except MemoryError:
+        pass  # the last line names the rule

@@ -1,0 +1,164 @@
+"""The ontology's statements, with users' files laid over the built-in ones."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from pyoxigraph import Literal, RdfFormat, parse
+
+from ontology.errors import RailtwinError
+from ontology.vocabulary import PREFIXES, RT, full_name, short_name, vocabulary_files
+
+ASSET, TRANSIENT, TRACK, DISPUTED = RT + "Asset", RT + "Transient", RT + "Track", RT + "Disputed"
+# A user's statement of one of these takes the place of the built-in one.
+SETTINGS = {
+    full_name(name)
+    for name in (
+        *("rt:value", "rt:fallback", "sh:construct", "sh:deactivated"),
+        *("rt:list", "rt:kind", "rt:ifcEntity", "rt:ifcType", "rt:lasClass", "rt:colour"),
+    )
+}
+
+
+class Source(NamedTuple):
+    """A file of Turtle."""
+
+    name: str
+    text: str
+    built_in: bool = False
+
+
+class Definitions:
+    """Subjects are IRIs as plain strings, and predicates are asked for by their prefixed names."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.statements: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        self.origins: dict[tuple[str, str], Source] = {}
+        self.prefixes: dict[Source, dict[str, str]] = {}
+        self._lineages: dict[str, list[str]] = {}
+        for source in sources:
+            self._add(source)
+
+    @classmethod
+    def read(cls, own: Sequence[Source]) -> "Definitions":
+        return cls([*(Source(path.name, path.read_text("utf-8"), True) for path in vocabulary_files()), *own])
+
+    def _add(self, source: Source) -> None:
+        parser = parse(source.text, RdfFormat.TURTLE, rename_blank_nodes=True)
+        try:
+            triples: list[Any] = list(parser)
+        except SyntaxError as error:
+            raise RailtwinError(f"{source.name}: not valid Turtle ({error.msg}); correct the file") from error
+        self.prefixes[source] = PREFIXES | parser.prefixes
+        for triple in triples:
+            key, value = (triple.subject.value, triple.predicate.value), triple.object
+            values = self.statements[key]
+            if values and key[1] in SETTINGS and value not in values:
+                earlier = self.origins[key]
+                if source.built_in or not earlier.built_in:
+                    raise RailtwinError(
+                        f"{source.name}: {self.shown(key[0])} has another {short_name(key[1])} "
+                        f"in {earlier.name} already; keep one of them"
+                    )
+                values.clear()
+            if value not in values:
+                values.append(value)
+            self.origins[key] = source
+
+    def values(self, subject: str, predicate: str) -> list[str]:
+        return [term.value for term in self.statements.get((subject, full_name(predicate)), ())]
+
+    def value(self, subject: str, predicate: str) -> str | None:
+        """One value; of texts in several languages, the plain or English one."""
+        terms = self.statements.get((subject, full_name(predicate)), ())
+        ranked = [(isinstance(t, Literal) and t.language not in (None, "en"), t.value) for t in terms]
+        return min(ranked)[1] if ranked else None
+
+    def having(self, predicate: str, value: str | None = None) -> list[str]:
+        """The subjects of a predicate, or those with a given prefixed name as its value."""
+        iri = full_name(predicate)
+        subjects = sorted(subject for subject, each in self.statements if each == iri)
+        return [s for s in subjects if value is None or full_name(value) in self.values(s, predicate)]
+
+    def shown(self, iri: str) -> str:
+        """With a prefix, if any of the files declares one for it."""
+        return next((f"{name}:{iri[len(space) :]}" for space, name in self._spaces if iri.startswith(space)), iri)
+
+    @cached_property
+    def _spaces(self) -> list[tuple[str, str]]:
+        spaces = {space: name for each in [*self.prefixes.values(), PREFIXES] for name, space in sorted(each.items())}
+        return sorted(spaces.items(), reverse=True)
+
+    @cached_property
+    def classes(self) -> set[str]:
+        declared = self.having("rdf:type", "owl:Class") + self.having("rdf:type", "rdfs:Class")
+        return {*declared, *self.having("rdfs:subClassOf")}
+
+    def lineage(self, name: str) -> list[str]:
+        """A class and all its superclasses, nearest first. No class comes before a subclass of its own."""
+        if name not in self._lineages:
+            self._lineages[name] = [name]  # ends a circle of subclasses
+            parents = sorted(self.values(name, "rdfs:subClassOf"))
+            above = [each for parent in parents if ":" in parent for each in self.lineage(parent) if each != name]
+            self._lineages[name] = [name, *reversed(dict.fromkeys(reversed(above)))]
+        return self._lineages[name]
+
+    def names(self, name: str) -> bool:
+        """Whether a finding of this class is kept in the twin."""
+        return ASSET in self.lineage(name) or TRANSIENT in self.lineage(name)
+
+    def inherited(self, name: str, predicate: str) -> str | None:
+        return next((value for each in self.lineage(name) if (value := self.value(each, predicate)) is not None), None)
+
+    def label(self, name: str) -> str:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.split(r"[#/:]", name)[-1])
+        return self.value(name, "rdfs:label") or words.capitalize()
+
+    def contradict(self, one: str, other: str) -> bool:
+        """Whether nothing can be of both classes."""
+        first, second = self.lineage(one), self.lineage(other)
+        if any(frozenset((a, b)) in self._disjoint for a in first for b in second):
+            return True
+        if one in second or other in first or not (self.names(one) and self.names(other)):
+            return False
+        mine, yours = self.placing(one), self.placing(other)
+        if TRACK in first + second:
+            return bool(mine or yours) and not (TRACK in first and TRACK in second)
+        if not mine or not yours:
+            return False
+        (my_list, my_kind), (your_list, your_kind) = self.place(one), self.place(other)
+        return my_list != your_list or (my_kind != your_kind and mine not in second and yours not in first)
+
+    def placing(self, name: str) -> str | None:
+        """The nearest class that says where the assets of this one go."""
+        return next((c for c in self.lineage(name) if self.value(c, "rt:list") or self.value(c, "rt:kind")), None)
+
+    def place(self, name: str) -> tuple[str, str | None]:
+        """The list of assets.json, and the kind within it."""
+        return self.inherited(name, "rt:list") or "objects", self.inherited(name, "rt:kind")
+
+    def is_users(self, name: str) -> bool:
+        origin = self.origins.get((name, full_name("rdfs:subClassOf")))
+        return origin is not None and not origin.built_in
+
+    @cached_property
+    def _disjoint(self) -> set[frozenset[str]]:
+        groups = [[a, b] for a in self.having("owl:disjointWith") for b in self.values(a, "owl:disjointWith")]
+        for group in self.having("rdf:type", "owl:AllDisjointClasses"):
+            cells = self.values(group, "owl:members")
+            for cell in cells:  # grows as it is walked
+                cells += [rest for rest in self.values(cell, "rdf:rest") if rest not in cells]
+            groups.append([member for cell in cells for member in self.values(cell, "rdf:first")])
+        return {frozenset(pair) for group in groups for pair in combinations(group, 2)}
+
+    def turtle(self) -> str:
+        """All that is said of named things, for rules to read."""
+        return "".join(
+            f"<{subject}> <{predicate}> {value} .\n"
+            for (subject, predicate), values in sorted(self.statements.items(), key=lambda item: item[0])
+            if ":" in subject
+            for value in values
+        )
