@@ -50,6 +50,6 @@ def test_a_hidden_stretch_of_curve_is_bridged_on_the_design():
 def test_a_point_is_placed_where_it_was_put(radius, station, offset):
     turn = np.arange(0, 60.1, 0.25) / radius
     path = Path(np.column_stack([radius * np.sin(turn) + 5e5, radius * (1 - np.cos(turn)) + 5e6, turn]))
-    placed = np.ravel(path.place(path.beside(np.array([station]), offset) + (0, 0, 0.3)))
+    placed = np.ravel(path.place(path.beside(np.array([station]), offset) + np.array([0, 0, 0.3])))
     assert placed[0] == pytest.approx(station, abs=0.03)
     assert placed[1:] == pytest.approx([offset, 0.3], abs=0.002)

@@ -42,7 +42,7 @@ def test_neither_order_nor_chunks_change_even_a_thinned_look_up(seed, chunks):
 
 
 def test_far_strays_and_non_numbers_cost_no_tile():
-    points = np.random.default_rng(0).uniform(1, 9, (1000, 3)) + (500_000, 5_400_000, 0)
+    points = np.random.default_rng(0).uniform(1, 9, (1000, 3)) + np.array([500_000, 5_400_000, 0])
     with tiles_of(points) as (clean, _), tiles_of(points, [(0, 0, 0), (1e30, 1, 1), (np.nan, 1, 1)]) as (dirty, _):
         assert np.array_equal(clean.keys, dirty.keys)
         assert len(dirty.cloud().points) == 1000

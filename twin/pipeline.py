@@ -1,23 +1,29 @@
 """A build, from scan files to a twin folder."""
 
 import datetime
-import os
-import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
+import numba
 import numpy as np
 
 from exporters.graph import resolve_base_iri
 from ontology.errors import RailtwinError
+from ontology.findings import asset_id, track_key
 from ontology.manifest import Epoch, Manifest
-from ontology.model import Assets, Basis, Track, TrackUncertainty
+from ontology.model import Basis, Track, TrackUncertainty
+from ontology.naming import name_assets
+from ontology.rules import check_rules
+from twin.detect.lineside import find_lineside
 from twin.detect.measured import MeasuredTrack
+from twin.detect.site import Site
 from twin.detect.tracks import Progress, find_tracks
 from twin.fit import fit_alignment
+from twin.network.junctions import find_junctions
+from twin.network.topology import build_topology
 from twin.scans.chunk import Chunk
 from twin.scans.survey import Survey, open_survey
 from twin.scans.tiles import tiled
@@ -33,6 +39,7 @@ def build(
     date: datetime.date | None = None,
     crs: str | None = None,
     base_iri: str | None = None,
+    rules: Sequence[str | Path] = (),
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Twin:
@@ -43,23 +50,29 @@ def build(
     """
     progress = progress or (lambda stage, done, total: None)
     resolve_base_iri(base_iri, "")  # a mistake should not wait for the end
+    rule_files = [Path(path) for path in rules]
+    check_rules(rule_files)
     survey = open_survey(scans, crs)
     with new_twin(out) as staging, _threads(workers) as pool:
         hashing = pool.submit(survey.sources)
         with tiled(_counted(survey, progress), staging, pool) as tiles:
             measured = find_tracks(tiles, pool, progress)
+            site = Site(tiles, measured, pool)
+            findings = [*find_junctions(measured), *find_lineside(site, progress)]
+        site.locate(findings)
         sources = hashing.result()
         identity = twin_id(sources)
         tracks = []
-        for track in pool.map(_track, measured, range(1, len(measured) + 1), [identity] * len(measured)):
+        for track in pool.map(_track, measured, range(len(measured)), [identity] * len(measured)):
             tracks.append(track)
             progress("Fitting alignments", len(tracks), len(measured))
         day, date_from = (date, "option") if date else survey.date()
         epoch = Epoch(number=1, date=day, date_from=date_from, sources=sources, settings=_settings(survey, measured))
         manifest = Manifest(id=identity, crs=survey.crs, base_iri=resolve_base_iri(base_iri, identity), epochs=[epoch])
-        assets = Assets(tracks=tracks)
+        assets = name_assets(identity, tracks, findings, rule_files)
+        assets.topology = build_topology(identity, [track.path for track in measured], assets)
         progress("Writing the twin", 0, 1)
-        write_twin(staging, manifest, assets)
+        write_twin(staging, manifest, assets, rule_files)
         progress("Writing the twin", 1, 1)
     return Twin(out, manifest, assets)
 
@@ -68,7 +81,7 @@ def build(
 def _threads(workers: int | None) -> Iterator[Executor]:
     if workers is not None and workers < 1:
         raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
-    pool = ThreadPoolExecutor(workers or os.cpu_count())
+    pool = ThreadPoolExecutor(workers or numba.config.NUMBA_DEFAULT_NUM_THREADS)  # the cores that this process may use
     try:
         yield pool
     finally:
@@ -84,14 +97,14 @@ def _counted(survey: Survey, progress: Progress) -> Iterator[Chunk]:
         progress("Reading points", done + survey.left_out, survey.point_count)
 
 
-def _track(track: MeasuredTrack, number: int, twin: str) -> Track:
+def _track(track: MeasuredTrack, index: int, twin: str) -> Track:
     def stored(values: np.ndarray) -> list:
         return (values.round(DECIMALS) + 0.0).tolist()
 
     lateral, vertical, gauge, cant = stored(track.sigma.T)
     return Track(
-        id=str(uuid.uuid5(uuid.UUID(twin), f"track {number}")),
-        name=f"Track {number}",
+        id=asset_id(twin, track_key(index)),
+        name=track_key(index).capitalize(),
         confidence=round(track.confidence, 2),
         nominal_gauge=track.nominal_gauge,
         head_width=round(track.head_width, DECIMALS),

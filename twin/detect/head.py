@@ -107,9 +107,9 @@ def weigh(
     """One rail's evidence about its place, its parts' shares and the noise.
 
     `points` is (n, 3): station, across, up. `axis` is (3, stations): the head's present offsets across and up, and its
-    tilt. `weights` is (blocks of stations, STRIPS), and
-    `face_only` (blocks, 2) the sides to measure without their corner. Returns SUMS for each station, points for each block and strip, and
-    the pull and weight on half the noise's variance, across and up.
+    tilt. `weights` is (blocks of stations, STRIPS), and `face_only` (blocks, 2) marks the sides to measure without
+    their corner. Returns SUMS for each station, points for each block and strip, and the pull and weight on half the
+    noise's variance, across and up.
     """
     count = axis.shape[1]
     sums, claims, noise = np.zeros((count, SUMS)), np.zeros(weights.shape, np.float32), np.zeros((2, 2))

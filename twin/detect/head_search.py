@@ -72,7 +72,7 @@ def _templates() -> NDArray[np.float32]:
 def _best(
     points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, templates: NDArray
 ) -> tuple[Floats, NDArray, Floats]:
-    """(blocks, templates, 3): the best score, and its shift across and up. Also each block's points and their middle."""
+    """(blocks, templates, 3): the best score, and its shift across and up. Also each block's points and middle."""
     middles = np.zeros(blocks)
     best, scores = np.zeros((blocks, len(templates), 3)), np.empty((SHIFTS, SHIFTS + 1), np.float32)
     corners, counts = np.empty((blocks, 2 * BLOCK_POINTS, 2), np.uint32), np.zeros(blocks, np.int64)

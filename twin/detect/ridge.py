@@ -25,7 +25,7 @@ LEVELS = 100  # bins of height, half of them under the expected top
 class Ridge(NamedTuple):
     across: float
     top: float
-    count: float  # points on the head; 0 where no ridge stands
+    points: float  # on the head; 0 where no ridge stands
     relief: float  # height over the higher flank
     clutter: float  # points on both sides of and over the head, as a share of those on it
     bare: bool  # the scan saw the bed where the head should be, and no shadow beside it

@@ -44,7 +44,7 @@ X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, USUAL_R
 def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
     """The seeds in one tile. Rows as in SEED."""
     west, south = tile_corner(key)
-    points, seeds, found = np.empty((3, 1 << 19), np.float32), np.empty((MOST_SEEDS, len(SEED))), np.int64(0)
+    points, seeds, found = np.empty((3, 1 << 19), np.float32), np.empty((MOST_SEEDS, len(SEED))), 0
     half = PATCH + HALO
     for quarter in range(4):
         x, y = west + PATCH * (1 + quarter % 2 * 2), south + PATCH * (1 + quarter // 2 * 2)
@@ -107,7 +107,7 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
             seed[Z] = line[Z] + (first.top + second.top) / 2
             seed[HEADING], seed[CURVATURE], seed[GRADIENT] = line[HEADING], line[CURVATURE], line[GRADIENT]
             seed[CANT], seed[SPACING] = side * (second.top - first.top), abs(second.across - first.across)
-            seed[GAUGE], seed[POINT_RATE] = gauge, (first.count + second.count) / (4 * half)
+            seed[GAUGE], seed[POINT_RATE] = gauge, (first.points + second.points) / (4 * half)
             seed[USUAL_RELIEF] = min(first.relief, second.relief)
             seed[STRENGTH] = min(_strength(first), _strength(second))
             found += 1
@@ -116,9 +116,9 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
 
 @kernel
 def _is_rail(found: ridge.Ridge) -> bool:
-    return found.count >= 4 and found.clutter < 0.5 and 0.06 < found.relief < 0.35
+    return found.points >= 4 and found.clutter < 0.5 and 0.06 < found.relief < 0.35
 
 
 @kernel
 def _strength(found: ridge.Ridge) -> float:
-    return math.log(found.count) * min(found.relief, 0.15) * (1 - found.clutter)
+    return math.log(found.points) * min(found.relief, 0.15) * (1 - found.clutter)

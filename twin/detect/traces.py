@@ -61,7 +61,9 @@ class Trace:
     @cached_property
     def gauge(self) -> float:
         """The nearest nominal gauge."""
-        return min(NOMINAL_GAUGES, key=lambda gauge: abs(gauge + HEAD_WIDTH + (WIDE - NARROW) / 2 - self.spacing))
+        return NOMINAL_GAUGES[
+            np.abs(np.array(NOMINAL_GAUGES) + HEAD_WIDTH + (WIDE - NARROW) / 2 - self.spacing).argmin()
+        ]
 
     def reversed(self) -> "Trace":
         return Trace(_turned(self.rows))

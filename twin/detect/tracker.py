@@ -70,9 +70,9 @@ def follow(cloud: Cloud, state: NDArray, covariance: NDArray, alone: NDArray, st
         if covariance[0, 0, 0] > LOST**2 or alone[0] > LONGEST_ALONE or alone[1] > LONGEST_BARE:
             return rows[:i]
         left, right = _look(cloud, state, covariance, length, points)
-        row, rails = rows[i], (left.count > 0) + (right.count > 0)
+        row, rails = rows[i], (left.points > 0) + (right.points > 0)
         if rails == 2:
-            row[SPACING_AT], row[COUNT] = left.across - right.across, min(left.count, right.count)
+            row[SPACING_AT], row[COUNT] = left.across - right.across, min(left.points, right.points)
             row[RELIEF], row[CLUTTER] = min(left.relief, right.relief), max(left.clutter, right.clutter)
         _update(state, covariance, left, right)
         if rails == 2:
@@ -83,7 +83,7 @@ def follow(cloud: Cloud, state: NDArray, covariance: NDArray, alone: NDArray, st
         else:
             row[BARE] = left.bare or right.bare
             alone[0], alone[1] = alone[0] + length, alone[1] + length * row[BARE]
-        state[POINT_RATE] += 0.2 * ((left.count + right.count) / max(rails, 1) / length - state[POINT_RATE])
+        state[POINT_RATE] += 0.2 * ((left.points + right.points) / max(rails, 1) / length - state[POINT_RATE])
         row[X], row[Y], row[Z], row[HEADING_AT] = state[X], state[Y], state[Z], state[HEADING]
         row[CANT_AT], row[LENGTH], row[RAILS] = state[CANT], length, rails
     return rows
@@ -140,7 +140,7 @@ def _look(
 @kernel
 def _unless_foot(found: ridge.Ridge, usual: float) -> ridge.Ridge:
     """Under a wagon the scan may show a rail's foot and web alone. Taken for its head, they would sink the track."""
-    if found.count > 0 and found.top < -SUNK and found.relief < usual - 1.5 * SUNK:
+    if found.points > 0 and found.top < -SUNK and found.relief < usual - 1.5 * SUNK:
         return ridge.Ridge(found.across, 0.0, 0.0, 0.0, 0.0, False)
     return found
 
@@ -149,8 +149,8 @@ def _unless_foot(found: ridge.Ridge, usual: float) -> ridge.Ridge:
 def _update(state: NDArray, covariance: NDArray, left: ridge.Ridge, right: ridge.Ridge) -> None:
     change = np.zeros((2, 3))
     for side, found in ((0.5, left), (-0.5, right)):
-        if found.count > 0:
-            variance = HEAD_SCATTER**2 / found.count + RIDGE_ERROR**2 * (1 + 4 * found.clutter)
+        if found.points > 0:
+            variance = HEAD_SCATTER**2 / found.points + RIDGE_ERROR**2 * (1 + 4 * found.clutter)
             _correct(change[0], covariance[0], 0.0, found.across - side * state[SPACING], variance)
             _correct(change[1], covariance[1], side, found.top, variance)
     state[X] -= change[0, 0] * math.sin(state[HEADING])

@@ -48,7 +48,7 @@ def _fit(tiles: Tiles, guides: list[Guide], pool: Executor, progress: Progress) 
     crowns = [np.array([guide.rail(0), guide.rail(1)]) for guide in guides]
     clear = clearances(guides, crowns)
 
-    def fit(job: tuple[int, int, int]) -> list[Floats]:
+    def fit(job: tuple[int, int, int]) -> list[np.ndarray]:
         i, first, last = job
         start = max(first - MARGIN, 0)
         found = fit_rails(tiles.cloud(), guides[i], crowns[i], clear[i], slice(start, last + MARGIN))

@@ -1,6 +1,7 @@
 """Forks, intersections and connections as findings. The rules say which is a turnout, a slip or a crossover."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def find_junctions(tracks: list[MeasuredTrack]) -> list[Finding]:
     keys = {finding.key for finding in findings}
     joining = {
         first.branch: (first, second)
-        for first, second in zip(forks, forks[1:], strict=False)
+        for first, second in pairwise(forks)
         if first.branch == second.branch and {fork_key(first), fork_key(second)} <= keys
     }
     findings += [_connection(tracks, *ends) for ends in joining.values()]
