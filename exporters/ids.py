@@ -1,14 +1,23 @@
 """IFC GlobalIds, derived from asset ids so that every export and every format agrees on them."""
 
+import base64
+import hashlib
 import string
-import uuid
 
-DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase + "_$"  # IFC's own base 64
-LENGTH = 22  # digits, which hold 128 bits
+# From the usual base 64 to IFC's own.
+DIGITS = bytes.maketrans(
+    (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode(),
+    (string.digits + string.ascii_uppercase + string.ascii_lowercase + "_$").encode(),
+)
 
 
 def global_id(asset_id: str, part: str = "") -> str:
-    """The GlobalId of an asset, which is its UUID compressed, or of a named part of it."""
-    asset = uuid.UUID(asset_id)
-    number = (uuid.uuid5(asset, part) if part else asset).int
-    return "".join(DIGITS[number >> 6 * place & 63] for place in reversed(range(LENGTH)))
+    """The GlobalId of an asset, which is its UUID compressed, or of a named part of it, which is a UUID5 under that.
+
+    A file has thousands, and the uuid module would take a fifth of its time.
+    """
+    number = bytearray.fromhex(asset_id.replace("-", ""))
+    if part:
+        number = bytearray(hashlib.sha1(number + part.encode(), usedforsecurity=False).digest()[:16])
+        number[6], number[8] = number[6] & 0x0F | 0x50, number[8] & 0x3F | 0x80  # version and variant
+    return base64.b64encode(b"\0\0" + number)[2:].translate(DIGITS).decode()

@@ -5,10 +5,20 @@ import ifcopenshell.geom
 import ifcopenshell.util.geolocation
 import ifcopenshell.util.placement
 import ifcopenshell.validate
+import ifctester.ids
 import numpy as np
 from ifcopenshell import ifcopenshell_wrapper as kernel
+from scipy.spatial import KDTree
 
+from exporters.bodies import body_mesh
 from exporters.ids import global_id
+from exporters.ifc import IDS, write_ifc
+from tests.twins import make_manifest
+
+
+def written(folder, assets, manifest=None, name="model.ifc"):
+    write_ifc(manifest or make_manifest(), assets, folder / name)
+    return folder / name
 
 
 def validation_errors(path, *, express_rules=True):
@@ -16,6 +26,14 @@ def validation_errors(path, *, express_rules=True):
     logger = ifcopenshell.validate.json_logger()
     ifcopenshell.validate.validate(str(path), logger, express_rules=express_rules)
     return [f"{entry['message']} {entry.get('instance', '')}"[:500] for entry in logger.statements]
+
+
+def broken_promises(path):
+    """The specifications of our IDS that ifctester finds unmet."""
+    promises = ifctester.ids.open(str(IDS), validate=True)
+    model = ifcopenshell.open(str(path))
+    promises.validate(model)
+    return [promise.name for promise in promises.specifications if not promise.status]
 
 
 def frames(curve, stations):
@@ -52,6 +70,10 @@ def rail_tops(centre, heading, cant, distance):
     return np.stack([centre + half, centre - half])
 
 
+def rails_of(model, track):
+    return [model.by_guid(global_id(track.id, f"{side} rail")) for side in ("left", "right")]
+
+
 def curve_deviation(path, assets, *, step=1.0):
     """Metres by which the file's curves miss the assets' alignments at worst: in the centre, a rail top or cant."""
     model, worst = ifcopenshell.open(str(path)), [0.0]
@@ -78,8 +100,33 @@ def curve_deviation(path, assets, *, step=1.0):
     return float(np.max(worst))
 
 
-def tessellate(model, product):
-    """Vertices in the twin's coordinates, and triangles, as the kernel meshes them."""
-    shape = ifcopenshell.geom.create_shape(ifcopenshell.geom.settings(), product)
-    vertices = to_map(model, product, np.reshape(shape.geometry.verts, (-1, 3)))
-    return vertices, np.reshape(shape.geometry.faces, (-1, 3))
+def bodies(model, products):
+    """By GlobalId: vertices in the twin's coordinates, triangles and colour, as the kernel meshes and places them."""
+    conversion, found = ifcopenshell.util.geolocation.auto_local2global(model, np.eye(4)), {}
+    for shape in ifcopenshell.geom.iterate(ifcopenshell.geom.settings(), model, 1, include=products):
+        matrix = conversion @ np.reshape(shape.transformation.matrix, (4, 4), order="F")
+        vertices = np.reshape(shape.geometry.verts, (-1, 3)) @ matrix[:3, :3].T + matrix[:3, 3]
+        colour = shape.geometry.materials[0].diffuse
+        found[shape.guid] = vertices, np.reshape(shape.geometry.faces, (-1, 3)), (colour.r(), colour.g(), colour.b())
+    return found
+
+
+def carriers(product):
+    """The elements that hold an asset's body: itself, or its parts and contents that are no assets themselves."""
+    inner = [part for relation in product.IsDecomposedBy for part in relation.RelatedObjects]
+    inner += [part for relation in getattr(product, "ContainsElements", ()) for part in relation.RelatedElements]
+    return [product] if product.Representation else [part for part in inner if not part.ObjectType]
+
+
+def body_deviation(path, assets):
+    """Metres by which the file's bodies miss the assets' at worst, vertex against vertex and both ways."""
+    model, drawn = ifcopenshell.open(str(path)), [asset for asset in assets.named() if asset.body]
+    elements = {asset.id: carriers(model.by_guid(global_id(asset.id))) for asset in drawn}
+    meshes, worst = bodies(model, [each for some in elements.values() for each in some]) if drawn else {}, 0.0
+    for asset in drawn:
+        found, wanted = (
+            np.vstack([meshes[each.GlobalId][0] for each in elements[asset.id]]),
+            body_mesh(asset.body).points,
+        )
+        worst = max(worst, KDTree(found).query(wanted)[0].max(), KDTree(wanted).query(found)[0].max())
+    return worst

@@ -21,14 +21,19 @@ PARENT_CURVES = {
     "CONSTANTCANT": "IfcLine",
     "LINEARTRANSITION": "IfcClothoid",
 }
-WHOLES = {"IfcSite": "IfcProject", "IfcRailway": "IfcSite", "IfcRailwayPart": "IfcRailway"}
+WHOLES = {  # the first that fits
+    "IfcSite": "IfcProject",
+    "IfcFacility": "IfcSite",
+    "IfcRailwayPart": "IfcRailway",
+    "IfcFacilityPartCommon": "IfcFacility",
+}
 FOLLOWED_INVERSES = ("StyledByItem", "HasCoordinateOperation", "HasSubContexts", "WellKnownText")
 
 
 def broken_rules(path):
     """The codes of the rules that the file breaks, warnings included. A local twin breaks GRF003: it has no CRS."""
     model = ifcopenshell.open(str(path))
-    verdicts = [*_general(model), *_georeferencing(model), *_property_sets(model)]
+    verdicts = [*_general(model), *_georeferencing(model), *_property_sets(model), *_placements(model)]
     for alignment in model.by_type("IfcAlignment"):
         verdicts += _alignment(model, alignment)
     return sorted({code for code, met in verdicts if not met})
@@ -38,13 +43,18 @@ def _general(model):
     ids = [entity.GlobalId for entity in model.by_type("IfcRoot")]
     yield "PJS003", len(set(ids)) == len(ids) and all(re.fullmatch(r"[0-3][\w$]{21}", i) for i in ids)
     for part in model.by_type("IfcSpatialElement"):
-        yield "SPS002", [rel.RelatingObject.is_a() for rel in part.Decomposes] == [WHOLES[part.is_a()]]
+        whole = next(whole for kind, whole in WHOLES.items() if part.is_a(kind))
+        yield "SPS002", [rel.RelatingObject.is_a(whole) for rel in part.Decomposes] == [True]
+        yield "SPS008", not part.Representation
     for product in model.by_type("IfcProduct"):
         containers = len(getattr(product, "ContainedInStructure", ()))
         if product.is_a("IfcElement"):
             yield "SPS007", containers + len(product.Decomposes) == 1
+            for relation in product.Decomposes:
+                placement, whole = product.ObjectPlacement, relation.RelatingObject.ObjectPlacement
+                yield "OJP001", placement.is_a("IfcLocalPlacement") and placement.PlacementRelTo == whole
         else:
-            yield "SPS007", not containers
+            yield "SPS007", containers == product.is_a("IfcAnnotation")
         yield "OJT001", getattr(product, "PredefinedType", None) != "USERDEFINED" or product.ObjectType
     reached, pending = set(), list(model.by_type("IfcRoot"))
     while pending:
@@ -72,7 +82,7 @@ def _georeferencing(model):
 def _property_sets(model):
     templates = ifcopenshell.util.pset.get_template("IFC4X3")
     for relation in model.by_type("IfcRelDefinesByProperties"):
-        found, (owner,) = relation.RelatingPropertyDefinition, relation.RelatedObjects
+        found = relation.RelatingPropertyDefinition
         if found.Name.startswith("Railtwin_"):
             continue
         template = templates.get_by_name(found.Name)
@@ -80,7 +90,8 @@ def _property_sets(model):
         if not template:
             continue
         uses = [[*use.split("/"), None] for use in template.ApplicableEntity.split(",")]
-        yield "PSE001", any(owner.is_a(use[0]) and use[1] in (None, owner.PredefinedType) for use in uses)
+        for owner in relation.RelatedObjects:
+            yield "PSE001", any(owner.is_a(use[0]) and (not use[1] or use[1] == owner.PredefinedType) for use in uses)
         members = {member.Name: member for member in template.HasPropertyTemplates}
         if found.is_a("IfcElementQuantity"):
             yield "QTY001", found.MethodOfMeasurement == "BaseQuantities"
@@ -130,13 +141,16 @@ def _alignment(model, alignment):
 
     referents = [item for nest in alignment.IsNestedBy for item in nest.RelatedObjects if item.is_a("IfcReferent")]
     yield "ALB010", referents
-    for referent in referents:
-        point, fallback = (
-            referent.ObjectPlacement.RelativePlacement.Location,
-            referent.ObjectPlacement.CartesianPosition,
+
+
+def _placements(model):
+    precision = model.by_type("IfcGeometricRepresentationContext", include_subtypes=False)[0].Precision
+    for placement in model.by_type("IfcLinearPlacement"):
+        along, fallback = (
+            ifcopenshell.util.placement.get_axis2placement(frame)
+            for frame in (placement.RelativePlacement, placement.CartesianPosition)
         )
-        frame = frames(point.BasisCurve, [point.DistanceAlong.wrappedValue])[0]
-        yield "LIP002", np.allclose(frame, ifcopenshell.util.placement.get_axis2placement(fallback), 0, precision)
+        yield "LIP002", np.allclose(along, fallback, 0, precision)
 
 
 def _joined(curve, lengths, precision):

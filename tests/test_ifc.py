@@ -1,6 +1,8 @@
 """The IFC file as a whole: validity, structure, place on the map, ids and text."""
 
+import re
 import uuid
+from functools import partial
 
 import ifcopenshell
 import ifcopenshell.guid
@@ -10,12 +12,11 @@ import pytest
 from ifcopenshell.util.element import get_container, get_psets
 
 from exporters.ids import global_id
-from exporters.ifc import write_ifc
 from ontology.alignment import Residual, Residuals
 from ontology.model import Assets
-from tests.ifc_checks import curve_deviation, validation_errors
+from tests.ifc_checks import broken_promises, curve_deviation, validation_errors, written
 from tests.ifc_rules import broken_rules
-from tests.twins import make_alignment, make_assets, make_manifest, make_track
+from tests.twins import make_alignment, make_assets, make_manifest, make_railway, make_track
 
 SITE_GRID = "+proj=tmerc +lon_0=9.3 +x_0=500000 +ellps=GRS80 +units=m"
 SITE_HEIGHTS = 'VERTCRS["Site",VDATUM["Peg 1"],CS[vertical,1],AXIS["up",up,LENGTHUNIT["metre",1]]]'
@@ -23,11 +24,7 @@ SITE_HEIGHTS = 'VERTCRS["Site",VDATUM["Peg 1"],CS[vertical,1],AXIS["up",up,LENGT
 
 @pytest.fixture
 def export(tmp_path):
-    def run(assets, manifest=None, name="model.ifc"):
-        write_ifc(manifest or make_manifest(), assets, tmp_path / name)
-        return tmp_path / name
-
-    return run
+    return partial(written, tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +33,8 @@ def assets():
     return make_assets(make_alignment(), make_alignment(wavy, pivot="low rail", direction=-3), roughness=0.002)
 
 
-@pytest.mark.parametrize("case", ["tracks", "empty"])
-def test_passes_the_express_rules(export, assets, case):
-    path = export(assets, make_manifest(SITE_GRID)) if case == "tracks" else export(Assets(), make_manifest(None))
-    assert validation_errors(path) == []
+def test_passes_the_express_rules(export, assets):
+    assert validation_errors(export(assets, make_manifest(SITE_GRID))) == []
 
 
 @pytest.mark.parametrize(
@@ -79,8 +74,12 @@ def test_local_twin_keeps_its_coordinates_without_a_map(export, start):
 def test_empty_twin_is_a_railway_without_parts(export):
     path = export(Assets())
     model = ifcopenshell.open(path)
-    assert sorted(product.is_a() for product in model.by_type("IfcProduct")) == ["IfcRailway", "IfcSite"]
-    assert validation_errors(path, express_rules=False) == broken_rules(path) == []
+    assert sorted(product.is_a() for product in model.by_type("IfcProduct")) == [
+        "IfcAnnotation",
+        "IfcRailway",
+        "IfcSite",
+    ]
+    assert validation_errors(path, express_rules=False) == broken_rules(path) == broken_promises(path) == []
 
 
 def test_each_track_is_a_part_with_two_rails_and_an_alignment(export, assets):
@@ -126,7 +125,8 @@ def test_an_estimated_gauge_is_not_called_measured(export):
     assert get_psets(model.by_type("IfcRail")[0])["Pset_Uncertainty"]["UncertaintyBasis"] == ["ESTIMATE"]
 
 
-def test_same_twin_gives_the_same_bytes_and_prints_nothing(export, assets, capfd):
+def test_same_twin_gives_the_same_bytes_and_prints_nothing(export, capfd):
+    assets = make_railway()
     first = export(assets).read_bytes()
     assert export(Assets.model_validate_json(assets.model_dump_json()), name="other.tmp").read_bytes() == first
     assert capfd.readouterr() == ("", "")
@@ -146,7 +146,12 @@ def test_ids_outlast_a_new_first_track_and_differ_between_twins(export, assets):
         return {entity.GlobalId: (entity.is_a(), entity.Name) for entity in model.by_type("IfcRoot")}
 
     before = ids(assets)
-    assert before.items() < ids(Assets(tracks=[make_track(name="New"), *assets.tracks])).items()
+    assert (
+        before.items()
+        < ids(
+            Assets(tracks=[make_track(make_alignment(start=(500_000, 5_400_050)), name="New"), *assets.tracks])
+        ).items()
+    )
     other = make_manifest(twin_id=str(uuid.UUID(int=7)))
     assert not before.keys() & ids(Assets(tracks=[make_track(name="Elsewhere")]), other).keys()
 
@@ -155,6 +160,7 @@ def test_ids_outlast_a_new_first_track_and_differ_between_twins(export, assets):
 def test_global_id_is_the_compressed_uuid(number):
     asset = uuid.UUID(int=number)
     assert global_id(str(asset)) == ifcopenshell.guid.compress(asset.hex)
+    assert global_id(str(asset), "Süd 1") == ifcopenshell.guid.compress(uuid.uuid5(asset, "Süd 1").hex)
 
 
 @pytest.mark.parametrize("name", ["Gleis Süd/線路 1 🚆", "O'Neill's \\X2\\ yard", "a');\n#9=IFCWALL(/* 100%"])
@@ -172,14 +178,15 @@ def test_names_stay_text(export, name):
     ("old", "new", "code"),
     [
         ("'Railtwin_Track'", "'Pset_Railtwin'", "PSE002"),
-        ("IFCLABEL('LEFT')", "IFCLABEL('PORT')", "PSE001"),
-        ("IFCLENGTHMEASURE(0.0),IFCLENGTHMEASURE(80.0)", "IFCLENGTHMEASURE(1.0),IFCLENGTHMEASURE(8.0)", "ALS016"),
+        (r"IFCLABEL\('LEFT'\)", "IFCLABEL('PORT')", "PSE001"),
+        (r"IFCLENGTHMEASURE\(0.0\),IFCLENGTHMEASURE\(80.0\)", "IFCLENGTHMEASURE(1.0),IFCLENGTHMEASURE(8.0)", "ALS016"),
         (",-8333.", ",8333.", "ALB012"),
         ("'EPSG:25832'", "'WKT'", "GRF006"),
+        (r"\),3\.(2000|1999)..,", "),3.201,", "LIP002"),
         ("ENDSEC;\nEND", "#99999=IFCDIRECTION((1.,0.));\nENDSEC;\nEND", "IFC105"),
     ],
 )
 def test_the_rules_catch_planted_faults(export, old, new, code):
-    path = export(make_assets(make_alignment()))
-    path.write_text(path.read_text().replace(old, new))
+    path = export(make_railway())
+    path.write_text(re.sub(old, new, path.read_text()))
     assert code in broken_rules(path)

@@ -4,10 +4,9 @@ import ifcopenshell
 import numpy as np
 import pytest
 
-from exporters.ids import global_id
 from exporters.ifc import write_ifc
 from ontology.model import Assets
-from tests.ifc_checks import rail_tops, tessellate, to_map
+from tests.ifc_checks import bodies, rail_tops, rails_of, to_map
 from tests.twins import make_alignment, make_manifest, make_track
 
 CORNERS = 10
@@ -16,7 +15,7 @@ CORNERS = 10
 def export(track, folder, crs="EPSG:25832"):
     write_ifc(make_manifest(crs), Assets(tracks=[track]), folder / "model.ifc")
     model = ifcopenshell.open(folder / "model.ifc")
-    return model, [model.by_guid(global_id(track.id, f"{side} rail")) for side in ("left", "right")]
+    return model, rails_of(model, track)
 
 
 def body(rail):
@@ -60,7 +59,7 @@ def test_the_kernel_draws_closed_coloured_rails_in_place(tmp_path, crs):
     track = make_track(make_alignment([(20, 600, 600)]), roughness=0.003)
     model, rails = export(track, tmp_path, crs)
     for rail, top in zip(rails, measured_edges(track, track.head_width), strict=True):
-        vertices, triangles = tessellate(model, rail)
+        vertices, triangles, _ = bodies(model, [rail])[rail.GlobalId]
         reach = distances(vertices, top)
         assert reach.min() == pytest.approx(0.036, abs=0.001)  # half a head
         assert reach.max() == pytest.approx(np.hypot(0.172, 0.075), abs=0.001)  # the toe of a 60E1

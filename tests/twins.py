@@ -16,6 +16,7 @@ from ontology.model import (
     Mast,
     Node,
     Object,
+    Property,
     Reason,
     Switch,
     Topology,
@@ -48,6 +49,22 @@ CLASSES = {
     RT + "Overbridge": ("objects", "overbridge", "IfcBridge", None, 17, []),
     RT + "Vehicle": ("transients", "vehicle", None, None, 71, []),
     OWNER + "SandBin": ("objects", "sand_bin", "IfcTank", "STORAGE", 72, []),
+}
+UNITS = {
+    "M": [
+        "station",
+        "offset",
+        "trackDistance",
+        "aboveRails",
+        "height",
+        "width",
+        "length",
+        "span",
+        "branchRadius",
+        "leadLength",
+    ],
+    "RAD": ["crossingAngle", "lean"],
+    "TONNE": [OWNER + "capacity"],
 }
 MODELS = {"switches": Switch, "masts": Mast, "wires": Wire}
 TOE, BRANCH_RADIUS, BRANCH_LENGTH = 10.0, -190.0, 35.0
@@ -136,6 +153,9 @@ def make_railway(**options):
     switch = _add_switch(assets)
     _add_overhead_line(assets)
     _add_objects(assets)
+    facts = {name for asset in (*assets.named(), *assets.transients) for name in (*asset.facts, *asset.relations)}
+    units = {name: f"http://qudt.org/vocab/unit/{unit}" for unit, names in UNITS.items() for name in names}
+    assets.properties = {name: Property(comment=f"The {name}.", unit=units.get(name)) for name in sorted(facts)}
     assets.topology = _topology(assets, switch)
     return assets
 

@@ -1,15 +1,21 @@
-"""A track's IfcAlignment: three layouts, the curves that draw them, and the start of its stationing."""
+"""A track's IfcAlignment: three layouts, the curves that draw them, and its stationing."""
 
 import math
+from collections.abc import Iterator
+
+import numpy as np
 
 from exporters.ifc import properties
 from exporters.ifc.project import Project, add_frame, add_placement, add_shape
-from exporters.ifc.segments import Segment, cant_segments, horizontal_segments, vertical_segments
+from exporters.ifc.segments import Segment, as_written, cant_segments, horizontal_segments, vertical_segments
 from exporters.ifc.step import Rooted, Step, Token, enum, typed
 from ontology.model import Track
 
+STATION_STEP = 1000.0  # m between referents
 
-def add_alignment(project: Project, track: Track) -> Rooted:
+
+def add_alignment(project: Project, track: Track) -> tuple[Rooted, Token]:
+    """The alignment, and its gradient curve, along which assets are placed."""
     step, design = project.step, track.alignment
     plan = list(horizontal_segments(step, design, project.origin))
     profile = list(vertical_segments(step, design))
@@ -29,9 +35,11 @@ def add_alignment(project: Project, track: Track) -> Rooted:
         _add_layout(step, alignment, "Cant", cant, track.rail_head_distance),
     ]
     _nest(step, alignment, "layouts", layouts)
-    _nest(step, alignment, "referents", [_add_start(project, track, alignment, placement, plan_curve)])
+    _nest(step, alignment, "referents", list(_add_stations(project, track, alignment, placement, plan_curve)))
     properties.describe_fit(step, alignment, design)
-    return alignment
+    method: properties.Values = {"LRMType": [properties.label("LRM_ABSOLUTE")], "LRMUnit": properties.label("metre")}
+    properties.add_set(step, alignment, "Pset_LinearReferencingMethod", method)
+    return alignment, profile_curve
 
 
 def _add_pieces(step: Step, segments: list[Segment]) -> list[Token]:
@@ -54,16 +62,18 @@ def _add_layout(step: Step, alignment: Rooted, kind: str, segments: list[Segment
     return layout
 
 
-def _add_start(project: Project, track: Track, alignment: Rooted, parent: Token, plan_curve: Token) -> Rooted:
-    """Station 0, placed along the plan curve, and by coordinates for readers that cannot follow curves."""
-    step, (x, y), heading = project.step, track.alignment.start, track.alignment.direction
-    point = step.add("IfcPointByDistanceExpression", typed("IfcLengthMeasure", 0.0), None, None, None, plan_curve)
-    at = (x - project.origin[0], y - project.origin[1], 0.0)
-    fallback = add_frame(step, at, (0.0, 0.0, 1.0), (math.cos(heading), math.sin(heading), 0.0))
-    placement = step.add("IfcLinearPlacement", parent, step.add("IfcAxis2PlacementLinear", point, None, None), fallback)
-    referent = step.root("IfcReferent", alignment.child("start"), "0+000", None, placement, None, enum("STATION"))
-    properties.add_set(step, referent, "Pset_Stationing", {"Station": properties.length(0.0)})
-    return referent
+def _add_stations(project: Project, track: Track, alignment: Rooted, parent: Token, curve: Token) -> Iterator[Rooted]:
+    """Each whole kilometre, placed along the plan curve, and by coordinates for readers that cannot follow curves."""
+    step, stations = project.step, np.arange(0, track.alignment.length, STATION_STEP)
+    points, headings, _ = as_written(track.alignment).plan(stations)
+    for i, (station, (x, y), heading) in enumerate(zip(stations, points - project.origin, headings, strict=True)):
+        point = step.add("IfcPointByDistanceExpression", typed("IfcLengthMeasure", station), None, None, None, curve)
+        fallback = add_frame(step, (x, y, 0.0), (0.0, 0.0, 1.0), (math.cos(heading), math.sin(heading), 0.0))
+        relative = step.add("IfcAxis2PlacementLinear", point, None, None)
+        placement, name = step.add("IfcLinearPlacement", parent, relative, fallback), f"{i}+000"
+        referent = step.root("IfcReferent", alignment.child(name), name, None, placement, None, enum("STATION"))
+        properties.add_set(step, referent, "Pset_Stationing", {"Station": properties.length(station)})
+        yield referent
 
 
 def _nest(step: Step, whole: Rooted, name: str, parts: list[Rooted]) -> None:

@@ -20,8 +20,17 @@ class RailMesh(NamedTuple):
     length: float
 
 
-def rail_meshes(track: Track, origin: tuple[float, float]) -> tuple[dict[str, RailMesh], Indices]:
-    """The left and the right rail less `origin`, and the triangles, which serve both and face outwards."""
+class Bed(NamedTuple):
+    """The plane of the rail tops at each vertex, and the distance between the heads (n, 1)."""
+
+    centre: Floats
+    left: Floats
+    up: Floats
+    spread: Floats
+
+
+def track_bed(track: Track, origin: tuple[float, float]) -> Bed:
+    """Less `origin`, and without repeated vertices."""
     centre = np.array(track.centreline) - (*origin, 0.0)
     moved = np.r_[True, np.linalg.norm(np.diff(centre[:, :2], axis=0), axis=1) > LEAST_STEP]
     centre, cant = centre[moved], np.array(track.cant)[moved, None]
@@ -34,7 +43,12 @@ def rail_meshes(track: Track, origin: tuple[float, float]) -> tuple[dict[str, Ra
     left = level * np.sqrt(1 - tilt**2) + tilt * (0, 0, 1)
     up = np.cross(ahead, left)
     up /= np.linalg.norm(up, axis=1, keepdims=True)
+    return Bed(centre, left, up, spread)
 
+
+def rail_meshes(track: Track, bed: Bed) -> tuple[dict[str, RailMesh], Indices]:
+    """The left and the right rail, and the triangles, which serve both and face outwards."""
+    centre, left, up, spread = bed
     tops = np.stack([centre + left * spread / 2, centre - left * spread / 2])
     kept = thin(tops, TOLERANCE)
     outline = _outline(track.head_width)

@@ -1,26 +1,60 @@
 """What everything in the file stands in: units, contexts, the place on the map, the site and the railway."""
 
-from dataclasses import dataclass
-from pathlib import PurePath
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 
 from exporters.ifc.step import DERIVED, Rooted, Step, Token, enum
+from ontology.alignment import Floats
+from ontology.findings import Point
 from ontology.manifest import Crs, Manifest
 
 PRECISION = 1e-4  # m: points closer than this are one; mesh coordinates are rounded to it
 UNITS = {"LENGTHUNIT": "METRE", "AREAUNIT": "SQUARE_METRE", "VOLUMEUNIT": "CUBIC_METRE", "PLANEANGLEUNIT": "RADIAN"}
 
 
+class Frame(NamedTuple):
+    """Upright, with its x axis towards `heading`."""
+
+    at: Point
+    heading: float = 0.0
+
+    def own(self, points: Floats) -> Floats:
+        """The twin's points in this frame."""
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        return (points - self.at) @ np.array(((cos, -sin, 0.0), (sin, cos, 0.0), (0.0, 0.0, 1.0)))
+
+
 @dataclass(frozen=True)
 class Project:
-    """All geometry is written less `origin`, and all placements coincide with the site's."""
+    """All geometry is written less `origin`. The railway and its own parts are placed as the site is."""
 
     step: Step
     origin: tuple[float, float]
     root: Rooted
+    site: Rooted
     railway: Rooted
     railway_placement: Token
     body_context: Token
     axis_context: Token
+    maps: dict[tuple, Token] = field(default_factory=dict)  # the shared shapes written so far
+    # Gathered until the end, since some readers follow only a whole's first relation of each kind.
+    parts: defaultdict[Rooted, list[Rooted]] = field(default_factory=lambda: defaultdict(list))
+    contents: defaultdict[Rooted, list[Rooted | Token]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def frame(self) -> Frame:
+        return Frame((*self.origin, 0.0))
+
+    def finish(self) -> None:
+        for whole, parts in self.parts.items():
+            self.step.root("IfcRelAggregates", whole.child("parts"), None, whole, parts)
+        for space, elements in self.contents.items():
+            self.step.root("IfcRelContainedInSpatialStructure", space.child("contents"), None, elements, space)
+        self.step.finish()
 
 
 def add_project(step: Step, manifest: Manifest, origin: tuple[float, float]) -> Project:
@@ -46,10 +80,10 @@ def add_project(step: Step, manifest: Manifest, origin: tuple[float, float]) -> 
     railway = step.root(
         "IfcRailway", root.child("railway"), "Railway", None, on_railway, None, None, enum("ELEMENT"), None
     )
-    aggregate(step, root, "sites", [site])
-    aggregate(step, site, "facilities", [railway])
-    _add_scans(step, manifest, root)
-    return Project(step, origin, root, railway, on_railway, body, axis)
+    project = Project(step, origin, root, site, railway, on_railway, body, axis)
+    project.parts[root].append(site)
+    project.parts[site].append(railway)
+    return project
 
 
 def add_frame(step: Step, at: tuple[float, ...] = (0.0, 0.0, 0.0), *directions: tuple[float, ...]) -> Token:
@@ -69,8 +103,12 @@ def add_shape(step: Step, *views: tuple[Token, str, str, Token]) -> Token:
     return step.add("IfcProductDefinitionShape", None, None, shapes)
 
 
-def aggregate(step: Step, whole: Rooted, name: str, parts: list[Rooted]) -> None:
-    step.root("IfcRelAggregates", whole.child(name), None, whole, parts)
+def add_part(project: Project, key: tuple[str, str], name: str, usage: str, kind: str) -> tuple[Rooted, Token]:
+    """An IfcRailwayPart of the railway, and its placement."""
+    placement, kinds = add_placement(project.step, project.railway_placement), map(enum, ("ELEMENT", usage, kind))
+    part = project.step.root("IfcRailwayPart", key, name, None, placement, None, None, *kinds)
+    project.parts[project.railway].append(part)
+    return part, placement
 
 
 def _add_crs(step: Step, crs: Crs, metre: Token) -> Token:
@@ -84,13 +122,3 @@ def _add_crs(step: Step, crs: Crs, metre: Token) -> Token:
     if not coded:
         step.add("IfcWellKnownText", crs.wkt, system)
     return system
-
-
-def _add_scans(step: Step, manifest: Manifest, project: Rooted) -> None:
-    """Name each scan and its hash, but not its folder: the file is made to be passed on."""
-    for epoch in manifest.epochs:
-        survey = f"Scan of epoch {epoch.number}" + (f", {epoch.date}" if epoch.date else "")
-        for i, source in enumerate(epoch.sources):
-            name = PurePath(source.path).name
-            scan = step.add("IfcDocumentReference", None, f"sha256:{source.sha256}", name, survey, None)
-            step.root("IfcRelAssociatesDocument", project.child(f"scan/{epoch.number}/{i}"), None, [project], scan)

@@ -1,15 +1,17 @@
 """Property sets: the standard ones, and Railtwin_ sets for what was measured and how well."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
 
-from exporters.ifc.step import Rooted, Step, Token, typed
+from exporters.ifc.step import LONGEST_LABEL, Rooted, Step, Token, quoted, real, typed
 from ontology.alignment import Alignment
 from ontology.model import Basis, Track
 from ontology.rails import nearest_section
 
 Values = dict[str, Token | list[Token]]
+Holders = Sequence[Rooted | Token]
 
 DECIMALS = 5  # of a metre: enough for the smallest uncertainty, a tenth of a millimetre or so
 
@@ -19,21 +21,43 @@ RELATIVE_ONLY = (
 )
 
 
+def measure(kind: str, value: float) -> Token:
+    return Token(f"{kind.upper()}({real(round(float(value), DECIMALS))})")
+
+
 def length(value: float) -> Token:
-    return typed("IfcLengthMeasure", round(float(value), DECIMALS))
+    return measure("IfcLengthMeasure", value)
 
 
 def label(text: str) -> Token:
-    return typed("IfcLabel", text)
+    return Token(f"{'IFCLABEL' if len(text) <= LONGEST_LABEL else 'IFCTEXT'}({quoted(text)})")
 
 
-def add_set(step: Step, owner: Rooted, name: str, values: Values) -> None:
-    """A value in a list is a choice from an enumeration."""
-    members = [
-        step.add(f"IfcProperty{'Enumerated' if isinstance(value, list) else 'Single'}Value", key, None, value, None)
+def uncertainty(basis: str, description: str) -> Values:
+    """The members of Pset_Uncertainty."""
+    return {"UncertaintyBasis": [label(basis)], "UncertaintyDescription": typed("IfcText", description)}
+
+
+def add_set(step: Step, owner: Rooted, name: str, values: Values, holders: Holders = ()) -> None:
+    """A value in a list is a choice from an enumeration. The set is the owner's, unless `holders` are given."""
+    members = ",".join(
+        step.shared(
+            f"IFCPROPERTYENUMERATEDVALUE({quoted(key)},$,({','.join(value)}),$)"
+            if isinstance(value, list)
+            else f"IFCPROPERTYSINGLEVALUE({quoted(key)},$,{value},$)"
+        )
         for key, value in values.items()
-    ]
-    _define(step, owner, step.root("IfcPropertySet", owner.child(name), name, members))
+    )
+    if members:
+        _define(step, step.root("IfcPropertySet", owner.child(name), name, Token(f"({members})")), holders or [owner])
+
+
+def add_lengths(step: Step, owner: Rooted, name: str, lengths: dict[str, float], holders: Holders = ()) -> None:
+    """A standard set of quantities."""
+    members = [step.line(f"IFCQUANTITYLENGTH('{key}',$,$,{value:.3f},$)") for key, value in lengths.items()]
+    _define(
+        step, step.root("IfcElementQuantity", owner.child(name), name, "BaseQuantities", members), holders or [owner]
+    )
 
 
 def describe_track(step: Step, part: Rooted, track: Track) -> None:
@@ -73,9 +97,8 @@ def describe_fit(step: Step, alignment: Rooted, design: Alignment) -> None:
 
 def describe_rail(step: Step, rail: Rooted, track: Track, side: str, rail_length: float) -> None:
     add_set(step, rail, "Pset_RailTypeRail", {"PositionInTrack": [label(side.upper())]})
-    basis = label("MEASUREMENT" if _best_basis(track) == "measured" else "ESTIMATE")
-    description = typed("IfcText", RELATIVE_ONLY)
-    add_set(step, rail, "Pset_Uncertainty", {"UncertaintyBasis": [basis], "UncertaintyDescription": description})
+    basis = "MEASUREMENT" if _best_basis(track) == "measured" else "ESTIMATE"
+    add_set(step, rail, "Pset_Uncertainty", uncertainty(basis, RELATIVE_ONLY))
     section: Values = {
         "Section": label(nearest_section(track.head_width).name),
         "SectionBasis": label("assumed"),
@@ -83,14 +106,12 @@ def describe_rail(step: Step, rail: Rooted, track: Track, side: str, rail_length
         "HeadWidthBasis": label(track.head_width_basis),
     }
     add_set(step, rail, "Railtwin_Rail", section)
-    quantity = step.add("IfcQuantityLength", "Length", None, None, round(rail_length, 3), None)
-    name = "Qto_RailBaseQuantities"
-    _define(step, rail, step.root("IfcElementQuantity", rail.child(name), name, "BaseQuantities", [quantity]))
+    add_lengths(step, rail, "Qto_RailBaseQuantities", {"Length": rail_length})
 
 
 def _best_basis(track: Track) -> str:
     return next(kind for kind in get_args(Basis) if kind in track.basis)
 
 
-def _define(step: Step, owner: Rooted, definition: Rooted) -> None:
-    step.root("IfcRelDefinesByProperties", definition.child("owner"), None, [owner], definition)
+def _define(step: Step, definition: Rooted, holders: Holders) -> None:
+    step.root("IfcRelDefinesByProperties", definition.child("owner"), None, holders, definition)

@@ -11,12 +11,12 @@ import numpy as np
 
 from exporters.ifc.project import PRECISION, add_frame
 from exporters.ifc.step import Step, Token, enum
-from ontology.alignment import Alignment, CantElement, Floats, VerticalElement, evaluate_plan
+from ontology.alignment import Alignment, CantElement, Floats, HorizontalElement, VerticalElement, evaluate_plan
 
 # Readers integrate a clothoid from its straight point, which lies far away if its radii are nearly equal.
 # ifcopenshell then errs by about this share of the length, times the square of the turn (rad) from that point.
 CLOTHOID_ERROR = 1e-7
-CLOTHOID_TOLERANCE = 0.0005  # m: half of the millimetre that the curves are good to
+CLOTHOID_TOLERANCE = PRECISION / 2  # m, so that what is placed along a curve meets its coordinates
 ARC_PAIR_ERROR = 1 / 324  # two arcs miss a clothoid by this, times its change of curvature, times its length squared
 SAME_GRADIENT = 1e-9  # a micrometre in a kilometre
 LEAST_RISE = 1e-7  # m: stands in for no rise, which a clothoid cannot express
@@ -32,8 +32,22 @@ class Segment(NamedTuple):
     transition: str  # how smoothly the next segment follows
 
 
+def as_written(alignment: Alignment) -> Alignment:
+    """With the plan that the file has, in which some clothoids are arcs."""
+    horizontal = [
+        HorizontalElement(
+            type="clothoid" if first != last else "arc" if first else "line",
+            length=length,
+            start_radius=1 / first if first else None,
+            end_radius=1 / last if last else None,
+        )
+        for length, first, last in _plan_pieces(alignment)
+    ]
+    return alignment.model_copy(update={"horizontal": horizontal})
+
+
 def horizontal_segments(step: Step, alignment: Alignment, origin: tuple[float, float]) -> Iterator[Segment]:
-    pieces = [piece for e in alignment.horizontal if e.length > 0 for piece in _readable(e.length, *e.curvatures)]
+    pieces = _plan_pieces(alignment)
     lengths, firsts, lasts = np.array(pieces).T
     points, headings, _ = evaluate_plan(alignment.direction, lengths, firsts, lasts, np.r_[0, lengths.cumsum()])
     points += complex(*alignment.start) - complex(*origin)
@@ -96,6 +110,10 @@ def cant_segments(step: Step, alignment: Alignment, rail_head_distance: float) -
         up = (0.0, tilt, math.sqrt(1 - tilt**2))
         placement = add_frame(step, (start, (left + right) / 2, 0.0), up, (*_direction(slope), 0.0))
         yield Segment(parameters, placement, parent, 0.0, length, "CONTINUOUS")
+
+
+def _plan_pieces(alignment: Alignment) -> list[tuple[float, float, float]]:
+    return [piece for e in alignment.horizontal if e.length > 0 for piece in _readable(e.length, *e.curvatures)]
 
 
 def _readable(length: float, first: float, last: float) -> list[tuple[float, float, float]]:

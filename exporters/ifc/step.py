@@ -13,6 +13,7 @@ from exporters.ids import global_id
 
 SCHEMA = "IFC4X3_ADD2"
 VIEW = "ViewDefinition [Alignment-basedView]"
+LONGEST_LABEL = 255  # characters in an IfcLabel or IfcIdentifier
 
 
 class Token(str):
@@ -39,6 +40,7 @@ class Step:
 
     def __init__(self, stream: TextIO, name: str, time: str, system: str) -> None:
         self._stream, self._count = stream, 0
+        self._shared: dict[str, Token] = {}
         header = [
             typed("FILE_DESCRIPTION", [VIEW], "2;1"),
             typed("FILE_NAME", name, time, [""], [""], system, system, ""),
@@ -47,13 +49,35 @@ class Step:
         stream.write(";\n".join(["ISO-10303-21", "HEADER", *header, "ENDSEC", "DATA;\n"]))
 
     def add(self, entity: str, *attributes: Any) -> Token:
+        return self.line(entity.upper() + _encode(attributes))
+
+    def line(self, text: str) -> Token:
+        """Add an entity that is already in its text form, which is quicker where there are thousands."""
         self._count += 1
-        self._stream.write(f"#{self._count}={typed(entity, *attributes)};\n")
+        self._stream.write(f"#{self._count}={text};\n")
         return Token(f"#{self._count}")
+
+    @property
+    def next(self) -> int:
+        """The number of the next entity."""
+        return self._count + 1
+
+    def lines(self, text: str, count: int) -> Token:
+        """Add `count` whole lines, numbered from `next`, and refer to the last."""
+        self._count += count
+        self._stream.write(text)
+        return Token(f"#{self._count}")
+
+    def shared(self, text: str) -> Token:
+        """As `line`, but the same text is the same entity."""
+        if text not in self._shared:
+            self._shared[text] = self.line(text)
+        return self._shared[text]
 
     def root(self, entity: str, key: tuple[str, str], name: str | None, *attributes: Any) -> Rooted:
         """Add a subtype of IfcRoot. `key` is (asset id, part); `attributes` are those after Description."""
-        return Rooted(self.add(entity, global_id(*key), None, name, None, *attributes), *key)
+        title, rest = quoted(name[:LONGEST_LABEL]) if name else "$", ",".join(map(_encode, attributes))
+        return Rooted(self.line(f"{entity.upper()}('{global_id(*key)}',$,{title},$,{rest})"), *key)
 
     def finish(self) -> None:
         self._stream.write("ENDSEC;\nEND-ISO-10303-21;\n")
@@ -73,26 +97,31 @@ def table(rows: NDArray, cell: str) -> Token:
     return Token(f"({','.join([row] * len(rows))})" % tuple(rows.ravel().tolist()))
 
 
+def quoted(text: str) -> str:
+    text = text.replace("\\", "\\\\").replace("'", "''")
+    return f"'{text if text.isascii() and text.isprintable() else re.sub('[^ -~]', _escape, text)}'"
+
+
+def real(value: float) -> str:
+    digits, mark, exponent = repr(float(value) + 0.0).upper().partition("E")  # the sum turns -0 into 0
+    return digits + ("" if "." in digits else ".") + mark + exponent
+
+
 def _encode(value: Any) -> str:
-    match value:
-        case None:
-            return "$"
-        case Token():
-            return value
-        case Rooted():
-            return value.ref
-        case str():
-            text = value.replace("\\", "\\\\").replace("'", "''")
-            return f"'{re.sub('[^ -~]', _escape, text)}'"
-        case bool():
-            return ".T." if value else ".F."
-        case int():
-            return str(value)
-        case float() if math.isfinite(value):
-            digits, mark, exponent = repr(float(value) + 0.0).upper().partition("E")  # the sum turns -0 into 0
-            return digits + ("" if "." in digits else ".") + mark + exponent
-        case list() | tuple():
-            return f"({','.join(map(_encode, value))})"
+    if value is None:
+        return "$"
+    if isinstance(value, str):
+        return value if isinstance(value, Token) else quoted(value)
+    if isinstance(value, Rooted):
+        return value.ref
+    if isinstance(value, (list, tuple)):
+        return f"({','.join(map(_encode, value))})"
+    if isinstance(value, bool):
+        return ".T." if value else ".F."
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return real(value)
     raise ValueError(f"IFC cannot hold {value!r}")
 
 
