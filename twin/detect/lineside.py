@@ -6,8 +6,10 @@ from ontology.findings import Finding
 from twin.detect.cables import find_cables, link_supports
 from twin.detect.site import Site
 from twin.detect.tracks import Progress
+from twin.detect.uprights import find_uprights
 
 DETECTORS: dict[str, Callable[[Site], list[Finding]]] = {
+    "Finding poles": find_uprights,
     "Finding cables": find_cables,
 }
 

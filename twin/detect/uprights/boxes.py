@@ -1,0 +1,92 @@
+"""Finds low things that stand alone, and measures how like a box each is."""
+
+import math
+
+import numpy as np
+
+from ontology.findings import Bar, Finding
+from twin.detect.path import Floats
+from twin.detect.site import CORRIDOR
+from twin.detect.uprights import grids
+from twin.detect.uprights.cover import Frame
+from twin.detect.uprights.poles import Pole
+from twin.detect.uprights.robust import limits
+from twin.detect.uprights.standing import Standing
+
+LOWEST, TALLEST = 0.6, 3.2  # m, from a junction box to a relay hut
+NARROWEST, LONGEST = 0.4, 4.5  # m, of the longer side
+FEWEST = 15  # points
+LINK = 2  # voxels between points of one thing
+POLE_ROOM = 0.45  # m about a pole's foot that are the pole's
+SKIN = 0.02  # m that doors, handles and eaves stand off a box's faces
+TURNS = np.radians(np.arange(-45, 45, 3))
+SAMPLE = 300  # points that are enough to find which way a box faces
+
+
+def find_boxes(standing: Standing, poles: list[Pole]) -> list[tuple[Floats, Finding]]:
+    """Each with its foot in the stretch's frame."""
+    points = standing.points[:, standing.short]
+    points = points[:, standing.over_ground(points) < TALLEST + 0.5]
+    for pole in poles:
+        points = points[:, np.hypot(points[0] - pole.foot[0], points[1] - pole.foot[1]) > POLE_ROOM]
+    if points.shape[1] < FEWEST:
+        return []
+    rows, columns, shape = standing.plan(points)
+    labels = np.empty_like(rows)
+    grids.clusters(rows, columns, LINK, np.zeros(shape, np.int64), labels, np.empty_like(rows))
+    order = np.argsort(labels, kind="stable")
+    points, starts = points[:, order], np.flatnonzero(np.diff(labels[order], prepend=0))
+    ends = np.r_[starts[1:], len(order)]
+    low, high = np.minimum.reduceat(points, starts, axis=1), np.maximum.reduceat(points, starts, axis=1)
+    length, height = np.hypot(*(high - low)[:2]), np.maximum.reduceat(standing.over_ground(points), starts)
+    likely = (ends - starts >= FEWEST) & (length > NARROWEST) & (length < 1.5 * LONGEST)
+    likely &= (height > LOWEST) & (height < TALLEST) & (abs(low[0] + high[0]) / 2 < standing.stretch.half_length + 1)
+    found = (_box(standing, points[:, start:end]) for start, end in zip(starts[likely], ends[likely], strict=True))
+    return [box for box in found if box]
+
+
+def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
+    noise, origin = standing.stretch.noise, points.mean(1) * (1, 1, 0)
+    some = points[:2, :: points.shape[1] // SAMPLE + 1] - origin[:2, None]
+    cos, sin = np.cos(TURNS)[:, None], np.sin(TURNS)[:, None]
+    turned = np.array([cos * some[0] + sin * some[1], cos * some[1] - sin * some[0]])
+    low, high = limits(turned)
+    to_side = np.minimum(abs(turned - low[..., None]), abs(turned - high[..., None])).min(0)
+    frame = Frame(origin, float(TURNS[(to_side.mean(1) + 0.05 * (high - low).sum(0)).argmin()]))
+    points = frame.local(points)
+    low, high = limits(points)
+    foot, size = frame.outer((low + high) / 2), np.maximum(high - low - 3 * noise, 0.01)
+    ground, shows = standing.ground_at(foot[0], foot[1])
+    lane, offset = standing.stretch.nearest(foot[0], foot[1])
+    if not shows or abs(offset) > CORRIDOR or not NARROWEST < size[:2].max() < LONGEST:
+        return None
+    foot[2], skin, top = ground, SKIN + 2 * noise, high[2] - 1.5 * noise
+    to_face = abs(abs(points[:2] - (low + high)[:2, None] / 2) - size[:2, None] / 2).min(0)
+    on_top = abs(points[2] - top) < skin
+    on_faces = float(((to_face < skin) | on_top).mean())
+    by_chance = 1 - np.prod(np.maximum(1 - np.array([4, 4, 2]) * skin / (size + 2 * skin), 0))
+    upper = points[:2, points[2] > top - max(0.15 * (top - ground), skin)]
+    long = int(size[:2].argmax())
+    around = standing.ground_about(foot[0], foot[1], 3).astype(float)
+    slant = frame.heading - lane.heading(foot[0])
+    axis = [standing.stretch.frame.stored(foot), standing.stretch.frame.stored((foot[0], foot[1], top))]
+    depth, width = size[:2].round(3).tolist()
+    return foot, Finding(
+        key="",
+        shape="Block",
+        position=axis[0],
+        body=[Bar(axis=axis, width=width, depth=depth, heading=standing.stretch.frame.heading + frame.heading)],
+        facts={
+            "height": top - ground,
+            "length": max(depth, width),
+            "width": min(depth, width),
+            "boxiness": max((on_faces - by_chance) / max(1 - by_chance, 0.15), 0.0),
+            "topShare": min(float(np.ptp(upper[long]) / size[long]), 1.0) if upper.size else 0.0,
+            "groundGap": low[2] - ground,
+            "prominence": top - float(limits(around, 0.1)[1]),
+            "widthAcross": float(abs(np.array([math.sin(slant), math.cos(slant)])) @ size[:2]),
+            "clearOfTrack": abs(offset),
+        },
+        confidence=on_faces * -math.expm1(-points.shape[1] / (2 * FEWEST)),
+        uncertainty=math.hypot(noise, size[:2].min() / 10),
+    )

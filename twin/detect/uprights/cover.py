@@ -1,0 +1,134 @@
+"""Cuts the railway into nearly straight stretches, each with the tracks that run through it."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+from ontology.findings import Point
+from twin.detect.measured import MeasuredTrack
+from twin.detect.path import Floats, Path
+from twin.detect.series import runs
+from twin.detect.site import CORRIDOR, EVERY
+
+LONGEST = 47.0  # m; with its margins, a stretch has no more metres than an integer has bits
+MARGIN = 7.5  # m that a stretch looks past its ends, to see what goes on
+RUN_ON = 6.0  # m past a track's end in which a mast or signal may still be its own
+SHARPEST = 0.3  # rad that a stretch may turn
+BAND = 12.0  # m; tracks this near to another share its stretches
+HALF_WIDTH = BAND + CORRIDOR
+SQUARE = 64.0  # m, of the index of tracks; more than from a stretch's middle to its corner
+ABREAST = 0.6  # the steepest slant, as a tangent, at which a track still runs through a stretch and not across it
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Axes along, left and up, at `origin` and turned to `heading`. Points are (3,) or (3, n)."""
+
+    origin: Floats
+    heading: float
+
+    def local(self, points: Floats) -> Floats:
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        x, y, z = points[0] - self.origin[0], points[1] - self.origin[1], points[2] - self.origin[2]
+        return np.array([x * cos + y * sin, y * cos - x * sin, z])
+
+    def outer(self, point: Floats | Point) -> Floats:
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        return self.origin + np.array([point[0] * cos - point[1] * sin, point[0] * sin + point[1] * cos, point[2]])
+
+    def stored(self, point: Floats | Point) -> Point:
+        x, y, z = self.outer(point).round(4).tolist()
+        return x, y, z
+
+
+@dataclass(frozen=True)
+class Lane:
+    """A track's centreline in a stretch's frame, by rising `along`."""
+
+    track: int
+    line: Floats  # (3, n)
+
+    def left(self, along: Floats) -> Floats:
+        return np.interp(along, self.line[0], self.line[1], left=np.nan, right=np.nan)
+
+    def up(self, along: Floats) -> Floats:
+        return np.interp(along, self.line[0], self.line[2])
+
+    def heading(self, along: float) -> float:
+        i = min(max(int(self.line[0].searchsorted(along)), 1), self.line.shape[1] - 1)
+        return math.atan2(self.line[1, i] - self.line[1, i - 1], self.line[0, i] - self.line[0, i - 1])
+
+
+@dataclass(frozen=True)
+class Stretch:
+    frame: Frame
+    half_length: float  # without the margins
+    spine: Lane
+    lanes: list[Lane]
+    noise: float
+
+    def nearest(self, along: float, left: float) -> tuple[Lane, float]:
+        """The nearest track, and the offset to its left."""
+        offsets = [(lane, left - float(lane.left(np.array(along)))) for lane in self.lanes]
+        beside = [pair for pair in offsets if not math.isnan(pair[1])]
+        return min(beside, key=lambda pair: abs(pair[1]), default=(self.spine, math.inf))
+
+
+def stretches(tracks: list[MeasuredTrack]) -> list[Stretch]:
+    """They cover the corridor of every track, and may overlap."""
+    paths = [_run_on(track) for track in tracks]
+    index: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    for track, path in enumerate(paths):
+        for vertex, (column, row) in enumerate((path.points[:, :2] // SQUARE).astype(int).tolist()):
+            index[column, row].append((track, vertex))
+    covered: list[Path] = []
+    found = []
+    for track in sorted(range(len(paths)), key=lambda i: -paths[i].length):
+        path = paths[track]
+        bare = np.ones(len(path.points), bool)
+        for other in filter(path.near, covered):
+            bare &= np.isnan(other.place(path.points)[0])
+        for start, end in runs(bare):
+            first, last = max(start - 1, 0), min(end, len(bare) - 1)
+            covered.append(Path(path.points[first : last + 1], BAND))
+            for low, high in _cut(path, path.stations[first], path.stations[last]):
+                middle = np.array([(low + high) / 2])
+                frame = Frame(path.sample(path.points, middle)[0], float(path.sample(path.headings, middle)[0]))
+                about = slice(*path.stations.searchsorted([low - MARGIN, high + MARGIN]))
+                spine = Lane(track, frame.local(path.points[about].T))
+                found.append(Stretch(frame, (high - low) / 2, spine, _lanes(frame, paths, index), tracks[track].noise))
+    return found
+
+
+def _run_on(track: MeasuredTrack) -> Path:
+    line = track.centreline
+    line = line[np.linspace(0, len(line) - 1, len(line) // EVERY + 2).round().astype(int)]
+    ends = line[[0, -1]] - line[[1, -2]]
+    ends = line[[0, -1]] + RUN_ON * ends / np.linalg.norm(ends, axis=1, keepdims=True)
+    return Path(np.vstack([ends[0], line, ends[1]]), BAND)
+
+
+def _cut(path: Path, start: float, end: float) -> list[tuple[float, float]]:
+    pieces = []
+    for low, high in pairwise(np.linspace(start, end, math.ceil((end - start) / LONGEST) + 1)):
+        turn = np.ptp(path.sample(path.headings, np.linspace(low, high, 5)))
+        pieces += pairwise(np.linspace(low, high, int(turn / SHARPEST) + 2).tolist())
+    return pieces
+
+
+def _lanes(frame: Frame, paths: list[Path], index: dict[tuple[int, int], list[tuple[int, int]]]) -> list[Lane]:
+    column, row = (frame.origin[:2] // SQUARE).astype(int).tolist()
+    squares = product(range(column - 1, column + 2), range(row - 1, row + 2))
+    near = np.array(sorted(pair for square in squares for pair in index.get(square, ())))
+    lanes = []
+    for piece in np.split(near, np.flatnonzero((np.diff(near, axis=0) != (0, 1)).any(1)) + 1):
+        track = int(piece[0, 0])
+        line = frame.local(paths[track].points[piece[:, 1]].T)
+        steps = np.diff(line[:2])
+        for start, end in runs(abs(steps[1]) < ABREAST * abs(steps[0])):
+            part = line[:, start : end + 1]
+            lanes.append(Lane(track, np.ascontiguousarray(part[:, np.argsort(part[0])])))
+    return lanes

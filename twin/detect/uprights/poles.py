@@ -1,0 +1,204 @@
+"""Finds upright shafts, and measures what is on top of them and around them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ontology.findings import Bar, Fact, Finding
+from twin.detect.path import Floats
+from twin.detect.site import CORRIDOR
+from twin.detect.uprights import grids
+from twin.detect.uprights.cover import Frame
+from twin.detect.uprights.grids import DEEPEST, SLICE, VOXEL
+from twin.detect.uprights.robust import limits, middle_of
+from twin.detect.uprights.shaft import Shaft, fit_shaft
+from twin.detect.uprights.standing import RIM, Standing
+
+FREE_SLICES, FREE_SHARE = 3, 0.4  # in which a column must stand free, unless it is
+HEMMED_SLICES, HEMMED_DISTANCE = 10, 5.0  # this tall and this many m from a track: a mast in the trees
+CLEAR = 1.5  # m; nothing is planted nearer to a track's centre
+OVERLAP = 3.0  # m past a stretch's ends; a skew beam's leg may stand there
+APART = 1.0  # m between columns that are two poles
+TWIN = 2.2  # m along the track within which two like shafts are the legs of one mast
+SURROUNDS = 2.5  # m about a pole that are looked at
+HEAD_REACH = 1.1  # m from the axis; holds a signal's backboard, a sign or a lantern
+GAP = 1.6  # m of a shaft that may go unseen near its top; more where its points are few
+GROUNDED, SCREENED = 2.5, 7.0  # m up to a shaft's lowest point: where the ground shows, and behind a wagon
+SLENDER = 5.0  # height over width, at least
+PLATFORM = 0.25, 1.4  # m over the rails, from the lowest platforms to the highest
+PLATFORM_EDGE = 2.2  # m from the track's centre, which is just past the edge of any
+FORMATION = 0.6  # m under the rails: a rail, a sleeper and their ballast
+SHORTEST = 1.8  # m; anything lower is a fence post or a marker
+
+
+@dataclass
+class Pole:
+    foot: Floats  # in the stretch's frame
+    top: Floats
+    finding: Finding
+
+
+def find_poles(standing: Standing) -> list[Pole]:
+    poles: list[Pole] = []
+    for along, left in _columns(standing):
+        pole = _pole(standing, along, left)
+        if pole and all(math.dist(pole.foot[:2], other.foot[:2]) > APART for other in poles):
+            poles.append(pole)
+    return _pair_legs(standing, poles)
+
+
+def found_under_platform(standing: Standing, pole: Pole) -> None:
+    """Take the foot of a pole that stands on a platform down to the formation, which bears its load."""
+    along, left, up = pole.foot.tolist()
+    lane, offset = standing.stretch.nearest(along, left)
+    rails = float(lane.up(np.array(along)))
+    if not (PLATFORM[0] < up - rails < PLATFORM[1] and abs(offset) < CORRIDOR / 2):
+        return
+    edge = standing.ground_about(along, left - offset + math.copysign(PLATFORM_EDGE, offset), 1)
+    if len(edge) and abs(edge[-1] - up) < PLATFORM[0]:
+        depth, finding = up - rails + FORMATION, pole.finding
+        pole.foot = pole.foot - (pole.top - pole.foot) * depth / (pole.top[2] - up)
+        finding.position = standing.stretch.frame.stored(pole.foot)
+        if finding.facts.get("legs") == 1:
+            finding.body[0].axis[0] = finding.position
+        finding.facts |= {"assumedDepth": depth, "height": pole.top[2] - pole.foot[2]}
+
+
+def _columns(standing: Standing) -> list[tuple[float, float]]:
+    rows, columns, shape = standing.plan(standing.points)
+    cells = np.array([rows, columns, ((standing.points[2] + DEEPEST) / SLICE).astype(np.int64)])
+    out = np.empty((5, len(rows)), np.int64)
+    out = out[:, : grids.columns_of(cells, standing.short, np.zeros((2, *shape), np.int64), out)]
+    out[3] *= out[3] >= np.maximum(FREE_SLICES, FREE_SHARE * out[2])
+    out = out[:, (out[3] > 0) | (out[2] >= HEMMED_SLICES)]
+    out = out[:, np.argsort(-out[2:].sum(0), kind="stable")]
+    places = (out[:2].T - RIM + 0.5) * VOXEL - standing.half
+    left_over, found = abs(places[:, 0]) < standing.stretch.half_length + OVERLAP, []
+    while left_over.any():
+        best = left_over.argmax()
+        along, left = places[best].tolist()
+        left_over &= np.hypot(*(places - places[best]).T) > APART
+        distance = abs(standing.stretch.nearest(along, left)[1])
+        if CLEAR < distance < CORRIDOR and (out[3, best] or distance < HEMMED_DISTANCE):
+            found.append((along, left))
+    return found
+
+
+def _pole(standing: Standing, along: float, left: float) -> Pole | None:
+    stretch, (ground, shows) = standing.stretch, standing.ground_at(along, left)
+    grounded = GROUNDED if shows else SCREENED
+    lane, offset = stretch.nearest(along, left)
+    frame = Frame(np.array([along, left, ground]), lane.heading(along))
+    points, short = standing.about(frame, SURROUNDS, SURROUNDS)
+    close = short & (np.hypot(points[0], points[1]) < HEAD_REACH)
+    if not close.any() or points[2, close].min() > grounded:
+        return None
+    shaft = fit_shaft(points[:, close], stretch.noise, math.copysign(1, offset))
+    if shaft is None:
+        return None
+    points = shaft.straighten(points)
+    radii, girth = np.hypot(points[0], points[1]), math.hypot(*shaft.size) / 2 + 3 * stretch.noise + 0.02
+    heights = np.sort(points[2, radii < girth + 0.15])
+    if not len(heights) or heights[0] > grounded:
+        return None
+    heights = _unbroken(heights)
+    height = float(heights[-1])
+    if height < max(SHORTEST, SLENDER * shaft.size.min()):
+        return None
+    foot, top = frame.outer(shaft.at(0.0)), frame.outer(shaft.at(height))
+    head = points[:, short & (radii > girth) & (radii < HEAD_REACH) & (points[2] < height + 0.3)]
+    head_facts, head_bars = _head(head, height, shaft, frame, standing)
+    seen = min(len(set((heights // SLICE).tolist())) * SLICE / height, 1.0)
+    facts: dict[str, Fact] = {
+        "height": height,
+        "width": float(shaft.size.max()),
+        "build": shaft.build,
+        "lean": math.atan(math.hypot(*shaft.slope)),
+        "leanToTrack": math.atan(-math.copysign(1, offset) * shaft.slope[1]),
+        "topAboveRails": float(top[2] - lane.up(top[0])),
+        "shaftSeen": seen,
+        "foliage": _foliage(points[:, radii > HEAD_REACH], height),
+        "bareShare": _bare_share(points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)], heights),
+        "legs": 1,
+    }
+    world, heading = stretch.frame, stretch.frame.heading + frame.heading
+    depth, width = shaft.size.round(3).tolist()
+    axis = [world.stored(foot), world.stored(top)]
+    finding = Finding(
+        key="",
+        shape="Pole",
+        position=axis[0],
+        points={"top": axis[1]},
+        body=[Bar(axis=axis, width=width, depth=depth, heading=heading, round=shaft.build == "round"), *head_bars],
+        facts=facts | head_facts,
+        confidence=seen * -math.expm1(-len(heights) / 15),
+        uncertainty=math.hypot(shaft.doubt, shaft.slope_doubt * shaft.middle),
+        fact_uncertainty={
+            "lean": shaft.slope_doubt,
+            "leanToTrack": shaft.slope_doubt,
+            "height": math.hypot(height / len(heights), stretch.noise, 0.05),
+        },
+    )
+    return Pole(foot, top, finding)
+
+
+def _unbroken(heights: Floats) -> Floats:
+    """Up to the first gap that chance does not explain, unless much of a shaft goes on above it."""
+    gaps = np.diff(heights)
+    for end in np.flatnonzero(gaps > max(GAP, 8 * middle_of(gaps) if len(gaps) else 0)) + 1:
+        if heights[-1] - heights[end] < GAP or len(heights) - end < len(heights) / 10:
+            return heights[:end]
+    return heights
+
+
+def _head(
+    points: Floats, height: float, shaft: Shaft, frame: Frame, standing: Standing
+) -> tuple[dict[str, Fact], list[Bar]]:
+    """What juts from the shaft at its top, down to where the shaft is bare again."""
+    points = points[:, np.argsort(-points[2])]
+    bare = np.flatnonzero(-np.diff(points[2], prepend=height) > 1.5 * SLICE)
+    points = points[:, : bare[0] if len(bare) else None]
+    if points.shape[1] < 3:
+        return {"poleHeadHeight": 0.0, "poleHeadWidth": 0.0, "poleHeadDepth": 0.0}, []
+    low, high = limits(points)
+    low[1], high[1], high[2] = min(low[1], 0), max(high[1], 0), height
+    depth, width, tall = np.maximum(high - low - 2 * standing.stretch.noise, 0.01).round(3).tolist()
+    middle = (low + high) / 2
+    world = standing.stretch.frame
+    axis = [world.stored(frame.outer(shaft.at(up) + middle * (1, 1, 0))) for up in (height - tall, height)]
+    bar = Bar(axis=axis, width=width, depth=depth, heading=world.heading + frame.heading)
+    return {"poleHeadHeight": tall, "poleHeadWidth": width, "poleHeadDepth": depth}, [bar]
+
+
+def _bare_share(beside: Floats, shaft: Floats) -> float:
+    """The share of a shaft's slices in which it has nothing close beside it."""
+    slices = set((shaft // SLICE).tolist())
+    return len(slices - set((beside // SLICE).tolist())) / len(slices)
+
+
+def _foliage(points: Floats, height: float) -> float:
+    """The share of the plan around a pole that has something in it, from half its height to a little over its top."""
+    points = points[:, (points[2] > height / 2) & (points[2] < height + SURROUNDS)]
+    # A wire crosses a plot at one height, and a crown fills several.
+    voxels = np.unique(np.array([1 << 16, 1 << 8, 1]) @ ((points + 2 * SURROUNDS) // SLICE).astype(np.int64))
+    filled = (np.unique(voxels >> 8, return_counts=True)[1] > 1).sum()
+    return min(float(filled * SLICE**2 / (4 * SURROUNDS**2 - math.pi * HEAD_REACH**2)), 1.0)
+
+
+def _pair_legs(standing: Standing, poles: list[Pole]) -> list[Pole]:
+    """Two shafts of one height, close together along the track, are one pole on two legs."""
+    kept: list[Pole] = []
+    for pole in poles:
+        for other in kept:
+            along, across, up = abs(pole.top - other.top)
+            if along < TWIN and across < APART * 0.6 and up < APART and other.finding.facts["legs"] == 1:
+                other.foot, other.top = (other.foot + pole.foot) / 2, (other.top + pole.top) / 2
+                other.finding.position = standing.stretch.frame.stored(other.foot)
+                other.finding.points["top"] = standing.stretch.frame.stored(other.top)
+                other.finding.body.append(pole.finding.body[0])
+                other.finding.facts["legs"] = 2
+                break
+        else:
+            kept.append(pole)
+    return kept

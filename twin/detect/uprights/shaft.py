@@ -1,0 +1,80 @@
+"""Fits a pole's axis and section to the points around it. The axes are along the track, across it, and up."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from twin.detect.path import Floats
+from twin.detect.uprights.grids import SLICE
+from twin.detect.uprights.robust import limits, middle_of
+from twin.detect.uprights.section import fit_section
+
+GRASP = 0.55  # m from the axis; holds a lattice mast 0.8 m square
+FEWEST = 6  # points that can show a shaft
+CROWDED = 12  # points in a slice, from which its outline tells more than its mean
+LEAN_PRIOR = 0.03  # rad; what a pole is expected to lean by at most, where its points say little
+
+
+@dataclass(frozen=True)
+class Shaft:
+    centre: Floats  # (2,), at height zero
+    slope: Floats  # (2,)
+    size: Floats  # (2,), along and across
+    build: str
+    middle: float  # the height at which the centre is best known
+    doubt: float  # of the centre there
+    slope_doubt: float
+
+    def at(self, up: float) -> Floats:
+        return np.array([*(self.centre + self.slope * up), up])
+
+    def straighten(self, points: Floats) -> Floats:
+        return np.vstack([_from_axis(points, self.centre, self.slope), points[2]])
+
+
+def fit_shaft(points: Floats, noise: float, away: float) -> Shaft | None:
+    """The shaft that stands near the origin. `away` is the side, 1 or -1, that faces away from the nearest track."""
+    points = points[:, np.argsort(points[2])]
+    centre, slope, grasp = np.zeros(2), np.zeros(2), GRASP
+    for _ in range(2):
+        near = points[:, np.hypot(*_from_axis(points, centre, slope)) < grasp]
+        if near.shape[1] < FEWEST:
+            return None
+        own, centre, slope, middle, doubt, slope_doubt = _axis(near, noise)
+        spread = limits(np.hypot(*_from_axis(own, centre, slope)), 0.05)[1]
+        grasp = min(GRASP, 1.5 * spread + 0.1)
+    shift, size, build, hidden = fit_section(_from_axis(own, centre, slope), noise, away)
+    slope_doubt = math.hypot(slope_doubt, hidden / max(np.ptp(own[2]), SLICE))
+    return Shaft(centre + shift, slope, size, build, middle, math.hypot(doubt, hidden), slope_doubt)
+
+
+def _from_axis(points: Floats, centre: Floats, slope: Floats) -> Floats:
+    return points[:2] - centre[:, None] - slope[:, None] * points[2]
+
+
+def _axis(points: Floats, noise: float) -> tuple[Floats, Floats, Floats, float, float, float]:
+    """A line through the middles of slices, less those that a head, a foundation or a fitting widens or shifts."""
+    levels = np.floor(points[2] / SLICE)
+    starts = np.flatnonzero(np.diff(levels, prepend=-np.inf))
+    counts = np.diff(starts, append=len(levels))
+    means = np.add.reduceat(points, starts, axis=1) / counts
+    low, high = np.minimum.reduceat(points[:2], starts, axis=1), np.maximum.reduceat(points[:2], starts, axis=1)
+    middles, heights, widths = (low + high) / 2, means[2], np.hypot(*(high - low))
+    lower = np.sort(widths[: max(2 * len(widths) // 3, 1)])
+    plain = widths < 1.25 * lower[2 * len(lower) // 3] + 2 * noise + 0.02 + 0.3 / counts
+    first = weights = plain * np.minimum(counts, CROWDED) / CROWDED
+    slope = np.zeros(2)
+    centre = np.array([middle_of(values) for values in middles[:, plain]])
+    for turn in range(3):
+        misses = np.hypot(*(middles - centre[:, None] - slope[:, None] * heights))
+        scale = middle_of(misses[plain]) + 0.002
+        weights = first / (1 + (misses / (2 * scale)) ** 2) ** (1 if turn < 1 else 2)
+        weights *= plain.sum() / weights.sum()
+        middle, mean = weights @ heights / plain.sum(), middles @ weights / plain.sum()
+        lever = weights @ (heights - middle) ** 2 + (scale / LEAN_PRIOR) ** 2
+        slope = (middles - mean[:, None]) @ (weights * (heights - middle)) / lever
+        centre = mean - slope * middle
+    own = points[:, np.repeat(plain & (misses < 4 * scale + noise), counts)]
+    own = own if own.shape[1] >= FEWEST else points
+    return own, centre, slope, float(middle), 1.5 * scale / math.sqrt(plain.sum()), 1.5 * scale / math.sqrt(lever)

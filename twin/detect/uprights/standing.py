@@ -1,0 +1,100 @@
+"""Reduces a stretch to what stands clear of the ground."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.detect.path import Floats
+from twin.detect.uprights import grids
+from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Frame, Stretch
+from twin.detect.uprights.grids import DEEPEST, PLOT, TALLEST, VOXEL, Ints, Points
+from twin.scans.cloud import Cloud, box
+
+DENSITY = 1000.0  # points/m²; leaves a few hundred on a pole, however dense the scan
+CAPACITY = 6_000_000  # points: a whole stretch at that density, and half as many again
+OPENING = 2  # plots either way: what is under 2.5 m wide is not ground
+STEEP = 1.5  # m over the ground nearby, from which a lone patch is the underside of something
+RIM = 8  # cells around a grid, so that every look at a neighbour stays within it
+UNSEEN = np.float32(1e9)
+
+
+@dataclass(frozen=True)
+class Standing:
+    stretch: Stretch
+    half: tuple[float, float]
+    ground: NDArray[np.float32]  # by plot
+    points: Floats  # (3, n) in the stretch's frame, by rising `along`
+    short: NDArray[np.bool_]  # what does not go on along the track
+
+    def about(self, frame: Frame, along: float, across: float) -> tuple[Floats, NDArray[np.bool_]]:
+        """The points in a box about `frame`, in its axes, and which of them are short."""
+        reach = along + across * abs(np.sin(frame.heading))
+        near = slice(*self.points[0].searchsorted([frame.origin[0] - reach, frame.origin[0] + reach]))
+        points = frame.local(self.points[:, near])
+        inside = (abs(points[0]) < along) & (abs(points[1]) < across)
+        return points[:, inside], self.short[near][inside]
+
+    def ground_at(self, along: float, left: float) -> tuple[float, bool]:
+        """The ground's height, and whether it shows there. In a shadow it is the ground's nearby, or the track's."""
+        near, wide = self.ground_about(along, left, 1), self.ground_about(along, left, 7)
+        bed = float(self.stretch.spine.up(np.array(along)))
+        lower = min(float(wide[len(wide) // 4]), bed + STEEP) if len(wide) else bed
+        if len(near) and (near[0] < lower + STEEP or len(self.ground_about(along, left, 3)) > 7 * 7 * 0.6):
+            return float(near[(len(near) - 1) // 2]), True
+        return min(lower, bed), False
+
+    def ground_about(self, along: float, left: float, reach: int) -> NDArray[np.float32]:
+        """The heights of the plots within `reach` plots that show any, rising."""
+        row, column = int((along + self.half[0]) / PLOT), int((left + self.half[1]) / PLOT)
+        plots = self.ground[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1]
+        return np.sort(plots[plots < UNSEEN])
+
+    def over_ground(self, points: Floats) -> Floats:
+        rows, columns = ((points[:2] + np.array(self.half)[:, None]) / PLOT).astype(int)
+        return points[2] - self.ground[rows, columns]
+
+    def plan(self, points: Floats) -> tuple[Ints, Ints, tuple[int, int]]:
+        """Each point's row and column on a plan of voxels, and that plan's shape."""
+        rows, columns = ((points[:2] + np.array(self.half)[:, None]) / VOXEL).astype(np.int64) + RIM
+        return rows, columns, (int(2 * self.half[0] / VOXEL) + 2 * RIM, int(2 * self.half[1] / VOXEL) + 2 * RIM)
+
+
+def standing_in(stretch: Stretch, cloud: Cloud, buffer: Points) -> Standing:
+    """`buffer` is (3, CAPACITY), and is overwritten."""
+    (x, y, z), length = stretch.frame.origin.tolist(), stretch.half_length + MARGIN
+    middle, half = (TALLEST - DEEPEST) / 2, (length + VOXEL, HALF_WIDTH + VOXEL)
+    count = box(
+        cloud, (x, y, z + middle), stretch.frame.heading, (length, HALF_WIDTH, middle + DEEPEST), DENSITY, buffer
+    )
+    low = np.full((int(2 * half[0] / PLOT) + 1, int(2 * half[1] / PLOT) + 1), UNSEEN)
+    grids.lowest(buffer, count, half, low)
+    ground = _ground(low)
+    raised = buffer[:, : grids.keep_raised(buffer, count, half, ground)]
+    points = raised.take(np.argsort(raised[0]), axis=1).astype(float)
+    points[2] += middle
+    return Standing(stretch, half, ground + np.float32(middle), points, _short(stretch, points, half[0]))
+
+
+def _ground(low: NDArray[np.float32]) -> NDArray[np.float32]:
+    """An opening takes off what stands, and a closing fills the pits that strays under the ground make."""
+    seen = low < UNSEEN
+    for reach, sign in ((OPENING, 1), (OPENING + 1, -1), (1, 1)):
+        low = np.where(seen, sign * low, UNSEEN)
+        for _ in range(reach):
+            for grid in (low, low.T):
+                pairs = np.minimum(grid[1:], grid[:-1])
+                grid[0], grid[1:-1], grid[-1] = pairs[0], np.minimum(pairs[1:], pairs[:-1]), pairs[-1]
+        low = sign * low
+    return np.where(seen, low, UNSEEN)
+
+
+def _short(stretch: Stretch, points: Floats, half_length: float) -> NDArray[np.bool_]:
+    spine, short = stretch.spine, np.empty(points.shape[1], bool)
+    if len(short):
+        left, up = points[1] - np.interp(points[0], *spine.line[:2]), points[2] - spine.up(points[0])
+        rows, columns = (np.floor(values / VOXEL).astype(np.int64) for values in (left, up))
+        rows, columns = rows - rows.min() + 1, columns - columns.min() + 1
+        section = np.zeros((rows.max() + 2, columns.max() + 2), np.int64)
+        grids.mark_short((points[0] + half_length).astype(np.int64), rows, columns, section, short)
+    return short

@@ -1,0 +1,39 @@
+"""Draws a flat frame of tubes, such as a cantilever, as a few straight lines."""
+
+import numpy as np
+
+from twin.detect.path import Floats
+from twin.detect.series import runs
+
+GRAIN = 0.1  # m; points are taken once in each such square, so that near tubes do not outvote far ones
+SLOPES = np.radians(np.arange(-60, 61, 4))
+BAND = 0.16  # m, the width of a line
+SHORTEST, GAP = 0.7, 1.2  # m
+FEWEST = 4  # points
+
+
+def fit_tubes(points: Floats, most: int) -> list[Floats]:
+    """Each is (2, 3), between its ends. `points` is (3, n), and the frame lies in the plane of the last two axes."""
+    cells = np.floor(points[1:] / GRAIN).astype(np.int64)
+    which = np.unique((cells[0] << 16) + cells[1], return_inverse=True)[1]
+    points = np.array([np.bincount(which, values) for values in points]) / np.bincount(which)
+    distances = np.cos(SLOPES)[:, None] * points[2] - np.sin(SLOPES)[:, None] * points[1]
+    bins = ((distances - distances.min()) / (BAND / 2)).astype(np.int64)
+    bins += np.arange(len(SLOPES))[:, None] * (bins.max() + 2)
+    free, tubes = np.ones(points.shape[1], bool), []
+    for _ in range(most):
+        votes = np.bincount(bins[:, free].ravel(), minlength=bins.max() + 2)
+        best = (votes[:-1] + votes[1:]).argmax()
+        on = np.flatnonzero(free & ((bins == best) | (bins == best + 1)).any(0))
+        if len(on) < FEWEST:
+            break
+        start, end = max(runs(np.diff(points[1, on]) < GAP), key=lambda run: run[1] - run[0], default=(0, 0))
+        line = points[:, on[start : end + 1]]
+        free[on[start : end + 1]] = False
+        middle, ends = line.mean(1), np.array([line[1].min(), line[1].max()])
+        if line.shape[1] >= FEWEST and ends[1] - ends[0] > SHORTEST:
+            lever = line[1] - middle[1]
+            slope = (line - middle[:, None]) @ lever / (lever @ lever)
+            tubes.append(middle + (ends - middle[1])[:, None] * slope)
+            free &= abs(points[2] - middle[2] - (points[1] - middle[1]) * slope[2]) > BAND
+    return tubes
