@@ -109,6 +109,7 @@ class Property(BaseModel):
 
     comment: str = ""
     unit: str | None = None  # a QUDT unit's IRI
+    holds_iris: bool = False  # a fact whose values name things outside the twin, such as an owner
 
 
 class Contradiction(BaseModel):

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ontology.errors import RailtwinError
 from ontology.findings import Fact, Finding, asset_id, track_key
 from ontology.model import Asset, AssetClass, Assets, Contradiction, Mast, Object, Property, Switch, Track, Wire
@@ -49,7 +51,8 @@ def name_assets(twin_id: str, tracks: list[Track], findings: list[Finding], rule
     terms = ontology.terms
     things = [Thing(track_key(i), track.id, {TRACK}, type=TRACK, name=track.name) for i, track in enumerate(tracks)]
     for each in findings:
-        facts = {name: value for name, value in each.facts.items() if type(value) is not float or math.isfinite(value)}
+        plain = ((name, value.item() if isinstance(value, np.generic) else value) for name, value in each.facts.items())
+        facts = {name: value for name, value in plain if not isinstance(value, float) or math.isfinite(value)}
         things.append(Thing(each.key, asset_id(twin_id, each.key), facts=facts, links=dict(each.links), name=each.key))
     by_term = {f"{THING}{number}>": thing for number, thing in enumerate(things)}
 
@@ -69,6 +72,9 @@ def name_assets(twin_id: str, tracks: list[Track], findings: list[Finding], rule
             if by_term[subject].type:
                 by_term[subject].reasons.append(wording.reason(firing, [t for t in firing.triples if t[0] == subject]))
     assets = _assets(list(zip(things, tracks, strict=False)), named, terms)
+    for predicate in {p for f in firings for _, p, o in f.triples if p != TYPE and o[0] == "<" and o not in by_term}:
+        if described := assets.properties.get(predicate[1:-1].removeprefix(RT)):
+            described.holds_iris = True
     where = defaultdict(list)
     for clash in clashes:
         thing, reasons = by_term[clash.subject], [wording.reason(each, each.triples) for each in clash.firings]

@@ -1,7 +1,7 @@
 """The RDF vocabulary: its files and prefixes, and how names and values are written."""
 
-import json
 import math
+from json.encoder import encode_basestring
 from pathlib import Path
 
 VOCABULARY = Path(__file__).with_name("railtwin.ttl")
@@ -54,12 +54,6 @@ def literal(value: bool | int | float | str) -> str:
     if isinstance(value, float):
         digits = float.__repr__(value)  # numpy's own repr would add its type's name
         return "" if not math.isfinite(value) else digits if "e" in digits else f"{digits}e0"
-    return json.dumps(value, ensure_ascii=False)  # JSON's escapes, integers and booleans are all Turtle's too
-
-
-def lineages() -> dict[str, list[str]]:
-    """For each class that has superclasses: itself and all of them, nearest first, by short name."""
-    from ontology.rules.definitions import Definitions
-
-    terms = Definitions.read(())
-    return {short_name(name): [short_name(each) for each in terms.lineage(name)] for name in terms.classes}
+    if isinstance(value, str):
+        return encode_basestring(value)  # JSON's escapes are all Turtle's too
+    return str(value).lower()

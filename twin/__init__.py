@@ -7,18 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ontology.errors import RailtwinError
+    from twin.explaining import explain
+    from twin.exporting import export
     from twin.pipeline import build
     from twin.queries import query
     from twin.simulate import simulate
     from twin.store import Twin
 
-__all__ = ["RailtwinError", "Twin", "build", "query", "simulate"]
+__all__ = ["RailtwinError", "Twin", "build", "explain", "export", "query", "simulate"]
 
 # Imported on first use, so that a query does not wait for the compiler that a build needs.
 _HOMES = {
     "RailtwinError": "ontology.errors",
     "Twin": "twin.store",
     "build": "twin.pipeline",
+    "explain": "twin.explaining",
+    "export": "twin.exporting",
     "query": "twin.queries",
     "simulate": "twin.simulate",
 }

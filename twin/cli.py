@@ -52,16 +52,21 @@ def build(
         str | None, Option(metavar="EPSG:N", help="The system that the scans are in. [default: from their headers]")
     ] = None,
     base_iri: Annotated[str | None, Option(metavar="IRI", help="The namespace of the assets in the graph.")] = None,
+    rules: Annotated[
+        list[Path] | None, Option(metavar="FILE.ttl", help="Your own classes, rules and thresholds. May be repeated.")
+    ] = None,
     workers: Annotated[
         int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
     ] = None,
 ) -> None:
-    """Find the tracks in scans, and write a new twin."""
+    """Find the railway in scans, and write a new twin."""
     day = None if date is None else _day(date)
     if workers:
         os.environ["RAYON_NUM_THREADS"] = str(workers)  # the LAZ decoder's own pool
     with terminal.held_messages(), terminal.progress() as progress:
-        built = twin.build(scans, out, date=day, crs=crs, base_iri=base_iri, workers=workers, progress=progress)
+        built = twin.build(
+            scans, out, date=day, crs=crs, base_iri=base_iri, rules=rules or (), workers=workers, progress=progress
+        )
     typer.echo(terminal.summary(built))
 
 
@@ -75,6 +80,32 @@ def query(
     """Ask a twin's graph a question."""
     answer = twin.query(folder, text, timeout=timeout).text(form)
     typer.echo(answer if form == "table" else answer.encode(), nl=False)  # files are UTF-8 on every system
+
+
+@app.command()
+def explain(
+    folder: Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")],
+    asset: Annotated[str, Argument(metavar="ASSET", help='A name such as "Mast 7", an id, or the start of an id.')],
+) -> None:
+    """Show what was measured on an asset, and which rules fired on which facts."""
+    typer.echo(twin.explain(folder, asset).text(), nl=False)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")],
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="Ends in .ifc .ttl .jsonld .xml (LandXML) .gpkg .geojson .dxf .csv or .laz."),
+    ],
+    scans: Annotated[
+        list[str] | None, Option(metavar="SCAN", help="For .laz: where the scans are now. May be repeated.")
+    ] = None,
+) -> None:
+    """Write a twin in another format, chosen by the file's ending."""
+    with terminal.held_messages(), terminal.progress() as progress:
+        written = twin.export(folder, file, scans=scans, progress=progress)
+    typer.echo(f"{written}: written")
 
 
 @app.command()

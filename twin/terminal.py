@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
 from logging.handlers import BufferingHandler
@@ -97,6 +98,14 @@ def summary(built: "Twin") -> str:
     if tracks:
         columns = ["track", "length m", "gauge mm", "min radius m", "max cant mm", "measured", "estimated", "bridged"]
         lines += ["", table(columns, [_row(track) for track in tracks]).rstrip()]
+    assets = built.assets
+    if counts := Counter(assets.classes[asset.type].label for asset in assets.named()):
+        lines += ["", table(["asset", "count"], [[label, str(count)] for label, count in counts.items()]).rstrip()]
+    if passing := Counter(assets.classes[each.type].label for each in assets.transients):
+        lines += ["", one_line("Seen, but no assets: " + ", ".join(f"{k} ({n})" for k, n in passing.items()))]
+    if assets.contradictions:
+        count = len(assets.contradictions)
+        lines += ["", f"Contradictions between rules: {count} (`railtwin query TWIN contradictions` lists them)"]
     return "\n".join(lines)
 
 

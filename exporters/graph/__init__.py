@@ -5,12 +5,16 @@ from pathlib import Path, PurePath
 
 import pyoxigraph
 
-from exporters.graph.geometry import WktWriter
+from exporters.graph import era
+from exporters.graph.assets import Describer, topology_resources
+from exporters.graph.geometry import EPSG, Geometries
 from exporters.graph.tracks import track_resources
-from exporters.graph.turtle import Resource, Term, TurtleWriter, Value, own
+from exporters.graph.turtle import Resource, Term, TurtleWriter, Value, own, term
 from ontology.errors import RailtwinError
 from ontology.manifest import Epoch, Manifest
 from ontology.model import Assets
+from ontology.rules.definitions import Definitions, Source
+from ontology.vocabulary import VOCABULARY
 
 
 def resolve_base_iri(base_iri: str | None, twin_id: str) -> str:
@@ -29,8 +33,16 @@ def resolve_base_iri(base_iri: str | None, twin_id: str) -> str:
 
 def write_graph(manifest: Manifest, assets: Assets, path: str | Path) -> None:
     """Write Turtle. The same twin gives the same bytes."""
+    core = Definitions([Source(VOCABULARY.name, VOCABULARY.read_text("utf-8"))])
+    by_iri = {iri: core.lineage(iri) for iri in core.classes} | {iri: c.lineage for iri, c in assets.classes.items()}
+    lineages: dict[str, list[str]] = {term(iri): [*map(term, lineage)] for iri, lineage in by_iri.items()}
+
+    def implied(classes: tuple[str, ...]) -> list[str]:
+        ours = list(dict.fromkeys(each for name in classes for each in lineages.get(name, [name])))
+        return ours + [era.CLASSES[name] for name in ours if name in era.CLASSES]
+
     with Path(path).open("w", encoding="utf-8", newline="\n") as stream:
-        turtle = TurtleWriter(stream, manifest.base_iri)
+        turtle = TurtleWriter(stream, manifest.base_iri, implied)
         for resource in _resources(manifest, assets):
             turtle.write(resource)
 
@@ -38,25 +50,33 @@ def write_graph(manifest: Manifest, assets: Assets, path: str | Path) -> None:
 def _resources(manifest: Manifest, assets: Assets) -> Iterator[Resource]:
     software = own(manifest.id, "software")
     latest = own(manifest.id, "reconstruction", manifest.epochs[-1].number)
-    facts: dict[str, Value] = {"rt:id": manifest.id, "prov:wasGeneratedBy": latest}
+    facts: dict[str, Value] = {"rt:id": manifest.id, "rt:eraVersion": era.VERSION, "prov:wasGeneratedBy": latest}
     if crs := manifest.crs:
         facts["rt:crsName"] = crs.name
         for predicate, code in ("rt:horizontalCrs", crs.epsg), ("rt:verticalCrs", crs.vertical_epsg):
-            facts[predicate] = Term(f"<http://www.opengis.net/def/crs/EPSG/0/{code}>") if code else None
-    yield Resource(own(manifest.id), "rt:Twin", facts | {"rt:hasAsset": [own(track.id) for track in assets.tracks]})
-    yield Resource(software, "prov:SoftwareAgent", {"rdfs:label": "railtwin"})
+            facts[predicate] = Term(f"<{EPSG}{code}>") if code else None
+    facts["rt:hasAsset"] = [own(each.id) for each in assets.tracks] + [own(each.id) for each in assets.named()]
+    yield Resource(own(manifest.id), ("rt:Twin",), facts)
+    yield Resource(software, ("prov:SoftwareAgent",), {"rdfs:label": "railtwin"})
     for epoch in manifest.epochs:
         yield from _provenance(manifest.id, epoch, software)
-    wkt = WktWriter(manifest)
+    describer = Describer(assets, Geometries(manifest), latest)
+    yield from describer.classes()
     for track in assets.tracks:
-        yield from track_resources(track, wkt, latest)
+        yield from track_resources(track, describer)
+    for asset in [*assets.named(), *assets.transients]:
+        yield from describer.asset(asset)
+    yield from topology_resources(assets.topology, describer.geometries)
+    yield from era.net_references(assets)
+    yield from describer.observer.properties()
+    yield from describer.geometries.resources()
 
 
 def _provenance(twin_id: str, epoch: Epoch, software: Term) -> Iterator[Resource]:
     """The survey made the scans, and the reconstruction used them."""
     survey = own(twin_id, "survey", epoch.number)
     yield Resource(
-        survey, "rt:Survey", {"rt:epoch": epoch.number, "rt:date": epoch.date, "rt:dateFrom": epoch.date_from}
+        survey, ("rt:Survey",), {"rt:epoch": epoch.number, "rt:date": epoch.date, "rt:dateFrom": epoch.date_from}
     )
     scans = [own(twin_id, "scan", epoch.number, number + 1) for number in range(len(epoch.sources))]
     for scan, source in zip(scans, epoch.sources, strict=True):
@@ -67,6 +87,6 @@ def _provenance(twin_id: str, epoch: Epoch, software: Term) -> Iterator[Resource
             "rt:pointCount": source.points,
             "prov:wasGeneratedBy": survey,
         }
-        yield Resource(scan, "rt:Scan", facts)
+        yield Resource(scan, ("rt:Scan",), facts)
     facts = {"prov:used": scans, "prov:wasInformedBy": survey, "prov:wasAssociatedWith": software}
-    yield Resource(own(twin_id, "reconstruction", epoch.number), "rt:Reconstruction", facts)
+    yield Resource(own(twin_id, "reconstruction", epoch.number), ("rt:Reconstruction",), facts)

@@ -1,49 +1,47 @@
 """A track as resources: itself, its measured sections and its alignment's elements."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
-from exporters.graph.geometry import WktWriter
+from exporters.graph.assets import Describer
+from exporters.graph.observations import METRE
 from exporters.graph.turtle import Resource, Term, Value, own
-from exporters.ids import global_id
 from ontology.alignment import Alignment, Floats
 from ontology.model import Track
+from ontology.vocabulary import RT
 
-SECTION_LENGTH = 10.0  # metres: close enough to send someone to a fault, and 100 km still load in under a second
+SECTION_LENGTH = 10.0  # metres: close enough to send someone to a fault
 DECIMALS = 6  # of lengths worked out here; values that the model holds are written in full
 
 
-def track_resources(track: Track, wkt: WktWriter, origin: Term) -> Iterator[Resource]:
-    """`origin` is the activity that found the track."""
+def track_resources(track: Track, describer: Describer) -> Iterator[Resource]:
     points = np.array(track.centreline)
     stations = np.r_[0, np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))]
     sections = _sections(track, points, stations)
     elements = list(_elements(track.id, track.alignment))
-    geometry, alignment = own(track.id, "geometry"), own(track.id, "alignment")
+    alignment = own(track.id, "alignment")
     facts: dict[str, Value] = {
-        "rdfs:label": track.name,
-        "rt:id": track.id,
-        "fog:hasIfcId-guid": global_id(track.id),
-        "rt:confidence": track.confidence,
         "rt:length": round(stations[-1], DECIMALS),
         "rt:nominalGauge": track.nominal_gauge,
         "rt:headWidth": track.head_width,
         "rt:headWidthBasis": track.head_width_basis,
-        "prov:wasGeneratedBy": origin,
-        "geo:hasGeometry": geometry,
-        "geo:hasDefaultGeometry": geometry,
         "rt:hasAlignment": alignment,
         "rt:hasSection": [section.name for section in sections],
     }
-    yield Resource(own(track.id), "rt:Track", facts)
-    yield Resource(geometry, "geo:Geometry, sf:LineString", {"geo:asWKT": wkt.line(points)})
+    resource = describer.common(track, RT + "Track", track.centreline)
+    yield resource._replace(facts=resource.facts | facts)
     facts = {"rt:length": round(float(track.alignment.length), DECIMALS)}
     for direction, residual in track.alignment.residuals or ():
         facts |= {f"rt:{direction}ResidualRms": residual.rms, f"rt:{direction}ResidualMax": residual.max}
-    yield Resource(alignment, "rt:Alignment", facts | {"rt:hasElement": [element.name for element in elements]})
+    yield Resource(alignment, ("rt:Alignment",), facts | {"rt:hasElement": [element.name for element in elements]})
     yield from elements
-    yield from sections
+    for section in sections:
+        yield section
+        for name in ("rt:gauge", "rt:cant") if section.facts["rt:basis"] != "bridged" else ():
+            value, sigma = cast(float, section.facts[name]), cast(float, section.facts[f"{name}Uncertainty"])
+            yield from describer.observer.observe(section.name, Term(name), value, sigma, METRE)
 
 
 def _sections(track: Track, points: Floats, stations: Floats) -> list[Resource]:
@@ -68,7 +66,7 @@ def _sections(track: Track, points: Floats, stations: Floats) -> list[Resource]:
     return [
         Resource(
             own(track.id, "section", number),
-            "rt:TrackSection",
+            ("rt:TrackSection",),
             {"rt:basis": track.basis[first], **dict(zip(columns, row, strict=True))},
         )
         for number, (first, row) in enumerate(zip(firsts, rows, strict=True), 1)
@@ -90,7 +88,7 @@ def _elements(track_id: str, alignment: Alignment) -> Iterator[Resource]:
         if element.type == "arc" and (radius := element.start_radius):
             hand = "left" if radius > 0 else "right"
             facts |= {"rt:radius": abs(radius), "rt:hand": hand, "rt:appliedCant": middle_cants[i]}
-        yield Resource(own(track_id, "horizontal", i + 1), f"rt:{element.type.title()}", facts)
+        yield Resource(own(track_id, "horizontal", i + 1), (f"rt:{element.type.title()}",), facts)
     for number, slope in enumerate(alignment.vertical, 1):
         facts = _stretch(slope.start, slope.length) | {
             "rt:startHeight": slope.start_height,
@@ -98,13 +96,13 @@ def _elements(track_id: str, alignment: Alignment) -> Iterator[Resource]:
             "rt:endGradient": slope.end_gradient,
         }
         kind = "rt:ConstantGradient" if slope.start_gradient == slope.end_gradient else "rt:VerticalCurve"
-        yield Resource(own(track_id, "vertical", number), kind, facts)
+        yield Resource(own(track_id, "vertical", number), (kind,), facts)
     for number, cant in enumerate(alignment.cant, 1):
         facts = _stretch(cant.start, cant.length) | {
             "rt:startCant": round(cant.start_left - cant.start_right, DECIMALS),
             "rt:endCant": round(cant.end_left - cant.end_right, DECIMALS),
         }
-        yield Resource(own(track_id, "cant", number), "rt:CantElement", facts)
+        yield Resource(own(track_id, "cant", number), ("rt:CantElement",), facts)
 
 
 def _stretch(start: float, length: float) -> dict[str, Value]:

@@ -8,13 +8,14 @@ from typing import Any
 from ontology.errors import RailtwinError
 from ontology.rules.definitions import ASSET, SETTINGS, TRANSIENT, Definitions, Source
 from ontology.rules.rule import Rule, value_of
-from ontology.vocabulary import RT, TYPE, short_name
+from ontology.vocabulary import RT, TYPE, full_name, short_name
 
 LISTS = ("switches", "crossings", "masts", "wires", "objects", "transients")
 ROLES = ("contact", "messenger", "feeder", "dropper", "other")
 NUMBERS = ("#integer", "#decimal", "#double", "#float")
-# Every asset has these from its detector, outside its facts.
-RESERVED = {f"<{RT}{name}>" for name in ("id", "x", "y", "z", "confidence", "uncertainty")}
+# Every asset has these already, outside its facts.
+RESERVED = {f"<{RT}{name}>" for name in ("id", "x", "y", "z", "confidence", "uncertainty", "mainClass")}
+RESERVED |= {f"<{full_name('rdfs:label')}>"}
 
 
 def check_definitions(terms: Definitions, rules: list[Rule], sources: list[Source]) -> None:
@@ -47,7 +48,7 @@ def _rule_faults(rule: Rule, terms: Definitions, defined: set[str]) -> Iterator[
     yield from _unknown([token[1:-1] for token in tokens if token[0] == "<"], defined)
     for _, predicate, value in rule.template:
         if predicate in RESERVED:
-            yield f"concludes {terms.shown(predicate[1:-1])}, which only detectors state; use a property of your own"
+            yield f"concludes {terms.shown(predicate[1:-1])}, which railtwin sets itself; use a property of your own"
         if predicate == TYPE and value[0] != "?" and value[1:-1] not in terms.classes:
             yield f"{terms.shown(value[1:-1])} is no declared class; declare it with rdfs:subClassOf rt:Asset"
     for clause in rule.query.clauses:

@@ -184,8 +184,8 @@ class Inference:
                     opposed[classes] = {name for pair in pairs for name in pair}
                 clashing.update((subject, TYPE, name) for name in opposed[classes])
             elif len(held) > 1 and (predicate in single or not all(value.startswith(THING) for value in held)):
-                if len({value_of(value) for value in held}) > 1:
-                    clashing.update((subject, predicate, value) for value in held)
+                differ = len({value_of(value) for value in held}) > 1  # 2 and 2.0 are one value
+                clashing.update((subject, predicate, value) for value in held if differ)
         found = defaultdict(list)
         for rule, triples in concluded.items() if clashing else ():
             for triple in sorted(clashing & triples.keys()):
