@@ -13,6 +13,7 @@ from twin.detect.path import Floats
 
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.intp]
+PULL = 0.003  # m per m; arcs that part more slowly show no place where they meet, and the stretch's middle is taken
 TRIALS = np.linspace(0, 1, 81)  # places tried for a meeting, as shares of the stretch searched
 
 
@@ -29,7 +30,7 @@ class Arcs(NamedTuple):
     slope: Floats
     bend: Floats  # half the curvature
 
-    def take(self, which: Ints | slice) -> Self:
+    def take(self, which: Ints | slice | int) -> Self:
         return type(self)(*(field[which] for field in self))  # type: ignore[arg-type]
 
     def along(self, places: Complexes) -> Floats:
@@ -64,9 +65,9 @@ def fit_arcs(points: Floats, weights: Floats, firsts: Ints, noise: float) -> Arc
     return Arcs(origin, direction, height, slope, bend)
 
 
-def meeting(one: Arcs, other: Arcs, start: Floats, end: Floats, pull: float) -> tuple[Floats, Floats]:
-    """Where along `one` it comes closest to `other`, and how close. `pull` (m per m) favours the stretch's middle."""
+def meeting(one: Arcs, other: Arcs, start: Floats, end: Floats) -> tuple[Floats, Floats]:
+    """Where along `one` it comes closest to `other`, and how close."""
     along = start + TRIALS[:, None] * (end - start)
     gaps = other.misses(*one.at(along))
-    best = np.hypot(gaps, pull * (along - (start + end) / 2)).argmin(0), np.arange(len(start))
+    best = np.hypot(gaps, PULL * (along - (start + end) / 2)).argmin(0), np.arange(len(start))
     return along[best], gaps[best]

@@ -12,7 +12,7 @@ from twin.detect.site import CORRIDOR, Site
 from twin.scans.cloud import EVERY_POINT, TILE, box
 
 SQUARE = TILE / 2  # m; over this a track keeps its heading to a few degrees
-MARGIN = 0.4  # m looked at round a square, so that what its edge cuts does not seem thin
+MARGIN = 0.4  # m looked at round a square's box, so that what its sides cut does not seem thin
 LOWEST, HIGHEST = 3.0, 15.0  # m over the rails: from under a tram's wire in a subway to the feeders on tall masts
 SLICE = 0.5  # m along the track; a wire that runs out at 1:4 moves 0.12 m across it
 PIXEL = 0.05  # m across and up
@@ -52,13 +52,13 @@ def _batch(site: Site, squares: Floats) -> Floats:
     cloud, points, found = site.tiles.cloud(), np.empty((3, POINTS), np.float32), [np.empty((0, 5))]
     for x, y, heading, low, high in squares.tolist():
         centre = x, y, (low + LOWEST + high + HIGHEST) / 2
-        half = SQUARE / 2 + MARGIN, SQUARE / 2 + MARGIN, (high + HIGHEST - low - LOWEST) / 2
+        half = SQUARE / 2 + MARGIN, SQUARE / 2 + MARGIN, (high + HIGHEST - low - LOWEST) / 2 + MARGIN
         density = EVERY_POINT
         while (count := box(cloud, centre, 0.0, half, density, points)) == POINTS:
             density = min(density / 2, 4 * POINTS / SQUARE**2)
         if count:
             beads = _thin(points[:, :count].astype(np.float64), heading, half[2])
-            beads = beads[abs(beads[:, :2]).max(1) <= SQUARE / 2]
+            beads = beads[(abs(beads[:, :3]) <= np.subtract(half, MARGIN)).all(1)]
             found.append(np.c_[beads[:, :3] + centre, beads[:, WEIGHT], np.full(len(beads), heading)])
     return np.vstack(found)
 

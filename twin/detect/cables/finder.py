@@ -12,9 +12,9 @@ from twin.detect.cables.beads import find_beads
 from twin.detect.cables.hangers import find_hangers
 from twin.detect.cables.joining import join
 from twin.detect.cables.placing import HEADROOM, OVER, OverTrack, beneath, followed, over_tracks
-from twin.detect.cables.spans import SHORTEST_CABLE, SHORTEST_SPAN, Cable, fit_cable
+from twin.detect.cables.spans import SHORTEST_SPAN, Cable, fit_cable
 from twin.detect.cables.supports import SUPPORT, abreast
-from twin.detect.cables.tracing import trace
+from twin.detect.cables.tracing import LONG, trace
 from twin.detect.path import Floats, Path
 from twin.detect.site import Site
 
@@ -51,7 +51,7 @@ def _cables(site: Site) -> list[Cable]:
     """Along their axes, each the way its nearest track runs, and in the order of their middles along the tracks."""
     noise = np.median([track.noise for track in site.tracks])
     gate = float(np.clip(GATE + GATE_DEVIATIONS * noise, *GATE_RANGE))
-    fitted = (fit_cable(beads, gate) for beads in join(trace(find_beads(site), gate), gate))
+    fitted = (fit_cable(beads, gate) for beads in join(*trace(find_beads(site), gate), gate))
     cables = [cable for cable in fitted if cable]
     if not cables:
         return []
@@ -79,7 +79,8 @@ def _finding(site: Site, i: int, cable: Cable, path: Path, over: OverTrack, unde
     line, sure = _points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_DOUBT))
     facts = {"length": path.length, "seenShare": cable.seen} | _span_facts(cable, path) | _track_facts(cable, over)
     counted = over.track >= 0 if "wireHeight" in facts else slice(None)
-    facts["aboveCableShare"] = np.mean(under[counted] >= 0)
+    facts["aboveCableShare"] = float(np.mean(under[counted] >= 0))
+    facts["aloneShare"] = view.alone_share(site.tiles.cloud(), cable)
     if (clearance := view.ground_clearance(site.tiles.cloud(), cable)) is not None:
         facts["groundClearance"] = clearance
     doubts = dict.fromkeys(("sag", "wireHeight", "undersideHeight", "leastUndersideHeight"), sure)
@@ -97,7 +98,7 @@ def _finding(site: Site, i: int, cable: Cable, path: Path, over: OverTrack, unde
         points={f"{SUPPORT} {number}": line[vertex] for number, vertex in enumerate(cable.supports, 1)},
         body=[Bar(axis=line, width=2 * view.RADIUS, depth=2 * view.RADIUS, round=True)],
         facts=_rounded(facts) | {"supportCount": len(cable.supports)},
-        confidence=round(cable.seen * -np.expm1(-path.length / SHORTEST_CABLE), 2),
+        confidence=round(cable.seen * -np.expm1(-path.length / LONG), 2),
         uncertainty=round(sure, 4),
         fact_uncertainty={name: round(doubt, 4) for name, doubt in doubts.items() if name in facts},
     )

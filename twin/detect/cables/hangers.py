@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from twin.detect.cables.arcs import plan
-from twin.detect.cables.spans import Cable
+from twin.detect.cables.arcs import Ints, plan
+from twin.detect.cables.spans import VERTEX, Cable
 from twin.detect.path import Floats, Path
 from twin.detect.site import Site
 from twin.scans.cloud import EVERY_POINT, box
 
 REACH = 16  # vertices of the upper cable that one look covers
+LOOKS = 32  # to a stretch of work
 FEWEST = 3  # points; two strays may fall in line
-CLEAR = 3.5  # deviations of the noise within which a point belongs to a wire, or to a hanger
-SLIMMEST = 0.025  # m, the least such distance
 APART = 0.3  # m along the wires between points of different hangers
 LOOSE = 0.3  # m aside within which other points show that a thing is more than a wire
+MOST = 0.7  # of the points there that must be the hanger's own
 ARM = 1.0  # m from a support within which what stands between the wires is its cantilever
 POINTS = 1 << 16  # that a look takes at most
 
 
-def find_hangers(site: Site, upper: Cable, lower: Path, vertices: np.ndarray) -> list[tuple[Floats, int]]:
+def find_hangers(site: Site, upper: Cable, lower: Path, vertices: Ints) -> list[tuple[Floats, int]]:
     """Each hanger's ends, the lower first, and its count of points. `vertices` of `upper` are those over `lower`."""
-    clear = max(CLEAR * upper.noise, SLIMMEST)
+    clear = upper.thickness
     stations, aside, rise = lower.place(upper.path[vertices])
     order = np.argsort(stations)
     stations, aside, rise = stations[order], aside[order], rise[order]
@@ -36,7 +36,7 @@ def find_hangers(site: Site, upper: Cable, lower: Path, vertices: np.ndarray) ->
             continue
         station = np.median(along[group])
         own = group[(off[group] < clear) & (abs(along[group] - station) < 2 * clear)]
-        if len(own) < max(FEWEST, 0.7 * len(group)) or (abs(supports - station) < ARM).any():
+        if len(own) < max(FEWEST, MOST * len(group)) or (abs(supports - station) < ARM).any():
             continue
         # A wire's noise reaches past `clear` now and then, but no farther.
         if np.minimum(up[own], top[own] - up[own]).max() > 2 * clear and abs(stations - station).min() < ARM:
@@ -49,10 +49,10 @@ def find_hangers(site: Site, upper: Cable, lower: Path, vertices: np.ndarray) ->
 def _between(site: Site, line: Floats, rise: Floats, clear: float) -> Floats:
     """The points in boxes that hold the space under a line, down to `rise` below it."""
     points, found = np.empty((3, POINTS), np.float32), [np.empty((0, 3))]
-    breaks = np.flatnonzero(abs(np.diff(plan(line))) > 2) + 1
+    breaks = np.flatnonzero(abs(np.diff(plan(line))) > 2 * VERTEX) + 1
     for run in np.split(np.arange(len(line)), breaks):
         for first in range(0, len(run) - 1, REACH):
-            if first % (32 * REACH) == 0:
+            if first % (LOOKS * REACH) == 0:
                 cloud = site.tiles.cloud()
             part = run[first : first + REACH + 1]
             places = plan(line[part])

@@ -1,62 +1,118 @@
 """Joins pieces of wire end to end, over supports and hidden stretches."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
-from twin.detect.cables.arcs import fit_arcs, meeting, plan
+from twin.detect.cables.arcs import Arcs, Complexes, Ints, fit_arcs, meeting, plan
 from twin.detect.cables.places import Places
-from twin.detect.cables.tracing import MEMORY, MEMORY_BEADS
+from twin.detect.cables.spans import part
+from twin.detect.cables.tracing import LONG
 from twin.detect.path import Floats
 
 LONGEST_HIDDEN = 45.0  # m; a motorway bridge hides this much from the air, and little more fits in a span
-OVERSHOOT = 12.0  # m that a piece may have run on past a slight kink
+NEAR, BRIDGE = 2.0, 2.0  # m, and times its own length, that a piece may be carried on by
+OVERSHOOT = 18.0  # m that a piece may have run on past a slight kink
 SHARPEST = 0.35  # rad in plan at a support; a wire turns off to its anchor by up to 0.25
 SURE_FOR = 12.0  # m past its last bead at which the doubt in an arc has doubled
-USUAL_KINK = 0.1  # rad; of two ways on, one that turns by this much more is as bad as one a gate farther off
-PULL = 0.003  # m per m; arcs that part more slowly than this show no place where they meet
+USUAL_KINK = 0.05  # rad in plan; a way on that turns by this much is as bad as one that is a gate off
+DOUBTFUL = 2.0  # gates; a short span may be the mingled beads of a crossing, so a long one is preferred
 
 
-def join(pieces: list[Floats], gate: float) -> list[Floats]:
-    """The beads of each whole wire, in order. End 2i is piece i's start, and end 2i + 1 its finish."""
-    if not pieces:
+class Ways(NamedTuple):
+    """Ways on from one end to another. End 2i is piece i's start, and end 2i + 1 its finish."""
+
+    ends: Ints  # (n, 2)
+    arcs: tuple[Arcs, Arcs]  # running outwards at either end
+    tips: Complexes  # (n, 2): the last beads of those arcs
+    meetings: Complexes
+    costs: Floats  # in gates
+
+
+def join(long: list[Floats], short: list[Floats], gate: float) -> list[Floats]:
+    """The beads of each whole wire, in order. A short piece counts only where it carries a long one on."""
+    if not long:
         return []
-    tips = [_tip(beads) for piece in pieces for beads in (piece[::-1], piece)]
-    points, firsts = np.vstack(tips), np.cumsum([0] + [len(tip) for tip in tips[:-1]])
-    arcs, ends = fit_arcs(points, np.ones(len(points)), firsts, gate / 3), plan(np.array([tip[-1] for tip in tips]))
-    index = Places((tip[-1:] for tip in tips), LONGEST_HIDDEN)
-    a, b = np.array([(i, j) for i, tip in enumerate(tips) for j in index.around(tip[-1:]) if i <= j]).T
+    pieces = long + short
+    ways = _ways(pieces, len(long), gate)
+    best = {}
+    for k in np.argsort(-ways.costs, kind="stable"):
+        a, b = ways.ends[k].tolist()
+        best[a, b], best[b, a] = (k, 0), (k, 1)
+    partner = _match({pair: ways.costs[k] for pair, (k, _) in best.items()})
+    joined = dict(enumerate(long)) | {end // 2: pieces[end // 2] for end in partner}
+    for end, other in partner.items():
+        (k, side), outwards = best[end, other], 1 if end % 2 else -1
+        piece, own, onward = joined[end // 2][::outwards], ways.arcs[side].take(k), ways.arcs[1 - side].take(k)
+        # Of the beads past the tip, those stay that lie on the way on and that the other piece has not reached.
+        at, z = plan(piece), piece[:, 2]
+        past = own.along(at) > own.along(ways.meetings[k])
+        tail = np.logical_and.accumulate((past | (own.along(at) > own.along(ways.tips[k, side])))[::-1])[::-1]
+        astray = np.where(past, onward.misses(at, z), own.misses(at, z)) > gate / 2
+        reached = past & (onward.along(at) < onward.along(plan(pieces[other // 2][-(other % 2)])))
+        joined[end // 2] = piece[~(tail & (astray | reached))][::outwards]
+    return _chains(joined, partner)
+
+
+def _ways(pieces: list[Floats], long: int, gate: float) -> Ways:
+    """Every way on from an end of the first `long` pieces."""
+    found = [tip for i, piece in enumerate(pieces) for tip in _tips(piece, 2 * i, gate, is_long=i < long)]
+    owners, spans = np.array([end for end, _ in found]), [span for _, span in found]
+    points, firsts = np.vstack(spans), np.cumsum([0] + [len(span) for span in spans[:-1]])
+    arcs, tips = fit_arcs(points, np.ones(len(points)), firsts, gate / 3), plan(np.array([span[-1] for span in spans]))
+    ends = plan(np.array([piece[[0, -1]] for piece in pieces]))
+    last, lengths = ends.ravel()[owners], abs(ends[:, 1] - ends[:, 0])[owners // 2]
+    doubt = DOUBTFUL * (abs(tips - plan(points[firsts])) < LONG)
+    index = Places((span[-1:] for span in spans), LONGEST_HIDDEN)
+    starts = np.flatnonzero(owners < 2 * long)
+    a, b = np.array([(i, j) for i in starts for j in index.around(spans[i][-1:]) if i <= j]).T
     turn = abs(np.angle(-arcs.direction[b] / arcs.direction[a]))
-    gap = ((ends[b] - ends[a]) / arcs.direction[a]).real
-    facing = (turn < SHARPEST) & (gap > -OVERSHOOT) & (gap < LONGEST_HIDDEN) & (a // 2 != b // 2)
+    gap = ((tips[b] - tips[a]) / arcs.direction[a]).real
+    bridged = abs(last[a] - last[b]) < np.minimum(LONGEST_HIDDEN, NEAR + BRIDGE * np.minimum(lengths[a], lengths[b]))
+    facing = (turn < SHARPEST) & (gap > -OVERSHOOT) & bridged & (owners[a] // 2 != owners[b] // 2)
     a, b, turn, gap = a[facing], b[facing], turn[facing], gap[facing]
     one, other = arcs.take(a), arcs.take(b)
-    tip = one.along(ends[a])
-    start, end = tip + gap.clip(max=0) - OVERSHOOT / 2, tip + gap.clip(min=0) + OVERSHOOT / 2
-    along, miss = meeting(one, other, start, end, PULL)
+    tip = one.along(tips[a])
+    along, miss = meeting(one, other, tip + gap.clip(max=0) - OVERSHOOT / 2, tip + gap.clip(min=0) + OVERSHOOT / 2)
     places = one.at(along)[0]
-    # Each piece must lie on its own side of the meeting: else they are two wires that touch or cross.
-    fits = (miss < gate * (1.5 + (gap.clip(min=0) / SURE_FOR) ** 2)) & (along > 0) & (other.along(places) > 0)
-    cost = miss / gate + abs(gap) / SURE_FOR + turn / USUAL_KINK
+    fits = miss < gate * (1.5 + (gap.clip(min=0) / SURE_FOR) ** 2)
+    for side, arc in (a, one), (b, other):
+        # Each piece must lie on its own side of the meeting: else they are two wires that touch or cross.
+        fits &= arc.along(places) > np.maximum(0, arc.along(last[side]) - OVERSHOOT)
+    costs = miss / gate + abs(gap) / SURE_FOR + turn / USUAL_KINK + doubt[a] + doubt[b]
+    pairs = np.c_[a, b][fits]
+    return Ways(owners[pairs], (arcs.take(a[fits]), arcs.take(b[fits])), tips[pairs], places[fits], costs[fits])
+
+
+def _tips(piece: Floats, start: int, gate: float, *, is_long: bool) -> Iterator[tuple[int, Floats]]:
+    """For either end, its outermost spans up to the first long one: the shorter may belong to another wire."""
+    spans = np.split(piece, part(piece, gate)[0][1:]) if is_long else [piece]
+    for end, inwards in (start, [span[::-1] for span in spans]), (start + 1, spans[::-1]):
+        for span in inwards:
+            yield end, span
+            if abs(plan(span[-1] - span[0])) >= LONG:
+                break
+
+
+def _match(costs: dict[tuple[int, int], float]) -> dict[int, int]:
+    """The cheapest pairs first. Two pairs then change partners if that is cheaper in all, as where wires cross."""
     partner: dict[int, int] = {}
-    kept = [np.ones(len(piece), bool) for piece in pieces]
-    for k in np.flatnonzero(fits)[np.argsort(cost[fits], kind="stable")]:
-        if a[k] not in partner and b[k] not in partner:
-            partner[a[k]], partner[b[k]] = b[k], a[k]
-            for side in a[k], b[k]:
-                beyond = ((plan(pieces[side // 2]) - places[k]) / arcs.direction[side]).real > 0
-                outwards = 1 if side % 2 else -1
-                kept[side // 2] &= ~np.logical_and.accumulate(beyond[::-outwards])[::-outwards]
-    return _chains([piece[keep] for piece, keep in zip(pieces, kept, strict=True)], partner)
+    ranked = sorted(costs, key=costs.__getitem__)
+    for a, b in ranked:
+        if a not in partner and b not in partner:
+            partner[a], partner[b] = b, a
+    for a, d in ranked:
+        b, c = partner.get(a, -1), partner.get(d, -1)
+        if (c, b) in costs and costs[a, d] ** 2 + costs[c, b] ** 2 < costs[a, b] ** 2 + costs[c, d] ** 2:
+            partner |= {a: d, d: a, c: b, b: c}
+    return partner
 
 
-def _tip(beads: Floats) -> Floats:
-    far = np.flatnonzero(abs(plan(beads[:-MEMORY_BEADS]) - plan(beads[-1])) > MEMORY)
-    return beads[far[-1] if len(far) else 0 :]
-
-
-def _chains(pieces: list[Floats], partner: dict[int, int]) -> list[Floats]:
+def _chains(pieces: dict[int, Floats], partner: dict[int, int]) -> list[Floats]:
     """From the free ends first; what is then left are rings, which are opened anywhere."""
     chains, used = [], set()
-    for first in sorted(range(2 * len(pieces)), key=partner.__contains__):
+    for first in sorted((2 * i + side for i in pieces for side in (0, 1)), key=partner.__contains__):
         chain, end = [], first
         while end >= 0 and end // 2 not in used:
             used.add(end // 2)

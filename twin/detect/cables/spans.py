@@ -4,22 +4,28 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twin.compiled import kernel
 from twin.detect.cables.arcs import Arcs, Ints, fit_arcs, meeting, plan
 from twin.detect.cables.beads import WEIGHT
-from twin.detect.cables.joining import PULL
-from twin.detect.cables.tracing import BEND
+from twin.detect.cables.tracing import BEND, LONG
 from twin.detect.path import Floats
 
-SHORTEST_CABLE = 15.0  # m; branches, gutters and the rims of roofs pass for wire over less
 NODE = 2.0  # m between the places where a span may first be thought to end
 SHORTEST_SPAN, LONGEST_SPAN = 8.0, 130.0  # m; the survey's edge may cut a span shorter
 FEWEST = 5  # beads of a span
 PENALTY = 45.0  # variances that a new span must explain: 6 unknowns at log(n) each, and some for a wire's own ripple
 QUIETEST = 0.004  # m; a wire is no truer to an arc than this
 OUTLIER = 4.0  # deviations at which a bead has lost all its weight
-LIFT, TURN = 0.02, 0.005  # rad up or sideways of a kink that takes a support; a dropper's makes up to 0.015
+LIFT, TURN = (
+    0.02,
+    0.005,
+)  # rad up or sideways of a kink that takes a support; a dropper's makes up to 0.015, or more as the wire is slacker
+LOOSEST = 1 / 3  # of the gate; beads that line up by chance, as in a hedge, fill it evenly and scatter by half of it
+ARCH = 0.0002  # 1/m, half the upward curvature of a wire that follows the track over a 2500 m crest
+ROUNDS = 4  # of fitting spans, weighing beads and moving the spans' ends
+SLIMMEST = 0.025  # m from its axis that a wire's points reach in the sharpest scan, by the laser's spot
 VERTEX = 1.0  # m between a path's vertices, whose chords then stray 0.3 mm from a slack wire
 
 
@@ -29,14 +35,44 @@ class Cable:
     supports: Ints  # vertices of the path
     noise: float  # m, of a bead about the path, on each axis
     uncertainty: float  # m, of the path
-    seen: float  # the share of its length that lies within a node of a bead
+    seen: float  # the share of its length that lies within half a node of a bead
+
+    @property
+    def thickness(self) -> float:
+        """The distance from the path within which a point is the cable's own."""
+        return max(3.5 * self.noise, SLIMMEST)
 
 
 def fit_cable(beads: Floats, gate: float) -> Cable | None:
-    """None for what is too short, or has too few beads, to be called a cable."""
-    if len(beads) < 3 * FEWEST or (stations := _stations(beads))[-1] < SHORTEST_CABLE:
+    """None for what is too short, too sparse or too loose to be called a cable."""
+    if len(beads) < 3 * FEWEST or (stations := _stations(beads))[-1] < LONG:
         return None
     points, weights = beads[:, :3], beads[:, WEIGHT] / beads[:, WEIGHT].mean()
+    (firsts, noise), trusted = part(beads, gate), weights
+    for _ in range(ROUNDS):
+        fitted, arcs = firsts, fit_arcs(points, trusted, firsts, noise)
+        one, other = arcs.take(slice(-1)), arcs.take(slice(1, None))
+        last, first = (one.along(plan(points[firsts[1:] - back])) for back in (1, 0))
+        along = meeting(one, other, last - NODE, first + NODE)[0]
+        misses, held = _misses(arcs, points, firsts), _held(one, other, along)
+        trusted = weights * _trust(misses, noise)
+        moved = np.r_[0, np.searchsorted(stations, stations[firsts[1:]] + along - first)]
+        sparse = np.diff(np.r_[moved, len(points)]) < FEWEST - 2
+        firsts = np.where(sparse | np.r_[False, sparse[:-1]], firsts, moved)
+        # No wire arches. Where a fit does, it is stepping between two passes that disagree.
+        firsts = np.unique(firsts[np.r_[True, held | (np.minimum(one.bend, other.bend) > -ARCH)]])
+    seen = np.minimum(np.diff(stations), NODE).sum()
+    if seen < 3 * LONG and np.sqrt(np.mean(misses**2) / 2) > LOOSEST * gate:
+        return None
+    counts = np.diff(np.r_[fitted, len(points)])
+    path, knots = _hang(arcs, along, points, counts)
+    scatter = float(np.sqrt(np.average(misses**2, weights=trusted) / 2))
+    return Cable(path, knots[held], scatter, scatter * math.sqrt(3 / counts.mean()), float(seen / stations[-1]))
+
+
+def part(beads: Floats, gate: float) -> tuple[Ints, float]:
+    """The bead at which each span starts, and the beads' noise."""
+    points, weights, stations = beads[:, :3], beads[:, WEIGHT] / beads[:, WEIGHT].mean(), _stations(beads)
     short = np.arange(0, len(points) - FEWEST, 4 * FEWEST)
     misses = _misses(fit_arcs(points, weights, short, gate / 3), points, short)
     noise = max(float(np.median(misses * np.sqrt(weights))), QUIETEST)
@@ -46,22 +82,7 @@ def fit_cable(beads: Floats, gate: float) -> Cable | None:
     chosen = [before[-1]]
     while chosen[-1]:
         chosen.append(before[chosen[-1]])
-    firsts, trusted = nodes[chosen[::-1]], weights
-    for _ in range(3):
-        arcs = fit_arcs(points, trusted, firsts, noise)
-        last, first = (arcs.take(slice(-1)).along(plan(points[firsts[1:] - back])) for back in (1, 0))
-        along = meeting(arcs.take(slice(-1)), arcs.take(slice(1, None)), last - NODE, first + NODE, PULL)[0]
-        trusted = weights * _trust(_misses(arcs, points, firsts), noise)
-        moved = np.r_[0, np.searchsorted(stations, stations[firsts[1:]] + along - first)]
-        if np.diff(np.r_[moved, len(points)]).min() >= FEWEST - 2:
-            fitted, firsts = firsts, moved
-        else:
-            fitted = firsts
-    counts = np.diff(np.r_[fitted, len(points)])
-    path, knots = _hang(arcs, along, points, counts)
-    scatter = float(np.sqrt(np.average(_misses(arcs, points, fitted) ** 2, weights=trusted) / 2))
-    seen = np.minimum(np.diff(stations), 2 * NODE).sum() / stations[-1]
-    return Cable(path, knots[_held(arcs, along)], scatter, scatter * math.sqrt(3 / counts.mean()), float(seen))
+    return nodes[chosen[::-1]], noise
 
 
 def _stations(beads: Floats) -> Floats:
@@ -99,11 +120,12 @@ def _hang(arcs: Arcs, along: Floats, points: Floats, counts: Ints) -> tuple[Floa
     return np.c_[x, y, z], knots[1:-1]
 
 
-def _held(arcs: Arcs, along: Floats) -> Floats:
+def _held(one: Arcs, other: Arcs, along: Floats) -> NDArray[np.bool_]:
     """Which meetings are kinks that only a support can make."""
-    one, other = arcs.take(slice(-1)), arcs.take(slice(1, None))
     lift = one.slope + 2 * one.bend * along - other.slope - 2 * other.bend * other.along(one.at(along)[0])
-    return (lift > LIFT) | (abs(np.angle(other.direction / one.direction)) > TURN)
+    return (lift > LIFT + SHORTEST_SPAN * (one.bend + other.bend)) | (
+        abs(np.angle(other.direction / one.direction)) > TURN
+    )
 
 
 @kernel

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ontology.findings import Finding
-from twin.detect.cables.arcs import plan
+from twin.detect.cables.arcs import Ints, plan
 from twin.detect.cables.places import Places
 from twin.detect.path import Floats
 
@@ -18,8 +18,8 @@ ABREAST = 12.0  # m across the line from a track's wires to the other wires on i
 SUPPORT = "support"  # starts the name of each among a cable's points
 
 
-def abreast(paths: list[Floats], supports: list[np.ndarray]) -> Iterator[list[int]]:
-    """For each cable, the others that have a support across the line from half of its own, or half of theirs."""
+def abreast(paths: list[Floats], supports: list[Ints]) -> Iterator[list[int]]:
+    """For each cable, the others that have a support across the line from most of its own, or most of theirs."""
     points = [path[held] for path, held in zip(paths, supports, strict=True)]
     owners = np.arange(len(paths)).repeat([len(held) for held in supports])
     every = np.vstack(points)
@@ -32,7 +32,7 @@ def abreast(paths: list[Floats], supports: list[np.ndarray]) -> Iterator[list[in
             local = plan(every[near] - path[vertex]) * abs(ahead) / ahead
             for other in set(owners[near[(abs(local.real) < DOUBT) & (abs(local.imag) < ABREAST)]].tolist()) - {i}:
                 shared[other] += 1
-        yield sorted(other for other, count in shared.items() if 2 * count >= min(len(held), len(supports[other])))
+        yield sorted(other for other, count in shared.items() if 2 * count > min(len(held), len(supports[other])))
 
 
 def link_supports(findings: list[Finding]) -> None:

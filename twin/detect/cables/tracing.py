@@ -17,7 +17,8 @@ STEEPEST, WIDEST = 0.25, 0.5  # a wire's greatest slope, and the sine of its gre
 STEP = 2.0  # m that a piece grows by
 MEMORY, MEMORY_BEADS = 20.0, 16  # m and beads behind its tip that steer it: enough to go straight over a crossing
 LONGEST_GAP = 6.0  # m with no bead; longer gaps are bridged when pieces are joined
-SHORTEST, FEWEST = 4.0, 7  # m and beads of a piece
+LONG = 15.0  # m of a piece that is a wire by itself; branches, gutters and the rims of roofs line up over less
+SHORTEST, FEWEST = 2.5, 6  # m and beads of a piece that may carry a wire on
 BEND = 0.001  # 1/m, half the curvature of a slack wire, and the doubt in that of a piece too short to show its own
 AROUND, CROWD = 0.6, 3.0  # m round a piece, and the beads there per bead of its own: three wires may run beside it
 HALO = 1.5  # gates within which beads are a piece's own noise, and start no other
@@ -27,24 +28,40 @@ Ints = NDArray[np.int64]
 Model = tuple[float, float, float, float, float, float, float]  # x, y, z, cos, sin, slope, half the curvature
 
 
-def trace(beads: Floats, gate: float) -> list[Floats]:
-    """Each piece's beads, in order. `gate` is how far from its wire a bead may lie."""
+def trace(beads: Floats, gate: float) -> tuple[list[Floats], list[Floats]]:
+    """The long pieces and the short, each as its beads in order. `gate` is how far from its wire a bead may lie.
+
+    The long come first, so that a false start on a cantilever takes none of their beads.
+    """
     cells = np.floor(beads[:, :2] / CELL).astype(np.int64)
     keys = (cells[:, 0] << 32) + cells[:, 1]
     order = np.lexsort((beads[:, Z].round(4), keys))
-    beads, keys = beads[order], keys[order]
+    beads, keys, marks = beads[order], keys[order], np.zeros(len(beads), np.int64)
     members, ends, near, halo = np.empty((4, len(beads)), np.int64)
-    count = _trace(beads, keys, gate, np.zeros(len(beads), np.int64), members, ends, near, halo)
-    return [beads[piece] for piece in np.split(members, ends[:count])[:-1]]
+    found, seeds = [], np.arange(len(beads))
+    for shortest in LONG, SHORTEST:
+        count = _trace(beads, keys, marks, seeds, gate, shortest, members, ends, near, halo)
+        found.append([beads[piece] for piece in np.split(members, ends[:count])[:-1]])
+        seeds, marks = np.flatnonzero(marks > 0), marks.clip(max=0)
+    return found[0], found[1]
 
 
 @kernel
 def _trace(
-    beads: Floats, keys: Ints, gate: float, marks: Ints, members: Ints, ends: Ints, near: Ints, halo: Ints
+    beads: Floats,
+    keys: Ints,
+    marks: Ints,
+    seeds: Ints,
+    gate: float,
+    shortest: float,
+    members: Ints,
+    ends: Ints,
+    near: Ints,
+    halo: Ints,
 ) -> int:
     """`marks` is -1 for a bead that is taken, and else the number of the last attempt that met it."""
     pieces = used = 0
-    for seed in range(len(beads)):
+    for seed in seeds:
         if marks[seed] != 0:
             continue
         votes, model = _seed(beads, keys, marks, near, seed, gate)
@@ -68,7 +85,7 @@ def _trace(
                 count -= 1
             for k in range(count // 2):
                 piece[k], piece[count - 1 - k] = piece[count - 1 - k], piece[k]
-        if count >= FEWEST and _apart(beads, piece[0], piece[count - 1]) >= SHORTEST and tally[1] <= CROWD * count:
+        if count >= FEWEST and _apart(beads, piece[0], piece[count - 1]) >= shortest and tally[1] <= CROWD * count:
             for k in range(count):
                 marks[piece[k]] = -1
             for k in range(tally[0]):

@@ -1,9 +1,10 @@
-"""What the points under a wire say: which side the scanner saw it from, and how far it hangs over the ground."""
+"""What the points round a wire say: which side the scanner saw it from, and how clear it hangs."""
 
 import numpy as np
 
+from twin.detect.cables.arcs import Ints
 from twin.detect.cables.spans import Cable
-from twin.detect.path import Floats
+from twin.detect.cables.tracing import AROUND
 from twin.detect.site import Site
 from twin.scans.cloud import EVERY_POINT, Cloud, box
 
@@ -40,5 +41,17 @@ def ground_clearance(cloud: Cloud, cable: Cable) -> float | None:
     return float(np.median(heights)) if heights else None
 
 
-def _spread(count: int) -> Floats:
+def alone_share(cloud: Cloud, cable: Cable) -> float:
+    """Of the points close round a cable, the share that lie on it. Small for a line along a wall or in a tree."""
+    points, own, every = np.empty((3, POINTS), np.float32), 0, 0
+    for i in _spread(len(cable.path) - 1):
+        (x, y, z), (dx, dy, dz) = cable.path[i], cable.path[i + 1] - cable.path[i]
+        count = box(cloud, (x, y, z), np.arctan2(dy, dx), (PATCH, AROUND, AROUND), EVERY_POINT, points)
+        along, left, up = points[:, :count]
+        own += int((np.hypot(left, up - along * dz / np.hypot(dx, dy)) < cable.thickness).sum())
+        every += count
+    return own / max(every, 1)
+
+
+def _spread(count: int) -> Ints:
     return ((np.arange(SAMPLES) + 0.5) * count / SAMPLES).astype(int)
