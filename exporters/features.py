@@ -45,11 +45,12 @@ def features(assets: Assets) -> list[Feature]:
     found = []
     for number, asset in numbered(assets):
         if isinstance(asset, Track):
-            line, own = asset.centreline, _track_values(asset)
+            line, own = asset.centreline, _track_values(asset) | _stated(asset, names)
             sigma = np.median(np.hypot(asset.uncertainty.lateral, asset.uncertainty.vertical))
             common = ["tracks", "Track", TRACK, "track", asset.confidence, round(float(sigma), DECIMALS), *line[0]]
         else:
-            where, label, own = lists[asset.id], assets.classes[asset.type].label, _asset_values(asset, names)
+            where, label, own = lists[asset.id], assets.classes[asset.type].label, _asset_values(asset)
+            own = _stated(asset, names) | own
             line = asset.path if where in ("wires", "objects") and len(asset.path) > 1 else []
             kind = getattr(asset, "kind", None) or getattr(asset, "role", where.removesuffix("es").removesuffix("s"))
             common = [where, label, asset.type, kind, asset.confidence, asset.uncertainty, *asset.position]
@@ -114,13 +115,19 @@ def _track_values(track: Track) -> Row:
     return row
 
 
-def _asset_values(asset: Asset, names: dict[str, str]) -> Row:
-    row = asset.facts | {f"{name}_sd": sigma for name, sigma in asset.fact_uncertainty.items()}
+def _asset_values(asset: Asset) -> Row:
+    row: Row = {f"{name}_sd": sigma for name, sigma in asset.fact_uncertainty.items()}
     for name, value in [*asset.points.items(), *asset]:
         if isinstance(value, tuple) and name != "position":
             row |= _coordinates(name, value)
         elif name == "hand":
             row[name] = value
+    return row
+
+
+def _stated(asset: Track | Asset, names: dict[str, str]) -> Row:
+    """Its facts, and each relation by the others' names and by their ids."""
+    row = dict(asset.facts)
     for name, ids in asset.relations.items():
         row |= {name: "; ".join(names.get(other, other) for other in ids), f"{name}_id": "; ".join(ids)}
     return row

@@ -12,7 +12,7 @@ from pathlib import Path
 from exporters.features import stamp
 from exporters.ids import global_id
 from ontology.errors import RailtwinError
-from twin.store import GRAPH, MANIFEST, MODEL, NO_ROOM, Twin, _exit_on_termination
+from twin.store import ASSETS, GRAPH, MANIFEST, MODEL, NO_ROOM, RULES, Twin, _exit_on_termination
 
 Scans = Sequence[str | Path] | str | Path
 
@@ -25,7 +25,7 @@ WRITERS = {
     ".csv": ("exporters.spreadsheet", "write_csv"),
 }
 ENDINGS = (*COPIES, ".jsonld", *WRITERS, ".laz")
-TWIN_PARTS = (MODEL, GRAPH, "epochs", "rules")  # where a name with one of these endings could harm a twin
+TWIN_PARTS = (MANIFEST, ASSETS, MODEL, GRAPH, RULES, "epochs")
 MARK_WITHIN = 1 << 24  # bytes from its start in which an export says whose it is
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from exporters.landxml.elements import add, numbers, place
-from ontology.alignment import Alignment
+from ontology.alignment import Alignment, evaluate_plan
 from ontology.model import Track
 
 MOST_TURN = 3.0  # rad in one element; at half a circle its tangents no longer meet
@@ -47,17 +47,18 @@ def _add_plan(parent: Element, design: Alignment) -> None:
     for i, (start, end, first, last) in enumerate(pieces):
         common = {"staStart": start, "length": end - start}
         ahead, turn = np.array([math.cos(headings[i]), math.sin(headings[i])]), (first + last) / 2 * (end - start)
-        left, chord = np.array([-ahead[1], ahead[0]]), corners[i + 1] - corners[i]
         points = {"Start": corners[i]}
         if first == last == 0:
             element = add(parent, "Line", **common)
         elif first == last:
             element = add(parent, "Curve", **common, crvType="arc", rot=_rotation(first), radius=_radius(first))
-            points["Center"] = corners[i] + left / first
+            points["Center"] = corners[i] + np.array([-ahead[1], ahead[0]]) / first
         else:
             radii = {"radiusStart": _radius(first), "radiusEnd": _radius(last)}
             element = add(parent, "Spiral", **common, spiType="clothoid", rot=_rotation(turn), **radii)
-            points["PI"] = corners[i] + ahead * (chord @ ahead - chord @ left / math.tan(turn))
+            # In its own frame, as map coordinates are too coarse for the little that a flat spiral bends.
+            (chord,), *_ = evaluate_plan(0.0, np.array([end - start]), np.array([first]), np.array([last]), end - start)
+            points["PI"] = corners[i] + ahead * (chord.real - chord.imag / math.tan(turn))
         for tag, point in (points | {"End": corners[i + 1]}).items():
             add(element, tag, place(point))
 

@@ -1,17 +1,21 @@
 """A twin's scans as one LAZ file in which each point has its class and its asset's number.
 
-The scans are read twice, a run at a time: their places alone to find the ground, then every field.
+The points pass twice, a run at a time: once to find the ground, and once to be labelled and written.
 """
 
 import errno
 import json
-import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import laspy
+import laszip
 import lazrs
+import numba
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
 from numpy.typing import NDArray
@@ -20,14 +24,13 @@ from exporters.features import features
 from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.labelling.lattice import lattice, metres, requantise
-from twin.labelling.layout import NUMBER, Layout, drop_ranges
-from twin.labelling.solids import UNCLASSIFIED, Solids, label, solids
-from twin.labelling.sources import find_sources, placements, records
+from twin.labelling.layout import NUMBER, Layout
+from twin.labelling.solids import GROUND, UNCLASSIFIED, Solids, label, solids
+from twin.labelling.sources import Reader, find_sources, placements
 from twin.labelling.terrain import Terrain, terrain
 from twin.scans.chunk import Chunk
 from twin.scans.frame import Placement
 from twin.scans.las import NOISE_CLASSES, LasFile
-from twin.scans.laz import NEEDED_FIELDS
 from twin.scans.tiles import tiled
 from twin.store import Twin
 
@@ -44,35 +47,37 @@ def write_classified(
 ) -> None:
     """The points of the last epoch, in the order of its files. The folder of `path` takes the temporary files."""
     epoch, assets = twin.manifest.epochs[-1], twin.assets
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(numba.config.NUMBA_DEFAULT_NUM_THREADS) as pool, ExitStack() as stack:
         files = find_sources(epoch.sources, scans, pool)
         ways, total = placements(files, twin.manifest.crs), sum(file.point_count for file in files)
         layout = Layout(files, twin.manifest, len(assets.tracks) + len(assets.named()))
-        corners: list[Floats] = []
-        with (
-            tiled(
-                _places(files, ways, corners, lambda done: progress("Finding the ground", done, total)),
-                path.parent,
-                pool,
-            ) as tiles,
-            terrain(tiles, path.parent, pool) as ground,
-            path.open("w+b") as stream,
-        ):
-            known = solids(assets, epoch.settings.get("noise_on_rails") or 0.0, ground.keys)
-            header = layout.header
-            header.scales, header.offsets = lattice(ways, np.min(corners, axis=0), np.max(corners, axis=0))
-            try:
-                with laspy.LasWriter(stream, header, laz_backend=laspy.LazBackend.LazrsParallel, closefd=False) as out:
-                    drop_ranges(out.header)
-                    for file, way in zip(files, ways, strict=True):
-                        for run in records(file):
-                            points = layout.convert(file, run)
-                            _classify(points, way, header, ground, known, pool)
-                            out.write_points(points)
-                            progress("Writing points", out.header.point_count, total)
-                    out.write_evlrs(VLRList([laspy.VLR("railtwin", 2, "Assets and classes, as JSON", _legend(assets))]))
-            except lazrs.LazrsError as error:  # it keeps no more of a failed write than this
-                raise OSError(errno.ENOSPC, "the disk took no more") from error
+        spool = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
+        reader, corners = Reader(files, spool, shutil.disk_usage(path.parent).free), list[Floats]()
+
+        places = _places(reader, files, ways, corners, lambda done: progress("Finding the ground", done, total))
+        with tiled(places, path.parent, pool) as tiles:
+            ground = stack.enter_context(terrain(tiles, path.parent, pool))
+        known = solids(assets, epoch.settings.get("noise_on_rails") or 0.0)
+        header = layout.header
+        header.scales, header.offsets = lattice(ways, np.min(corners, axis=0), np.max(corners, axis=0))
+
+        with _writer(path, layout) as out:
+            for file, way in zip(files, ways, strict=True):
+                for run in reader.again(file):
+                    points = layout.convert(file, run)
+                    _classify(points, way, header, ground, known, pool)
+                    out.write_points(points)
+                    progress("Writing points", out.header.point_count, total)
+            out.write_evlrs(VLRList([laspy.VLR("railtwin", 2, "Assets and classes, as JSON", _legend(assets))]))
+
+
+@contextmanager
+def _writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
+    try:
+        with path.open("w+b") as stream, laspy.LasWriter(stream, layout.header, True, layout.backend, False) as out:
+            yield out
+    except (lazrs.LazrsError, laszip.LaszipError) as error:  # they do not pass on why a write failed
+        raise OSError(errno.ENOSPC, "the disk took no more") from error
 
 
 def _xyz(array: NDArray) -> NDArray[np.int32]:
@@ -87,13 +92,13 @@ def _unwanted(points: laspy.PackedPointRecord) -> tuple[NDArray[np.bool_], NDArr
 
 
 def _places(
-    files: list[LasFile], ways: list[Placement], corners: list[Floats], tell: Callable[[int], None]
+    reader: Reader, files: list[LasFile], ways: list[Placement], corners: list[Floats], tell: Callable[[int], None]
 ) -> Iterator[Chunk]:
     """The points that the twin was built from. `corners` gains the bounds of all, since headers may be wrong."""
     done = 0
     for file, way in zip(files, ways, strict=True):
         form = file.header.point_format
-        for run in records(file, NEEDED_FIELDS):
+        for run in reader.first(file):
             xyz = _xyz(run)
             outermost = xyz if way.projection else np.array([(axis.min(), axis.max()) for axis in xyz.T]).T
             places = metres(outermost, way)
@@ -131,5 +136,5 @@ def _classify(
 
 def _legend(assets: Assets) -> bytes:
     rows = [{name: feature.row[name] for name in LEGEND_COLUMNS} for feature in features(assets)]
-    classes = {kind.label: kind.las_class for kind in assets.classes.values()}
+    classes = {"Ground": GROUND} | {kind.label: kind.las_class for kind in assets.classes.values()}
     return json.dumps({"assets": rows, "classes": classes}, ensure_ascii=False).encode()

@@ -47,6 +47,7 @@ class Layout:
         self._standard_size = standard.size
         self.header = header = laspy.LasHeader(version="1.4", point_format=standard)
         header.add_extra_dims([*self._extras, *added])
+        _drop_ranges(header)
         header.system_identifier, header.generating_software = "MODIFICATION", "railtwin"
         header.creation_date, header.uuid = survey_day(manifest), uuid.UUID(manifest.id)
         header.global_encoding.wkt = True
@@ -54,7 +55,9 @@ class Layout:
         header.vlrs.append(laspy.VLR("railtwin", 1, "The twin", stamp(manifest).encode()))
         if manifest.crs:
             header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(common_wkt(manifest.crs)))
-        if "wavepacket_index" in needed:
+        self.backend = laspy.LazBackend.LazrsParallel
+        if standard.has_waveform_packet:
+            self.backend = laspy.LazBackend.Laszip  # lazrs garbles these fields where scanner channels alternate
             log.warning("the export keeps each point's reference to its waveform, but not the waveforms")
 
     def convert(self, file: LasFile, records: NDArray[np.uint8]) -> laspy.PackedPointRecord:
@@ -81,12 +84,14 @@ class Layout:
         return points
 
 
-def drop_ranges(header: laspy.LasHeader) -> None:
-    """laspy takes an extra field's least and greatest value from the first point of each run, so none is stated."""
-    for field in header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs:
+def _drop_ranges(header: laspy.LasHeader) -> None:
+    """laspy takes an extra field's range from the first point of each run. In a plain record it states none."""
+    (record,) = header.vlrs.extract("ExtraBytesVlr")
+    for field in record.extra_bytes_structs:
         if field.data_type:  # the options of untyped bytes are their count
             field._raw_min()[:] = field._raw_max()[:] = 0
             field.options &= ~RANGE_BITS
+    header.vlrs.append(laspy.VLR(record.user_id, record.record_id, record.description, record.record_data_bytes()))
 
 
 def _extras(file: LasFile) -> Iterator[tuple[str, laspy.ExtraBytesParams]]:

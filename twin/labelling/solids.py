@@ -8,21 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exporters.bodies import LEAST_SIZE, UPRIGHT
-from exporters.features import numbered
+from exporters.features import TRACK, numbered
 from exporters.rails import rail_tops
 from ontology.alignment import Floats
 from ontology.findings import Bar
 from ontology.model import Asset, Assets, Track
 from ontology.rails import nearest_section
-from ontology.vocabulary import PREFIXES
 from twin.compiled import kernel
 from twin.labelling.terrain import Bands
 from twin.scans.cloud import CELL, SIDE, SIDE_BITS, _find, tile_key
 
-UNCLASSIFIED, GROUND, RAIL = 1, 2, 10  # LAS classes, where the twin names none
+UNCLASSIFIED, GROUND, RAIL = 1, 2, 10  # the standard's classes
 SIGMAS = 3.0  # a point this many standard deviations outside a body is still on it
 LEAST_MARGIN, MOST_MARGIN = 0.04, 0.25  # m: a body leaves out clamps and bolts; past the most, it takes its neighbours
-FOOT = 0.02  # m of a rail's foot that cannot be told from the sleepers
+RAIL_MARGIN = 0.015  # m at least: a rail's line is known to millimetres, and its head may be worn or tilted
 STANDING = 0.5  # m; a taller body stands in the ground, and a lower one, such as a road, may be its surface
 LONGEST = 4.0  # m of a piece, so that its bounding box is near its own size
 SQUARE_BITS = 1  # the index has squares of two cells by two
@@ -35,14 +34,14 @@ LOW, HIGH, CENTRE, AXES, HALVES, ROUND, MARGIN, FLOOR, NUMBER, CLASS = 0, 1, 2, 
 
 class Solids(NamedTuple):
     pieces: Floats  # (n, 22)
+    keys: NDArray[np.int64]  # of the tiles that they reach into, rising
     firsts: NDArray[np.int32]  # for each square of each tile, where its members start
     members: NDArray[np.int32]  # rows of `pieces`
-    ground: int  # its LAS class
 
 
-def solids(assets: Assets, noise: float, keys: NDArray[np.int64]) -> Solids:
-    """`noise` is the scan's standard deviation, and `keys` are its tiles. A vehicle has a class, and number 0."""
-    rail = _las_class(assets, "Rail", RAIL)
+def solids(assets: Assets, noise: float) -> Solids:
+    """`noise` is the scan's standard deviation. A vehicle has a class, and number 0."""
+    rail = assets.classes[TRACK].las_class if TRACK in assets.classes else RAIL
     bars = []
     for number, asset in [*numbered(assets), *((0, seen) for seen in assets.transients)]:
         if isinstance(asset, Track):
@@ -52,19 +51,14 @@ def solids(assets: Assets, noise: float, keys: NDArray[np.int64]) -> Solids:
             rest = margin, _floor(asset) + margin, number, assets.classes[asset.type].las_class
             bars += [(bar, *rest) for bar in asset.body if bar.axis]
     pieces, reach = _pieces(bars)
-    return Solids(pieces, *_index(pieces[:, CENTRE : CENTRE + 2], reach, keys), _las_class(assets, "Ground", GROUND))
-
-
-def _las_class(assets: Assets, name: str, standard: int) -> int:
-    known = assets.classes.get(PREFIXES["rt"] + name)
-    return known.las_class if known else standard
+    return Solids(pieces, *_index(pieces[:, CENTRE : CENTRE + 2], reach))
 
 
 def _rails(track: Track, noise: float) -> Iterator[Bar]:
     """Grown by the noise at the top and the sides, and cut by it at the foot, where the ground begins."""
-    section, margin = nearest_section(track.head_width), min(max(SIGMAS * noise, FOOT), MOST_MARGIN)
-    under = max(section.height - margin, section.height / 2)
-    width = max(section.foot_width, track.head_width + 2 * margin)
+    section, margin = nearest_section(track.head_width), min(max(SIGMAS * noise, RAIL_MARGIN), MOST_MARGIN)
+    under = max(section.height - noise, section.height / 2)
+    width = max(section.foot_width + 2 * noise, track.head_width + 2 * margin)
     for top in rail_tops(track):
         yield Bar(axis=(top + np.array([0, 0, (margin - under) / 2])).tolist(), width=width, depth=margin + under)
 
@@ -105,16 +99,16 @@ def _expand(counts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp
     return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
 
 
-def _index(centres: Floats, reach: Floats, keys: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _index(centres: Floats, reach: Floats) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
     first, last = (np.floor((centres + sign * reach) / SQUARE).astype(np.int64) for sign in (-1, 1))
     sizes = last - first + 1
     members, nth = _expand(sizes.prod(axis=1))
     column, row = first[members, 0] + nth % sizes[members, 0], first[members, 1] + nth // sizes[members, 0]
     wanted = tile_key.py_func(column // SQUARES, row // SQUARES)  # type: ignore[attr-defined]
-    scanned = np.isin(wanted, keys)
-    squares = ((keys.searchsorted(wanted) * SQUARES + row % SQUARES) * SQUARES + column % SQUARES)[scanned]
+    keys, tiles = np.unique(wanted, return_inverse=True)
+    squares = (tiles * SQUARES + row % SQUARES) * SQUARES + column % SQUARES
     firsts = np.bincount(squares + 1, minlength=len(keys) * SQUARES**2 + 1).cumsum(dtype=np.int32)
-    return firsts, members[scanned][squares.argsort(kind="stable")].astype(np.int32)
+    return keys, firsts, members[squares.argsort(kind="stable")].astype(np.int32)
 
 
 @kernel
@@ -122,28 +116,28 @@ def label(
     xyz: NDArray[np.int32],
     scale: Floats,
     offset: Floats,
-    keys: NDArray[np.int64],
+    ground_keys: NDArray[np.int64],
     bands: Bands,
     known: Solids,
     classes: NDArray[np.uint8],
     numbers: NDArray[np.uint32],
 ) -> None:
     """Fill in each point's class and asset number. The nearest body wins, and among those around it the slimmest."""
-    pieces, firsts, members, ground = known
-    last_key, tile = -1, -1
+    pieces, keys, firsts, members = known
+    last_key, tile, patch = -1, -1, -1
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
         classes[i], numbers[i] = UNCLASSIFIED, 0
         column, row = math.floor(x * (1 / CELL)), math.floor(y * (1 / CELL))
         key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
         if key != last_key:
-            last_key, tile = key, _find(keys, key)
+            last_key, tile, patch = key, _find(keys, key), _find(ground_keys, key)
+        column, row = column & (SIDE - 1), row & (SIDE - 1)
+        grounded = patch >= 0 and bands[patch, row * SIDE + column, 0] <= z <= bands[patch, row * SIDE + column, 1]
+        if grounded:
+            classes[i] = GROUND
         if tile < 0:
             continue
-        column, row = column & (SIDE - 1), row & (SIDE - 1)
-        grounded = bands[tile, row * SIDE + column, 0] <= z <= bands[tile, row * SIDE + column, 1]
-        if grounded:
-            classes[i] = ground
         square = (tile * SQUARES + (row >> SQUARE_BITS)) * SQUARES + (column >> SQUARE_BITS)
         nearest, slimmest = math.inf, math.inf
         for member in range(firsts[square], firsts[square + 1]):

@@ -1,10 +1,12 @@
 """The scans that a twin was made from, found again and read with every point and field."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import lazrs
 import numpy as np
@@ -15,7 +17,10 @@ from ontology.manifest import Crs, Source
 from twin.scans.files import find_scans
 from twin.scans.frame import Placement, common_frame
 from twin.scans.las import CHUNK_POINTS, LasFile
-from twin.scans.laz import ERASED, Block
+from twin.scans.laz import ERASED, NEEDED_FIELDS, Block
+
+ALL_FIELDS = lazrs.SELECTIVE_DECOMPRESS_ALL
+SPARE = 4  # times the decoded records that must be free to keep them: the tiles and the export need room too
 
 
 def find_sources(
@@ -50,7 +55,35 @@ def placements(files: list[LasFile], crs: Crs | None) -> list[Placement]:
     )
 
 
-def records(file: LasFile, fields: int = lazrs.SELECTIVE_DECOMPRESS_ALL) -> Iterator[NDArray[np.uint8]]:
+class Reader:
+    """Gives the files' records twice. Decoding is most of an export's time, so they are kept if the disk has room."""
+
+    def __init__(self, files: list[LasFile], spool: IO[bytes], free: int) -> None:
+        self._spool = spool
+        self._starts: dict[LasFile, int] = {}
+        self._keep = SPARE * sum(file.point_count * file.record_size for file in files) < free
+
+    def first(self, file: LasFile) -> Iterator[NDArray[np.uint8]]:
+        """Only the places, the classes and the flags are sure to hold a meaning."""
+        if not (self._keep and file.codec):
+            yield from _records(file, NEEDED_FIELDS)
+            return
+        self._starts[file] = self._spool.seek(0, os.SEEK_END)
+        for run in _records(file, ALL_FIELDS):
+            self._spool.write(run.data)
+            yield run
+
+    def again(self, file: LasFile) -> Iterator[NDArray[np.uint8]]:
+        if file not in self._starts:
+            yield from _records(file, ALL_FIELDS)
+            return
+        self._spool.seek(self._starts[file])
+        for first in range(0, file.point_count, CHUNK_POINTS):
+            size = min(CHUNK_POINTS, file.point_count - first) * file.record_size
+            yield np.frombuffer(self._spool.read(size), np.uint8).reshape(-1, file.record_size)
+
+
+def _records(file: LasFile, fields: int) -> Iterator[NDArray[np.uint8]]:
     """All the file's records as (n, bytes), a run at a time. Only the `fields` asked for hold a meaning."""
     step = max(CHUNK_POINTS // file.blocks[0].points, 2)
     with file.opened() as stream:
@@ -61,7 +94,7 @@ def records(file: LasFile, fields: int = lazrs.SELECTIVE_DECOMPRESS_ALL) -> Iter
                 stream.seek(block.start)
                 data.append(stream.read(block.size))
                 # A build skips the layer of times, so it has not seen whether that is blank.
-                if file.codec and file.codec.layers and fields == lazrs.SELECTIVE_DECOMPRESS_ALL and ERASED in data[-1]:
+                if file.codec and file.codec.layers and fields == ALL_FIELDS and ERASED in data[-1]:
                     file.codec.verify(data[-1], block)
             whole = b"".join(data)
             run = file.codec.decode(whole, blocks, fields) if file.codec else np.frombuffer(bytearray(whole), np.uint8)

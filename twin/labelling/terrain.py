@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,15 @@ def _tile_bands(tiles: Tiles, tile: int) -> Bands:
     cells = np.vstack([plan, bands[filled, 0]]).astype(np.float32, order="C")
     seeds = filled[np.abs(heights(cells, len(filled), WIDE / 2 * GRID / COARSE)) < LOWEST]
     bands[~_joined(bands, seeds)] = EMPTY, -EMPTY
-    inner = bands.reshape(WIDE, WIDE, 2)[RIM:-RIM, RIM:-RIM]
+    grid = bands.reshape(WIDE, WIDE, 2)
+    levels = np.where(grid[..., 0] < EMPTY, (grid[..., 0] + grid[..., 1]) / 2, EMPTY)
+    inner = grid[RIM:-RIM, RIM:-RIM]
+    limit = inner[..., 1] + STEP
+    # The surface follows each cell's low points. On a slope, the ground rises from there to its neighbours'.
+    for row, column in product(range(RIM - 1, RIM + 2), repeat=2):
+        beside = levels[row : row + SIDE, column : column + SIDE]
+        sloping = (beside > inner[..., 1]) & (beside < limit)
+        inner[sloping, 1] = beside[sloping]
     return inner + np.array([-THICKNESS, THICKNESS], np.float32)
 
 
