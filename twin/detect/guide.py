@@ -17,7 +17,7 @@ from twin.detect.tracker import CANT_AT, LENGTH, RAILS
 from twin.scans.cloud import Cloud
 
 TRACE_ERROR = 0.015  # m at a station
-BEYOND = 5.0  # m past a trace's ends where the fit looks for more rail
+BEYOND = 1.5  # of the tracker's steps past a trace's ends where the fit looks for more rail
 HIDDEN = 3.0  # m without a ridge that mean a road or a cover, and not a thin scan's chance
 BLOCK = 4  # stations gathered at a time
 DENSITY = 1500.0  # points/m²: over 100 on a metre of head, which fix it to a third of a millimetre
@@ -37,7 +37,7 @@ class Guide:
     @classmethod
     def of(cls, trace: Trace) -> "Guide":
         rough = trace.path
-        stations = np.arange(-BEYOND, rough.length + BEYOND, STEP)
+        stations = np.arange(-BEYOND * trace.rows[0, LENGTH], rough.length + BEYOND * trace.rows[-1, LENGTH], STEP)
         points, outside = rough.sample(rough.points, stations), stations - stations.clip(0, rough.length)
         headings = rough.sample(rough.headings, stations)
         points[:, :2] += outside[:, None] * np.column_stack([np.cos(headings), np.sin(headings)])

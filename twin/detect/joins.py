@@ -22,6 +22,7 @@ FRAYED = 2.0  # m at a trace's end, where the tracker was losing it
 MISS = 0.2, 0.005  # m, and m for each metre of gap, by which two ends may miss each other: far less than a track
 MEETS = 0.5  # m between centrelines within which a trace that ends has run into the other
 LONGEST_DIAMOND = 60.0  # m between the acute frogs, at 1:18.5
+STEEPEST_RAMP, CANT_ERROR = 1 / 250, 0.05  # m of cant a metre, and m by which a trace's cant may be wrong
 MOST_BARE = 0.25  # share of a gap
 LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe, that tell through route from branch
 
@@ -163,7 +164,8 @@ def _continues(tiles: Tiles, first: Trace, second: Trace, traces: list[Trace]) -
     askew = abs(leaving + arriving) * gap / 2 - change * gap**2 / 8
     kink = abs(arriving - leaving - (one.curvature - other.curvature) * gap / 2) - change * gap / 2
     step = abs(other.z - one.z - (one.gradient - other.gradient) * gap / 2)
-    if max(askew, kink * max(gap, LONGEST_UNCHECKED) / 4, step) > miss:
+    twist = abs(first.rows[-1, CANT_AT] - second.rows[0, CANT_AT]) - STEEPEST_RAMP * gap
+    if twist > CANT_ERROR or max(askew, kink * max(gap, LONGEST_UNCHECKED) / 4, step) > miss:
         return False
     rows = _bridge(first, second, one, other)
     # The branches of two turnouts may point at each other along the track that both leave.

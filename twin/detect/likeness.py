@@ -9,13 +9,15 @@ import numpy as np
 
 from twin.detect import ridge
 from twin.detect.path import Floats
-from twin.detect.seeds import HEAD_WIDTH, NARROW, WIDE, section
+from twin.detect.seeds import HEAD_WIDTH, MOST_CANT, NARROW, WIDE, section
 from twin.detect.toes import find_toe
 from twin.detect.traces import Trace
 from twin.detect.tracker import CANT_AT, COUNT, HEADING_AT, LENGTH
 from twin.scans.tiles import Tiles
 
 SHORTEST_PIECE = 5.0  # m with both rails
+FEWEST_STEPS = 4
+SHORTEST_BRANCH, WELL_PAIRED = 18.0, 0.8  # m, and share, with both rails: what even a tramway's turnout gives
 LEAST_PAIRED = 0.5  # share of a piece on which both rails show
 MOST_CLUTTER = 0.25  # see ridge.Ridge; turnouts stay under half of this
 LEAST_RELIEF = 0.065  # m; half of the lowest rail
@@ -45,6 +47,8 @@ def keep_rails(tiles: Tiles, traces: list[Trace], pool: Executor) -> list[Trace]
     tracks = [trace.path for trace, verdict in zip(traces, verdicts, strict=True) if verdict == RAILS]
 
     def leads_in(trace: Trace) -> bool:
+        if trace.support < max(SHORTEST_BRANCH, WELL_PAIRED * trace.path.length):
+            return False
         return any(find_toe(way.path, np.ones(len(way.rows), bool), tracks, 1.0) for way in (trace, trace.reversed()))
 
     return [
@@ -58,6 +62,8 @@ def _judge(tiles: Tiles, trace: Trace) -> int:
     if (
         trace.support < max(SHORTEST_PIECE, LEAST_PAIRED * trace.path.length)
         or not -NARROW < trace.spacing - trace.gauge - HEAD_WIDTH < WIDE
+        or len(trace.paired) < FEWEST_STEPS
+        or abs(np.median(trace.paired[:, CANT_AT])) > MOST_CANT * trace.spacing
         or trace.clutter > MOST_CLUTTER
         or trace.relief < LEAST_RELIEF
     ):
@@ -85,8 +91,7 @@ def _cross_section(tiles: Tiles, trace: Trace) -> Floats:
 def _stands_out(outward: Floats, raised: np.ndarray) -> bool:
     on, between = abs(outward) < ridge.HEAD, outward < -ridge.FLANK[0]
     bands = (-outward[between] / ridge.HEAD).astype(int)  # guard rails raise some of them, rough ground all
-    counts = np.bincount(bands)
-    shares = np.bincount(bands, raised[between])[counts > 0] / counts[counts > 0]
+    shares = (np.bincount(bands, raised[between]) / np.maximum(np.bincount(bands), 1))[bands]
     return bool((raised & on).sum() > CONTRAST * on.sum() * (np.median(shares) if len(shares) else 0))
 
 

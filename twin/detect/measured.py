@@ -22,7 +22,7 @@ HEAD_SHARE = 0.7  # of a distance between heads that is not the usual one, what 
 WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
 # The profile is never quite what the scanner saw, and no number of points averages that out.
 BIAS = 0.0003, 0.15  # m, and share of the scan's noise
-SMEARED = 0.03  # m of noise beyond which the head is lost in a mound, and the bias grows as fast as the noise
+SMEARED = 0.03, 1.5  # m, and times the other axis's; noise beyond either is a smear, which no profile describes
 
 
 @dataclass(eq=False)
@@ -109,7 +109,10 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     basis = np.where(nearby.any(0), ESTIMATED, BRIDGED)
     basis[(moving_sum(gauged, 1) > 0).all(0) & (basis == ESTIMATED)] = MEASURED
     noise = rails.noise.max(0)
-    bias = np.hypot(BIAS[0], BIAS[1] * noise) + np.maximum(noise - SMEARED, 0)
+    bias = (
+        np.hypot(BIAS[0], BIAS[1] * noise)
+        + np.maximum(noise - np.minimum(SMEARED[0], SMEARED[1] * rails.noise.min(0)), 0) / 2
+    )
     unknown_width = (basis != MEASURED) * WIDTH_DOUBT[own_width is None]
     variances = [
         plan_variances[0] + bias**2 + (unknown_width / 2) ** 2,

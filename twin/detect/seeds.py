@@ -19,7 +19,7 @@ THIN = 80.0  # points/m² under which a patch is searched again at twice the len
 SPARSEST = 3.0  # points/m² under which a rail gets a point every five metres, and cannot be found
 HEAD_WIDTH = 0.07  # m, of a usual rail
 NARROW, WIDE = 0.03, 0.05  # m by which two heads may stand under and over their nominal distance
-MOST_CANT = 0.13  # as a slope: 180 mm on standard gauge, and a little for the scan's own tilt
+MOST_CANT = 0.14  # as a slope: 180 mm on standard gauge, and a little for the scan's own tilt
 STEEPEST = 0.15  # gradient; rack railways aside, no track is steeper
 MOST_SEEDS = 256  # in a tile
 

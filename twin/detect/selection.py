@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from twin.detect.traces import Trace
+from twin.detect.series import moving_sum
+from twin.detect.traces import SAME_PLACE, Trace
 from twin.detect.tracker import COUNT, HEADING_AT, LENGTH
 
 SHORTEST_TRACK = 12.0  # m with both rails; anything shorter holds no wagon
@@ -13,6 +14,8 @@ FEWEST_POINTS = 30  # on each rail; rough ground lines up fewer by chance
 FULL_RELIEF = 0.15  # m; a ridge that is lower than a rail counts for less
 OTHER_GAUGE = 0.3  # weight of a trace whose gauge lost the vote, so that two of them never outweigh one that won
 PARALLEL = 0.015  # rad; less than any turnout's branch makes once it has left the stock rails
+WANDER = 5  # steps either way over which a false trace's zigzag evens out
+SLEEPER_END = 0.5  # m beyond a rail
 OVERLAP = 0.35  # share of a trace that lies along another's sleepers, beyond which only one of them is a track
 LARGEST_SEARCH = 18  # traces in conflict for which every choice is tried
 
@@ -66,5 +69,6 @@ def _overlap(one: Trace, other: Trace) -> bool:
         return False
     stations, offsets, _ = long.path.place(short.rows)
     turn = np.sin(short.rows[:, HEADING_AT] - long.path.sample(long.rows[:, HEADING_AT], stations))
-    along = (abs(offsets) < (one.spacing + other.spacing) / 2 + 0.5) & (abs(turn) < PARALLEL)
+    parallel = abs(moving_sum(np.nan_to_num(turn), WANDER)) < PARALLEL * (2 * WANDER + 1)
+    along = abs(offsets) < np.where(parallel, (one.spacing + other.spacing) / 2 + SLEEPER_END, 2 * SAME_PLACE)
     return bool(short.rows[along, LENGTH].sum() > OVERLAP * short.path.length)

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from twin.detect import tracker
 from twin.detect.branches import to_toes, trace_to_toe, track_to_toe
 from twin.detect.guide import BEYOND, Guide
 from twin.detect.joins import bridge_gaps, cross_diamonds, straighten_routes
@@ -67,7 +68,7 @@ def _fit(tiles: Tiles, guides: list[Guide], pool: Executor, progress: Progress) 
 
 def _unlapped(track: MeasuredTrack) -> MeasuredTrack:
     """A ring ends where it starts."""
-    lap = round(3 * BEYOND / STEP)
+    lap = round(3 * BEYOND * tracker.STEP[1] / STEP)
     if len(track.cant) < 4 * lap:
         return track
     again = abs(Path(track.centreline[:lap]).place(track.centreline[-lap:])[1]) < SAME_PLACE
