@@ -69,11 +69,22 @@ def add_cover(scene: Scene, track: Track, start: float, end: float) -> None:
     scene.place(low, high, loft(track.frames(along).section(outline), Label.OTHER, 0.01))
 
 
-def add_platform(scene: Scene, track: Track, start: float, end: float, side: int) -> None:
+def add_slab(scene: Scene, track: Track, start: float, end: float) -> None:
+    """Smooth concrete under the rails, which covers the sleepers and the ballast."""
+    along = np.arange(start, end + STEP, STEP)
+    half, top = scene.gauge / 2 + 1.0, -scene.section.height
+    outline = [(-half, -1.0), (-half, top), (half, top), (half, -1.0)]
+    low, high = sorted(track.value(track.station, [start, end]))
+    scene.place(low, high, loft(track.frames(along).section(outline), Label.STRUCTURE))
+
+
+def add_platform(
+    scene: Scene, track: Track, start: float, end: float, side: int, height: float = PLATFORM_HEIGHT, width: float = 4.0
+) -> None:
     along = np.linspace(start, end, round(end - start) + 2)
-    edge, top = scene.gauge / 2 + PLATFORM_EDGE, PLATFORM_HEIGHT
-    outline = [(edge + 0.25, -1), (edge + 0.25, top - 0.12), (edge, top - 0.12), (edge, top), (edge + 4, top)]
-    grid = track.frames(np.r_[start, along, end]).section(np.array([*outline, (edge + 4, -1.5)]) * (side, 1))
+    edge, top = scene.gauge / 2 + PLATFORM_EDGE, height
+    outline = [(edge + 0.25, -1), (edge + 0.25, top - 0.12), (edge, top - 0.12), (edge, top), (edge + width, top)]
+    grid = track.frames(np.r_[start, along, end]).section(np.array([*outline, (edge + width, -1.5)]) * (side, 1))
     grid[[0, -1], :, 2] = grid[[0, -1], :1, 2]
     middle = track.frames((start + end) / 2).point(side * edge, top)[0]
     stations = track.value(track.station, along)
@@ -82,12 +93,26 @@ def add_platform(scene: Scene, track: Track, start: float, end: float, side: int
     scene.place(stations.min(), stations.max(), loft(grid, Label.PLATFORM).counted(tally))
 
 
-def add_level_crossing(scene: Scene, station: float, width: float = 8.0) -> None:
-    """A road flush with the rails of every track there, with flangeways."""
-    scene.flatten(station, width)
+def add_island_platform(
+    scene: Scene, right: Track, left: Track, start: float, end: float, height: float = PLATFORM_HEIGHT
+) -> None:
+    """Between two parallel tracks and two of the scene's stations. Each edge is a platform in the truth."""
+    spacing = (left.value(left.offset, left.abreast(start)) - right.value(right.offset, right.abreast(start)))[0]
+    for track, side in ((right, LEFT), (left, RIGHT)):
+        first, last = track.abreast([start, end])
+        add_platform(scene, track, first, last, side, height, (spacing - scene.gauge) / 2 - PLATFORM_EDGE)
+
+
+def add_level_crossing(scene: Scene, station: float, width: float = 8.0, skew: float = 0.0) -> None:
+    """A road flush with the rails of every track there, with flangeways.
+
+    It is `width` long on the scene's axis, and lies `skew` m farther on for each metre to the left.
+    """
+    shift = abs(skew) * max(np.abs(scene.corridor))
+    scene.flatten(station, width + shift)
     stations = station + np.linspace(-width / 2, width / 2, round(width) + 1)
     tracks = [track for track in scene.tracks if track.station.min() < station < track.station.max()]
-    tracks.sort(key=lambda track: track.value(track.offset, track.abreast(station))[0])
+    offsets = {track: track.value(track.offset, track.abreast(station))[0] for track in tracks}
     half, flush = scene.gauge / 2, -0.003
     groove = half - ROAD_FLANGEWAY
     rail = half + scene.section.head_width
@@ -95,23 +120,39 @@ def add_level_crossing(scene: Scene, station: float, width: float = 8.0) -> None
         [(groove, flush), (groove, -FLANGEWAY_DEPTH), (rail, -FLANGEWAY_DEPTH), (rail, flush), (rail + 0.6, flush)]
     )
     outline = np.vstack([side[::-1] * (-1, 1), side])
-    panels = [track.frames(track.abreast(stations)).section(outline) for track in tracks]
-    right, left = (scene.frames(stations).section([(edge, FORMATION + 0.2)]) for edge in scene.corridor)
+    panels = [
+        np.stack([track.frames(track.abreast(stations + skew * (offset + y))).point(y, z) for y, z in outline], axis=1)
+        for track, offset in sorted(offsets.items(), key=lambda item: item[1])
+    ]
+    right, left = (scene.frames(stations + skew * edge).section([(edge, FORMATION + 0.2)]) for edge in scene.corridor)
     grid = np.concatenate([right, *panels, left], axis=1)[[0, *range(len(stations)), -1]]
     grid[[0, -1], :, 2] -= 1
     middle = np.mean([panel.mean((0, 1)) for panel in panels], axis=0)
     tally = scene.record("objects", kind="level_crossing", position=middle)
-    scene.place(stations[0], stations[-1], loft(grid, Label.GROUND).counted(tally))
+    scene.place(stations[0] - shift, stations[-1] + shift, loft(grid, Label.GROUND).counted(tally))
 
 
-def add_overbridge(scene: Scene, station: float, width: float = 9.0) -> None:
-    """A road bridge, high enough for the overhead line, on a pier to either side of the tracks."""
+def add_overbridge(scene: Scene, station: float, width: float = 9.0, clear: float = 8.7) -> None:
+    """A road bridge on a pier to either side of the tracks. By default it clears the overhead line."""
     at, ahead = scene.frames(station), (-width / 2, width / 2)
-    offsets = [track.value(track.offset, track.abreast(station))[0] for track in scene.tracks] or [0.0]
-    parts = [(ahead, scene.corridor, (8.7, 9.7))]
-    parts += [((edge - 0.1, edge + 0.1), scene.corridor, (9.7, 10.8)) for edge in ahead]
-    parts += [(ahead, (pier - 0.4, pier + 0.4), (-3.0, 8.7)) for pier in (min(offsets) - 5.5, max(offsets) + 5.5)]
+    parts = [(ahead, scene.corridor, (clear, clear + 1))]
+    parts += [((edge - 0.1, edge + 0.1), scene.corridor, (clear + 1, clear + 2.1)) for edge in ahead]
+    parts += [(ahead, (pier - 0.4, pier + 0.4), (-3.0, clear)) for pier in _outside(scene, station, 5.5)]
     scene.place(station - width, station + width, *(boxes(at, *part, Label.STRUCTURE) for part in parts))
+
+
+def add_tunnel(scene: Scene, start: float, end: float, crown: float = 7.0, room: float = 2.8) -> None:
+    """A lining over every track: walls `room` from the outer tracks' centres, and an arch on their upper half."""
+    right, left = _outside(scene, start, room)
+    angles = np.linspace(np.pi, 0, 25)
+    arch = np.column_stack([(right + left + (left - right) * np.cos(angles)) / 2, crown / 2 * (1 + np.sin(angles))])
+    stations = np.linspace(start, end, round((end - start) / 2) + 2)
+    scene.place(start, end, loft(scene.frames(stations).section([(right, -2), *arch, (left, -2)]), Label.STRUCTURE))
+
+
+def _outside(scene: Scene, station: float, room: float) -> tuple[float, float]:
+    offsets = [track.value(track.offset, track.abreast(station))[0] for track in scene.tracks] or [0.0]
+    return min(offsets) - room, max(offsets) + room
 
 
 def add_flyover(scene: Scene, main: Track, along: float, angle: float = 0.35, rise: float = 7.0) -> Track:

@@ -1,0 +1,96 @@
+"""What crosses tracks, such as a road or a deck: each track shows a part, and parts that line up are one thing."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.findings import Point
+from twin.detect.structures.measures import extent, medians
+from twin.detect.structures.strip import Strip
+
+LANES = 5  # across the track, in each of which the ends are found
+MOST_SKEW = 3.0  # m along the track per m across, which is a crossing at 18°
+OTHER_LEVEL = 2.0  # m between two tracks' heights
+
+
+@dataclass(eq=False)
+class Part:
+    strip: Strip
+    station: float  # of its middle
+    length: float  # along the track
+    skew: float  # m along the track per m to the left
+    reach: tuple[float, float]  # how far it goes on to the right and to the left
+
+    @property
+    def middle(self) -> Point:
+        return self.strip.world(self.station)[0]
+
+    @property
+    def width(self) -> float:
+        """Square to its own direction."""
+        return self.length / float(np.hypot(1, self.skew))
+
+    @property
+    def angle(self) -> float:
+        return float(np.arctan2(1, abs(self.skew)))
+
+    def at(self, left: float, up: float) -> Point:
+        """A point on its axis, which is straight."""
+        heading = self._heading * complex(self.skew * left, left)
+        x, y, z = self.middle
+        return round(x + heading.real, 4), round(y + heading.imag, 4), round(z + up, 4)
+
+    def place(self, other: "Part") -> tuple[float, float]:
+        """How far another's middle is from this one's axis, along the track, and how far to the left."""
+        east, north, _ = np.subtract(other.middle, self.middle)
+        local = complex(east, north) / self._heading
+        return local.real - self.skew * local.imag, local.imag
+
+    def meets(self, other: "Part") -> bool:
+        along, left = self.place(other)
+        if self.length > 4 * max(self.reach):  # a long one bends with its track
+            (station,), (left,), _ = self.strip.path.place(np.array([other.middle]))
+            along = station - self.station
+        level = abs(self.middle[2] - other.middle[2]) < OTHER_LEVEL + 0.04 * abs(along)
+        return level and abs(along) < (self.length + other.length) / 2 and -self.reach[0] <= left <= self.reach[1]
+
+    @property
+    def _heading(self) -> complex:
+        return complex(np.exp(1j * np.interp(self.station, self.strip.path.stations, self.strip.path.headings)))
+
+
+Parts = TypeVar("Parts", bound=Part)
+
+
+def outline(along: NDArray, left: NDArray) -> tuple[float, float, float]:
+    """The middle, length and skew of a band of points that crosses the track."""
+    lanes = np.floor((left - left.min()) / (np.ptp(left) + 1e-3) * LANES).astype(np.int64)
+    filled, offsets, counts = medians(lanes, left)
+    middles = [np.mean(extent(along[lanes == lane])) for lane in filled]
+    skew = np.polyfit(offsets, middles, 1, w=np.sqrt(counts))[0] if len(filled) > 2 else 0.0
+    skew = float(np.clip(skew, -MOST_SKEW, MOST_SKEW))
+    start, end = extent(along - skew * left)
+    return (start + end) / 2, end - start, skew
+
+
+def wholes(parts: list[Parts]) -> list[list[Parts]]:
+    """The parts in groups, each led by its longest."""
+    parts = sorted(parts, key=lambda part: -part.length)
+    middles = np.array([part.middle for part in parts]).reshape(-1, 3)
+    group = np.arange(len(parts))
+    for i, part in enumerate(parts):
+        near = np.linalg.norm(middles - middles[i], axis=1) < part.length + (1 + MOST_SKEW) * max(part.reach)
+        for j in np.flatnonzero(near):
+            if group[j] != group[i] and part.meets(parts[j]):
+                group[group == group[j]] = group[i]
+    return [[parts[i] for i in np.flatnonzero(group == label)] for label in np.unique(group)]
+
+
+def outermost(parts: list[Parts]) -> list[tuple[Parts, int]]:
+    """The parts at the two ends of a whole, each with the side of its track that faces away from the rest."""
+    lead = parts[0]
+    ordered = sorted(parts, key=lambda part: lead.place(part)[1])
+    ends = (ordered[0], -1), (ordered[-1], 1)
+    return [(part, side if (part._heading / lead._heading).real > 0 else -side) for part, side in ends]

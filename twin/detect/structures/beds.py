@@ -1,0 +1,130 @@
+"""What a track lies in: the top of its bed, from shoulder to shoulder."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.findings import Bar, Finding
+from twin.compiled import kernel
+from twin.detect.path import Floats
+from twin.detect.series import runs
+from twin.detect.structures.census import CLEAR_OF_RAILS, Census
+from twin.detect.structures.measures import cells, divided, stated, steps, trust
+from twin.detect.structures.panels import filled
+from twin.detect.structures.strip import BOX, STEP, Points, Strip
+
+PIECE = BOX * STEP  # m along the track that give one cross-section
+LANE, LANES = 0.15, 40  # m across the track, and how many
+LAYER, LAYERS, LOWEST = 0.01, 120, -0.9  # m of height, how many, and the first
+SLEEPER_END, WIDEST = 0.5, 1.3  # m outside the gauge face: the least and the most that a bed's top reaches
+SHOULDER = 0.1, 0.25  # m below and above the top at which it has ended, in a slope or against a wall
+STONE = 0.2  # m, the cell within which heights differ by the stones alone
+UPPER_QUARTILE = 1.627  # of the distance between two draws of a normal variable, in standard deviations
+CHANGE = 0.005  # m of roughness across which stretches are cut, so that none is part smooth and part rough
+STRETCH = 50.0  # m
+DEPTH = 0.5  # m, assumed: a sleeper's 0.2, and 0.3 under it
+FEWEST = 10  # pairs of points
+
+
+def sections(strip: Strip, points: Points, first: int, last: int) -> Floats:
+    """(pieces, 4), in the canted frame: the top's height, its right and left edge, and its roughness, or NaN."""
+    count, half = math.ceil((last - first) / BOX), strip.half_gauge
+    layers, between = np.zeros((count, LANES, LAYERS), np.int16), np.empty_like(points)
+    between = between[:, : _layers(points, strip.roll[first:last], half - CLEAR_OF_RAILS, layers, between)]
+    offsets = LANE * (np.arange(LANES) + 0.5 - LANES / 2)
+    top = _median_height(layers[:, abs(offsets) < half - CLEAR_OF_RAILS].sum(1))
+    above = _median_height(layers) - top[:, None]
+    edges = []
+    for side in (-1, 1):
+        ended = (side * offsets > half + SLEEPER_END) & ~((above > -SHOULDER[0]) & (above < SHOULDER[1]))
+        edges.append(np.where(ended, abs(offsets) - LANE / 2, half + WIDEST).min(1).clip(half + SLEEPER_END))
+    # Sleepers are smooth and take up nearly half of the track, so the median would miss the stones.
+    which, differences = steps(cells(between[0], between[1], STONE), between[2])
+    rough = np.full(count, np.nan)
+    for piece, some in enumerate(np.split(differences, np.searchsorted(between[0, which] // PIECE, range(1, count)))):
+        if len(some) >= FEWEST:
+            rough[piece] = np.sort(some)[3 * len(some) // 4] / UPPER_QUARTILE
+    return np.column_stack([top, *edges, np.sqrt(np.maximum(rough**2 - strip.track.noise**2, 0))])
+
+
+def _median_height(layers: NDArray) -> Floats:
+    below = layers.cumsum(-1, dtype=np.int32)
+    return np.where(below[..., -1] > 0, LOWEST + LAYER * ((2 * below >= below[..., -1:]).argmax(-1) + 0.5), np.nan)
+
+
+@kernel
+def _layers(points: Points, roll: Floats, inner: float, layers: NDArray[np.int16], between: Points) -> int:
+    """Count the points by piece, lane and layer, and keep those between the rails."""
+    count = 0
+    for i in range(points.shape[1]):
+        if abs(points[1, i]) < LANE * LANES / 2:
+            row = min(int(points[0, i] / STEP), len(roll) - 1)
+            up = points[2, i] - points[1, i] * roll[row]
+            if LOWEST <= up < LOWEST + LAYER * (LAYERS - 1):
+                layers[row // BOX, int(points[1, i] / LANE + LANES / 2), int((up - LOWEST) / LAYER)] += 1
+                between[0, count], between[1, count], between[2, count] = points[0, i], points[1, i], up
+                count += abs(points[1, i]) < inner
+    return count
+
+
+def find_beds(strip: Strip, census: Census, pieces: Floats) -> list[Finding]:
+    """Wherever the track is not paved over. A hidden piece takes after its neighbours."""
+    places = PIECE * (np.arange(len(pieces)) + 0.5)
+    middles = STEP * (np.arange(census.bed.shape[1]) + 0.5)
+    on_track = (middles > strip.extent[0]) & (middles < strip.extent[1])
+    paved = np.convolve(filled(census), np.ones(5), "same") > 2
+    seen = np.isfinite(pieces[:, 0]) & (np.interp(places, middles, on_track & ~paved) > 0.5)
+    if not seen.any():
+        return []
+    known = seen & np.isfinite(pieces[:, 3])
+    rough = np.interp(middles, places[known], _steadied(pieces[known, 3])) if known.any() else np.zeros(len(middles))
+    shape = np.column_stack([places[seen], *(_steadied(column) for column in pieces[seen, :3].T)])
+    smooth = (rough < CHANGE) & (strip.track.noise < 2 * CHANGE)
+    found = []
+    for first, last in sorted(np.vstack([runs(on_track & ~paved & kind) for kind in (smooth, ~smooth)]).tolist()):
+        for start, end in pairwise(divided(first * STEP, last * STEP, STRETCH)) if last - first > 4 else ():
+            within = (middles > start) & (middles < end)
+            share = float(census.bed[:, within].any(0).mean())
+            found.append(_finding(strip, start, end, shape, float(np.median(rough[within])), share, bool(known.any())))
+    return found
+
+
+def _steadied(values: Floats) -> Floats:
+    padded = np.r_[values[0], values, values[-1]]
+    return np.median([padded[:-2], values, padded[2:]], axis=0)
+
+
+def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float, seen: float, dense: bool) -> Finding:
+    stations = divided(start, end, PIECE)
+    top, right, left = (np.interp(stations, shape[:, 0], column) for column in shape[:, 1:].T)
+    # Two tracks share what lies between them.
+    apart = strip.apart[:, (stations / STEP).astype(int).clip(0, len(strip.roll) - 1)]
+    right, left = np.minimum([right, left], apart / 2)
+    roll, width = np.interp(stations, strip.path.stations, strip.roll), float(np.mean(left + right))
+    # A bar is level across, so a canted bed takes a few side by side.
+    count = 1 + 2 * int(abs(roll).max() * width > SHOULDER[0])
+    body = []
+    for share in (np.arange(count) + 0.5) / count - 0.5:
+        offsets = (left - right) / 2 + share * width
+        axis = strip.world(stations, offsets, top + offsets * roll - DEPTH / 2)
+        body.append(Bar(axis=axis, width=round(max(width, LANE) / count, 3), depth=DEPTH))
+    path = strip.world(stations, 0.0, top)
+    noise = strip.track.noise
+    facts = stated(length=end - start, width=width, topBelowRails=-np.median(top), filledShare=seen)
+    facts |= stated(bedDepth=DEPTH, depthBasis="assumed")
+    if dense:
+        facts |= stated(roughness=rough, scanNoise=noise)
+    return Finding(
+        key="",
+        shape="Bed",
+        position=strip.world((start + end) / 2, 0.0, np.median(top))[0],
+        path=path,
+        body=body,
+        facts=facts,
+        links={"liesAlong": [strip.key]},
+        confidence=trust(seen, 0.3),
+        uncertainty=round(math.hypot(LAYER, noise / 2), 3),
+        fact_uncertainty=stated(width=LANE, topBelowRails=math.hypot(LAYER, noise / 2)),
+    )

@@ -1,0 +1,83 @@
+"""Measures that several kinds of structure share."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.findings import Fact, Finding
+from twin.detect.path import Floats, Path
+from twin.detect.series import runs
+
+HALF_DIFFERENCE = 0.954  # the median distance between two draws of a normal variable, in standard deviations
+FEWEST_PAIRS = 5
+VERTEX = 5.0  # m between a body's vertices; the chord strays 16 mm from a 190 m curve
+
+
+def cells(first: NDArray, second: NDArray, size: float) -> NDArray[np.int64]:
+    return (np.floor(first / size).astype(np.int64) << 20) + np.floor(second / size).astype(np.int64)
+
+
+def steps(cell: NDArray[np.int64], values: NDArray) -> tuple[NDArray[np.intp], Floats]:
+    """Pairs of points that share a cell: the index of one of them, and how far their values differ."""
+    order = np.argsort(cell, kind="stable")
+    paired = np.diff(cell[order]) == 0
+    return order[1:][paired], abs(np.diff(values[order]))[paired]
+
+
+def roughness(first: NDArray, second: NDArray, values: NDArray, noise: float, size: float = 0.3) -> float:
+    """How far `values` scatter within small cells, beyond the scan's noise: near zero on a face, large in foliage."""
+    differences = steps(cells(first, second, size), values)[1]
+    if len(differences) < FEWEST_PAIRS:
+        return size
+    return math.sqrt(max((np.median(differences) / HALF_DIFFERENCE) ** 2 - noise**2, 0))
+
+
+def medians(cell: NDArray[np.int64], values: NDArray) -> tuple[NDArray[np.int64], Floats, NDArray[np.intp]]:
+    """Each filled cell, the median of its values and their number."""
+    order = np.lexsort((values, cell))
+    filled, starts, counts = np.unique(cell[order], return_index=True, return_counts=True)
+    return filled, (values[order[starts + counts // 2]] + values[order[starts + (counts - 1) // 2]]) / 2, counts
+
+
+def extent(values: NDArray, trimmed: float = 0.03) -> tuple[float, float]:
+    """The ends of evenly spread values, unmoved by a few strays."""
+    low, high = np.quantile(values, [trimmed, 1 - trimmed])
+    more = (high - low) * trimmed / (1 - 2 * trimmed)
+    return float(max(low - more, values.min())), float(min(high + more, values.max()))
+
+
+def unbroken(filled: NDArray[np.bool_]) -> int:
+    """How many values lead up to the first two in a row that are False."""
+    gaps = runs(np.r_[~filled, True, True])
+    return int(gaps[gaps[:, 1] - gaps[:, 0] > 1][0, 0])
+
+
+def divided(start: float, end: float, length: float = VERTEX) -> Floats:
+    """Stations from `start` to `end`, evenly and at most `length` apart."""
+    return np.linspace(start, end, max(math.ceil((end - start) / length), 1) + 1)
+
+
+def trust(evidence: float, doubtful: float) -> float:
+    """A confidence that grows with the evidence, and is 0.63 where that is `doubtful`."""
+    return round(-math.expm1(-evidence / doubtful), 2)
+
+
+def stated(**facts: Fact | np.floating) -> dict[str, Fact]:
+    """Plain values, with lengths to the millimetre."""
+    return {name: value if isinstance(value, int | str) else round(float(value), 3) for name, value in facts.items()}
+
+
+def distinct(findings: Iterable[Finding], within: float) -> list[Finding]:
+    """Without those whose path lies mostly `within` a longer one's, as where two tracks see one thing."""
+    kept: list[tuple[Finding, Path]] = []
+    bounds = np.empty((0, 2, 2))
+    for finding in sorted(findings, key=lambda finding: -float(finding.facts["length"])):
+        path = Path(np.array(finding.path), 2 * VERTEX)
+        near = np.flatnonzero(((bounds[:, 0] < path.bounds[1]) & (bounds[:, 1] > path.bounds[0])).all(1))
+        probes = path.sample(path.points, np.linspace(0, path.length, 11))
+        if not any(np.mean(abs(kept[i][1].place(probes)[1]) < within) > 0.5 for i in near):
+            kept.append((finding, path))
+            bounds = np.concatenate([bounds, [path.bounds]])
+    return [finding for finding, _ in kept]

@@ -1,0 +1,106 @@
+"""Surfaces that fill a track to the level of its rails, such as a road's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.findings import Bar, Finding
+from twin.detect.structures.across import Part, outermost, outline, wholes
+from twin.detect.structures.census import CLEAR_OF_RAILS, FLUSH, Census, slices, spans
+from twin.detect.structures.measures import medians, roughness, stated, trust
+from twin.detect.structures.strip import STEP, Strip
+
+SHORTEST, LONGEST = 1.0, 100.0  # m along the track: a footpath, and more than any road
+BESIDE = 0.55  # m outside the gauge faces to which the surface keeps to the plane of the rails
+AROUND = 6.0  # m before and after it in which the open track is measured
+SEARCH = 12.0  # m to either side over which it is followed
+KERB = 0.12  # m between one half metre and the next that ends it; ballast lies 0.2 m below a road
+APRON, THICKNESS = 3.0, 0.15  # m, of the body: beyond the outer tracks' centres, and assumed
+DENSITY = 200.0  # points/m²
+FEWEST = 15  # points
+
+
+@dataclass(eq=False)
+class Panel(Part):
+    rise: float
+    roughness: float
+    points: int
+
+
+def filled(census: Census) -> NDArray[np.bool_]:
+    return census.pooled(census.flush.sum(0)) > census.pooled(census.sunken.sum(0))
+
+
+def find_panels(strip: Strip, census: Census) -> list[Panel]:
+    yes = filled(census)
+    found = spans(yes, ~yes & census.bed.any(0), gap=STEP, hidden=5.0, shortest=SHORTEST)
+    within = slices(*strip.extent)
+    found = found[(found[:, 1] > within.start * STEP) & (found[:, 0] < within.stop * STEP)]
+    return [panel for start, end in found if end - start < LONGEST and (panel := _measure(strip, start, end))]
+
+
+def _measure(strip: Strip, start: float, end: float) -> Panel | None:
+    origin, wide = start - AROUND, strip.half_gauge + BESIDE
+    along, left, up = strip.points((origin, end + AROUND), (-wide, wide), (-0.7, 0.3), DENSITY)
+    up = strip.canted(origin + along, left, up)[1]
+    inside = abs(left) < strip.half_gauge - CLEAR_OF_RAILS
+    off_rails = inside | (abs(left) > strip.half_gauge + CLEAR_OF_RAILS)
+    beyond = abs(origin + along - (start + end) / 2) - (end - start) / 2
+    on = off_rails & (abs(up) < FLUSH) & (beyond < AROUND / 2)
+    around = inside & (beyond > 1)
+    if (on & inside).sum() < FEWEST or not around.any():
+        return None
+    middle, length, skew = outline(along[on], left[on])
+    rise = float(np.median(up[on & inside]) - np.median(up[around]))
+    rough = roughness(along[on], left[on], up[on], strip.track.noise)
+    reach = _reach(strip, origin + middle, length, skew)
+    return Panel(strip, origin + middle, length, skew, reach, rise, rough, int(on.sum()))
+
+
+def _reach(strip: Strip, station: float, length: float, skew: float) -> tuple[float, float]:
+    """How far the surface runs on without a step."""
+    half = length / 2 + abs(skew) * SEARCH
+    along, left, up = strip.points((station - half, station + half), (-SEARCH, SEARCH), (-2.0, 1.5), DENSITY / 4)
+    on_axis = abs(along - half - skew * left) < max(length / 4, STEP)
+    reach = []
+    for side in (-1, 1):
+        mine = on_axis & (side * left > 0)
+        lanes, heights, _ = medians((abs(left[mine]) / STEP).astype(np.int64), up[mine])
+        apart = np.diff(lanes, prepend=-1)
+        ends = np.r_[(abs(np.diff(heights, prepend=0)) > KERB) | (apart > 4), True]
+        reach.append(float(np.r_[0, lanes + 1][ends.argmax()] * STEP))
+    return reach[0], reach[1]
+
+
+def panel_findings(panels: list[Panel]) -> list[Finding]:
+    return [_finding(parts) for parts in wholes(panels)]
+
+
+def _finding(parts: list[Panel]) -> Finding:
+    ends = [(part, side, part.reach[side > 0]) for part, side in outermost(parts)]
+    tips = [part.at(side * min(max(reach, STEP), APRON), 0.0) for part, side, reach in ends]
+    x, y, z = np.mean([part.middle for part, _, _ in ends], axis=0).round(4).tolist()
+    width = float(np.median([part.width for part in parts]))
+    count = sum(part.points for part in parts)
+    doubt = round(max(0.05, 3 * parts[0].length / count * len(parts)), 3)
+    return Finding(
+        key="",
+        shape="Panel",
+        position=(x, y, z),
+        path=tips,
+        body=[Bar(axis=[(x, y, z - THICKNESS / 2) for x, y, z in tips], width=round(width, 3), depth=THICKNESS)],
+        facts=stated(
+            width=width,
+            length=np.hypot(*np.subtract(*tips)[:2]),
+            skewAngle=np.median([part.angle for part in parts]),
+            riseOverBed=np.median([part.rise for part in parts]),
+            runsOnFor=min(reach - part.strip.half_gauge for part, _, reach in ends),
+            roughness=np.median([part.roughness for part in parts]),
+            depthBasis="assumed",
+        ),
+        links={"liesAcross": sorted({part.strip.key for part in parts})},
+        confidence=trust(count, 2 * FEWEST),
+        uncertainty=doubt,
+        fact_uncertainty={"width": 2 * doubt},
+    )
