@@ -17,7 +17,7 @@ SAME_PLACE = 0.1  # m; two centrelines this close have their heads touching
 SAME_WAY = 0.05  # rad; half the angle of a diamond's flattest crossing
 SAME_SPACING = 0.12  # m; a rail is found this far from its place, so two such traces follow the same rails
 SHARED = 4.0  # m in the same place, after which two traces are one; crossing tracks part sooner
-ONE_RAIL = 8  # steps that one rail must show, net, to carry a track past its last pair
+ONE_RAIL = 7.0  # m that one rail must show, net, to carry a track past its last pair
 STEPS = 32, 512  # at a time: few at first, as most seeds are false or soon meet a known trace
 
 
@@ -131,7 +131,7 @@ def _as_trace(rows: Floats) -> list[Trace]:
 
 def _on_one_rail(rows: Floats) -> int:
     """For how many of these rows the track clearly goes on, with one rail plain and the other hidden."""
-    gain = np.cumsum(np.where(rows[:, BARE] > 0, -5, np.where(rows[:, RAILS] > 0, 1, -1)))
+    gain = np.cumsum(np.where(rows[:, BARE] > 0, -5, np.where(rows[:, RAILS] > 0, 1, -1)) * rows[:, LENGTH])
     return int(gain.argmax()) + 1 if gain.max(initial=0) >= ONE_RAIL else 0
 
 
