@@ -33,6 +33,8 @@ class Mesh(NamedTuple):
 
 def body_mesh(body: Sequence[Bar]) -> Mesh:
     """All bars in one mesh, each a closed shell of its own. No bars give no points."""
+    if len(body) == 1:
+        return bar_mesh(body[0])
     meshes = [Mesh(np.empty((0, 3)), np.empty((0, 3), np.intp)), *map(bar_mesh, body)]
     starts = np.cumsum([len(mesh.points) for mesh in meshes])
     triangles = [mesh.triangles + start - len(mesh.points) for mesh, start in zip(meshes, starts, strict=True)]

@@ -16,7 +16,7 @@ from ontology.alignment import Residual, Residuals
 from ontology.model import Assets
 from tests.ifc_checks import broken_promises, curve_deviation, validation_errors, written
 from tests.ifc_rules import broken_rules
-from tests.twins import make_alignment, make_assets, make_manifest, make_railway, make_track
+from tests.twins import add_asset, make_alignment, make_assets, make_manifest, make_railway, make_track
 
 SITE_GRID = "+proj=tmerc +lon_0=9.3 +x_0=500000 +ellps=GRS80 +units=m"
 SITE_HEIGHTS = 'VERTCRS["Site",VDATUM["Peg 1"],CS[vertical,1],AXIS["up",up,LENGTHUNIT["metre",1]]]'
@@ -31,10 +31,6 @@ def export(tmp_path):
 def assets():
     wavy = [(40, -300, -300), (80, -300, 500), (50, 500, 900), (100, 900, 901), (30, None, None)]
     return make_assets(make_alignment(), make_alignment(wavy, pivot="low rail", direction=-3), roughness=0.002)
-
-
-def test_passes_the_express_rules(export, assets):
-    assert validation_errors(export(assets, make_manifest(SITE_GRID))) == []
 
 
 @pytest.mark.parametrize(
@@ -187,6 +183,8 @@ def test_names_stay_text(export, name):
     ],
 )
 def test_the_rules_catch_planted_faults(export, old, new, code):
-    path = export(make_railway())
+    assets = make_assets(make_alignment())
+    add_asset(assets, "Cabinet", (20, -3.2, 0), [])
+    path = export(assets)
     path.write_text(re.sub(old, new, path.read_text()))
     assert code in broken_rules(path)

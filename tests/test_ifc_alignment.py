@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ifcopenshell.util.element import get_psets
 
 from exporters.ifc import write_ifc
 from ontology.alignment import Alignment, CantElement, HorizontalElement, VerticalElement
@@ -124,7 +125,8 @@ def test_random_alignments(export, design, gauge):
     assert_round_trip(*export(design, gauge=gauge), step=design.length / 200)
 
 
-def test_a_hundred_kilometres(export):
+def test_a_hundred_kilometres(export, monkeypatch):
+    monkeypatch.setattr("exporters.ifc.sleeper_layout.SPACING", 60.0)  # or they are most of the test's time
     plan = [(length * 2.5, *radii) for length, *radii in PLANS["left"] + PLANS["right"]] * 67
     design = make_alignment(plan, pivot="low rail", gradients=[0.025, 0.025, -0.025, -0.025] * 40)
     assert design.length > 100_000
@@ -142,6 +144,15 @@ def test_real_designs(export, shared, name):
     path, assets = export(design)
     assert_round_trip(path, assets)
     assert broken_rules(path) == []
+
+
+def test_a_referent_marks_each_kilometre(export):
+    path, _ = export(make_alignment([(2100, 3000, 3000)]))
+    model = ifcopenshell.open(path)
+    stations = {
+        referent.Name: get_psets(referent)["Pset_Stationing"]["Station"] for referent in model.by_type("IfcReferent")
+    }
+    assert stations == {"0+000": 0, "1+000": 1000, "2+000": 2000}
 
 
 def test_the_check_sees_cant_that_leans_the_wrong_way(export):

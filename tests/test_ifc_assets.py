@@ -209,7 +209,7 @@ def test_facts_keep_their_type_unit_and_uncertainty(model):
         ("Turnout 1", "Pset_ElementAssemblyTypeTurnoutPanel", {"BranchLineDirection": ["RIGHTDEVIATION"]}),
         ("Turnout 1", "Pset_ElementAssemblyTypeTurnoutPanel", {"TurnoutCurvedRadius": 190}),
         ("Diamond 1", "Pset_ElementAssemblyTypeTurnoutPanel", {"TypeOfTurnout": ["DIAMOND_CROSSING"]}),
-        ("Portal 1", "Pset_ElementAssemblyTypeRigidFrame", {"Span": 11}),
+        ("Portal 1", "Pset_ElementAssemblyTypeRigidFrame", {"Span": 11, "NumberOfTracksCrossed": 1}),
         ("Cabinet 1", "Pset_FurnitureTypeCommon", {"NominalHeight": 1.5}),
         ("Ballast bed 1", "Pset_CourseCommon", {"NominalWidth": 3.6}),
         ("Contact wire 1", "Qto_CableSegmentBaseQuantities", {"Length": pytest.approx(150, abs=0.1)}),

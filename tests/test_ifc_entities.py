@@ -24,10 +24,11 @@ def test_every_entity_in_the_table_gives_a_valid_file(tmp_path):
     original = next(asset for asset in assets.objects if asset.type == SAND_BIN)
     forms = [(name, None) for name in entities()] + [(n, e.types[0]) for n, e in entities().items() if e.types]
     forms += [("IfcElementAssembly", kind) for kind in entities()["IfcElementAssembly"].types]
+    forms += [(name, "POST") for name, entity in entities().items() if "POST" in entity.types]
     for i, (entity, kind) in enumerate(forms):
         iri = f"{OWNER}Class{i}"
         assets.classes[iri] = assets.classes[SAND_BIN].model_copy(update={"ifc_entity": entity, "ifc_type": kind})
-        facts = {"height": 1.0, "width": 2.0, "length": 3.0, "span": 4.0}
+        facts = {"height": 1.0, "width": 2.0, "length": 3.0}
         own = {"id": asset_id(TWIN_ID, iri), "type": iri, "facts": facts, "path": original.body[0].axis}
         assets.objects.append(original.model_copy(update=own))
     path = written(tmp_path, assets)

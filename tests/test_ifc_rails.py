@@ -6,7 +6,7 @@ import pytest
 
 from exporters.ifc import write_ifc
 from ontology.model import Assets
-from tests.ifc_checks import bodies, rail_tops, rails_of, to_map
+from tests.ifc_checks import bodies, curve_deviation, rail_tops, rails_of, to_map
 from tests.twins import make_alignment, make_manifest, make_track
 
 CORNERS = 10
@@ -52,6 +52,16 @@ def test_heads_follow_the_measured_track_and_not_the_design(tmp_path, radius, ga
         [*gauge_faces, *outer_faces], [left[:, 0], right[:, -1], left[:, -1], right[:, 0]], strict=True
     ):
         assert distances(expected, found).max() < 0.0012  # thinning, and rounding to 0.1 mm
+
+
+@pytest.mark.parametrize("pivot", ["centre", "low rail"])
+@pytest.mark.parametrize("radius", [400, -400])
+def test_full_cant_shifts_neither_the_rails_nor_the_curve(tmp_path, radius, pivot):
+    track = make_track(make_alignment([(20, radius, radius)], pivot=pivot, gradients=(0.0, 0.0)))
+    model, rails = export(track, tmp_path)
+    outer, inner = (sections(model, rail)[:, [0, -1], 2].mean() for rail in rails[:: -1 if radius > 0 else 1])
+    assert (inner, outer) == pytest.approx((119.925, 120.075) if pivot == "centre" else (120, 120.15), abs=0.001)
+    assert curve_deviation(tmp_path / "model.ifc", Assets(tracks=[track])) < 0.001
 
 
 @pytest.mark.parametrize("crs", ["EPSG:25832", None])

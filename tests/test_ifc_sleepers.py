@@ -65,6 +65,19 @@ def test_a_branch_shares_long_bearers_of_the_same_shape(tmp_path):
     )
 
 
+@pytest.mark.parametrize("apart", [3.5, 4.0, 4.5, 6.0])
+def test_the_bearers_of_a_crossover_do_not_reach_into_the_other_track(tmp_path, apart):
+    length = np.sqrt(300 * apart)
+    link = make_alignment([(length, 300, 300), (length, -300, -300)], start=(5, 0), direction=0, **LEVEL)
+    lower = make_alignment([(100, None, None)], start=(0, 0), direction=0, **LEVEL)
+    upper = make_alignment([(99, None, None)], start=(99.1, apart), direction=np.pi, **LEVEL)
+    assets = make_assets(lower, link, upper)
+    _, _, corners = sleepers(tmp_path, assets)
+    assert overlaps(corners) == 0
+    under_rails = shapely.points(rails(assets.tracks[1], np.arange(0, 2 * length, 0.1)).reshape(-1, 3)[:, :2])
+    assert shapely.distance(shapely.multipolygons(footprints(corners)), under_rails).max() < 0.6
+
+
 @pytest.mark.parametrize("angle", [0.11, 0.25, 0.5, 1.0, 1.57, 3.0])
 def test_they_do_not_overlap_at_a_crossing_and_are_all_there_on_a_flyover(tmp_path, angle):
     first = make_alignment([(60, None, None)], start=(-30, 0), direction=0, **LEVEL)

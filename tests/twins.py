@@ -59,7 +59,6 @@ UNITS = {
         "height",
         "width",
         "length",
-        "span",
         "branchRadius",
         "leadLength",
     ],
@@ -253,7 +252,8 @@ def _add_overhead_line(assets):
         cantilever = add_asset(assets, "Cantilever", (station, -3.2, 5.3), tubes, relations=wires)
         mast(station, -3.2, (0.3,) if station == 60 else (0.24, 0.2)).relations["supports"] = [cantilever.id]
     beam = ([(210, -3.2, 7.4), (210, 7.8, 7.4)], 0.3, 0.4)
-    portal = add_asset(assets, "Portal", (210, 2.3, 7.2), [beam], facts={"span": 11.0}, relations=wires)
+    over = {"reachesOver": [assets.tracks[0].id]}
+    portal = add_asset(assets, "Portal", (210, 2.3, 7.2), [beam], facts={"length": 11.0}, relations=wires | over)
     for offset in (-3.2, 7.8):
         mast(210, offset, (0.3, 0.3)).relations["supports"] = [portal.id]
 

@@ -35,9 +35,9 @@ MEASURED = (
 class Describer:
     def __init__(self, project: Project, assets: Assets) -> None:
         self._project, self._assets = project, assets
-        self._titles = {each.id: each.name for each in (*assets.tracks, *assets.named())}
+        self._titles = {t.id: t.name for t in assets.tracks} | {a.id: a.name for a in assets.named()}
         self._terms: dict[str, tuple[str, str]] = {}
-        self._described: dict[str, list[Rooted]] = defaultdict(list)
+        self._described: dict[str, list[Token]] = defaultdict(list)
 
     def add(self, product: Rooted, parts: list[Rooted], asset: Asset, place: Place | None) -> None:
         step, described = self._project.step, self._assets.classes[asset.type]
@@ -61,7 +61,7 @@ class Describer:
             properties.add_set(step, product, name, values)
         for name, lengths in standard_lengths(asset, described):
             properties.add_lengths(step, product, name, lengths)
-        self._described[asset.type] += [product, *parts]
+        self._described[asset.type] += [each.ref for each in (product, *parts)]
 
     def add_facts(self, product: Rooted, asset: Asset | Track) -> None:
         """A relation is the names of what it leads to. Transients have none, as they are not in the file."""

@@ -5,13 +5,13 @@ from typing import get_args
 
 import numpy as np
 
+from exporters.ids import global_id
 from exporters.ifc.step import LONGEST_LABEL, Rooted, Step, Token, quoted, real, typed
 from ontology.alignment import Alignment
 from ontology.model import Basis, Track
 from ontology.rails import nearest_section
 
 Values = dict[str, Token | list[Token]]
-Holders = Sequence[Rooted | Token]
 
 DECIMALS = 5  # of a metre: enough for the smallest uncertainty, a tenth of a millimetre or so
 
@@ -38,26 +38,17 @@ def uncertainty(basis: str, description: str) -> Values:
     return {"UncertaintyBasis": [label(basis)], "UncertaintyDescription": typed("IfcText", description)}
 
 
-def add_set(step: Step, owner: Rooted, name: str, values: Values, holders: Holders = ()) -> None:
+def add_set(step: Step, owner: Rooted, name: str, values: Values, holders: Sequence[Token] = ()) -> None:
     """A value in a list is a choice from an enumeration. The set is the owner's, unless `holders` are given."""
-    members = ",".join(
-        step.shared(
-            f"IFCPROPERTYENUMERATEDVALUE({quoted(key)},$,({','.join(value)}),$)"
-            if isinstance(value, list)
-            else f"IFCPROPERTYSINGLEVALUE({quoted(key)},$,{value},$)"
-        )
-        for key, value in values.items()
-    )
-    if members:
-        _define(step, step.root("IfcPropertySet", owner.child(name), name, Token(f"({members})")), holders or [owner])
+    if values:
+        members = [step.shared(_property(key, value)) for key, value in values.items()]
+        _define(step, owner, name, "IFCPROPERTYSET", f"({','.join(members)})", holders)
 
 
-def add_lengths(step: Step, owner: Rooted, name: str, lengths: dict[str, float], holders: Holders = ()) -> None:
+def add_lengths(step: Step, owner: Rooted, name: str, lengths: dict[str, float]) -> None:
     """A standard set of quantities."""
     members = [step.line(f"IFCQUANTITYLENGTH('{key}',$,$,{value:.3f},$)") for key, value in lengths.items()]
-    _define(
-        step, step.root("IfcElementQuantity", owner.child(name), name, "BaseQuantities", members), holders or [owner]
-    )
+    _define(step, owner, name, "IFCELEMENTQUANTITY", f"'BaseQuantities',({','.join(members)})", ())
 
 
 def describe_track(step: Step, part: Rooted, track: Track) -> None:
@@ -113,5 +104,14 @@ def _best_basis(track: Track) -> str:
     return next(kind for kind in get_args(Basis) if kind in track.basis)
 
 
-def _define(step: Step, definition: Rooted, holders: Holders) -> None:
-    step.root("IfcRelDefinesByProperties", definition.child("owner"), None, holders, definition)
+def _property(key: str, value: Token | list[Token]) -> str:
+    if isinstance(value, list):
+        return f"IFCPROPERTYENUMERATEDVALUE({quoted(key)},$,({','.join(value)}),$)"
+    return f"IFCPROPERTYSINGLEVALUE({quoted(key)},$,{value},$)"
+
+
+def _define(step: Step, owner: Rooted, name: str, entity: str, attributes: str, holders: Sequence[Token]) -> None:
+    asset, part = owner.child(name)
+    found = step.line(f"{entity}('{global_id(asset, part)}',$,'{name}',$,{attributes})")
+    related = ",".join(holders) or owner.ref
+    step.line(f"IFCRELDEFINESBYPROPERTIES('{global_id(asset, f'{part}/owner')}',$,$,$,({related}),{found})")

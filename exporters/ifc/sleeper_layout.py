@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -38,11 +39,16 @@ def lay_sleepers(beds: Sequence[Bed], gauges: Sequence[float]) -> list[Sleepers]
     laid = [_plain(bed, gauge) for bed, gauge in zip(beds, gauges, strict=True)]
     order = sorted(range(len(laid)), key=lambda i: -len(laid[i].numbers))
     boxes = [(bed.centre[:, :2].min(0), bed.centre[:, :2].max(0)) for bed in beds]
-    for rank, i in enumerate(order):
-        for j in order[:rank]:
-            reach = REACH * laid[j].length
-            if (boxes[i][0] < boxes[j][1] + reach).all() and (boxes[j][0] < boxes[i][1] + reach).all():
-                _give_way(laid[i], laid[j], reach)
+    neighbours = []
+    for j, i in combinations(order, 2):
+        reach = REACH * laid[j].length
+        if (boxes[i][0] < boxes[j][1] + reach).all() and (boxes[j][0] < boxes[i][1] + reach).all():
+            neighbours.append((laid[i], laid[j]))
+    for own, other in neighbours:
+        _give_way(own, other)
+    for pair in neighbours:
+        _cut_back(*pair)
+        _cut_back(*pair[::-1])
     return laid
 
 
@@ -54,26 +60,44 @@ def _plain(bed: Bed, gauge: float) -> Sleepers:
     return Sleepers(np.arange(len(stations)), centre, left, up, ends, length)
 
 
-def _give_way(own: Sleepers, other: Sleepers, reach: float) -> None:
+def _give_way(own: Sleepers, other: Sleepers) -> None:
     """Drop the own sleepers that would touch the other's, which grow to lie under both tracks."""
-    mine, theirs = _pairs(own.centre, other.centre, reach)
-    apart, left = own.centre[mine] - other.centre[theirs], other.left[theirs]
-    along = abs(apart[:, 0] * left[:, 1] - apart[:, 1] * left[:, 0])
-    near = (along < SPACING) & (abs(apart[:, 2]) < SAME_LEVEL)
-    mine, theirs, apart, left, along = mine[near], theirs[near], apart[near], left[near], along[near]
-    across, half = (apart * left).sum(1), own.length / 2
+    mine, theirs, along, across, turn = _abreast(own, other, np.arange(len(other.numbers)))
+    half = own.length / 2
 
     def touching() -> np.ndarray:
         return (across - half < other.ends[theirs, 1] + END_GAP) & (across + half > other.ends[theirs, 0] - END_GAP)
 
-    served = touching() & (along <= 0.55 * SPACING) & (abs((own.left[mine] * left).sum(1)) > PARALLEL)
+    served = touching() & (along <= 0.55 * SPACING) & (abs(turn) > PARALLEL)
     np.minimum.at(other.ends[:, 0], theirs[served], across[served] - half)
     np.maximum.at(other.ends[:, 1], theirs[served], across[served] + half)
     own.keep(np.flatnonzero(np.bincount(mine[touching()], minlength=len(own.numbers)) == 0))
 
 
+def _cut_back(own: Sleepers, other: Sleepers) -> None:
+    """End the other's bearers short of the own sleepers, which they reach in the middle of a crossover."""
+    half = other.length / 2
+    mine, theirs, _, across, turn = _abreast(own, other, np.flatnonzero(abs(other.ends).max(1) > half))
+    edges, left = across[:, None] + turn[:, None] * own.ends[mine], across > 0
+    np.minimum.at(other.ends[:, 1], theirs[left], (edges[left].min(1) - END_GAP).clip(half))
+    np.maximum.at(other.ends[:, 0], theirs[~left], (edges[~left].max(1) + END_GAP).clip(None, -half))
+
+
+def _abreast(own: Sleepers, other: Sleepers, among: Indices) -> tuple[Indices, Indices, Floats, Floats, Floats]:
+    """Pairs that lie side by side; the own one's distance along and to the left of the other; their angle's cosine."""
+    mine, theirs = _pairs(own.centre, other.centre[among], REACH * other.length)
+    theirs = among[theirs]
+    apart, left = own.centre[mine] - other.centre[theirs], other.left[theirs]
+    along = abs(apart[:, 0] * left[:, 1] - apart[:, 1] * left[:, 0])
+    near = (along < SPACING) & (abs(apart[:, 2]) < SAME_LEVEL)
+    mine, theirs, apart, left = mine[near], theirs[near], apart[near], left[near]
+    return mine, theirs, along[near], (apart * left).sum(1), (own.left[mine] * left).sum(1)
+
+
 def _pairs(first: Floats, second: Floats, reach: float) -> tuple[Indices, Indices]:
     """The indices of all pairs of points within `reach` in plan, and of some farther apart."""
+    if not len(second):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
     row = 2**31  # cells; more than any map has
     keys, others = (np.floor(points[:, :2] / reach).astype(np.int64) @ (row, 1) for points in (first, second))
     order = np.argsort(others, kind="stable")

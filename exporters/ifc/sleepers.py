@@ -3,7 +3,7 @@
 import numpy as np
 
 from exporters.bodies import bar_mesh
-from exporters.ids import global_id
+from exporters.ids import numbered_ids
 from exporters.ifc import properties, shapes
 from exporters.ifc.project import Project
 from exporters.ifc.sleeper_layout import SPACING, Sleepers
@@ -15,6 +15,14 @@ from ontology.rails import nearest_section
 WIDTH, HEIGHT = 0.26, 0.20  # m, between those of timber and of concrete
 COLOUR = (0.62, 0.60, 0.56)
 ASSUMED = "Assumed, not measured: evenly spaced sleepers of a usual size under the measured rails. Do not count them."
+TEMPLATE = (
+    "IFCCARTESIANPOINT((%.3f,%.3f,%.3f))",
+    "IFCDIRECTION((%.4f,%.4f,%.4f))",
+    "IFCDIRECTION((%.4f,%.4f,%.4f))",
+    "IFCAXIS2PLACEMENT3D(#(0),#(1),#(2))",
+    "IFCLOCALPLACEMENT(%s,#(3))",
+    "IFCTRACKELEMENT('%s',$,'Sleeper %d (assumed)',$,$,#(4),%s,$,.SLEEPER.)",
+)
 
 
 def add_sleepers(project: Project, track: Track, part: Rooted, parent: Token, sleepers: Sleepers) -> list[Token]:
@@ -29,20 +37,10 @@ def add_sleepers(project: Project, track: Track, part: Rooted, parent: Token, sl
         length: shapes.add_body(step, shapes.add_instance(project, source, length / sleepers.length))
         for length in sorted(set(lengths))
     }
-    rows = np.column_stack([origins, sleepers.up, np.cross(sleepers.left, sleepers.up)]).tolist()
-    numbers, elements = (sleepers.numbers + 1).tolist(), []
-    for number, length, (x, y, z, ux, uy, uz, ax, ay, az) in zip(numbers, lengths, rows, strict=True):
-        n, name = step.next, global_id(track.id, f"sleeper {number}")
-        text = (
-            f"#{n}=IFCCARTESIANPOINT(({x:.3f},{y:.3f},{z:.3f}));\n"
-            f"#{n + 1}=IFCDIRECTION(({ux:.4f},{uy:.4f},{uz:.4f}));\n"
-            f"#{n + 2}=IFCDIRECTION(({ax:.4f},{ay:.4f},{az:.4f}));\n"
-            f"#{n + 3}=IFCAXIS2PLACEMENT3D(#{n},#{n + 1},#{n + 2});\n"
-            f"#{n + 4}=IFCLOCALPLACEMENT({parent},#{n + 3});\n"
-            f"#{n + 5}=IFCTRACKELEMENT('{name}',$,'Sleeper {number} (assumed)',$,$,"
-            f"#{n + 4},{bodies[length]},$,.SLEEPER.);\n"
-        )
-        elements.append(step.lines(text, 6))
+    frames = np.column_stack([origins, sleepers.up, np.cross(sleepers.left, sleepers.up)]).T.tolist()
+    numbers = (sleepers.numbers + 1).tolist()
+    ids, shown = numbered_ids(track.id, "sleepers", numbers), [bodies[length] for length in lengths]
+    elements = step.repeat(TEMPLATE, zip(*frames, [parent] * len(ids), ids, numbers, shown, strict=True))
     owner = part._replace(part="sleepers")
     properties.add_set(step, owner, "Pset_Uncertainty", properties.uncertainty("INTERPRETATION", ASSUMED), elements)
     assumed = properties.label("assumed")

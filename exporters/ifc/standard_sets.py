@@ -5,30 +5,26 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from exporters.ifc.properties import DECIMALS, Values, label, measure
+from exporters.ifc.step import typed
 from ontology.model import Asset, AssetClass
 from ontology.vocabulary import RT
 
 POSITIVE, NOT_NEGATIVE = "IfcPositiveLengthMeasure", "IfcNonNegativeLengthMeasure"
-SPANS = {"Span": ("span", POSITIVE)}
+HEIGHT, LENGTH, WIDTH = ("height", POSITIVE), ("length", NOT_NEGATIVE), ("width", NOT_NEGATIVE)
+SPANS = {"Span": ("length", POSITIVE)}
 TURNOUT = "Pset_ElementAssemblyTypeTurnoutPanel"
 
-# By entity or predefined type: a set, and for each of its properties the fact and the measure.
+# By entity, or entity and predefined type: a set, and for each of its properties the fact and the measure.
 SETS: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {
-    "TURNOUTPANEL": (TURNOUT, {"TurnoutCurvedRadius": ("branchRadius", "IfcLengthMeasure")}),
-    "RIGID_FRAME": ("Pset_ElementAssemblyTypeRigidFrame", SPANS),
-    "SUPPORTINGASSEMBLY": ("Pset_ElementAssemblyTypeHeadSpan", SPANS),
-    "IfcCourse": (
-        "Pset_CourseCommon",
-        {"NominalLength": ("length", NOT_NEGATIVE), "NominalWidth": ("width", NOT_NEGATIVE)},
-    ),
-    "IfcRailing": ("Pset_RailingCommon", {"Height": ("height", POSITIVE)}),
+    "IfcElementAssembly/TURNOUTPANEL": (TURNOUT, {"TurnoutCurvedRadius": ("branchRadius", "IfcLengthMeasure")}),
+    "IfcElementAssembly/RIGID_FRAME": ("Pset_ElementAssemblyTypeRigidFrame", SPANS),
+    "IfcElementAssembly/SUPPORTINGASSEMBLY": ("Pset_ElementAssemblyTypeHeadSpan", SPANS),
+    "IfcMember/POST": ("Pset_MemberTypePost", {"NominalHeight": ("height", NOT_NEGATIVE)}),
+    "IfcCourse": ("Pset_CourseCommon", {"NominalLength": LENGTH, "NominalWidth": WIDTH}),
+    "IfcRailing": ("Pset_RailingCommon", {"Height": HEIGHT}),
     "IfcFurniture": (
         "Pset_FurnitureTypeCommon",
-        {
-            "NominalHeight": ("height", POSITIVE),
-            "NominalLength": ("length", NOT_NEGATIVE),
-            "NominalDepth": ("width", NOT_NEGATIVE),
-        },
+        {"NominalHeight": HEIGHT, "NominalLength": LENGTH, "NominalDepth": WIDTH},
     ),
 }
 HANDS = {"left": "LEFTDEVIATION", "right": "RIGHTDEVIATION"}
@@ -37,7 +33,7 @@ ALONG_PATH = {"IfcCableSegment", "IfcCableCarrierSegment", "IfcRailing", "IfcCou
 
 
 def standard_sets(asset: Asset, described: AssetClass) -> Iterator[tuple[str, Values]]:
-    for term in (described.ifc_entity, described.ifc_type):
+    for term in (described.ifc_entity, f"{described.ifc_entity}/{described.ifc_type}"):
         if term in SETS:
             name, members = SETS[term]
             values: Values = {
@@ -45,6 +41,8 @@ def standard_sets(asset: Asset, described: AssetClass) -> Iterator[tuple[str, Va
                 for member, (fact, kind) in members.items()
                 if isinstance(value := asset.facts.get(fact), int | float) and 10**-DECIMALS < value < math.inf
             }
+            if members is SPANS and (crossed := asset.relations.get("reachesOver")):
+                values["NumberOfTracksCrossed"] = typed("IfcCountMeasure", len(crossed))
             yield name, values | (_turnout(asset, described) if name == TURNOUT else {})
 
 

@@ -5,6 +5,8 @@ ifcopenshell needs several times as long to import and to print the rail meshes 
 
 import math
 import re
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, TextIO
 
 from numpy.typing import NDArray
@@ -57,16 +59,22 @@ class Step:
         self._stream.write(f"#{self._count}={text};\n")
         return Token(f"#{self._count}")
 
-    @property
-    def next(self) -> int:
-        """The number of the next entity."""
-        return self._count + 1
+    def repeat(self, template: Sequence[str], rows: Iterable[tuple]) -> list[Token]:
+        """Add the entities of `template` once for each row, and refer to the last of each round.
 
-    def lines(self, text: str, count: int) -> Token:
-        """Add `count` whole lines, numbered from `next`, and refer to the last."""
-        self._count += count
-        self._stream.write(text)
-        return Token(f"#{self._count}")
+        The template has printf formats for a row's values, and refers to its own entities as `#(0)`, `#(1)` and so on.
+        """
+        text = "".join(f"#({i})={entity};\n" for i, entity in enumerate(template))
+        slots = re.findall(r"#\((\d+)\)|%", text)
+        cells, size = iter(range(len(template), len(template) + len(slots))), len(template)
+        pick = itemgetter(*[int(slot) if slot else next(cells) for slot in slots])
+        text, lasts = re.sub(r"#\(\d+\)", "#%s", text), []
+        for row in rows:
+            numbers = (*map(str, range(self._count + 1, self._count + 1 + size)),)
+            self._stream.write(text % pick(numbers + row))
+            self._count += size
+            lasts.append(Token(f"#{numbers[-1]}"))
+        return lasts
 
     def shared(self, text: str) -> Token:
         """As `line`, but the same text is the same entity."""
@@ -103,8 +111,8 @@ def quoted(text: str) -> str:
 
 
 def real(value: float) -> str:
-    digits, mark, exponent = repr(float(value) + 0.0).upper().partition("E")  # the sum turns -0 into 0
-    return digits + ("" if "." in digits else ".") + mark + exponent
+    text = repr(float(value) + 0.0)  # the sum turns -0 into 0
+    return text.replace("e", "E" if "." in text else ".E")
 
 
 def _encode(value: Any) -> str:
