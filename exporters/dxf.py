@@ -11,9 +11,9 @@ from ezdxf.entities.dxfgfx import DXFGraphic
 from ezdxf.lldxf.tagwriter import TagWriter
 from ezdxf.tools.juliandate import juliandate
 
-from exporters.bodies import body_mesh
+from exporters.bodies import body_mesh, thin
 from exporters.features import DECIMALS, Feature, features, printable, stamp, survey_day
-from exporters.rails import rail_tops
+from exporters.rails import TOLERANCE, rail_tops
 from ontology.manifest import Manifest
 from ontology.model import Assets, Track
 
@@ -59,9 +59,11 @@ def _draw(drawing: Drawing, feature: Feature, assets: Assets) -> None:
                 added.rgb = (round(255 * rgb[0]), round(255 * rgb[1]), round(255 * rgb[2]))
         return {"layer": layer}
 
-    own = on(label, colour)
+    own, line = on(label, colour), feature.line
+    if len(line) > 2:  # each vertex is an entity of its own, and costs as much
+        line = [line[i] for i in thin(np.array([line]), TOLERANCE)]
     entities: list[DXFGraphic] = [
-        space.add_polyline3d(feature.line, dxfattribs=own) if feature.line else space.add_point(feature.position, own)
+        space.add_polyline3d(line, dxfattribs=own) if line else space.add_point(feature.position, own)
     ]
     if isinstance(asset, Track):
         rails = rail_tops(asset).round(DECIMALS).tolist()

@@ -43,6 +43,7 @@ def features(assets: Assets) -> list[Feature]:
     names = {asset.id: asset.name for _, asset in numbered(assets)}
     lists = {asset.id: name for name in LISTS for asset in getattr(assets, name)}
     found = []
+    common: list[Fact]
     for number, asset in numbered(assets):
         if isinstance(asset, Track):
             line, own = asset.centreline, _track_values(asset) | _stated(asset, names)
@@ -56,7 +57,8 @@ def features(assets: Assets) -> list[Feature]:
             common = [where, label, asset.type, kind, asset.confidence, asset.uncertainty, *asset.position]
         if line:
             own = _coordinates("start", line[0]) | _coordinates("end", line[-1]) | own
-        found.append((asset, line, dict(zip(COMMON, [number, asset.id, asset.name, *common], strict=True)), own))
+        common = [number, asset.id, asset.name, *common]
+        found.append((asset, line, dict(zip(COMMON, common, strict=True)), own))
     keys = sorted({key for *_, own in found for key in own}, key=lambda key: (":" in key, key))
     short = distinct((re.split(r"[#/:](?=[^#/:]+$)", key)[-1] for key in keys), taken=COMMON + RESERVED)
     column = dict(zip(keys, short, strict=True))
@@ -120,7 +122,7 @@ def _asset_values(asset: Asset) -> Row:
     for name, value in [*asset.points.items(), *asset]:
         if isinstance(value, tuple) and name != "position":
             row |= _coordinates(name, value)
-        elif name == "hand":
+        elif name == "hand" and isinstance(value, str):
             row[name] = value
     return row
 

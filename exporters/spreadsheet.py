@@ -14,11 +14,12 @@ FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts s
 def write_csv(manifest: Manifest, assets: Assets, path: Path) -> None:
     found = features(assets)
     names = columns(found)
-    rows = [[*(feature.row.get(name, "") for name in names), stamp(manifest)] for feature in found]
+    rows: list[list[Fact]] = [[*names, "twin"]]
+    rows += [[*(feature.row.get(name, "") for name in names), stamp(manifest)] for feature in found]
     with path.open("w", encoding="utf-8", newline="") as stream:
         # Text is quoted, so that a spreadsheet that splits at semicolons finds no cell to run inside a name.
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(map(_cell, row) for row in [[*names, "twin"], *rows])
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: Fact) -> Fact:

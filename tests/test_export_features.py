@@ -106,7 +106,11 @@ def test_dxf_draws_each_asset_on_its_class_s_layer(twin, tmp_path):
     assert drawing.header["$INSUNITS"] == 6
     figures = [each for each in drawing.entities if each.dxftype in ("POINT", "POLYLINE") and each.layer != "Rail"]
     for figure, asset in zip(figures, everything(twin.assets), strict=True):
-        assert np.array_equal(figure.points if figure.dxftype == "POLYLINE" else [figure.point], outline(asset))
+        drawn = figure.points if figure.dxftype == "POLYLINE" else [figure.point] * 2
+        assert set(drawn) <= set(map(tuple, outline(asset)))
+        for plane in [0, 1], [0, 2]:
+            line = shapely.LineString(np.array(drawn)[:, plane])
+            assert shapely.distance(line, shapely.points(outline(asset)[:, plane])).max() <= 0.001
         assert figure.layer == asset.name.rsplit(" ", 1)[0]
     left, right, *_ = (np.array(each.points) for each in drawing.entities if each.layer == "Rail")
     assert np.linalg.norm(left - right, axis=1) == pytest.approx(1.507, abs=0.001)

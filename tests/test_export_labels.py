@@ -36,8 +36,10 @@ def legend(las):
 
 
 def on_faces(body, random, count=400):
+    """Evenly over the surface."""
     points, triangles = body_mesh(body)
-    corners = points[triangles[random.integers(len(triangles), size=count)]]
+    areas = np.linalg.norm(np.cross(*np.diff(points[triangles], axis=1).swapaxes(0, 1)), axis=1)
+    corners = points[triangles[random.choice(len(triangles), count, p=areas / areas.sum())]]
     return np.einsum("nc,ncx->nx", random.dirichlet([1, 1, 1], count), corners)
 
 
@@ -57,7 +59,9 @@ def test_points_go_to_the_body_that_they_lie_on(tmp_path, direction):
     *on_things, on_rails, in_air = (out[end - len(group) : end] for group, end in zip(groups, ends, strict=True))
     for thing, points in zip(things, on_things, strict=True):
         own = np.array([ids.get(number) for number in points.asset]) == (thing.id if thing.id in ids.values() else None)
-        assert (own & (points.classification == assets.classes[thing.type].las_class)).mean() > 0.65, thing.name
+        right = own & (points.classification == assets.classes[thing.type].las_class)
+        assert right[points.classification != 2].mean() > 0.9, thing.name  # bodies overlap where they meet
+        assert right.mean() > 0.75, thing.name  # the underside of a box is on the ground
     assert (set(on_rails.classification), set(on_rails.asset)) == ({10}, {1})
     assert set(in_air.asset) == {0}
     assert legend(out)["classes"]["Sand bin"] == 72

@@ -109,9 +109,9 @@ def _add_cant(parent: Element, track: Track, name: str) -> None:
     element = add(parent, "Cant", name=name, gauge=track.nominal_gauge, rotationPoint=pivot)
     stations, cants = np.array(_cant_knots(design)).T
     cants[np.abs(cants) < SAME_CANT] = 0
-    bends = sum(design.plan(stations + step)[2] for step in (-STEP_LENGTH, STEP_LENGTH))
+    bends = design.plan(stations - STEP_LENGTH)[2] + design.plan(stations + STEP_LENGTH)[2]
     around = np.convolve(cants, [1, 1, 1])[1:-1]
-    for station, cant, bend, near in zip(stations, cants, bends, around, strict=True):  # type: ignore[call-overload]
+    for station, cant, bend, near in zip(stations, cants, bends, around, strict=True):
         # The profile may follow the low rail, which LandXML lacks: then that rail is named the inside one.
         adverse = centred and cant * bend > 0
         side = bend if adverse else -cant or -near or bend

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,8 @@ def _rails(track: Track, noise: float) -> Iterator[Bar]:
 
 def _floor(asset: Asset) -> float:
     """The foot of a body that stands upright."""
-    levels = [point[2] for bar in asset.body for point in bar.axis]
+    steps = (step for bar in asset.body for step in pairwise(bar.axis))
+    levels = [end[2] for a, b in steps if math.dist(a[:2], b[:2]) < UPRIGHT * math.dist(a, b) for end in (a, b)]
     return min(levels) if levels and max(levels) - min(levels) > STANDING else -math.inf
 
 
