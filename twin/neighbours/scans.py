@@ -1,0 +1,124 @@
+"""A cloud's files: read with every point numbered, and written again in the same order with fields added."""
+
+import copy
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import laspy
+import numpy as np
+from numpy.typing import NDArray
+
+from exporters.features import distinct, stamp
+from ontology.errors import RailtwinError
+from ontology.manifest import Crs, Manifest
+from twin.labelling import _writer, _xyz
+from twin.labelling.lattice import lattice, metres, requantise
+from twin.labelling.layout import Layout, _drop_ranges
+from twin.labelling.sources import Reader
+from twin.neighbours.store import Numbered
+from twin.scans.chunk import Chunk
+from twin.scans.frame import Placement, common_frame
+from twin.scans.las import LasFile
+from twin.scans.survey import open_survey
+
+Names = Sequence[str | Path] | str | Path
+
+MOST_POINTS = 2**32 - 1  # that can be numbered: 400 km of mobile scan
+
+
+class Scans:
+    """Points are numbered through the files in turn, withheld ones and noise too."""
+
+    def __init__(self, files: list[LasFile], ways: list[Placement], crs: Crs | None, reader: Reader) -> None:
+        self.files, self.ways, self.crs, self._reader = files, ways, crs, reader
+        self.total = sum(file.point_count for file in files)
+        self._corners: list[NDArray[np.float64]] = []
+
+    def numbered(self, *, to_write: bool = False) -> Iterator[Numbered]:
+        """For `stored`. Scans that will be written must be read `to_write` first, since headers' bounds may lie."""
+        for file, way in zip(self.files, self.ways, strict=True):
+            for run in self._reader.first(file):
+                xyz = _xyz(run)
+                chunk = Chunk(xyz, way.scale, way.offset)
+                if way.projection:
+                    chunk = Chunk(metres(xyz, way), np.ones(3), np.zeros(3))
+                if to_write:
+                    placed = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if way.projection else chunk.xyz
+                    ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
+                    self._corners += list(ends * chunk.scale + chunk.offset)
+                yield Numbered(chunk, file._unwanted(run))
+
+    def records(self) -> Iterator[tuple[LasFile, NDArray[np.uint8], slice]]:
+        """Every field of every point, a run at a time, with the run's file and its points' numbers."""
+        done = 0
+        for file in self.files:
+            for run in self._reader.again(file):
+                yield file, run, slice(done, done := done + len(run))
+
+    def write(
+        self,
+        path: Path,
+        command: str,
+        added: list[laspy.ExtraBytesParams],
+        fill: Callable[[laspy.PackedPointRecord, slice], None],
+    ) -> None:
+        """One LAZ 1.4 file. `fill` sets fields of the numbered points. Old namesakes of `added` get a suffix."""
+        layout = Layout(self.files, _maker(command, self.crs), 0)
+        output = copy.copy(layout)
+        output.header = header = _header(layout, command, added)
+        header.scales, header.offsets = lattice(self.ways, np.min(self._corners, 0), np.max(self._corners, 0))
+        header.creation_date = self.files[0].header.creation_date or header.creation_date
+        ways = dict(zip(self.files, self.ways, strict=True))
+        kept = header.point_format.size - sum(field.type.itemsize for field in added)
+        with _writer(path, output) as out:
+            for file, run, numbers in self.records():
+                old = layout.convert(file, run).array.view(np.uint8).reshape(len(run), -1)
+                points = laspy.PackedPointRecord.zeros(len(run), header.point_format)
+                points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]
+                if len(lost := requantise(_xyz(points.array), ways[file], header.scales, header.offsets)):
+                    points["withheld"][lost] = 1
+                fill(points, numbers)
+                out.write_points(points)
+
+
+@contextmanager
+def opened(clouds: Sequence[Names], folder: Path, crs: str | None = None, keep: int = -1) -> Iterator[list[Scans]]:
+    """Clouds in one metric system. Cloud number `keep` will be read twice, so it is kept decoded in `folder`."""
+    groups = [open_survey(names, crs)._files for names in clouds]
+    common, ways = common_frame([file for files in groups for file in files], crs)
+    with tempfile.TemporaryFile(dir=folder) as spool:
+        found = []
+        for number, files in enumerate(groups):
+            reader = Reader(files, spool, shutil.disk_usage(folder).free if number == keep else 0)
+            found.append(Scans(files, ways[: len(files)], common, reader))
+            ways = ways[len(files) :]
+            if found[-1].total > MOST_POINTS:
+                raise RailtwinError(f"{files[0].path}: in a cloud of over {MOST_POINTS:,} points; take it in parts")
+        yield found
+
+
+def mark(command: str) -> bytes:
+    """What the files that a command writes hold, and others do not."""
+    return stamp(_maker(command, None)).encode()
+
+
+def _maker(command: str, crs: Crs | None) -> Manifest:
+    return Manifest(id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"railtwin {command}")), crs=crs, base_iri="", epochs=[])
+
+
+def _header(layout: Layout, command: str, added: list[laspy.ExtraBytesParams]) -> laspy.LasHeader:
+    """The layout's, with our fields in place of an export's."""
+    header = copy.deepcopy(layout.header)
+    header.vlrs[:] = [record for record in header.vlrs if record.user_id == "LASF_Projection"]
+    header.vlrs.append(laspy.VLR("railtwin", 1, f"Written by {command}", mark(command)))
+    header.point_format = laspy.PointFormat(header.point_format.id)
+    old = copy.deepcopy(layout._extras)
+    for field, name in zip(old, distinct((each.name for each in old), (each.name for each in added)), strict=True):
+        field.name = name
+    header.add_extra_dims([*old, *added])
+    _drop_ranges(header)
+    return header
