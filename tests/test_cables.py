@@ -114,3 +114,12 @@ def test_the_order_of_points_and_the_workers_change_nothing(surveyed):
 
 def test_a_track_with_nothing_over_it_has_no_cables(simulated):
     assert cables_in(load(simulated("plain", "aircraft", length=60))[0]) == []
+
+
+def test_in_a_twin_every_mast_supports_its_three_wires(simulated, built):
+    assets = built(simulated("mainline", "mobile", 1, length=170)).assets
+    roles = {wire.id: wire.role for wire in assets.wires}
+    assert len(assets.masts) >= 4
+    for mast in assets.masts:
+        held = sorted(roles[wire] for wire in mast.relations["supports"] if wire in roles)
+        assert held == ["contact", "feeder", "messenger"]

@@ -7,12 +7,12 @@ import numpy as np
 
 from ontology.findings import Bar, Fact, Finding, Point, track_key
 from twin.detect.cables import view
-from twin.detect.cables.arcs import Ints, plan
+from twin.detect.cables.arcs import Ints
 from twin.detect.cables.beads import find_beads
 from twin.detect.cables.hangers import find_hangers
 from twin.detect.cables.joining import join
 from twin.detect.cables.placing import HEADROOM, OVER, OverTrack, beneath, followed, over_tracks
-from twin.detect.cables.spans import SHORTEST_SPAN, Cable, fit_cable
+from twin.detect.cables.spans import SHORTEST_SPAN, VERTEX, Cable, fit_cable
 from twin.detect.cables.supports import SUPPORT, abreast
 from twin.detect.cables.tracing import LONG, trace
 from twin.detect.path import Floats, Path
@@ -68,11 +68,11 @@ def _cables(site: Site) -> list[Cable]:
 def _share_supports(cables: list[Cable], paths: list[Path], under: list[Ints]) -> None:
     """A wire that hangs from another may pass a support with no kink of its own."""
     for upper, lowers in zip(list(cables), under, strict=True):
-        for vertex in upper.supports[lowers[upper.supports] >= 0]:
-            i = lowers[vertex]
-            at = abs(plan(paths[i].points[1:-1]) - plan(upper.path[vertex])).argmin() + 1
-            if (abs(cables[i].supports - at) > SHORTEST_SPAN / 2).all():
-                cables[i] = replace(cables[i], supports=np.sort(np.r_[cables[i].supports, at]))
+        for i in followed(lowers):
+            stations = paths[i].place(upper.path[upper.supports[lowers[upper.supports] == i]])[0]
+            at, own = np.searchsorted(paths[i].stations[:-2], stations - VERTEX / 2).clip(min=1), cables[i].supports
+            new = np.searchsorted(own, at - SHORTEST_SPAN / 2) == np.searchsorted(own, at + SHORTEST_SPAN / 2)
+            cables[i] = replace(cables[i], supports=np.sort(np.r_[own, at[new]]))
 
 
 def _finding(site: Site, i: int, cable: Cable, path: Path, over: OverTrack, under: Ints) -> Finding:

@@ -29,21 +29,20 @@ def find_hangers(site: Site, upper: Cable, lower: Path, vertices: Ints) -> list[
     off = abs(left - lean * up / top)
     inside = np.flatnonzero((up > clear) & (up < top - clear) & (off < LOOSE))
     inside = inside[np.argsort(along[inside])]
-    supports = lower.place(upper.path[upper.supports])[0]
     found = []
     for group in np.split(inside, np.flatnonzero(np.diff(along[inside]) > APART) + 1):
         if len(group) < FEWEST:
             continue
-        station = np.median(along[group])
-        own = group[(off[group] < clear) & (abs(along[group] - station) < 2 * clear)]
-        if len(own) < max(FEWEST, MOST * len(group)) or (abs(supports - station) < ARM).any():
-            continue
-        # A wire's noise reaches past `clear` now and then, but no farther.
-        if np.minimum(up[own], top[own] - up[own]).max() > 2 * clear and abs(stations - station).min() < ARM:
-            at = np.array([along[own].mean()])
-            head = lower.beside(at, np.interp(at, stations, aside))[0] + [0, 0, np.interp(at[0], stations, rise)]
-            found.append((np.array([lower.sample(lower.points, at)[0], head]), len(own)))
-    return found
+        own = group[(off[group] < clear) & (abs(along[group] - along[group[len(group) // 2]]) < 2 * clear)]
+        # A wire's noise reaches past `clear` now and then, but not twice as far.
+        if len(own) >= max(FEWEST, MOST * len(group)) and np.minimum(up[own], top[own] - up[own]).max() > 2 * clear:
+            found.append((along[own].mean(), len(own)))
+    at, counts = np.reshape(found, (-1, 2)).T
+    supports = np.sort(lower.place(upper.path[upper.supports])[0])
+    kept = np.searchsorted(supports, at - ARM) == np.searchsorted(supports, at + ARM)
+    feet, heads = lower.sample(lower.points, at), lower.beside(at, np.interp(at, stations, aside))
+    heads[:, 2] += np.interp(at, stations, rise)
+    return list(zip(np.stack([feet, heads], axis=1)[kept], counts[kept].astype(int).tolist(), strict=True))
 
 
 def _between(site: Site, line: Floats, rise: Floats, clear: float) -> Floats:

@@ -9,6 +9,7 @@ from twin.detect.cables.arcs import Arcs, Complexes, Ints, fit_arcs, meeting, pl
 from twin.detect.cables.places import Places
 from twin.detect.cables.spans import part
 from twin.detect.cables.tracing import LONG
+from twin.detect.chains import chains, match
 from twin.detect.path import Floats
 
 LONGEST_HIDDEN = 45.0  # m; a motorway bridge hides this much from the air, and little more fits in a span
@@ -40,7 +41,7 @@ def join(long: list[Floats], short: list[Floats], gate: float) -> list[Floats]:
     for k in np.argsort(-ways.costs, kind="stable"):
         a, b = ways.ends[k].tolist()
         best[a, b], best[b, a] = (k, 0), (k, 1)
-    partner = _match({pair: ways.costs[k] for pair, (k, _) in best.items()})
+    partner = match({pair: ways.costs[k] for pair, (k, _) in best.items()})
     joined = dict(enumerate(long)) | {end // 2: pieces[end // 2] for end in partner}
     for end, other in partner.items():
         (k, side), outwards = best[end, other], 1 if end % 2 else -1
@@ -52,7 +53,7 @@ def join(long: list[Floats], short: list[Floats], gate: float) -> list[Floats]:
         astray = np.where(past, onward.misses(at, z), own.misses(at, z)) > gate / 2
         reached = past & (onward.along(at) < onward.along(plan(pieces[other // 2][-(other % 2)])))
         joined[end // 2] = piece[~(tail & (astray | reached))][::outwards]
-    return _chains(joined, partner)
+    return chains(joined, partner)
 
 
 def _ways(pieces: list[Floats], long: int, gate: float) -> Ways:
@@ -93,31 +94,3 @@ def _tips(piece: Floats, start: int, gate: float, *, is_long: bool) -> Iterator[
             yield end, span
             if abs(plan(span[-1] - span[0])) >= LONG:
                 break
-
-
-def _match(costs: dict[tuple[int, int], float]) -> dict[int, int]:
-    """The cheapest pairs first. Two pairs then change partners if that is cheaper in all, as where wires cross."""
-    partner: dict[int, int] = {}
-    ranked = sorted(costs, key=costs.__getitem__)
-    for a, b in ranked:
-        if a not in partner and b not in partner:
-            partner[a], partner[b] = b, a
-    for a, d in ranked:
-        b, c = partner.get(a, -1), partner.get(d, -1)
-        if (c, b) in costs and costs[a, d] ** 2 + costs[c, b] ** 2 < costs[a, b] ** 2 + costs[c, d] ** 2:
-            partner |= {a: d, d: a, c: b, b: c}
-    return partner
-
-
-def _chains(pieces: dict[int, Floats], partner: dict[int, int]) -> list[Floats]:
-    """From the free ends first; what is then left are rings, which are opened anywhere."""
-    chains, used = [], set()
-    for first in sorted((2 * i + side for i in pieces for side in (0, 1)), key=partner.__contains__):
-        chain, end = [], first
-        while end >= 0 and end // 2 not in used:
-            used.add(end // 2)
-            chain.append(pieces[end // 2][:: -1 if end % 2 else 1])
-            end = partner.get(end ^ 1, -1)
-        if chain:
-            chains.append(np.vstack(chain))
-    return chains
