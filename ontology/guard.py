@@ -63,7 +63,7 @@ def refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
         raise RefusalError("SERVICE and FROM are not allowed, as a query sees only its twin; remove them") from error
 
 
-def syntax_message(query: str, error: SyntaxError) -> str:
+def syntax_message(query: str, error: SyntaxError, prefixes: dict[str, str]) -> str:
     if not re.search(r"(?i)\b(SELECT|ASK|CONSTRUCT|DESCRIBE)\b", query):
         cause = "a twin cannot be changed by a query" if re.search(UPDATE, query) else "holds no SPARQL query"
         return f"{cause}; use SELECT, ASK, CONSTRUCT or DESCRIBE"
@@ -73,7 +73,9 @@ def syntax_message(query: str, error: SyntaxError) -> str:
     line, column, expected = int(found[1]), int(found[2]), found[3]
     near = query.split("\n")[line - 1 : line]
     context = "".join(near)[max(column - 30, 0) : column + 10].strip()
-    if "Prefix not found" in expected:
+    declared = {*prefixes, *re.findall(r"(?i)PREFIX\s+([\w.-]*):", query)}
+    last = re.search(r"(?:^|[\s{(;,/^|])([\w-]+):[\w.-]*\s*$", "".join(near)[max(column - 200, 0) : column - 1])
+    if "Prefix not found" in expected or (last and last[1] not in declared):
         expected = "declare its prefix with PREFIX"
     elif "variable that is unbound" in expected:
         expected = "add each selected variable to GROUP BY, or aggregate it"

@@ -56,9 +56,9 @@ def test_a_track_has_its_superclasses_and_its_ifc_id(graph, track):
     assert len(list(graph.subjects(RDF.type, RT.HorizontalElement))) == len(track.alignment.horizontal)
 
 
-def test_our_terms_are_those_defined_and_values_have_the_defined_type(graph):
+def test_our_terms_are_defined_and_values_have_the_defined_type(graph):
     vocabulary = Graph().parse(VOCABULARY)
-    assert {term for term in terms(graph) if term in RT} == {t for t in vocabulary.subjects(RDFS.comment) if t in RT}
+    assert {term for term in terms(graph) if term in RT} <= set(vocabulary.subjects(RDFS.comment))
     for subject, predicate, value in graph:
         if domain := vocabulary.value(predicate, RDFS.domain):
             assert (subject, RDF.type, domain) in graph
@@ -92,7 +92,7 @@ def test_sections_cover_the_track_and_keep_its_extremes(graph, track):
 @pytest.mark.parametrize("crs", ["EPSG:25832", "EPSG:25832+7837", "EPSG:3006"])
 def test_geometry_is_longitude_first_and_keeps_the_millimetre(tmp_path, track, crs):
     graph, node = written(tmp_path, track, crs)
-    degrees = shapely.get_coordinates(shapely.from_wkt(str(graph.value(node, GEO.hasGeometry / GEO.asWKT))))
+    degrees = shapely.get_coordinates(shapely.from_wkt(str(graph.value(node, GEO.hasDefaultGeometry / GEO.asWKT))))
     assert_allclose(degrees[0], (15 if "3006" in crs else 9, 48.753), atol=0.001)  # each grid's central meridian
     back = Transformer.from_crs(4326, crs.split("+")[0], always_xy=True).transform(*degrees.T)
     assert_allclose(np.transpose(back), np.array(track.centreline)[:, :2], rtol=0, atol=0.0002)

@@ -93,7 +93,7 @@ def test_each_format_holds_the_values(folder):
         ("SELECT ?a WHERE {\n ?a a rt:Track", "line 2"),
         ("SELECT * { ?a ex:x ?service }", "PREFIX"),
         ("DELETE WHERE { ?a ?b ?c }", "cannot be changed"),
-        ("trakcs", "one of alignment, bridged"),
+        ("trakcs", "one of alignment, assets"),
         ("missing query.rq", "missing query.rq: cannot be read"),
         (" ", "holds no SPARQL"),
         ("SELECT * { BIND(rt:nothing(1) AS ?a) }", "not supported"),

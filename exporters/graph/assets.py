@@ -18,7 +18,7 @@ class Describer:
     def __init__(self, assets: Assets, geometries: Geometries, origin: Term) -> None:
         self._assets, self._origin = assets, origin
         self.geometries, self.observer = geometries, Observer(origin)
-        things = [*assets.tracks, *assets.named(), *assets.transients]
+        things: list[Track | Asset] = [*assets.tracks, *assets.named(), *assets.transients]
         names = {name for thing in things for name in (*thing.facts, *thing.relations)}
         self._predicates = {name: term(property_iri(name)) for name in names}
         self._iris = {name for name, described in assets.properties.items() if described.holds_iris}

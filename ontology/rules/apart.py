@@ -21,7 +21,7 @@ def infer_apart(own: Sequence[Source], given: list[Triple], seconds: float) -> t
         lines, cause = (error.output or b"").split(b"\n")[:-1], f"stopped after {seconds:.0f} s"
     else:
         lines, cause = done.stdout.split(b"\n")[:-1], "ran out of memory or is nested too deeply"
-    last = json.loads(lines[-1]) if lines else {"running": ", ".join(source.name for source in own)}
+    last: Any = json.loads(lines[-1]) if lines else {"running": ", ".join(source.name for source in own)}
     if "running" in last:
         raise RailtwinError(f"{last['running']}: {cause}; simplify it, and join its patterns through links")
     if "fault" in last:

@@ -99,7 +99,7 @@ def _ifc_faults(entity: str | None, predefined: str | None) -> Iterator[str]:
     from ifcopenshell import ifcopenshell_wrapper
 
     schema = ifcopenshell_wrapper.schema_by_name("IFC4X3_ADD2")
-    found = [schema.declaration_by_name(name) for name in ("IfcElement", "IfcFacility", "IfcFacilityPart")]
+    found: list[Any] = [schema.declaration_by_name(name) for name in ("IfcElement", "IfcFacility", "IfcFacilityPart")]
     for declaration in found:  # grows as it is walked
         found += declaration.subtypes()
     usable = {declaration.name(): declaration for declaration in found if not declaration.is_abstract()}

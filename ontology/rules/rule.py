@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pyoxigraph import Quad, QueryResultsFormat, Store
@@ -10,6 +11,7 @@ from pyoxigraph import Quad, QueryResultsFormat, Store
 from ontology.errors import RailtwinError
 from ontology.guard import RefusalError, refuse_outside_data, syntax_message
 from ontology.rules.definitions import Definitions, Source
+from ontology.rules.planning import planned
 from ontology.rules.sparql import ANY_CLASS, ANYTHING, Construct, read_construct
 from ontology.vocabulary import RT, TYPE, full_name
 
@@ -30,10 +32,10 @@ class Rule:
     template: list[Triple]
     writes: set[str]
 
-    @property
+    @cached_property
     def select(self) -> str:
         """The query that gives the rule's firings, with the values that made each."""
-        return f"SELECT DISTINCT {' '.join(self.variables) or '*'} {' '.join(self.query.where)}"
+        return f"SELECT DISTINCT {' '.join(self.variables) or '*'} {' '.join(planned(self.query.where))}"
 
     def conclusions(self, row: Row) -> list[Triple]:
         bound = dict(zip(self.variables, row, strict=False))
@@ -101,7 +103,7 @@ def _rule(name: str, source: Source, terms: Definitions) -> Rule:
         query = read_construct(text, prefixes)
         template = _template(query)
     except SyntaxError as error:
-        raise RefusalError(syntax_message(text, error)) from error
+        raise RefusalError(syntax_message(text, error, prefixes)) from error
     except (ValueError, IndexError, RecursionError) as error:
         raise RefusalError("not of the form CONSTRUCT { ... } WHERE { ... }; rewrite it so") from error
     except (OSError, RuntimeError) as error:

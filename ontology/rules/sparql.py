@@ -47,10 +47,10 @@ def read_construct(text: str, prefixes: dict[str, str]) -> Construct:
     if tokens[0].upper() != "CONSTRUCT" or tokens[1] != "{":
         raise ValueError("not of the form CONSTRUCT { ... } WHERE { ... }")
     tokens = [_written_out(token, prefixes) for token in tokens]
-    end = _past(tokens, 1)
+    end = past(tokens, 1)
     query = Construct(prefixes, tokens[2 : end - 1], tokens[tokens.index("{", end) :])
-    end = _past(query.where, 0)
-    query.clauses = list(_clauses(query.where[1 : end - 1]))
+    end = past(query.where, 0)
+    query.clauses = list(clauses_of(query.where[1 : end - 1]))
     for clause in query.clauses:
         asked = _asked(clause)
         query.reads |= asked
@@ -66,36 +66,37 @@ def _written_out(token: str, prefixes: dict[str, str]) -> str:
     return TYPE if token == "a" else "?" + token[1:] if token[0] == "$" else token
 
 
-def _past(tokens: list[str], start: int) -> int:
+def past(tokens: list[str], start: int) -> int:
     """The index after the token at `start`, or after all that it opens."""
     end = start + 1
     if tokens[start] in CLOSERS:
         while tokens[end] != CLOSERS[tokens[start]]:
-            end = _past(tokens, end)
+            end = past(tokens, end)
         end += 1
     return end
 
 
-def _clauses(tokens: list[str]) -> Iterator[list[str]]:
+def clauses_of(tokens: list[str]) -> Iterator[list[str]]:
     """A group's parts, with `;` and `,` written out so that each triple stands alone."""
     if tokens and tokens[0].upper() == "SELECT":
         yield tokens
         return
-    at = 0
+    at = last = 0  # `last` is where the clause's last term starts
     clause: list[str] = []
     while at < len(tokens):
-        word, end = tokens[at].upper(), _past(tokens, at)
+        word, end = tokens[at].upper(), past(tokens, at)
         if word in (".", ";", ",") or word in STARTS_OF_CLAUSES:
             if len(clause) > 1 or clause[:1] == ["["]:
                 yield clause
-            subject = _past(clause, 0) if clause else 0
-            clause = clause[:subject] if word == ";" else clause[: subject + 1] if word == "," else []
+            subject = past(clause, 0) if clause else 0
+            clause = clause[:subject] if word == ";" else clause[:last] if word == "," else []
         else:
+            last = last if "^^" in (word, *clause[-1:]) else len(clause)
             clause = clause + tokens[at:end]
         if word in STARTS_OF_CLAUSES:
             closers = ")}" if word in ("FILTER", "BIND") else "}"
             while tokens[end - 1] not in closers or [t.upper() for t in tokens[end : end + 1]] == ["UNION"]:
-                end = _past(tokens, end)
+                end = past(tokens, end)
             yield tokens[at:end]
         at = end
     if len(clause) > 1:
@@ -108,8 +109,8 @@ def _asked(clause: list[str]) -> set[str]:
     if clause[0].upper() in STARTS_OF_CLAUSES | {"SELECT"}:
         at = 0
         while at < len(clause) and clause[0].upper() != "VALUES":
-            end = _past(clause, at) if clause[at] == "{" else at + 1
-            for inner in _clauses(clause[at + 1 : end - 1]):
+            end = past(clause, at) if clause[at] == "{" else at + 1
+            for inner in clauses_of(clause[at + 1 : end - 1]):
                 asked |= _asked(inner)
             at = end
         return asked

@@ -39,7 +39,7 @@ def answer(graph: str, query: str, base_iri: str, seconds: float) -> bytes:
             results.serialize(reply, QueryResultsFormat.JSON)
             reply.write(b"}")
     except SyntaxError as error:
-        raise RefusalError(syntax_message(query, error)) from error
+        raise RefusalError(syntax_message(query, error, prefixes)) from error
     except (OSError, RuntimeError) as error:
         raise RefusalError(f"cannot be answered ({error}); check the functions that it calls") from error
     return reply.getvalue()
