@@ -15,8 +15,9 @@ from ontology.findings import Bar
 Indices = NDArray[np.intp]
 Vector = tuple[float, float, float]
 
-TOLERANCE = 0.003  # m that a mesh's axis may lie from the bar's, where sections are left out
+TOLERANCE = 0.005  # m that a mesh's axis may lie from the bar's, where sections are left out
 LONGEST_SPAN = 64  # vertices between two sections: keeps triangles from becoming slivers on a straight
+FEW = 8  # vertices, which cost less to draw than to thin
 LEAST_SIZE = 0.003  # m: a thinner or shorter bar is drawn this large, so that it has faces after rounding
 UPRIGHT = math.sin(math.radians(20))  # an axis this near to plumb takes its bar's heading; no pole leans more
 SHARPEST_MITRE = 0.5  # 1 + cosine of the turn: past 120 degrees, a mitre would grow to a spike
@@ -98,7 +99,7 @@ def _axis(bar: Bar) -> list[Vector]:
     if len(axis) == 1:
         x, y, z = axis[0]
         return [axis[0], (x, y, z + LEAST_SIZE)]
-    return axis if len(axis) == 2 else [axis[i] for i in thin(np.array([axis]), TOLERANCE)]
+    return axis if len(axis) <= FEW else [axis[i] for i in thin(np.array([axis]), TOLERANCE)]
 
 
 def _frames(axis: list[Vector], heading: float) -> list[tuple[Vector, Vector]]:

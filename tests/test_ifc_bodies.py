@@ -51,7 +51,7 @@ def test_a_wire_keeps_its_sag_with_few_sections():
     axis = np.column_stack([along, 0 * along, (along / 30 - 1) ** 2])
     centres = bar_mesh(Bar(axis=axis.tolist(), width=0.012, depth=0.012, round=True)).points.reshape(-1, 4, 3).mean(1)
     assert len(centres) < 40
-    assert np.abs(np.interp(along, centres[:, 0], centres[:, 2]) - axis[:, 2]).max() < 0.0031
+    assert np.abs(np.interp(along, centres[:, 0], centres[:, 2]) - axis[:, 2]).max() < 0.0051
 
 
 POINTS = st.tuples(*[st.integers(-3, 3).map(float)] * 3)

@@ -26,7 +26,8 @@ MEASURES = {
 }
 WIDEST_INTEGER = 2**31  # readers keep an IfcInteger in 32 bits
 MEASURED = (
-    "Position and the values in Railtwin_Facts are from the scan, with standard deviations in Railtwin_Uncertainty. "
+    "Position and the values in Railtwin_Facts are from the scan, unless their name or a Basis says assumed. "
+    "Standard deviations are in Railtwin_Uncertainty. "
     "The body is simplified: any dimension that is not among those values is assumed. "
     "The scan's own accuracy on the map is not known."
 )

@@ -16,6 +16,7 @@ from ontology.model import Asset, Track
 LONGEST_REACH = 50.0
 NEWTON_STEPS = 4  # each squares the error, which starts at centimetres or, without a station, at half of COARSE
 COARSE = 10.0  # m between the stations that are tried for an asset that has none
+NEGLIGIBLE = PRECISION / 10
 LEAST_PACE = 0.1  # a point at a curve's centre has no nearest station; this bounds the step towards one
 
 
@@ -51,7 +52,7 @@ def is_compact(asset: Asset) -> bool:
 def add_linear(project: Project, curve: Token, place: Place, frame: Frame) -> Token:
     """Along the gradient curve, and by coordinates for readers that cannot follow curves."""
     step, (along, left, up, ahead) = project.step, place.offsets
-    beyond = f"{ahead:.6f}" if abs(ahead) > PRECISION / 10 else "$"  # only past an end of the curve, or at a kink
+    beyond = f"{ahead:.6f}" if abs(ahead) > NEGLIGIBLE else "$"  # only past an end of the curve, or at a kink
     point = step.line(
         f"IFCPOINTBYDISTANCEEXPRESSION(IFCLENGTHMEASURE({along:.6f}),{left:.6f},{up:.6f},{beyond},{curve})"
     )
@@ -93,4 +94,6 @@ def _project(design: Alignment, points: Floats, along: Floats) -> Floats:
         level, left = east * np.cos(heading) + north * np.sin(heading), north * np.cos(heading) - east * np.sin(heading)
         ahead, up = (level + rise * gradient) / slope, (rise - level * gradient) / slope
         pace = (1 - curvature * left).clip(LEAST_PACE)
+        if abs(ahead).max() < NEGLIGIBLE:
+            break
     return np.column_stack([along + level / pace, heading, along, left, up, ahead])

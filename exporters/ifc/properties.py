@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from exporters.ids import global_id
-from exporters.ifc.step import LONGEST_LABEL, Rooted, Step, Token, quoted, real, typed
+from exporters.ifc.step import LONGEST_LABEL, Rooted, Step, Token, quoted, typed
 from ontology.alignment import Alignment
 from ontology.model import Basis, Track
 from ontology.rails import nearest_section
@@ -22,7 +22,7 @@ RELATIVE_ONLY = (
 
 
 def measure(kind: str, value: float) -> Token:
-    return Token(f"{kind.upper()}({real(round(float(value), DECIMALS))})")
+    return Token(f"{kind.upper()}({f'{value:.{DECIMALS}f}'.rstrip('0')})")
 
 
 def length(value: float) -> Token:

@@ -6,6 +6,7 @@ ifcopenshell needs several times as long to import and to print the rail meshes 
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TextIO
 
@@ -20,6 +21,8 @@ LONGEST_LABEL = 255  # characters in an IfcLabel or IfcIdentifier
 
 class Token(str):
     """Text that is written as it stands. Any other string is quoted."""
+
+    __slots__ = ()
 
 
 DERIVED = Token("*")
@@ -56,8 +59,9 @@ class Step:
     def line(self, text: str) -> Token:
         """Add an entity that is already in its text form, which is quicker where there are thousands."""
         self._count += 1
-        self._stream.write(f"#{self._count}={text};\n")
-        return Token(f"#{self._count}")
+        ref = f"#{self._count}"
+        self._stream.write(f"{ref}={text};\n")
+        return Token(ref)
 
     def repeat(self, template: Sequence[str], rows: Iterable[tuple]) -> list[Token]:
         """Add the entities of `template` once for each row, and refer to the last of each round.
@@ -105,12 +109,13 @@ def table(rows: NDArray, cell: str) -> Token:
     return Token(f"({','.join([row] * len(rows))})" % tuple(rows.ravel().tolist()))
 
 
+@lru_cache(maxsize=1024)  # the names of properties come again and again
 def quoted(text: str) -> str:
     text = text.replace("\\", "\\\\").replace("'", "''")
     return f"'{text if text.isascii() and text.isprintable() else re.sub('[^ -~]', _escape, text)}'"
 
 
-def real(value: float) -> str:
+def _real(value: float) -> str:
     text = repr(float(value) + 0.0)  # the sum turns -0 into 0
     return text.replace("e", "E" if "." in text else ".E")
 
@@ -129,7 +134,7 @@ def _encode(value: Any) -> str:
     if isinstance(value, int):
         return str(value)
     if isinstance(value, float) and math.isfinite(value):
-        return real(value)
+        return _real(value)
     raise ValueError(f"IFC cannot hold {value!r}")
 
 
