@@ -122,14 +122,15 @@ def blocks(cores: Store, *others: Store) -> list[Block]:
     """Squares that cover the core points: tiles, quartered until none of the clouds crowds them."""
     found = []
     for tile in sorted(cores.runs):
-        sample = _sample(cores, tile)
-        middle = (tile[0] + 0.5) * TILE, (tile[1] + 0.5) * TILE, float(np.median(sample[:, 2]).round())
-        crowded = [_sample(each, tile) for each in (cores, *others) if each.points_in(tile) > BLOCK_POINTS]
+        height = float(np.median(sample(cores, tile)[:, 2]).round())
+        middle = (tile[0] + 0.5) * TILE, (tile[1] + 0.5) * TILE, height
+        crowded = [sample(each, tile) for each in (cores, *others) if each.points_in(tile) > BLOCK_POINTS]
         found += _quartered(Block(middle, TILE), crowded)
     return found
 
 
-def _sample(store: Store, tile: Tile) -> NDArray[np.float64]:
+def sample(store: Store, tile: Tile) -> NDArray[np.float64]:
+    """Some of a tile's points (n, 3), on the map."""
     corner = tile[0] * TILE, tile[1] * TILE, 0.0
     return np.vstack([records[::SAMPLE_EVERY, :3] / PER_METRE + corner for records in store.records(tile)])
 
