@@ -16,6 +16,7 @@ from ontology.vocabulary import PREFIXES
 TRACK = PREFIXES["rt"] + "Track"
 LISTS = ("switches", "crossings", "masts", "wires", "objects")  # in the order of Assets.named
 COMMON = ("number", "id", "name", "list", "class", "type", "kind", "confidence", "uncertainty", "x", "y", "z")
+LOCATING = ("nearestTrack", "station", "offset")
 RESERVED = ("fid", "geom", "twin")  # columns that the formats add
 DECIMALS = 4  # a tenth of a millimetre, as in the twin
 UNDATED = datetime.date(1970, 1, 1)  # some headers must give a day, and the clock's would change the bytes
@@ -66,8 +67,9 @@ def features(assets: Assets) -> list[Feature]:
 
 
 def columns(some: list[Feature]) -> list[str]:
-    """The common columns, then by name all others that any of the features has."""
-    return [*COMMON, *sorted({name for feature in some for name in feature.row}.difference(COMMON))]
+    """The common columns, the place by the track, then by name all others that any of the features has."""
+    others = {name for feature in some for name in feature.row}.difference(COMMON)
+    return [*COMMON, *sorted(others, key=lambda name: (name not in LOCATING, name))]
 
 
 def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:

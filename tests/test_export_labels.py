@@ -22,6 +22,7 @@ TRUTH = {
     7: ("contact", 0.98),
     8: ("messenger", 0.98),
     10: ("feeder", 0.98),
+    15: ("fence", 0.9),
 }
 
 
@@ -60,7 +61,8 @@ def test_points_go_to_the_body_that_they_lie_on(tmp_path, direction):
     for thing, points in zip(things, on_things, strict=True):
         own = np.array([ids.get(number) for number in points.asset]) == (thing.id if thing.id in ids.values() else None)
         right = own & (points.classification == assets.classes[thing.type].las_class)
-        assert right[points.classification != 2].mean() > 0.9, thing.name  # bodies overlap where they meet
+        on_track = np.isin(points.asset, (1, 2)) & (thing in assets.switches)  # the rails run through a frog
+        assert (right | on_track)[points.classification != 2].mean() > 0.9, thing.name  # bodies overlap at joints
         assert right.mean() > 0.75, thing.name  # the underside of a box is on the ground
     assert (set(on_rails.classification), set(on_rails.asset)) == ({10}, {1})
     assert set(in_air.asset) == {0}

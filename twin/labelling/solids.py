@@ -91,6 +91,8 @@ def _pieces(bars: list[tuple[Bar, float, float, int, int]]) -> tuple[Floats, Flo
     frames = np.stack([ahead, np.cross(up, ahead), up], axis=1)
     halves = np.column_stack([lengths + LEAST_SIZE, values[:, :2]]).clip(LEAST_SIZE) / 2  # no gap opens at a bend
     reach = np.einsum("na,nax->nx", halves, np.abs(frames)) + values[:, 4:5]
+    walls = (np.abs(ahead[:, 2]) < UPRIGHT) & (values[:, 1] > np.maximum(values[:, 0], STANDING))
+    values[walls, 5] = centres[walls, 2]  # a fence stands in the ground too, all along
     bounds = centres[:, 2] - reach[:, 2], centres[:, 2] + reach[:, 2]
     return np.column_stack([*bounds, centres, frames.reshape(-1, 9), halves, values[:, 3:]]), reach[:, :2]
 
@@ -159,6 +161,9 @@ def label(
             else:
                 outside = max(left - width, 0.0) ** 2 + max(up - depth, 0.0) ** 2
             outside += max(along - pieces[j, HALVES], 0.0) ** 2
-            if outside <= margin**2 and (outside < nearest or (outside == nearest and width * depth < slimmest)):
+            if outside > margin**2:
+                continue
+            outside = max(outside - (margin / SIGMAS) ** 2, 0.0)  # noise puts half of a face's points outside it
+            if outside < nearest or (outside == nearest and width * depth < slimmest):
                 nearest, slimmest = outside, width * depth
                 classes[i], numbers[i] = int(pieces[j, CLASS]), int(pieces[j, NUMBER])
