@@ -20,6 +20,7 @@ SHIFTS = 31  # along each axis, so 45 mm either way: the guide may lie on a face
 RAISED = 0.018  # m by which the search is centred above the guide, which may lie part-way down a face
 BLOCK_POINTS = 70  # that place a head to a few millimetres
 SHORTEST_BLOCK = 4.0  # m
+TRIAL_BLOCKS = 12  # on which the noise is chosen
 GOOD_FIT = 0.75  # share of the usual score a point, under which a block's best shift is not believed
 
 ABOVE = (0, 0, 0, 0.15, 0.25, 0.25, 0.15, 0, 0, 0, 0.025, 0.025, 0, 0, 0.1, 0.05)
@@ -40,12 +41,14 @@ def search(points: list[NDArray[np.float32]], usable: NDArray[np.bool_]) -> Star
     """`points` holds each rail's (n, 3), and `usable` (2, stations) says where they may be used."""
     stations = usable.shape[1]
     blocks = int(np.clip(min(map(len, points)) / BLOCK_POINTS, 1, max(stations * STEP / SHORTEST_BLOCK, 1)))
-    found = [_best(points[i], usable[i], blocks, _templates()) for i in range(2)]
+    templates = _templates()
+    trials = [_best(points[i], usable[i], blocks, templates, blocks // TRIAL_BLOCKS + 1)[0] for i in range(2)]
+    level = int(np.reshape(trials, (-1, len(NOISES), len(VIEWS), 3))[..., 0].max(2).sum(0).argmax())
+    templates = templates[level * len(VIEWS) : (level + 1) * len(VIEWS)]
+    found = [_best(points[i], usable[i], blocks, templates, 1) for i in range(2)]
     best, counts, middles = (np.array(part) for part in zip(*found, strict=True))
-    best = best.reshape(2, blocks, len(NOISES), len(VIEWS), -1)
-    level = int(best[..., 0].max(3).sum((0, 1)).argmax())
-    views = best[:, :, level, :, 0].argmax(2)
-    chosen = np.take_along_axis(best[:, :, level], views[:, :, None, None], 2)[:, :, 0]
+    views = best[..., 0].argmax(2)
+    chosen = np.take_along_axis(best, views[:, :, None, None], 2)[:, :, 0]
     offsets = np.zeros((2, 2, stations))
     for rail, (score, *shifts) in enumerate(np.swapaxes(chosen, 1, 2)):
         fit, enough = score / np.maximum(counts[rail], 1), counts[rail] >= BLOCK_POINTS / 5
@@ -70,7 +73,7 @@ def _templates() -> NDArray[np.float32]:
 
 @kernel
 def _best(
-    points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, templates: NDArray
+    points: NDArray[np.float32], usable: NDArray[np.bool_], blocks: int, templates: NDArray, every: int
 ) -> tuple[Floats, NDArray, Floats]:
     """(blocks, templates, 3): the best score, and its shift across and up. Also each block's points and middle."""
     middles = np.zeros(blocks)
@@ -86,14 +89,12 @@ def _best(
             corners[block, counts[block], 0], corners[block, counts[block], 1] = u, z
             counts[block] += 1
             middles[block] += (station - middles[block]) / counts[block]
-    for block in range(blocks):
+    for block in range(0, blocks, every):
         for template in range(len(templates)):
             scores[:] = 0
             for i in range(counts[block]):
-                for u in range(SHIFTS):
-                    row = templates[template, corners[block, i, 0] + np.uint32(u)]
-                    for z in range(SHIFTS + 1):  # one more than is used makes whole vectors
-                        scores[u, z] += row[corners[block, i, 1] + np.uint32(z)]
+                u, z = corners[block, i, 0], corners[block, i, 1]
+                _add(scores, templates[template].ravel()[u * templates.shape[2] + z :], templates.shape[2])
             found = best[block, template]
             for u in range(SHIFTS):
                 for z in range(SHIFTS):
@@ -104,3 +105,10 @@ def _best(
                             RAISED + (SHIFTS // 2 - z) * GRID,
                         )
     return best, counts, middles
+
+
+@kernel
+def _add(scores: NDArray[np.float32], window: NDArray[np.float32], stride: int) -> None:
+    for u in range(SHIFTS):
+        for z in range(SHIFTS + 1):  # one more than is used makes whole vectors
+            scores[u, z] += window[np.uint64(u * stride + z)]

@@ -155,6 +155,8 @@ def _continues(tiles: Tiles, first: Trace, second: Trace, traces: list[Trace]) -
         return False
     first, second, one, other = _facing(first, second)
     chord = other.place - one.place
+    if abs(chord) < MEETS:
+        return False
     gap, leaving = abs(chord), cmath.phase(cmath.exp(1j * one.heading) / chord)
     arriving = cmath.phase(-cmath.exp(1j * other.heading) / chord)
     if max(abs(leaving), abs(arriving)) > math.pi / 4:

@@ -21,6 +21,7 @@ HEAD_WIDTH = 0.07  # m, of a usual rail
 NARROW, WIDE = 0.03, 0.05  # m by which two heads may stand under and over their nominal distance
 MOST_CANT = 0.14  # as a slope: 180 mm on standard gauge, and a little for the scan's own tilt
 STEEPEST = 0.15  # gradient; rack railways aside, no track is steeper
+BAND, BANDS = 0.05, 100  # m, and how many of them span both sides of a rail
 MOST_SEEDS = 256  # in a tile
 
 SEED = (
@@ -88,10 +89,13 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
     if not _is_rail(first):
         return found
     count = section(cloud, line, (half, NOMINAL_GAUGES[-1] + HEAD_WIDTH + ridge.FLANK[1], 0.6), DENSITY / 2, points)
+    levels = _levels(points, count)
     crest = np.empty(round((NARROW + WIDE) / ridge.BIN) + 3)
     for gauge in NOMINAL_GAUGES:
         for side in (-1.0, 1.0):
             across, tilt = first.across + side * (gauge + HEAD_WIDTH + (WIDE - NARROW) / 2), MOST_CANT * gauge
+            if not _may_rise(levels, across):
+                continue
             level, least, _ = ridge.bed(points, count, across, first.top)
             start = across - len(crest) // 2 * ridge.BIN
             low = max(level + max(least, first.relief / 2), first.top - tilt - ridge.HEAD_DEPTH)
@@ -112,6 +116,34 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
             seed[STRENGTH] = min(_strength(first), _strength(second))
             found += 1
     return found
+
+
+@kernel
+def _levels(points: NDArray[np.float32], count: int) -> NDArray[np.float64]:
+    """A section's mean height in bands across it; NaN where a band is empty."""
+    sums, counts = np.zeros(BANDS), np.zeros(BANDS)
+    for i in range(count):
+        band = min(max(int(points[1, i] / BAND + BANDS / 2), 0), BANDS - 1)
+        sums[band] += points[2, i]
+        counts[band] += 1
+    for band in range(BANDS):
+        sums[band] /= counts[band]
+    return sums
+
+
+@kernel
+def _may_rise(levels: NDArray[np.float64], across: float) -> bool:
+    """A quick look, which spares the full one at most gauges: is a band here above one on either side?"""
+    middle = int(across / BAND + BANDS / 2)
+    for band in range(middle - 1, middle + 2):
+        low = levels[band] - ridge.LEAST_RELIEF / 2
+        left, right = (
+            levels[band + 4] >= low and levels[band + 6] >= low,
+            levels[band - 4] >= low and levels[band - 6] >= low,
+        )
+        if low == low and not left and not right:
+            return True
+    return False
 
 
 @kernel
