@@ -2,9 +2,14 @@
 
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from ontology.findings import Fact, Point
+
+BLEND = 12.0  # m, the deviation of the bell that weighs places; they lie about this far apart
+PATCH = 128  # m, the side of the squares that are worked out at a time
 
 
 class Change(BaseModel):
@@ -35,3 +40,26 @@ class Registration(BaseModel):
     residual: float  # rms at the anchors
     places: list[Point] = []  # in the survey's own coordinates, where `shifts` hold; in between they are interpolated
     shifts: list[Point] = []
+    warnings: list[str] = []
+
+    def shift_at(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What to add to points (n, 3) of the survey. It is worked out once for each square metre."""
+        if not self.places or not len(points):
+            return np.tile(self.mean_shift, (len(points), 1))
+        places, shifts = np.array(self.places) @ [1, 1j, 0], np.array(self.shifts)
+        column, row = np.floor(points[:, :2]).astype(np.int64).T
+        _, first, inverse = np.unique((column << 32) + row, return_index=True, return_inverse=True)
+        spots, found = column[first] + 1j * row[first] + (0.5 + 0.5j), np.empty((len(first), 3))
+        patches = (column[first] // PATCH << 32) + row[first] // PATCH
+        order = np.argsort(patches, kind="stable")
+        for some in np.split(order, np.flatnonzero(np.diff(patches[order])) + 1):
+            away = abs(places - spots[some[0]])
+            near = away < away.min() + 3 * PATCH
+            squares = abs(spots[some, None] - places[near]) ** 2
+            weights = np.exp((squares.min(1, keepdims=True) - squares) / (2 * BLEND**2))
+            found[some] = weights @ shifts[near] / weights.sum(1, keepdims=True)
+        return found[inverse]
+
+    def move(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Points (n, 3) of the survey, in the twin's frame."""
+        return points + self.shift_at(points)

@@ -1,0 +1,101 @@
+"""Reduces a survey's points to evidence."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.changes import Registration
+from ontology.model import Assets
+from twin.change.evidence import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Evidence, Keys, corner_of, key_of
+from twin.change.names import highest_numbers
+from twin.compare import terrain
+from twin.compiled import kernel
+from twin.detect.path import Floats
+from twin.detect.site import Site
+from twin.scans.cloud import CELL, Cloud, box
+
+REACH = 10.0  # m from a track that are kept: masts, signals and whatever could grow into a train's way
+BED_REACH = 3.5  # m from a track to the foot of its ballast
+BED_TOP = 0.75  # m over the rails, above which a point is no part of the bed
+DENSITY, BED_DENSITY = 250.0, 50.0  # points/m²; the first keeps a wire over dense ground, the second fits a plane
+BATCH = 128  # blocks
+MOST_POINTS = 1 << 19  # of a block, or of a batch's beds; thinning keeps both far below this
+PITCH = SIDE + int(np.ceil(terrain.REACH / CELL))  # columns; blocks are fitted in a row, too far apart to meet
+
+
+def gather_evidence(site: Site, assets: Assets) -> Evidence:
+    """Of a survey as it lies, and the assets named in it."""
+    evidence = gather(site, [track.centreline for track in site.tracks])
+    evidence.numbers = highest_numbers(assets)
+    return evidence
+
+
+def gather(
+    site: Site, lines: list[Floats], registration: Registration | None = None, known: Evidence | None = None
+) -> Evidence:
+    """Along `lines`, which are in the twin's frame. Blocks that are `known` keep their floor."""
+    keys, rails, distances = _blocks(lines)
+    floors = np.floor((rails - BELOW) / LAYER).astype(np.int64)
+    if known is not None:
+        at = known.find(keys)
+        floors[at >= 0] = known.floors[at[at >= 0]]
+    evidence = Evidence.blank(keys, floors)
+    corners = np.c_[corner_of(keys), floors * LAYER]
+    if registration is not None:
+        corners -= registration.shift_at(corners - registration.mean_shift)
+    tops = np.where(distances < BED_REACH + BLOCK / 2, rails + BED_TOP - floors * LAYER, 0.0)
+
+    def fill(first: int) -> None:
+        some = slice(first, first + BATCH)
+        found, beds = np.empty((2, 3, MOST_POINTS), np.float32)
+        counts = np.zeros(evidence.crowd[some].shape, np.int32)
+        used = _sweep(site.tiles.cloud(), corners[some], tops[some], evidence.occupied[some], counts, found, beds)
+        evidence.crowd[some] = np.frexp(counts)[1]
+        bedded = first + np.flatnonzero(tops[some])
+        fitted = terrain.terrain_model(beds[:, :used], (0.0, 0.0), (SIDE, PITCH * len(bedded)), CELL)
+        height, error = (
+            np.nan_to_num(grid).reshape(SIDE, len(bedded), PITCH)[:, :, :SIDE].swapaxes(0, 1) / HEIGHT_STEP
+            for grid in fitted
+        )
+        evidence.height[bedded] = np.where(error < np.iinfo(np.uint8).max, height.round().clip(0), 0)
+        evidence.error[bedded] = np.ceil(error).clip(0, np.iinfo(np.uint8).max)
+
+    list(site.pool.map(fill, range(0, len(keys), BATCH)))
+    return evidence
+
+
+def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:
+    """The blocks within reach, with the height of the nearest rails and their distance from the block's middle."""
+    points = np.vstack([np.empty((0, 3)), *(line[np.r_[: len(line) : 4, -1]] for line in lines)])
+    steps = np.arange(-np.ceil(REACH / BLOCK), np.ceil(REACH / BLOCK) + 1)
+    home = np.floor(points[:, :2] / BLOCK)
+    keys = key_of(home[:, 0, None, None] + steps[:, None], home[:, 1, None, None] + steps).ravel()
+    points = points.repeat(len(steps) ** 2, axis=0)
+    distances = np.hypot(*(corner_of(keys) + BLOCK / 2 - points[:, :2]).T)
+    order = np.flatnonzero(distances < REACH + BLOCK / 4)
+    order = order[np.argsort(distances[order], kind="stable")]
+    keys, first = np.unique(keys[order], return_index=True)
+    return keys, points[order[first], 2], distances[order[first]]
+
+
+@kernel
+def _sweep(
+    cloud: Cloud, corners: Floats, tops: Floats, occupied: NDArray, counts: NDArray, found: NDArray, beds: NDArray
+) -> int:
+    """Fill the blocks' grids, and lay the points under `tops` out in `beds`. Returns how many those are."""
+    used, bedded, half, tall = 0, 0, BLOCK / 2, LAYERS * LAYER / 2
+    for i in range(len(corners)):
+        x, y, z = corners[i, 0] + half, corners[i, 1] + half, corners[i, 2]
+        for j in range(box(cloud, (x, y, z + tall), 0.0, (half - 1e-4, half - 1e-4, tall - 1e-4), DENSITY, found)):
+            column, row = int((found[0, j] + half) * (1 / CELL)), int((found[1, j] + half) * (1 / CELL))
+            occupied[i, row, column] |= 1 << int((found[2, j] + tall) * (1 / LAYER))
+            counts[i, row, column] += 1
+        if tops[i] != 0:
+            count = box(
+                cloud, (x, y, z + tops[i] / 2), 0.0, (half - 1e-3, half - 1e-3, tops[i] / 2), BED_DENSITY, found
+            )
+            for j in range(min(count, beds.shape[1] - used)):
+                beds[0, used] = found[0, j] + half + bedded * PITCH * CELL
+                beds[1, used], beds[2, used] = found[1, j] + half, found[2, j] + tops[i] / 2
+                used += 1
+            bedded += 1
+    return used
