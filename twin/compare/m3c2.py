@@ -1,0 +1,69 @@
+"""M3C2 (Lague, Brodu and Leroux, 2013): the distance between two clouds' means in a cylinder along the normal."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.compare.normals import normals
+from twin.compare.settings import Settings
+from twin.compare.states import CONFIDENCE, Change
+from twin.compiled import kernel
+from twin.neighbours.search import Found, Point, Vector, cylinder, point
+from twin.neighbours.tree import Coordinates, Patch
+
+FEWEST = 4  # points of each cloud in the cylinder, below which their spread says nothing
+SURFACE = 1.0  # radii: the most that points found farther off may deviate to be a surface, sloping up to 63°
+
+
+def m3c2(cores: Coordinates, first: Patch, second: Patch, settings: Settings) -> Change:
+    """Where `depth` does not take in the second surface, the cylinder is lengthened to `reach`."""
+    change, ways = Change.unknown(cores.shape[1]), normals(first, cores, settings.normal_radii)
+    found = np.empty(max(len(first.index), len(second.index)) + 1, np.uint32)
+    sizes = settings.radius, settings.depth, settings.reach, settings.registration_error
+    _measure(cores, ways, first, second, sizes, *change, found)
+    return change
+
+
+@kernel
+def along(
+    patch: Patch, centre: Point, axis: Vector, radius: float, depth: float, found: Found
+) -> tuple[int, float, float]:
+    """The number of points in a cylinder, and their mean and variance along it."""
+    count, xyz = cylinder(patch, centre, axis, radius, depth, found), patch.xyz
+    total = squares = 0.0
+    for j in range(count):
+        i = found[j]
+        way = (xyz[0, i] - centre[0]) * axis[0] + (xyz[1, i] - centre[1]) * axis[1] + (xyz[2, i] - centre[2]) * axis[2]
+        total, squares = total + way, squares + way * way
+    return count, total / count, max(squares - total * total / count, 0.0) / (count - 1)
+
+
+@kernel
+def _measure(
+    cores: Coordinates,
+    ways: NDArray[np.float64],
+    first: Patch,
+    second: Patch,
+    sizes: tuple[float, float, float, float],
+    distance: NDArray[np.float32],
+    lod: NDArray[np.float32],
+    found: Found,
+) -> None:
+    radius, depth, reach, registration_error = sizes
+    for i in range(len(ways)):
+        if math.isnan(ways[i, 0]):
+            continue
+        centre, axis = point(cores, i), (ways[i, 0], ways[i, 1], ways[i, 2])
+        a, b = along(first, centre, axis, radius, depth, found), along(second, centre, axis, radius, depth, found)
+        if reach > depth and a[0] >= FEWEST and (b[0] < FEWEST or abs(b[1]) > depth - radius):
+            far = along(second, centre, axis, radius, reach, found)
+            if far[0] >= FEWEST and far[2] < (SURFACE * radius) ** 2 and abs(far[1]) > depth - radius:
+                # A surface that the first cloud has too is not where this one went: this one was merely not seen.
+                x, y, z = centre[0] + far[1] * axis[0], centre[1] + far[1] * axis[1], centre[2] + far[1] * axis[2]
+                there = np.float32(x), np.float32(y), np.float32(z)
+                if not cylinder(first, there, axis, 2 * radius, abs(far[1]) / 2, found):
+                    b = far
+        distance[i] = b[1] - a[1]
+        if a[0] >= FEWEST and b[0] >= FEWEST:
+            lod[i] = CONFIDENCE * (math.sqrt(a[2] / a[0] + b[2] / b[0]) + registration_error)

@@ -1,0 +1,135 @@
+"""Occupancy: is the other cloud at a point's place too, did it see through that place, or did it not see it?"""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.errors import RailtwinError
+from twin.compare.normals import normals
+from twin.compare.settings import Settings
+from twin.compare.states import CONFIDENCE, Change
+from twin.compiled import kernel
+from twin.neighbours.columns import Column
+from twin.neighbours.scans import Scans
+from twin.neighbours.search import SPARE, cylinder, nearest, point
+from twin.neighbours.store import Block
+from twin.neighbours.tree import Coordinates, Patch, patch_of
+
+RAYS = 3  # that must have passed through a spot: one may be a stray echo
+RAY_WIDTH = 0.5  # radii from a ray within which it passes through a spot
+RAY_MARGIN = 16.0  # m beyond a block in which rays may end and still count
+CLEARANCE = 3.0  # radii around a spot that must be empty, where no rays vouch for it: leaves and wires come and go
+BENEATH = 3  # points that the other cloud must have under it
+TALLEST = 50.0  # m above and below a spot in which its surroundings are looked for
+PATH_STEP = 0.25  # m between the places of a path without times, of which the nearest is taken
+LARGEST_PATH = 1 << 30  # bytes; ten hours at 200 Hz are 400 MB
+LONGEST_PATH = 1e6  # m
+
+
+class ScannerPath:
+    """Where the scanner was: by each point's GPS time if the path has times, else the path's nearest place."""
+
+    def __init__(self, name: str | Path) -> None:
+        self.name, self.times = name, None
+        try:
+            if Path(name).stat().st_size > LARGEST_PATH:
+                raise ValueError("larger than 1 GB")
+            lines = Path(name).read_text("utf-8-sig").replace(",", " ").strip().splitlines()
+            if not (lines := lines[1:] if lines and not lines[0].split()[0][-1].isdigit() else lines):
+                raise ValueError("it is empty")
+            rows = np.loadtxt(lines, ndmin=2)
+            if rows.shape[1] not in (3, 4) or not np.isfinite(rows).all():
+                raise ValueError("not three or four numbers a line")
+            along = np.r_[0, np.linalg.norm(np.diff(rows[:, -3:], axis=0), axis=1).cumsum()]
+            if along[-1] > LONGEST_PATH:
+                raise ValueError("longer than 1000 km")
+        except (OSError, ValueError) as error:
+            raise RailtwinError(f"{name}: no scanner path ({error}); give lines of x,y,z or time,x,y,z") from error
+        self.timed = rows.shape[1] == 4
+        self._rows = rows[np.argsort(rows[:, 0], kind="stable")] if self.timed else rows
+        if not self.timed:
+            from scipy.spatial import KDTree
+
+            steps = np.arange(0, along[-1] + PATH_STEP, PATH_STEP)
+            self._tree = KDTree(np.column_stack([np.interp(steps, along, axis) for axis in rows.T]))
+
+    def read_times(self, scans: Scans, times: Column) -> None:
+        for file, run, numbers in scans.records():
+            form = file.header.point_format
+            if "gps_time" not in form.dimension_names:
+                raise RailtwinError(f"{file.path}: has no GPS times to match {self.name}; leave out the path's times")
+            seconds = run.reshape(-1).view(form.dtype())["gps_time"]
+            if seconds.max() < self._rows[0, 0] or seconds.min() > self._rows[-1, 0]:
+                raise RailtwinError(f"{self.name}: its times miss those of {file.path}; give both in one time system")
+            times.put(numbers, seconds)
+        self.times = times
+
+    def places(self, patch: Patch, block: Block) -> NDArray[np.float64]:
+        """For each point, from the block's origin. NaN for a time outside the path's."""
+        if self.times is None:
+            return self._tree.data[self._tree.query(patch.xyz.T + block.origin)[1]] - block.origin
+        seconds, (times, *axes) = self.times.take(patch.index), self._rows.T
+        return np.column_stack([np.interp(seconds, times, axis, np.nan, np.nan) for axis in axes]) - block.origin
+
+
+def visibility(cores: Coordinates, mine: Patch, other: Patch, scanner: NDArray | None, settings: Settings) -> Change:
+    """The distance is to the other cloud's nearest point, at most `reach`. `scanner` is where it saw each from."""
+    change, radius = Change.unknown(cores.shape[1]), settings.radius + CONFIDENCE * settings.registration_error
+    found = np.empty(len(other.index) + cores.shape[1] + 1 + SPARE, np.uint32)
+    _nearest(cores, other, 1, settings.reach, change.distance, found, np.empty(1 + SPARE, np.float32))
+    change.lod[change.distance <= radius] = radius
+    lone = np.flatnonzero(~(change.distance <= (CLEARANCE if scanner is None else 1) * radius))
+    votes = np.zeros(len(lone), np.int64)
+    if scanner is None:
+        _beneath(cores.take(lone, axis=1), other, radius, votes, found)
+        free = lone[votes >= BENEATH]
+    else:
+        spots = patch_of(cores.take(lone, axis=1))
+        _cast(spots, normals(mine, spots.xyz, settings.normal_radii), other.xyz, scanner, radius, votes, found)
+        free = lone[spots.index[votes >= RAYS]]
+    change.distance[free], change.lod[free] = np.fmin(change.distance[free], settings.reach), radius
+    return change
+
+
+@kernel
+def _nearest(
+    cores: Coordinates, other: Patch, k: int, reach: float, out: NDArray, found: NDArray, squares: NDArray
+) -> None:
+    for i in range(len(out)):
+        if nearest(other, point(cores, i), k, reach, found, squares):
+            out[i] = math.sqrt(squares[0])
+
+
+@kernel
+def _beneath(spots: Coordinates, other: Patch, radius: float, votes: NDArray, found: NDArray) -> None:
+    """Count the points straight under each spot, unless any lies over it."""
+    for i in range(len(votes)):
+        centre = point(spots, i)
+        votes[i] = cylinder(other, centre, (0.0, 0.0, 1.0), radius, TALLEST, found)
+        for j in range(votes[i]):
+            if other.xyz[2, found[j]] > centre[2]:
+                votes[i] = 0
+
+
+@kernel
+def _cast(
+    spots: Patch, ways: NDArray, ends: Coordinates, starts: NDArray, radius: float, votes: NDArray, found: NDArray
+) -> None:
+    """Count the rays that cross each spot's surface there, and end well behind it. One that skims it says nothing."""
+    for ray in range(len(starts)):
+        x, y, z = ends[0, ray] - starts[ray, 0], ends[1, ray] - starts[ray, 1], ends[2, ray] - starts[ray, 2]
+        length = math.sqrt(x * x + y * y + z * z)
+        if not length > 0:
+            continue
+        middle = np.float32(ends[0, ray] - x / 2), np.float32(ends[1, ray] - y / 2), np.float32(ends[2, ray] - z / 2)
+        for j in range(
+            cylinder(spots, middle, (x / length, y / length, z / length), RAY_WIDTH * radius, length / 2, found)
+        ):
+            i = found[j]
+            behind = before = 0.0
+            for axis in range(3):
+                behind += (ends[axis, ray] - spots.xyz[axis, i]) * ways[i, axis]
+                before += (starts[ray, axis] - spots.xyz[axis, i]) * ways[i, axis]
+            votes[i] += behind * before < 0 and abs(behind) > radius
