@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ontology.errors import RailtwinError
+    from twin.compare.command import compare
     from twin.explaining import explain
     from twin.exporting import export
     from twin.pipeline import build
@@ -14,13 +15,14 @@ if TYPE_CHECKING:
     from twin.simulate import simulate
     from twin.store import Twin
 
-__all__ = ["RailtwinError", "Twin", "build", "explain", "export", "query", "simulate"]
+__all__ = ["RailtwinError", "Twin", "build", "compare", "explain", "export", "query", "simulate"]
 
 # Imported on first use, so that a query does not wait for the compiler that a build needs.
 _HOMES = {
     "RailtwinError": "ontology.errors",
     "Twin": "twin.store",
     "build": "twin.pipeline",
+    "compare": "twin.compare.command",
     "explain": "twin.explaining",
     "export": "twin.exporting",
     "query": "twin.queries",

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -106,6 +106,59 @@ def export(
     with terminal.held_messages(), terminal.progress() as progress:
         written = twin.export(folder, file, scans=scans, progress=progress)
     typer.echo(f"{written}: written")
+
+
+def _length(text: str) -> Any:
+    return Option(metavar="METRES", help=f"{text} [default: from the data]")
+
+
+@app.command()
+def compare(
+    a: Annotated[str, Argument(metavar="A", help="The earlier cloud: a LAS or LAZ file, a folder or a pattern.")],
+    b: Annotated[str, Argument(metavar="B", help="The later cloud; for c2m a mesh, an IFC file or a twin.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="OUT.laz", help="A .json and a .png go beside it.")],
+    method: Annotated[Literal["m3c2", "c2c", "c2m", "dod", "visibility"], Option(help="How to measure.")] = "m3c2",
+    core: Annotated[str | None, Option(metavar="FILE", help="The points to measure at. [default: A's]")] = None,
+    normal_radius: Annotated[list[float] | None, _length("For normals. If repeated, the flattest is taken.")] = None,
+    radius: Annotated[float | None, _length("Of the cylinder.")] = None,
+    depth: Annotated[float | None, _length("The largest distance to look for, either way.")] = None,
+    cell: Annotated[float | None, _length("Of terrain models and regions.")] = None,
+    registration_error: Annotated[
+        float | None, Option(metavar="METRES", help="Between the clouds. [default: 0.002, or what --register leaves]")
+    ] = None,
+    local_plane: Annotated[bool, Option("--local-plane", help="c2c: to a plane through the nearest points.")] = False,
+    path: Annotated[Path | None, Option(metavar="FILE", help="visibility: B's scanner, as [time,]x,y,z.")] = None,
+    path_a: Annotated[Path | None, Option(metavar="FILE", help="visibility: A's scanner.")] = None,
+    remove_outliers: Annotated[bool, Option("--remove-outliers", help="Leave out isolated points.")] = False,
+    register: Annotated[bool, Option("--register", help="First fit B to the parts of A that did not move.")] = False,
+    crs: Annotated[str | None, Option(metavar="EPSG:N", help="The clouds' system. [default: their headers']")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
+    ] = None,
+) -> None:
+    """Measure the change between two clouds, point by point."""
+    with terminal.held_messages(), terminal.progress() as progress:
+        result = twin.compare(
+            a,
+            b,
+            out,
+            method=method,
+            core=core,
+            normal_radius=normal_radius,
+            radius=radius,
+            depth=depth,
+            cell=cell,
+            registration_error=registration_error,
+            local_plane=local_plane,
+            path=path,
+            path_a=path_a,
+            remove_outliers=remove_outliers,
+            register=register,
+            crs=crs,
+            workers=workers,
+            progress=progress,
+        )
+    typer.echo(f"{out}: {result.text()}")
 
 
 @app.command()
