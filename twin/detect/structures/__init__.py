@@ -1,6 +1,6 @@
 """Finds what is built beside, across and over the tracks, and what stands on them, as plain shapes."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from ontology.findings import Finding
 from twin.detect.path import Floats
 from twin.detect.site import Site
 from twin.detect.structures.beds import find_beds, sections
-from twin.detect.structures.bulks import find_bulks, link_within
+from twin.detect.structures.bulks import coupled, find_bulks, link_within
 from twin.detect.structures.census import HIGHEST, Census, Counts, count_zones
 from twin.detect.structures.covers import Cover, cover_findings, find_covers
 from twin.detect.structures.ledges import find_ledges
@@ -47,6 +47,8 @@ class Shapes(NamedTuple):
 
 def find_structures(site: Site) -> list[Finding]:
     """Ledges, panels, screens, covers, bulks and beds. The rules say which are platforms, roads and so on."""
+    if not site.tracks:
+        return []
     strips = strips_of(site)
     sweeps = [
         [site.pool.submit(_sweep, strip, *ends) for ends in pairwise([*range(0, last, STRETCH), last])]
@@ -54,9 +56,9 @@ def find_structures(site: Site) -> list[Finding]:
         for last in [len(strip.roll) - 1]
     ]
     shapes = list(site.pool.map(_shapes, strips, [[job.result() for job in jobs] for jobs in sweeps]))
-    every = Shapes(*([item for one in shapes for item in one[field]] for field in range(len(Shapes._fields))))
+    every = Shapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
     ledges, screens = distinct(every.ledges, SAME_EDGE), distinct(screen_findings(every.screens), SAME_EDGE)
-    bulks, findings = distinct(every.bulks, SAME_BULK), []
+    bulks, findings = coupled(distinct(every.bulks, SAME_BULK)), []
     for found in (ledges, panel_findings(every.panels), screens, cover_findings(every.covers), bulks, every.beds):
         for number, finding in enumerate(found, 1):
             finding.key = f"{finding.shape.lower()} {number}"

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.findings import Point
+from ontology.findings import Finding, Point, track_key
 from twin.detect.structures.measures import extent, medians
 from twin.detect.structures.strip import Strip
 
@@ -44,21 +44,21 @@ class Part:
 
     def place(self, other: "Part") -> tuple[float, float]:
         """How far another's middle is from this one's axis, along the track, and how far to the left."""
+        if self.length > 4 * max(self.reach):  # a long one bends with its track
+            (station,), (left,), _ = self.strip.path.place(np.array([other.middle]))
+            return station - self.station, left
         east, north, _ = np.subtract(other.middle, self.middle)
         local = complex(east, north) / self._heading
         return local.real - self.skew * local.imag, local.imag
 
     def meets(self, other: "Part") -> bool:
         along, left = self.place(other)
-        if self.length > 4 * max(self.reach):  # a long one bends with its track
-            (station,), (left,), _ = self.strip.path.place(np.array([other.middle]))
-            along = station - self.station
         level = abs(self.middle[2] - other.middle[2]) < OTHER_LEVEL + 0.04 * abs(along)
         return level and abs(along) < (self.length + other.length) / 2 and -self.reach[0] <= left <= self.reach[1]
 
     @property
     def _heading(self) -> complex:
-        return complex(np.exp(1j * np.interp(self.station, self.strip.path.stations, self.strip.path.headings)))
+        return complex(np.exp(1j * self.strip.sample(self.strip.path.headings, self.station)))
 
 
 Parts = TypeVar("Parts", bound=Part)
@@ -88,9 +88,20 @@ def wholes(parts: list[Parts]) -> list[list[Parts]]:
     return [[parts[i] for i in np.flatnonzero(group == label)] for label in np.unique(group)]
 
 
+def placed(finding: Finding, parts: list[Parts]) -> Finding:
+    """With its position midway between the outer tracks, and its links to all of them."""
+    lead, ends = parts[0], [part for part, _ in outermost(parts)]
+    left = float(np.nan_to_num([lead.place(part)[1] for part in ends]).mean())
+    abreast = [part.middle[2] - lead.middle[2] for part in ends if abs(lead.place(part)[0]) < OTHER_LEVEL]
+    up = sum(abreast) / len(ends)
+    finding.position = lead.at(left, up)
+    finding.links["liesAcross"] = [track_key(number) for number in sorted({part.strip.number for part in parts})]
+    return lead.strip.locate(finding, lead.station + lead.skew * left, left, up)
+
+
 def outermost(parts: list[Parts]) -> list[tuple[Parts, int]]:
     """The parts at the two ends of a whole, each with the side of its track that faces away from the rest."""
     lead = parts[0]
-    ordered = sorted(parts, key=lambda part: lead.place(part)[1])
+    ordered = sorted(parts, key=lambda part: np.nan_to_num(lead.place(part)[1]))
     ends = (ordered[0], -1), (ordered[-1], 1)
     return [(part, side if (part._heading / lead._heading).real > 0 else -side) for part, side in ends]

@@ -10,9 +10,8 @@ from ontology.findings import Bar, Finding
 from twin.compiled import kernel
 from twin.detect.path import Floats
 from twin.detect.series import runs
-from twin.detect.structures.census import CLEAR_OF_RAILS, Census
+from twin.detect.structures.census import CLEAR_OF_RAILS, Census, slices
 from twin.detect.structures.measures import cells, divided, stated, steps, trust
-from twin.detect.structures.panels import filled
 from twin.detect.structures.strip import BOX, STEP, Points, Strip
 
 PIECE = BOX * STEP  # m along the track that give one cross-section
@@ -70,22 +69,22 @@ def _layers(points: Points, roll: Floats, inner: float, layers: NDArray[np.int16
 
 
 def find_beds(strip: Strip, census: Census, pieces: Floats) -> list[Finding]:
-    """Wherever the track is not paved over. A hidden piece takes after its neighbours."""
+    """Wherever the track is not paved over. A hidden or buried piece takes after its neighbours."""
     places = PIECE * (np.arange(len(pieces)) + 0.5)
     middles = STEP * (np.arange(census.bed.shape[1]) + 0.5)
     on_track = (middles > strip.extent[0]) & (middles < strip.extent[1])
-    paved = np.convolve(filled(census), np.ones(5), "same") > 2
-    seen = np.isfinite(pieces[:, 0]) & (np.interp(places, middles, on_track & ~paved) > 0.5)
+    paved = np.convolve(census.paved, np.ones(5), "same") > 2
+    seen = (pieces[:, 0] < 0) & (np.interp(places, middles, on_track & ~paved) > 0.5)
     if not seen.any():
         return []
     known = seen & np.isfinite(pieces[:, 3])
     rough = np.interp(middles, places[known], _steadied(pieces[known, 3])) if known.any() else np.zeros(len(middles))
-    shape = np.column_stack([places[seen], *(_steadied(column) for column in pieces[seen, :3].T)])
+    shape = np.array([places[seen], *(_steadied(column) for column in pieces[seen, :3].T)])
     smooth = (rough < CHANGE) & (strip.track.noise < 2 * CHANGE)
     found = []
     for first, last in sorted(np.vstack([runs(on_track & ~paved & kind) for kind in (smooth, ~smooth)]).tolist()):
         for start, end in pairwise(divided(first * STEP, last * STEP, STRETCH)) if last - first > 4 else ():
-            within = (middles > start) & (middles < end)
+            within = slices(start, end)
             share = float(census.bed[:, within].any(0).mean())
             found.append(_finding(strip, start, end, shape, float(np.median(rough[within])), share, bool(known.any())))
     return found
@@ -98,11 +97,11 @@ def _steadied(values: Floats) -> Floats:
 
 def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float, seen: float, dense: bool) -> Finding:
     stations = divided(start, end, PIECE)
-    top, right, left = (np.interp(stations, shape[:, 0], column) for column in shape[:, 1:].T)
+    top, right, left = (np.interp(stations, shape[0], row) for row in shape[1:])
     # Two tracks share what lies between them.
     apart = strip.apart[:, (stations / STEP).astype(int).clip(0, len(strip.roll) - 1)]
     right, left = np.minimum([right, left], apart / 2)
-    roll, width = np.interp(stations, strip.path.stations, strip.roll), float(np.mean(left + right))
+    roll, width = strip.sample(strip.roll, stations), float(np.mean(left + right))
     # A bar is level across, so a canted bed takes a few side by side.
     count = 1 + 2 * int(abs(roll).max() * width > SHOULDER[0])
     body = []
@@ -116,7 +115,7 @@ def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float
     facts |= stated(bedDepth=DEPTH, depthBasis="assumed")
     if dense:
         facts |= stated(roughness=rough, scanNoise=noise)
-    return Finding(
+    finding = Finding(
         key="",
         shape="Bed",
         position=strip.world((start + end) / 2, 0.0, np.median(top))[0],
@@ -128,3 +127,4 @@ def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float
         uncertainty=round(math.hypot(LAYER, noise / 2), 3),
         fact_uncertainty=stated(width=LANE, topBelowRails=math.hypot(LAYER, noise / 2)),
     )
+    return strip.locate(finding, (start + end) / 2, 0.0, float(np.median(top)))

@@ -1,44 +1,63 @@
 """Things that stand in a track's way, such as a wagon or a buffer stop."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ontology.findings import Bar, Finding
+from ontology.findings import Bar, Finding, Point
 from twin.detect.path import Path
 from twin.detect.structures.census import (
     BELOW_PLATFORMS,
     FLOOR,
     LEDGE_HEIGHTS,
     ROOF,
+    SOMETHING,
     VEHICLE_SIDE,
     WAIST,
     Census,
     slices,
     spans,
 )
-from twin.detect.structures.measures import VERTEX, divided, extent, medians, roughness, stated, trust
+from twin.detect.structures.measures import VERTEX, divided, extent, roughness, stated, trust
 from twin.detect.structures.strip import STEP, Strip
 
 COUPLING = 2.0  # m between two vehicles of one rake
 NEAR_END = 10.0  # m from a track's end within which the bed need not be hidden
-HIDDEN = 0.2  # points on the bed's emptier half, per point on what stands over it
 MARGIN = 0.3  # m around a bulk that still belongs to it
+LANES = 5  # across the gauge
 DENSITY = 300.0  # points/m²
 FEWEST = 10  # points
 
 
-def standing(census: Census) -> np.ndarray:
-    """The slices in which something hides the bed. A tunnel's lining may come as close, and hides nothing."""
-    over = census.pooled(census.body.sum(0) + census.roof.sum(0))
-    return (over >= 3) & (census.pooled(census.bed).min(0) < HIDDEN * over)
-
-
 def find_bulks(strip: Strip, census: Census) -> list[Finding]:
-    yes = standing(census)
+    yes, low = census.taken.copy(), census.pooled(census.body[0]) >= SOMETHING
     for end in strip.free_ends:
         near = slices(end - NEAR_END, end + NEAR_END)
-        yes[near] |= census.pooled(census.body[0])[near] >= 3
+        yes[near] |= low[near]
     found = spans(yes, ~yes & census.bed.all(0), COUPLING, 3 * COUPLING, STEP)
     return [bulk for start, end in found if (bulk := _measure(strip, census, start - STEP, end + STEP))]
+
+
+def coupled(bulks: list[Finding]) -> list[Finding]:
+    """A rake that hides its track may show from either piece of that. The longer part takes in the other."""
+    ends = np.array([[bulk.path[0], bulk.path[-1]] for bulk in bulks]).reshape(-1, 2, 3)
+    taken = np.zeros(len(bulks), bool)
+    for i, bulk in enumerate(bulks):
+        gaps = np.linalg.norm(ends[i + 1 :, None] - ends[i, :, None], axis=-1)
+        for j, own, other in np.argwhere(gaps < 3 * COUPLING) + np.array([i + 1, 0, 0]):
+            line, more = bulk.path[:: 1 if own else -1], bulks[j].path[:: -1 if other else 1]
+            ahead = np.subtract(line[-1], line[0 if len(line) < 3 else -3])[:2]
+            local = (np.subtract(more, line[-1])[:, :2] @ [1, 1j]) / complex(*ahead) * np.hypot(*ahead)
+            if not (taken[i] or taken[j]) and abs(local[0].imag) < 2 * MARGIN and local[-1].real > 2 * COUPLING:
+                taken[j] = True
+                _extend(bulk, [*line, *(point for point, at in zip(more, local, strict=True) if at.real > STEP)])
+    return [bulk for bulk, gone in zip(bulks, taken, strict=True) if not gone]
+
+
+def _extend(bulk: Finding, line: list[Point]) -> None:
+    path, (body,) = Path(np.array(line)), bulk.body
+    x, y, z = path.sample(path.points, np.array([path.length / 2]))[0].round(4).tolist()
+    bulk.position, bulk.path, body.axis = (x, y, z), line, [(x, y, z + body.depth / 2) for x, y, z in line]
+    bulk.facts |= stated(length=path.length)
 
 
 def link_within(findings: list[Finding], bulks: list[Finding]) -> None:
@@ -70,21 +89,22 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Finding 
     # A scanner beside it sees one side, and what stands on rails is as wide on the other.
     width = 2 * max(abs(right_side), abs(left_side))
     views = (along, left, up), (along, up, abs(left)), (left, up, along)
-    filled = len(medians((along / (2 * STEP)).astype(np.int64), up)[0]) * 2 * STEP
+    filled = len(np.unique(along // (2 * STEP))) * 2 * STEP
     stations = divided(start + first, start + last)
     middle = (stations[0] + stations[-1]) / 2
-    lean = -np.interp(stations, strip.path.stations, strip.roll) * height / 2
+    lean = -strip.sample(strip.roll, stations) * height / 2
     facts = stated(
         length=last - first,
         width=width,
         height=height,
         seenWidth=left_side - right_side,
         filledShare=min(filled / (last - first), 1.0),
-        roughness=min(roughness(*view, noise) for view in views),
+        topScatter=_top_scatter(left, up, strip.half_gauge),
+        roughness=min(roughness(a, b, depth, noise) for a, b, depth in views),
     )
     if strip.free_ends:
         facts |= stated(fromTrackEnd=min(abs(middle - free) for free in strip.free_ends))
-    return Finding(
+    finding = Finding(
         key="",
         shape="Bulk",
         position=strip.world(middle)[0],
@@ -95,3 +115,11 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Finding 
         confidence=trust(len(along), 3 * FEWEST),
         uncertainty=round(max(0.1, noise), 3),
     )
+    return strip.locate(finding, middle)
+
+
+def _top_scatter(left: NDArray, up: NDArray, half_gauge: float) -> float:
+    """How much the top's height differs from rail to rail, leaving out one lane for a lamp or a sign."""
+    between, tops = abs(left) < half_gauge, np.zeros(LANES)
+    np.maximum.at(tops, ((left[between] / half_gauge + 1) / 2 * LANES).astype(int), up[between])
+    return float(np.ptp(np.sort(tops)[:-1]) if tops.all() else tops.max())

@@ -1,7 +1,8 @@
 """How many points each slice of a strip has in each zone of the track's cross-section."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +22,14 @@ FLOOR, WAIST, ROOF = 0.45, 2.7, 4.9  # m: above weeds, below any tunnel's crown,
 BANDS, BAND = 6, 0.5  # that divide the space over a track, and their width in m
 HIGHEST = 20.0  # m above the rails that is searched
 ENOUGH = 12  # points on the bed that tell one surface from another
+SOMETHING = 3  # points that are more than strays
+HIDDEN = 0.2  # points on the bed's emptier half, per point on the sides and on one band of the roof
 
 Counts = NDArray[np.int32]
 
 
-class Census(NamedTuple):
+@dataclass(eq=False)
+class Census:
     """Each is (zones, slices). Pairs are right, then left. Zones lie in the canted frame."""
 
     flush: Counts  # between the rails and level with them
@@ -40,15 +44,32 @@ class Census(NamedTuple):
     def of(cls, counts: Counts) -> "Census":
         return cls(*np.split(counts, [2, 4, 6, 8, 10, 10 + BANDS]))
 
-    @property
+    @cached_property
     def bed(self) -> Counts:
         return self.flush + self.sunken
 
-    @property
+    @cached_property
     def blur(self) -> int:
         """The slices on either side that must be pooled for a thin scan to show anything."""
         counts = self.bed.sum(0)
         return int(ENOUGH / np.median(counts[counts > 0]) / 2 + 0.5) if counts.any() else 0
+
+    @cached_property
+    def shown(self) -> tuple[float, float]:
+        """The first and the last station at which the bed has points."""
+        seen = self.bed.sum(0) > 0
+        return float(STEP * seen.argmax()), float(STEP * (len(seen) - seen[::-1].argmax()))
+
+    @cached_property
+    def paved(self) -> NDArray[np.bool_]:
+        """The slices in which the track is filled to the level of its rails."""
+        return self.pooled(self.flush.sum(0)) > self.pooled(self.sunken.sum(0))
+
+    @cached_property
+    def taken(self) -> NDArray[np.bool_]:
+        """The slices in which something hides the bed. A tunnel's lining may come as close, and hides nothing."""
+        sides, roof = self.pooled(self.body.sum(0)), self.pooled(self.roof.sum(0))
+        return (sides + roof >= SOMETHING) & (self.pooled(self.bed).min(0) < HIDDEN * (sides + roof / BANDS))
 
     def pooled(self, counts: Counts, least: int = 0) -> Floats:
         return moving_sum(counts, max(self.blur, least))
@@ -83,7 +104,7 @@ def spans(yes: NDArray[np.bool_], no: NDArray[np.bool_], gap: float, hidden: flo
         against, ends, starts = np.r_[0, np.cumsum(no)], found[:-1, 1], found[1:, 0]
         parted = ((against[starts] - against[ends]) * STEP > gap) | ((starts - ends) * STEP > hidden)
         found = np.column_stack([found[np.r_[True, parted], 0], found[np.r_[parted, True], 1]])
-    return STEP * found[STEP * (found[:, 1] - found[:, 0]) >= shortest]
+    return STEP * found[STEP * (found[:, 1] - found[:, 0]) >= shortest].astype(float)
 
 
 def slices(start: float, end: float) -> slice:

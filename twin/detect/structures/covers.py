@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
-from twin.detect.structures.across import Part, outermost, outline, wholes
-from twin.detect.structures.bulks import standing
+from twin.detect.structures.across import Part, outermost, outline, placed, wholes
 from twin.detect.structures.census import BAND, BANDS, HIGHEST, ROOF, VEHICLE_SIDE, WAIST, Census, slices, spans
 from twin.detect.structures.measures import cells, divided, medians, roughness, stated, trust, unbroken
 from twin.detect.structures.strip import STEP, Strip
@@ -46,7 +45,7 @@ class Cover(Part):
 
 
 def find_covers(strip: Strip, census: Census) -> list[Cover]:
-    taken = standing(census)
+    taken = census.taken
     bands = (census.pooled(census.overhead + census.roof * ~taken, least=1) > 0).sum(0)
     found = spans(bands >= BANDS - 1, (bands < BANDS / 2) & (census.bed.any(0) | taken), GAP, HIDDEN, SHORTEST)
     first, last = strip.extent
@@ -55,7 +54,7 @@ def find_covers(strip: Strip, census: Census) -> list[Cover]:
 
 def _measure(strip: Strip, census: Census, start: float, end: float) -> Cover | None:
     station, length, skew = (start + end) / 2, end - start, 0.0
-    floor = ROOF if standing(census)[slices(start, end)].any() else WAIST
+    floor = ROOF if census.taken[slices(start, end)].any() else WAIST
     if length < 3 * SAMPLE:
         wide = BANDS * BAND
         along, left, up = strip.points((start - AROUND, end + AROUND), (-wide, wide), (floor, HIGHEST), DENSITY)
@@ -68,6 +67,8 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Cover | 
             return None
         middle, length, skew = outline(along[deck], left[deck])
         station = start - AROUND + middle
+    else:
+        length -= (2 * max(census.blur, 1) + 1) * STEP  # what pooling has added
     if length < SHORTEST:
         return None
     count = min(int(length / SAMPLE) + 1, SAMPLES)
@@ -78,8 +79,7 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Cover | 
     if not sections:
         return None
     section = Section(*np.median(sections, axis=0))._replace(lowest=min(section.lowest for section in sections))
-    seen = np.flatnonzero(census.bed.any(0)) * STEP
-    cut = int(start < seen[0] + AROUND) + int(end > seen[-1] - AROUND) if len(seen) else 2
+    cut = int(start < census.shown[0] + AROUND) + int(end > census.shown[1] - AROUND)
     reach = section.right, section.left
     return Cover(strip, station, length, skew, reach, section, _from_below(strip, station, length), cut)
 
@@ -134,7 +134,7 @@ def _from_below(strip: Strip, station: float, length: float) -> bool:
 
 
 def cover_findings(covers: list[Cover]) -> list[Finding]:
-    return [_finding(parts) for parts in wholes(covers)]
+    return [placed(_finding(parts), parts) for parts in wholes(covers)]
 
 
 def _finding(parts: list[Cover]) -> Finding:
@@ -143,17 +143,19 @@ def _finding(parts: list[Cover]) -> Finding:
     best = max(below or parts, key=lambda part: part.section.points)
     walled = max(part.section.walled for part in parts)
     ends = outermost(parts)
-    if best.length > sum(best.reach):
-        path, body, span = _tube(best)
+    if lead.length > sum(best.reach):
+        path, body = _tube(lead)
+        width, length = sum(lead.reach), lead.length
     else:
         up = best.section.level + best.middle[2] + (DECK if below else -DECK) / 2
         path = [part.at(side * part.reach[side > 0], up - part.middle[2]) for part, side in ends]
-        body, span = [Bar(axis=path, width=round(best.width, 3), depth=DECK)], np.hypot(*np.subtract(*path)[:2])
+        width, length = best.width, np.hypot(*np.subtract(*path)[:2])
+        body = [Bar(axis=path, width=round(width, 3), depth=DECK)]
     facts = stated(
-        width=best.width if best.length <= sum(best.reach) else span,
-        length=span if best.length <= sum(best.reach) else lead.length,
+        width=width,
+        length=length,
         coveredLength=lead.length,
-        skewAngle=best.angle,
+        skewAngle=lead.angle,
         walledShare=walled,
         filledShare=best.section.filled,
         cutEnds=lead.cut_ends,
@@ -162,28 +164,26 @@ def _finding(parts: list[Cover]) -> Finding:
     )
     name = "clearHeight" if below else "deckHeight"
     facts |= stated(**{name: min(part.section.lowest for part in below) if below else best.section.level})
-    x, y, z = np.mean([part.middle for part, _ in ends], axis=0).round(4).tolist()
-    upward = np.linalg.norm([0.005, noise / 2, np.median(strip.track.sigma[:, 1]), best.section.roughness])
+    upward = np.linalg.norm([0.005, noise / 2, strip.sample(strip.sigma, lead.station)[1], best.section.roughness])
     return Finding(
         key="",
         shape="Cover",
-        position=(x, y, z),
+        position=lead.middle,
         path=path,
         body=body,
         facts=facts,
-        links={"liesAcross": sorted({part.strip.key for part in parts})},
         confidence=trust(best.section.points, 2 * FEWEST),
         uncertainty=STEP / 2,
         fact_uncertainty=stated(**{name: upward}, coveredLength=STEP),
     )
 
 
-def _tube(cover: Cover) -> tuple[list, list[Bar], float]:
-    """The path, body and width of a cover that is longer than it is wide, and so follows its track."""
+def _tube(cover: Cover) -> tuple[list, list[Bar]]:
+    """The path and body of a cover that is longer than it is wide, and so follows its track."""
     strip, (right, left), level = cover.strip, cover.reach, cover.section.level
     stations = divided(cover.station - cover.length / 2, cover.station + cover.length / 2)
     up = level + (LINING if cover.from_below else -LINING) / 2
     body = [Bar(axis=strip.world(stations, (left - right) / 2, up), width=round(left + right, 3), depth=LINING)]
     for wall in (-right - LINING / 2, left + LINING / 2) if cover.section.walled > 0.5 else ():
         body.append(Bar(axis=strip.world(stations, wall, level / 2), width=LINING, depth=round(level + 2 * LINING, 3)))
-    return strip.world(stations, (left - right) / 2), body, left + right
+    return strip.world(stations, (left - right) / 2), body

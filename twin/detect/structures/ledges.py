@@ -119,17 +119,18 @@ def _finding(strip: Strip, side: int, pieces: list[Piece]) -> Finding:
         edge, top = (np.interp(stations, middles, values) for values in (each.edge, each.top))
         return strip.world(stations, side * (edge + inwards), top - down)
 
-    sigma = np.median(strip.track.path.sample(strip.track.sigma, middles - strip.lead), axis=0)
+    sigma = np.median(strip.sample(strip.sigma, middles), axis=0)
     bias = np.hypot(EDGE_BIAS[0], EDGE_BIAS[1] * strip.track.noise)
     lever = sigma[3] / (2 * strip.half_gauge)  # of the cant, as an angle
     root = np.sqrt(len(pieces))
     across = np.linalg.norm([usual.edge_doubt / root, bias, sigma[0], lever * usual.top])
     upward = np.linalg.norm([usual.top_doubt / root, bias, sigma[1], lever * usual.edge])
     depth, width, stations = max(usual.drop, COPING), max(usual.width, STEP), divided(start, end)
-    return Finding(
+    middle = (start + end) / 2
+    finding = Finding(
         key="",
         shape="Ledge",
-        position=at(np.array([(start + end) / 2]))[0],
+        position=at(np.array([middle]))[0],
         path=at(stations),
         body=[Bar(axis=at(stations, width / 2, depth / 2), width=round(width, 3), depth=round(depth, 3))],
         facts=stated(
@@ -150,3 +151,5 @@ def _finding(strip: Strip, side: int, pieces: list[Piece]) -> Finding:
             edgeHeight=upward, edgeOffset=across, leastEdgeOffset=np.hypot(across, usual.edge_doubt)
         ),
     )
+    edge, top = (float(np.interp(middle, middles, values)) for values in (each.edge, each.top))
+    return strip.locate(finding, middle, side * edge, top)

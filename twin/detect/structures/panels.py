@@ -1,17 +1,18 @@
 """Surfaces that fill a track to the level of its rails, such as a road's."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
-from twin.detect.structures.across import Part, outermost, outline, wholes
-from twin.detect.structures.census import CLEAR_OF_RAILS, FLUSH, Census, slices, spans
+from twin.detect.structures.across import Part, outermost, outline, placed, wholes
+from twin.detect.structures.census import CLEAR_OF_RAILS, FLUSH, Census, spans
 from twin.detect.structures.measures import medians, roughness, stated, trust
 from twin.detect.structures.strip import STEP, Strip
 
 SHORTEST, LONGEST = 1.0, 100.0  # m along the track: a footpath, and more than any road
+HIDDEN = 5.0  # m of it that a car may hide
 BESIDE = 0.55  # m outside the gauge faces to which the surface keeps to the plane of the rails
 AROUND = 6.0  # m before and after it in which the open track is measured
 SEARCH = 12.0  # m to either side over which it is followed
@@ -28,15 +29,9 @@ class Panel(Part):
     points: int
 
 
-def filled(census: Census) -> NDArray[np.bool_]:
-    return census.pooled(census.flush.sum(0)) > census.pooled(census.sunken.sum(0))
-
-
 def find_panels(strip: Strip, census: Census) -> list[Panel]:
-    yes = filled(census)
-    found = spans(yes, ~yes & census.bed.any(0), gap=STEP, hidden=5.0, shortest=SHORTEST)
-    within = slices(*strip.extent)
-    found = found[(found[:, 1] > within.start * STEP) & (found[:, 0] < within.stop * STEP)]
+    found = spans(census.paved, ~census.paved & census.bed.any(0), STEP, HIDDEN, SHORTEST)
+    found = found[(found[:, 1] > strip.extent[0]) & (found[:, 0] < strip.extent[1])]
     return [panel for start, end in found if end - start < LONGEST and (panel := _measure(strip, start, end))]
 
 
@@ -48,11 +43,11 @@ def _measure(strip: Strip, start: float, end: float) -> Panel | None:
     off_rails = inside | (abs(left) > strip.half_gauge + CLEAR_OF_RAILS)
     beyond = abs(origin + along - (start + end) / 2) - (end - start) / 2
     on = off_rails & (abs(up) < FLUSH) & (beyond < AROUND / 2)
-    around = inside & (beyond > 1)
-    if (on & inside).sum() < FEWEST or not around.any():
+    around = [inside & (beyond > 1) & end for end in (along < AROUND, along > AROUND)]
+    if (on & inside).sum() < FEWEST or not all(end.any() for end in around):
         return None
     middle, length, skew = outline(along[on], left[on])
-    rise = float(np.median(up[on & inside]) - np.median(up[around]))
+    rise = float(np.median(up[on & inside]) - max(np.median(up[end]) for end in around))
     rough = roughness(along[on], left[on], up[on], strip.track.noise)
     reach = _reach(strip, origin + middle, length, skew)
     return Panel(strip, origin + middle, length, skew, reach, rise, rough, int(on.sum()))
@@ -74,32 +69,30 @@ def _reach(strip: Strip, station: float, length: float, skew: float) -> tuple[fl
 
 
 def panel_findings(panels: list[Panel]) -> list[Finding]:
-    return [_finding(parts) for parts in wholes(panels)]
+    return [placed(_finding(parts), parts) for parts in wholes(panels)]
 
 
 def _finding(parts: list[Panel]) -> Finding:
     ends = [(part, side, part.reach[side > 0]) for part, side in outermost(parts)]
     tips = [part.at(side * min(max(reach, STEP), APRON), 0.0) for part, side, reach in ends]
-    x, y, z = np.mean([part.middle for part, _, _ in ends], axis=0).round(4).tolist()
     width = float(np.median([part.width for part in parts]))
     count = sum(part.points for part in parts)
     doubt = round(max(0.05, 3 * parts[0].length / count * len(parts)), 3)
     return Finding(
         key="",
         shape="Panel",
-        position=(x, y, z),
+        position=parts[0].middle,
         path=tips,
         body=[Bar(axis=[(x, y, z - THICKNESS / 2) for x, y, z in tips], width=round(width, 3), depth=THICKNESS)],
         facts=stated(
             width=width,
-            length=np.hypot(*np.subtract(*tips)[:2]),
+            length=math.dist(tips[0][:2], tips[1][:2]),
             skewAngle=np.median([part.angle for part in parts]),
             riseOverBed=np.median([part.rise for part in parts]),
             runsOnFor=min(reach - part.strip.half_gauge for part, _, reach in ends),
             roughness=np.median([part.roughness for part in parts]),
             depthBasis="assumed",
         ),
-        links={"liesAcross": sorted({part.strip.key for part in parts})},
         confidence=trust(count, 2 * FEWEST),
         uncertainty=doubt,
         fact_uncertainty={"width": 2 * doubt},

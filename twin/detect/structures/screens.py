@@ -46,7 +46,7 @@ def _crests(points: Points, low: NDArray, ground: NDArray, top: NDArray, highest
                 right, left = min(right, low[near, lane - 2]), min(left, low[near, lane + 2])
             # On the brink of a bank or a platform, the ground is that of the higher side.
             higher = max(right if right < own + BRINK else own, left if left < own + BRINK else own)
-            if min(right, left) < own + BRINK:  # wires over hidden ground have none beside them
+            if abs(min(right, left) - own) < BRINK:  # or else it is a wire or a roof over hidden ground
                 ground[row, lane] = higher if higher > own + PROUD else own
             else:
                 ground[row, lane] = -NOTHING
@@ -85,6 +85,7 @@ def _chain(marks: Floats, scores: Floats, before: NDArray[np.int64]) -> None:
 
 def find_screens(strip: Strip, marks: Floats) -> list[Floats]:
     """Each as (n, 5): x, y and z of the ground, the height, and how far the crest lies from its neighbours' line."""
+    marks = marks[(marks[:, 0] >= strip.extent[0]) & (marks[:, 0] <= strip.extent[1])]
     marks = marks[np.argsort(marks[:, 0], kind="stable")]
     scores, before = np.zeros(len(marks)), np.full(len(marks), -1)
     _chain(marks, scores, before)
@@ -98,8 +99,8 @@ def find_screens(strip: Strip, marks: Floats) -> list[Floats]:
         if len(line) >= FEWEST and marks[line[0], 0] - marks[line[-1], 0] >= SHORTEST:
             along, left, ground, top = marks[line[::-1]].T
             off = np.pad(abs(left[1:-1] - (left[:-2] + left[2:]) / 2), 1, "edge")
-            feet = strip.path.beside(along, left)
-            found.append(np.column_stack([feet[:, :2], feet[:, 2] + ground, top - ground, off]))
+            feet = np.array(strip.world(along, left, ground))
+            found.append(np.column_stack([feet, top - ground, off]))
     return found
 
 
@@ -116,11 +117,11 @@ def _joined(lines: list[Floats]) -> list[Floats]:
     outwards = (ends - inner) / abs(ends - inner)
     pairs = []
     for i, end in enumerate(ends):
-        for j in np.flatnonzero(abs(ends[:i] - end) < JOIN):
+        for j in np.flatnonzero(abs(ends[:i] - end) < JOIN).tolist():
             ahead, behind = (ends[j] - end) / outwards[i], (end - ends[j]) / outwards[j]
             opposed = (outwards[i] / outwards[j]).real < -0.9
             if opposed and ahead.real > -GAP and min(abs(ahead.imag), abs(behind.imag)) < IN_LINE:
-                pairs.append((abs(ahead), i, int(j)))
+                pairs.append((abs(ahead), i, j))
     partner: dict[int, int] = {}
     for _, i, j in sorted(pairs):
         if i not in partner and j not in partner:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ontology.findings import Point, track_key
+from ontology.findings import Finding, Point, track_key
 from twin.compiled import kernel
 from twin.detect.measured import MeasuredTrack
 from twin.detect.path import Floats, Path
 from twin.detect.site import Site
+from twin.detect.structures.measures import stated
 from twin.scans.cloud import Cloud, box
 
 STEP = 0.5  # m, the length of a slice
@@ -19,7 +20,7 @@ OVERRUN = 15.0  # m past a track's free end: its rails are lost from sight under
 TANGENT = 8.0  # m at an end that give the direction in which it runs on
 NEIGHBOURS = 40.0  # m within which another track matters
 SAME_LINE = 1.0  # m; an end this close to another track joins it
-MOST_POINTS = 1 << 21  # of one look-up, which thinning keeps far below this
+ROOM = 1 << 19  # points that a look-up expects at most; it starts again with more room if there are more
 
 Points = NDArray[np.float32]  # (3, n): station, left, up
 Range = tuple[float, float]
@@ -33,6 +34,7 @@ class Strip:
     number: int
     path: Path
     roll: Floats  # rad, positive where the left rail is higher
+    sigma: Floats  # (n, 4), the track's: lateral, vertical, gauge, cant
     lead: float
     free_ends: list[float]  # the stations at which the track ends without joining another
     apart: Floats  # (2, n): how far the next track lies to the right and to the left, or infinity
@@ -56,23 +58,37 @@ class Strip:
 
     def points(self, along: Range, left: Range, up: Range, density: float) -> Points:
         """Upright coordinates, with stations counted from `along[0]`, thinned to about `density` points/m²."""
-        out = np.empty((3, MOST_POINTS), np.float32)
-        limits = np.array([along, sorted(left), up], float)
-        count = _gather(
-            self.site.tiles.cloud(), self.path.points, self.path.headings, limits, density, np.empty_like(out), out
-        )
-        return out[:, :count]
+        cloud, limits = self.site.tiles.cloud(), np.array([along, sorted(left), up], float)
+        count, room = -1, ROOM
+        while count < 0:
+            found, out = np.empty((2, 3, room), np.float32)
+            count, room = _gather(cloud, self.path.points, self.path.headings, limits, density, found, out), 4 * room
+        return out[:, :count].copy()
+
+    def sample(self, values: NDArray, stations: ArrayLike) -> Floats:
+        """Values per slice boundary, (n,) or (n, k), at other stations. The time does not grow with the strip."""
+        at = np.clip(np.divide(stations, STEP), 0, len(values) - 1)
+        before = np.minimum(at.astype(int), len(values) - 2)
+        return (values[before].T + (at - before) * (values[before + 1] - values[before]).T).T
 
     def canted(self, stations: ArrayLike, left: NDArray, up: NDArray) -> tuple[Floats, Floats]:
         """Upright offsets and heights, turned into the plane of the rail tops."""
-        roll = np.interp(np.asarray(stations), self.path.stations, self.roll)
+        roll = self.sample(self.roll, stations)
         return left * np.cos(roll) + up * np.sin(roll), up * np.cos(roll) - left * np.sin(roll)
 
     def world(self, stations: ArrayLike, left: ArrayLike = 0.0, up: ArrayLike = 0.0) -> list[Point]:
         along, across, above = np.broadcast_arrays(np.atleast_1d(stations), left, up)
-        points = self.path.beside(along, across)
-        points[:, 2] += above
+        heading = self.sample(self.path.headings, along)
+        aside = np.column_stack([-across * np.sin(heading), across * np.cos(heading), above])
+        points = self.sample(self.path.points, along) + aside
         return [(x, y, z) for x, y, z in points.round(4).tolist()]
+
+    def locate(self, finding: Finding, station: float, left: float = 0.0, up: float = 0.0) -> Finding:
+        """State its place from this track, even if another is nearer. What lies past an end is placed at that end."""
+        along = min(max(station - self.lead, 0.0), self.track.path.length)
+        finding.links["nearestTrack"] = [self.key]
+        finding.facts |= stated(station=along, offset=0.0 - left, trackDistance=abs(left), aboveRails=up)
+        return finding
 
     def next_track(self, station: float, side: int) -> float:
         """How far it lies to the left (side 1) or to the right (-1)."""
@@ -109,7 +125,8 @@ def _strip(site: Site, number: int, others: list[Path]) -> Strip:
         left = (-offset * np.sign(facing)).repeat(BOX)[: len(points)]
         apart = np.fmin(apart, np.where([left < 0, left >= 0], abs(left), np.inf))
     roll = np.arcsin(own.sample(track.cant / (track.gauge + track.head_width), stations))
-    return Strip(site, number, path, roll, lead, np.array([lead, lead + own.length])[free].tolist(), apart)
+    free_ends = np.array([lead, lead + own.length])[free].tolist()
+    return Strip(site, number, path, roll, own.sample(track.sigma, stations), lead, free_ends, apart)
 
 
 @kernel
@@ -137,7 +154,10 @@ def _gather(
             (limits[2, 1] - limits[2, 0] + abs(line[last, 2] - line[first, 2])) / 2,
         )
         low, high = max(first * STEP, limits[0, 0]), min(last * STEP, limits[0, 1])
-        for i in range(min(box(cloud, (x, y, z), heading, size, density, found), out.shape[1] - count)):
+        more = box(cloud, (x, y, z), heading, size, density, found)
+        if count + 2 * more >= out.shape[1]:  # with a margin, since a box that is nearly full drops points
+            return -1
+        for i in range(more):
             k = min(max(int((found[0, i] + length / 2) / STEP), 0), last - first - 1)
             ahead, aside = found[0, i] - frames[k, 0], found[1, i] - frames[k, 1]
             along, left = ahead * frames[k, 3] + aside * frames[k, 4], aside * frames[k, 3] - ahead * frames[k, 4]
