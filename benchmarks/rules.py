@@ -41,7 +41,7 @@ def main(survey: str) -> None:
     with tempfile.TemporaryDirectory() as folder, patch.object(pipeline, "name_assets", wraps=name_assets) as spy:
         built = twin.build(survey, Path(folder, "twin"))
         identity, tracks, findings, _ = spy.call_args.args
-        for times in (1, 4, 16):
+        for times in (1, 8, 32):
             some = repeated(findings, times)
             naming = seconds(name_assets, identity, tracks, some)
             assets = name_assets(identity, tracks, some)

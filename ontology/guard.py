@@ -13,7 +13,7 @@ from typing import Any
 
 from pyoxigraph import Store
 
-MAX_MEMORY = 4 * 2**30  # bytes; the graph of 100 km of double track takes 0.2 GB
+MAX_MEMORY = 4 * 2**30  # bytes; the graph of 100 km of electrified double track takes about 1 GB
 UPDATE = r"(?im)(?:^|[>}])\s*(?:INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b"
 CODE_POINT = r"\\u00([4-7][0-9a-fA-F])|\\U000000([4-7][0-9a-fA-F])"  # SPARQL lets these spell a keyword's letters
 

@@ -218,6 +218,16 @@ def test_a_faulty_file_is_refused_in_one_line_before_any_finding(file, text, mes
         check_rules([file(text)])
 
 
+@pytest.mark.parametrize(
+    ("data", "message"), [(b"", "states nothing"), (b"# \xfc", "not UTF-8"), (None, "cannot be read")]
+)
+def test_what_is_no_rules_file_is_refused(tmp_path, data, message):
+    if data is not None:
+        (tmp_path / "own.ttl").write_bytes(data)
+    with pytest.raises(RailtwinError, match=message):
+        check_rules([tmp_path / "own.ttl"])
+
+
 def test_a_rule_that_never_settles_is_stopped(file):
     counter = rule("Count", "?s rt:height ?more", "?s rt:height ?h BIND (?h + 1 AS ?more)")
     with pytest.raises(RailtwinError, match="rule ex:Count: never settles"):

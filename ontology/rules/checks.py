@@ -71,7 +71,11 @@ def _faults(subject: str, predicate: str, term: Any, terms: Definitions) -> Iter
     if predicate == "rt:colour" and not re.fullmatch("#[0-9a-fA-F]{6}", value):
         yield f'rt:colour cannot be {value!r}; write it as "#rrggbb"'
     if predicate in ("rt:ifcEntity", "rt:ifcType"):
-        yield from _ifc_faults(*ifc_form(subject, terms))
+        from ontology.ifc_entities import ifc_fault  # brings numpy, which the confined process does without
+
+        entity, predefined = ifc_form(subject, terms)
+        if entity and (fault := ifc_fault(entity, predefined)):
+            yield fault
     if predicate in ("rt:ifcEntity", "rt:kind", "rt:list") and not terms.names(subject):
         yield "is not a class of assets; give it rdfs:subClassOf rt:Asset, or one of its subclasses"
     if predicate == "rdfs:subClassOf":
@@ -93,21 +97,3 @@ def ifc_form(name: str, terms: Definitions) -> tuple[str | None, str | None]:
         if entity := terms.value(each, "rt:ifcEntity"):
             return entity, None if predefined == "USERDEFINED" else predefined
     return None if TRANSIENT in terms.lineage(name) else "IfcBuildingElementProxy", predefined
-
-
-def _ifc_faults(entity: str | None, predefined: str | None) -> Iterator[str]:
-    from ifcopenshell import ifcopenshell_wrapper
-
-    schema = ifcopenshell_wrapper.schema_by_name("IFC4X3_ADD2")
-    found: list[Any] = [schema.declaration_by_name(name) for name in ("IfcElement", "IfcFacility", "IfcFacilityPart")]
-    for declaration in found:  # grows as it is walked
-        found += declaration.subtypes()
-    usable = {declaration.name(): declaration for declaration in found if not declaration.is_abstract()}
-    if entity not in usable:
-        near = difflib.get_close_matches(entity or "", usable, 1) or ["IfcBuildingElementProxy"]
-        yield f"rt:ifcEntity {entity!r} is no element or facility of IFC 4.3; use one such as {near[0]}"
-        return
-    types = [a.type_of_attribute() for a in usable[entity].all_attributes() if a.name() == "PredefinedType"]
-    allowed = types[0].declared_type().enumeration_items() if types else ()
-    if predefined and predefined not in allowed:
-        yield f"{entity} has no rt:ifcType {predefined!r}; leave it out, or use one of: {', '.join(allowed)}"

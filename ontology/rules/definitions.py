@@ -52,6 +52,10 @@ class Definitions:
             triples: list[Any] = list(parser)
         except SyntaxError as error:
             raise RailtwinError(f"{source.name}: not valid Turtle ({error.msg}); correct the file") from error
+        if not triples:
+            raise RailtwinError(
+                f"{source.name}: states nothing; put classes, rules or thresholds in it, or leave it out"
+            )
         self.prefixes[source] = PREFIXES | parser.prefixes
         for triple in triples:
             key, value = (triple.subject.value, triple.predicate.value), triple.object

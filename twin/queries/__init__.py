@@ -12,7 +12,7 @@ from twin.queries.answer import Answer, Format
 __all__ = ["TIME_LIMIT", "Answer", "Format", "query", "shipped_queries"]
 
 HERE = Path(__file__).parent
-TIME_LIMIT = 30.0  # seconds, with the loading of the graph; the shipped queries need one on 100 km
+TIME_LIMIT = 30.0  # seconds, with the loading of the graph; that takes about 5 on 100 km
 MAX_TIME_LIMIT = 86_400.0
 MAX_QUERY_BYTES = 1_000_000  # room for ten thousand ids in a VALUES block
 
