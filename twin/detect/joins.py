@@ -239,7 +239,7 @@ def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
     own = Trace(trace.rows[: toe.keep])
     leg, stem = (
         Trace(other.rows[other.path.stations <= parted]),
-        Trace(other.rows[other.path.stations > station + FRAYED]),
+        Trace(other.rows[other.path.stations > station + STEM / 3]),
     )
     if min(len(way.rows) for way in (own, leg, stem)) < 4:
         return None

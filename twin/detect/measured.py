@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from twin.detect.guide import Guide
 from twin.detect.path import Floats, Path
-from twin.detect.rail_fit import WIDTH, Rails, pairs
+from twin.detect.rail_fit import CRISP, WIDTH, Rails, pairs
 from twin.detect.series import moving_sum
 
 MEASURED, ESTIMATED, BRIDGED = range(3)
@@ -111,7 +111,7 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     noise = rails.noise.max(0)
     bias = (
         np.hypot(BIAS[0], BIAS[1] * noise)
-        + np.maximum(noise - np.minimum(SMEARED[0], SMEARED[1] * rails.noise.min(0)), 0) / 2
+        + np.maximum(noise - np.clip(SMEARED[1] * rails.noise.min(0), CRISP, SMEARED[0]), 0) / 2
     )
     unknown_width = (basis != MEASURED) * WIDTH_DOUBT[own_width is None]
     variances = [

@@ -19,6 +19,7 @@ NOISE = 0.0012, 0.05  # m; the least is what the strips leave unexplained, the m
 CRISP = 0.007  # m of noise under which a head's faces can be told from its top
 FACES_LOST = 0.018  # m of noise at which half a face is lost in the top's blur
 WIDTH = 0.04, 0.08  # m; the heads of light railways and of heavy haul
+STEEP = 0.75  # mean cosine of the angles from which a head is seen, above which both its edges show
 SHARE_ROUNDS = 12
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
 EARLY_POINTS = 20  # a metre, for the rounds that only home in
@@ -107,10 +108,15 @@ def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stre
         ):
             middle, difference = smoothers[i](axes[:, i] + _step(pull, weight, noise[i]), weight)[0]
             axes[:, i] = middle + difference / 2, middle - difference / 2
-        if noise[0] < CRISP:
-            sides = _step(pulls[:, :2].sum(2), weights[:, :2].sum(2), noise[0])
-            firmness = weights[:, :2].sum(2).prod(1) / (weights[:, :2].sum((1, 2)) + 1) + 1e-9
-            width = float(np.clip(width + np.average(sides[:, 0] - sides[:, 1], weights=firmness), *WIDTH))
+        # Seen from one side, a head's far edge fades out and says nothing of its width.
+        spanned = faces.all(2).mean(1) + (
+            shares[:, :, : head.WEB] @ np.cos(head.ANGLES) / shares[:, :, : head.WEB].sum(2) > STEEP
+        ).mean(1)
+        sides = weights[:, :2].sum(2)
+        firmness = (spanned > 0.5) * sides.prod(1) / (sides.sum(1) + 1)
+        if noise[0] < CRISP and firmness.any():
+            moves = _step(pulls[:, :2].sum(2), sides, noise[0])
+            width = float(np.clip(width + np.average(moves[:, 0] - moves[:, 1], weights=firmness), *WIDTH))
         crowded = moving_sum(sums[:, head.BESIDE], 2) > CROWDED * moving_sum(sums[:, head.ON_HEAD], 2) + 1.5
         pull, weight = spread.sum(0).T
         noise = np.sqrt((noise**2 + 2 * pull / (weight + 1)).clip((noise / 2) ** 2, (noise * 1.6) ** 2)).clip(*NOISE)
