@@ -1,0 +1,215 @@
+"""Where a railway is out of tolerance, and how far to trust each number.
+
+Lengths are metres and slopes are ratios. `sigma` is a standard deviation, and COVERAGE times it is the half width of
+the 95 % interval. A `station` runs from a track's start, and a `chainage` is the owner's label for that place.
+"""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from ontology.findings import Point
+
+COVERAGE = 1.96
+SIGNS = (
+    "Left and right look towards rising chainage. Offset, stagger, alignment and slew are positive to the right, "
+    "curvature to the left, and cant when the left rail is higher. Lift and slew lead from the track to the design."
+)
+
+Level = Literal["alert", "intervention", "immediate"]
+Verdict = Literal["alert", "intervention", "immediate", "cannot tell"]
+Values = list[float | None]  # None where the scan gives no value
+Outline = list[tuple[float, float]]  # offset to the right, and height
+
+
+class Quantity(NamedTuple):
+    label: str
+    unit: str  # that engineers read it in
+    scale: float  # a stored value times this is in `unit`
+
+
+QUANTITIES = {
+    "gauge": Quantity("Gauge", "mm", 1e3),
+    "cant": Quantity("Cant", "mm", 1e3),
+    "twist": Quantity("Twist over 3 m", "mm", 1e3),
+    "curvature": Quantity("Curvature", "1/km", 1e3),
+    "gradient": Quantity("Gradient", "mm/m", 1e3),
+    "level_d1_left": Quantity("Longitudinal level D1, left rail", "mm", 1e3),
+    "level_d1_right": Quantity("Longitudinal level D1, right rail", "mm", 1e3),
+    "alignment_d1_left": Quantity("Alignment D1, left rail", "mm", 1e3),
+    "alignment_d1_right": Quantity("Alignment D1, right rail", "mm", 1e3),
+    "level_d2": Quantity("Longitudinal level D2", "mm", 1e3),
+    "alignment_d2": Quantity("Alignment D2", "mm", 1e3),
+    "spacing": Quantity("Track spacing", "mm", 1e3),
+    "wire_height": Quantity("Contact wire height", "mm", 1e3),
+    "wire_stagger": Quantity("Contact wire stagger", "mm", 1e3),
+    "wire_gradient": Quantity("Contact wire gradient", "mm/m", 1e3),
+    "platform_height": Quantity("Platform height", "mm", 1e3),
+    "platform_offset": Quantity("Platform offset", "mm", 1e3),
+    "mast_offset": Quantity("Mast offset", "mm", 1e3),
+    "mast_lean": Quantity("Mast lean", "mm/m", 1e3),
+    "clearance": Quantity("Clearance to the outline", "mm", 1e3),
+    "ballast_missing": Quantity("Ballast missing", "m³", 1.0),
+    "ballast_excess": Quantity("Ballast in excess", "m³", 1.0),
+    "ballast_balance": Quantity("Ballast against the profile", "m³/m", 1.0),
+    "vegetation_track": Quantity("Vegetation to the outline", "m", 1.0),
+    "vegetation_wire": Quantity("Vegetation to a wire", "m", 1.0),
+    "tree_fall": Quantity("A falling tree's reach past the rail or wire", "m", 1.0),
+    "tunnel_deformation": Quantity("Tunnel lining, moved inwards", "mm", 1e3),
+    "lift": Quantity("Lift", "mm", 1e3),
+    "slew": Quantity("Slew", "mm", 1e3),
+}
+
+
+class Limit(BaseModel):
+    """The values that are still allowed, on the scale of the series."""
+
+    level: Level
+    low: float | None = None
+    high: float | None = None
+
+
+class Series(BaseModel):
+    """One quantity along one track. The lists are of one length."""
+
+    quantity: str  # a key of QUANTITIES
+    track: str  # its id
+    asset: str | None = None  # the wire, platform or tunnel that it is of
+    discrete: bool = False  # a value for each of `assets`, such as masts, with nothing in between
+    assets: list[str] = []
+    stations: list[float]
+    chainage: list[float]
+    values: Values
+    sigma: Values
+    limits: list[Limit] = []
+    # "within limits" only if every value is measured, and its whole interval is. None without limits.
+    verdict: Verdict | Literal["within limits"] | None = None
+    undecided: float = 0.0  # the share of it that is estimated, or whose interval spans a limit
+    note: str = ""
+
+
+class Defect(BaseModel):
+    """A finding: a stretch or a thing that is beyond a limit, or of which the scan cannot tell."""
+
+    id: str
+    quantity: str
+    verdict: Verdict  # the worst limit that the whole interval is beyond
+    could_be: Level  # the worst limit that any of the interval is beyond
+    track: str
+    asset: str | None = None
+    station: float  # of the worst spot, as are `chainage`, `position`, `value` and `sigma`
+    chainage: float
+    start: float  # chainages
+    end: float
+    position: Point
+    value: float
+    sigma: float
+    limit: float  # of the verdict's level; for "cannot tell", the nearest one
+    text: str  # one sentence that says all this
+
+
+class CrossSection(BaseModel):
+    """A slice square to a track, looking towards rising chainage, from the middle of the rail tops. Up is plumb."""
+
+    track: str
+    station: float
+    chainage: float
+    title: str
+    defect: str | None = None  # the id of the finding that it shows
+    rails: Outline  # the tops of the left and the right rail
+    outline: Outline  # of the clearance, closed and canted
+    points: Outline = []  # of the scan, as far as the twin keeps them
+    bed: Outline = []  # as measured
+    profile: Outline = []  # that the ballast should have
+    earlier: Outline = []  # a tunnel's lining in the epoch that it is compared with
+    nearest: tuple[float, float] | None = None  # the obstacle
+
+
+class RegisterRow(BaseModel):
+    """missing: in the register and not in the scan. extra: the reverse. outside: where the survey did not reach."""
+
+    status: Literal["matched", "missing", "extra", "outside"]
+    name: str
+    kind: str
+    asset: str | None = None
+    position: Point
+    distance: float | None = None  # in plan, between the register's position and the twin's
+
+
+class DesignMatch(BaseModel):
+    """The stretch of a track that follows one alignment of the owner's design. Its `lift` and `slew` are series."""
+
+    track: str
+    alignment: str  # its name in the file
+    start: float  # chainages
+    end: float
+    largest_slew: float
+    largest_lift: float | None  # None if the design has no heights
+    lowering: float = 0.0  # the length that lies above the design, which a tamper cannot mend
+
+
+class ControlResidual(BaseModel):
+    """The twin less the surveyed point. A rail top says nothing along the track. All None if nothing is there."""
+
+    name: str
+    kind: Literal["rail", "mast"]
+    position: Point
+    asset: str | None = None
+    along: float | None = None
+    across: float | None = None
+    height: float | None = None
+
+
+class Control(BaseModel):
+    """The absolute accuracy, as root mean squares of the residuals."""
+
+    residuals: list[ControlResidual]
+    plan: float | None
+    height: float | None
+
+
+class Gap(BaseModel):
+    start: float  # chainages
+    end: float
+
+
+class SurveyQuality(BaseModel):
+    """Of one track."""
+
+    track: str
+    chainage: list[float]
+    density: list[float]  # points/m² on the bed, at `chainage`
+    noise: float | None  # of the points on the rails
+    measured: float  # shares of the length, by basis
+    estimated: float
+    bridged: float
+    gaps: list[Gap]  # where the rails were not seen
+
+
+class Criteria(BaseModel):
+    """What the findings are judged by."""
+
+    speed: float  # km/h
+    speed_assumed: bool
+    limits: str  # the name of the set, and its speed class
+    limits_assumed: bool  # the shipped set, and not the owner's
+    outline: str
+    outline_assumed: bool
+
+
+class Inspection(BaseModel):
+    criteria: Criteria
+    notes: list[str] = []  # what was assumed and what is not known, in sentences to show beside the findings
+    findings: list[Defect] = []  # the worst first
+    series: list[Series] = []
+    sections: list[CrossSection] = []
+    register_match: list[RegisterRow] | None = None  # None without a register
+    design: list[DesignMatch] | None = None
+    control: Control | None = None  # None: the absolute accuracy is unknown
+    quality: list[SurveyQuality] = []
+
+
+def kilometres(chainage: float) -> str:
+    """As engineers write it: 12345.6 is 12+345.6."""
+    km, tenths = divmod(round(abs(chainage) * 10), 10_000)
+    return f"{'-' if round(chainage, 1) < 0 else ''}{km}+{tenths / 10:05.1f}"
