@@ -38,7 +38,7 @@ class Scans:
         self.total = sum(file.point_count for file in files)
         self._corners: list[NDArray[np.float64]] = []
 
-    def numbered(self, *, to_write: bool = False) -> Iterator[Numbered]:
+    def numbered(self, *, to_write: bool = False, with_noise: bool = False) -> Iterator[Numbered]:
         """For `stored`. Scans that will be written must be read `to_write` first, since headers' bounds may lie."""
         for file, way in zip(self.files, self.ways, strict=True):
             for run in self._reader.first(file):
@@ -50,7 +50,8 @@ class Scans:
                     placed = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if way.projection else chunk.xyz
                     ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
                     self._corners += list(ends * chunk.scale + chunk.offset)
-                yield Numbered(chunk, file._unwanted(run))
+                withheld = 0x04 if file.header.point_format.id >= 6 else 0x80  # its bit among the flags
+                yield Numbered(chunk, run[:, 15] & withheld != 0 if with_noise else file._unwanted(run))
 
     def records(self) -> Iterator[tuple[LasFile, NDArray[np.uint8], slice]]:
         """Every field of every point, a run at a time, with the run's file and its points' numbers."""
