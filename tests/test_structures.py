@@ -77,7 +77,7 @@ def test_platform_edges_are_measured_in_the_canted_frame(tmp_path, sensor, toler
         assert platform.relations["platformOf"] == platform.relations["nearestTrack"]
         for fact, true in (("edgeHeight", height), ("edgeOffset", 1.435 / 2 + lineside.PLATFORM_EDGE)):
             error = abs(platform.facts[fact] - true)
-            assert error < tolerance * (1 if length != 68.6 else 2)  # a mobile scan sees that edge from behind
+            assert error < tolerance
             assert error <= 3 * platform.fact_uncertainty[fact]
 
 

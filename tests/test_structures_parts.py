@@ -61,3 +61,10 @@ def test_a_trough_a_slope_a_far_terrace_and_a_bank_are_no_platforms(other):
 )
 def test_a_smooth_bed_is_ballast_only_if_the_scan_cannot_tell(rough, noise, ballast):
     assert bool(named([finding("bed 1", {"topBelowRails": 0.2, "roughness": rough, "scanNoise": noise})])) == ballast
+
+
+@pytest.mark.parametrize(("top", "kinds"), [(3.9, []), (6.5, ["overbridge"])])
+def test_a_roof_seen_from_above_is_no_overbridge(top, kinds):
+    facts = {"width": 2.9, "length": 12.0, "coveredLength": 12.0, "cutEnds": 0, "filledShare": 1.0, "roughness": 0.0}
+    cover = finding("cover 1", facts | {"deckHeight": top}, liesAcross=["track 1"])
+    assert [asset.kind for asset in named([cover]).values()] == kinds

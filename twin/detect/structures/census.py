@@ -23,7 +23,9 @@ BANDS, BAND = 6, 0.5  # that divide the space over a track, and their width in m
 HIGHEST = 20.0  # m above the rails that is searched
 ENOUGH = 12  # points on the bed that tell one surface from another
 SOMETHING = 3  # points that are more than strays
-HIDDEN = 0.2  # points on the bed's emptier half, per point on the sides and on one band of the roof
+# Points on the bed's emptier half, per point on a vehicle's sides and on its roof. A scanner sees under a side, and
+# not through a roof.
+HIDDEN = 0.2, 0.01
 
 Counts = NDArray[np.int32]
 
@@ -69,7 +71,7 @@ class Census:
     def taken(self) -> NDArray[np.bool_]:
         """The slices in which something hides the bed. A tunnel's lining may come as close, and hides nothing."""
         sides, roof = self.pooled(self.body.sum(0)), self.pooled(self.roof.sum(0))
-        return (sides + roof >= SOMETHING) & (self.pooled(self.bed).min(0) < HIDDEN * (sides + roof / BANDS))
+        return (sides + roof >= SOMETHING) & (self.pooled(self.bed).min(0) < HIDDEN[0] * sides + HIDDEN[1] * roof)
 
     def pooled(self, counts: Counts, least: int = 0) -> Floats:
         return moving_sum(counts, max(self.blur, least))

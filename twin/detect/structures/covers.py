@@ -54,7 +54,9 @@ def find_covers(strip: Strip, census: Census) -> list[Cover]:
 
 def _measure(strip: Strip, census: Census, start: float, end: float) -> Cover | None:
     station, length, skew = (start + end) / 2, end - start, 0.0
-    floor = ROOF if census.taken[slices(start, end)].any() else WAIST
+    under = slices(start, end)
+    high = (census.overhead[:, under].sum(1) > census.roof[:, under] @ ~census.taken[under]).all()
+    floor = ROOF if high else WAIST  # so that a vehicle under it is not measured in its place
     if length < 3 * SAMPLE:
         wide = BANDS * BAND
         along, left, up = strip.points((start - AROUND, end + AROUND), (-wide, wide), (floor, HIGHEST), DENSITY)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
 from twin.compiled import kernel
+from twin.detect.chains import chains, match
 from twin.detect.path import Floats
 from twin.detect.structures.measures import VERTEX, divided, medians, stated, trust
 from twin.detect.structures.strip import STEP, Points, Strip
@@ -115,27 +116,14 @@ def _joined(lines: list[Floats]) -> list[Floats]:
     ends = np.array([line[end, 0] + 1j * line[end, 1] for line in lines for end in (0, -1)])
     inner = np.array([line[end, 0] + 1j * line[end, 1] for line in lines for end in (FEWEST - 1, -FEWEST)])
     outwards = (ends - inner) / abs(ends - inner)
-    pairs = []
+    costs = {}
     for i, end in enumerate(ends):
         for j in np.flatnonzero(abs(ends[:i] - end) < JOIN).tolist():
             ahead, behind = (ends[j] - end) / outwards[i], (end - ends[j]) / outwards[j]
             opposed = (outwards[i] / outwards[j]).real < -0.9
             if opposed and ahead.real > -GAP and min(abs(ahead.imag), abs(behind.imag)) < IN_LINE:
-                pairs.append((abs(ahead), i, j))
-    partner: dict[int, int] = {}
-    for _, i, j in sorted(pairs):
-        if i not in partner and j not in partner:
-            partner[i], partner[j] = j, i
-    done, joined = set(), []
-    for first in sorted(range(len(ends)), key=lambda end: end in partner):  # loose ends, then rings
-        parts, entry = [], first
-        while entry >= 0 and entry // 2 not in done:
-            done.add(entry // 2)
-            parts.append(lines[entry // 2][:: -1 if entry % 2 else 1])
-            entry = partner.get(entry ^ 1, -1)
-        if parts:
-            joined.append(np.vstack(parts))
-    return joined
+                costs[i, j] = costs[j, i] = abs(ahead)
+    return chains(dict(enumerate(lines)), match(costs))
 
 
 def _finding(line: Floats) -> Finding:
