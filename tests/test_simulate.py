@@ -161,6 +161,8 @@ def test_a_level_crossing_is_flush_but_for_its_flangeways(tmp_path):
 COUNTS = {  # tracks, switches and crossings, where not one plain track
     "mainline": (2, 0, 0),
     "station": (5, 4, 0),
+    "masts": (2, 0, 0),
+    "head-spans": (2, 0, 0),
     "street": (0, 0, 0),
     "junction": (2, 1, 0),
     "turnout": (2, 1, 0),

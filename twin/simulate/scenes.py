@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ontology.rails import SECTIONS
-from twin.simulate import lineside, overhead, switches
+from twin.simulate import lineside, overhead, poles, switches
 from twin.simulate.layout import Element, design, parallel, undulating, winding
 from twin.simulate.scene import Scene
 from twin.simulate.track import LEFT, RIGHT, Track
@@ -126,6 +126,24 @@ def station(site: Site) -> Scene:
     return scene
 
 
+def masts(site: Site, *, head_spans: bool = False) -> Scene:
+    scene, spacing = site.curved(), site.rng.uniform(4.0, 4.5)
+    leans = site.rng.uniform(-0.03, 0.03, 7).round(3).tolist()
+    tracks = _pair(scene, spacing, both_ridden=False)
+    stations = overhead.add_catenary(
+        scene, tracks, head_spans=head_spans, builds=("round", "lattice", "H-beam"), leans=leans
+    )
+    for station in site.every(200, 0.5):
+        middle = _clear_of(stations, station, scene)
+        lineside.add_signal(scene, middle - 12, -3.2)
+        lineside.add_cabinet(scene, middle - 9, -4.4)
+        poles.add_sign(scene, middle, -3.0)
+        lineside.add_lamp(scene, middle + 10, spacing + 3.6)
+    lineside.add_trees(scene, (-8.5, -6.5), 15)
+    overhead.add_telegraph_line(scene, spacing + 7.0)
+    return scene
+
+
 def branch(site: Site) -> Scene:
     elements = winding(site.rng, site.length, (180, 350), 36.0)
     scene = site.scene(elements, cant_radius=site.rng.uniform(12, 17), steepest=0.022, corridor=(-15.0, 15.0))
@@ -229,6 +247,8 @@ SCENES = {
     "branch": Recipe(branch, 300, 30),
     "street": Recipe(street, 150, 30),
     "junction": Recipe(junction, 130, 110, 400),
+    "masts": Recipe(masts, 200, 100),
+    "head-spans": Recipe(partial(masts, head_spans=True), 200, 100),
     "plain": Recipe(plain, 150, 20),
     "double": Recipe(double, 150, 20),
     "close-tracks": Recipe(partial(double, spacing=3.0), 150, 20),

@@ -18,6 +18,7 @@ NARROWEST, LONGEST = 0.4, 4.5  # m, of the longer side
 FEWEST = 15  # points
 LINK = 2  # voxels between points of one thing
 POLE_ROOM = 0.45  # m about a pole's foot that are the pole's
+ROOM = 0.6  # m about a block that a door needs
 SKIN = 0.02  # m that doors, handles and eaves stand off a box's faces
 TURNS = np.radians(np.arange(-45, 45, 3))
 SAMPLE = 300  # points that are enough to find which way a box faces
@@ -43,6 +44,14 @@ def find_boxes(standing: Standing, poles: list[Pole]) -> list[tuple[Floats, Find
     likely &= (height > LOWEST) & (height < TALLEST) & (abs(low[0] + high[0]) / 2 < standing.stretch.half_length + 1)
     found = (_box(standing, points[:, start:end]) for start, end in zip(starts[likely], ends[likely], strict=True))
     return [box for box in found if box]
+
+
+def _crowding(standing: Standing, frame: Frame, half: Floats, height: float) -> float:
+    """The points close about a box and over it, for each of its own."""
+    points, _ = standing.about(frame, half[0] + ROOM, half[1] + ROOM)
+    points = points[:, points[2] < height + 2 * ROOM]
+    own = ((abs(points[:2]) < half[:, None]).all(0) & (points[2] < height + ROOM / 4)).sum()
+    return float((points.shape[1] - own) / max(own, 1))
 
 
 def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
@@ -85,6 +94,7 @@ def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
             "groundGap": low[2] - ground,
             "prominence": top - float(limits(around, 0.1)[1]),
             "widthAcross": float(abs(np.array([math.sin(slant), math.cos(slant)])) @ size[:2]),
+            "crowding": _crowding(standing, Frame(foot, frame.heading), size[:2] / 2 + 2 * skin, top - ground),
             "clearOfTrack": abs(offset),
         },
         confidence=on_faces * -math.expm1(-points.shape[1] / (2 * FEWEST)),

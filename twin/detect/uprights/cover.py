@@ -112,7 +112,7 @@ def _run_on(track: MeasuredTrack) -> Path:
 
 
 def _cut(path: Path, start: float, end: float) -> list[tuple[float, float]]:
-    pieces = []
+    pieces: list[tuple[float, float]] = []
     for low, high in pairwise(np.linspace(start, end, math.ceil((end - start) / LONGEST) + 1)):
         turn = np.ptp(path.sample(path.headings, np.linspace(low, high, 5)))
         pieces += pairwise(np.linspace(low, high, int(turn / SHARPEST) + 2).tolist())

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,8 @@ from twin.detect.uprights.cover import BAND, Stretch
 SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two sightings are of one thing
 ROW = 80.0  # m, the longest span of an overhead line
 TALL = 5.5  # m over the rails; only poles this tall are linked into rows
+ABREAST = 1.5  # m along the track within which two poles stand opposite each other
+PROBES = 40  # places between two such poles that are tried for a track; they are at most as many metres apart
 DECIMALS = 4
 
 
@@ -74,7 +76,7 @@ def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
         if seen.fixed_to:
             seen.finding.links["fixedTo"] = sorted({stands_for[id(other)].key for other in seen.fixed_to})
     findings = [seen.finding for seen in kept]
-    _link_rows([finding for finding in findings if float(finding.facts.get("topAboveRails", 0)) > TALL])
+    _link_rows(site, [finding for finding in findings if float(finding.facts.get("topAboveRails", 0)) > TALL])
     return findings
 
 
@@ -87,10 +89,24 @@ def _round(finding: Finding) -> None:
         bar.heading = round(bar.heading % math.pi, DECIMALS)
 
 
-def _link_rows(poles: list[Finding]) -> None:
+def _link_rows(site: Site, poles: list[Finding]) -> None:
     plan = _Plan(ROW)
     for pole in poles:
         plan.add(pole)
+    abreast = []
     for pole in poles:
-        if near := sorted(other.key for other in plan.near(pole)):
-            pole.links["withinSpanOf"] = near
+        near = sorted(plan.near(pole), key=lambda other: other.key)
+        if near:
+            pole.links["withinSpanOf"] = [other.key for other in near]
+        abreast += [(pole, other) for other in near if _abreast(pole, other)]
+    if abreast:
+        lines = np.vstack([np.linspace(pole.position, other.position, PROBES) for pole, other in abreast])
+        on_track = (abs(site.nearest_track(lines)[1][1]) < 1.0).reshape(-1, PROBES).any(1)
+        for pole, other in compress(abreast, on_track):
+            pole.links.setdefault("faces", []).append(other.key)
+
+
+def _abreast(pole: Finding, other: Finding) -> bool:
+    east, north, _ = np.subtract(other.position, pole.position).tolist()
+    along = east * math.cos(pole.body[0].heading) + north * math.sin(pole.body[0].heading)
+    return abs(along) < ABREAST and math.hypot(east, north) < PROBES

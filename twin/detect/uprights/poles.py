@@ -11,19 +11,19 @@ from twin.detect.site import CORRIDOR
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import Frame
 from twin.detect.uprights.grids import DEEPEST, SLICE, VOXEL
-from twin.detect.uprights.robust import limits, middle_of
-from twin.detect.uprights.shaft import Shaft, fit_shaft
+from twin.detect.uprights.robust import limits
+from twin.detect.uprights.shaft import GRASP, Shaft, fit_shaft
 from twin.detect.uprights.standing import RIM, Standing
 
 FREE_SLICES, FREE_SHARE = 3, 0.4  # in which a column must stand free, unless it is
 HEMMED_SLICES, HEMMED_DISTANCE = 10, 5.0  # this tall and this many m from a track: a mast in the trees
-CLEAR = 1.5  # m; nothing is planted nearer to a track's centre
+CLEAR = 1.75  # m; nothing is planted nearer to a track's centre
 OVERLAP = 3.0  # m past a stretch's ends; a skew beam's leg may stand there
 APART = 1.0  # m between columns that are two poles
 TWIN = 2.2  # m along the track within which two like shafts are the legs of one mast
 SURROUNDS = 2.5  # m about a pole that are looked at
 HEAD_REACH = 1.1  # m from the axis; holds a signal's backboard, a sign or a lantern
-GAP = 1.6  # m of a shaft that may go unseen near its top; more where its points are few
+GAP = 1.2  # m of a shaft that may go unseen near its top
 GROUNDED, SCREENED = 2.5, 7.0  # m up to a shaft's lowest point: where the ground shows, and behind a wagon
 SLENDER = 5.0  # height over width, at least
 PLATFORM = 0.25, 1.4  # m over the rails, from the lowest platforms to the highest
@@ -91,25 +91,29 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     lane, offset = stretch.nearest(along, left)
     frame = Frame(np.array([along, left, ground]), lane.heading(along))
     points, short = standing.about(frame, SURROUNDS, SURROUNDS)
-    close = short & (np.hypot(points[0], points[1]) < HEAD_REACH)
+    close = points[0] ** 2 + points[1] ** 2 < HEAD_REACH**2
     if not close.any() or points[2, close].min() > grounded:
         return None
-    shaft = fit_shaft(points[:, close], stretch.noise, math.copysign(1, offset))
+    shaft = fit_shaft(points[:, close & short], stretch.noise, math.copysign(1, offset))
     if shaft is None:
         return None
     points = shaft.straighten(points)
     radii, girth = np.hypot(points[0], points[1]), math.hypot(*shaft.size) / 2 + 3 * stretch.noise + 0.02
-    heights = np.sort(points[2, radii < girth + 0.15])
+    on_axis = radii < girth + 0.15
+    heights = np.sort(points[2, on_axis])
     if not len(heights) or heights[0] > grounded:
         return None
-    heights = _unbroken(heights)
+    heights = _unbroken(heights, points[2, short & (radii < GRASP)])
     height = float(heights[-1])
     if height < max(SHORTEST, SLENDER * shaft.size.min()):
         return None
     foot, top = frame.outer(shaft.at(0.0)), frame.outer(shaft.at(height))
+    if abs(stretch.nearest(foot[0], foot[1])[1]) < CLEAR:
+        return None
     head = points[:, short & (radii > girth) & (radii < HEAD_REACH) & (points[2] < height + 0.3)]
     head_facts, head_bars = _head(head, height, shaft, frame, standing)
     seen = min(len(set((heights // SLICE).tolist())) * SLICE / height, 1.0)
+    beside = points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)]
     facts: dict[str, Fact] = {
         "height": height,
         "width": float(shaft.size.max()),
@@ -118,8 +122,8 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
         "leanToTrack": math.atan(-math.copysign(1, offset) * shaft.slope[1]),
         "topAboveRails": float(top[2] - lane.up(top[0])),
         "shaftSeen": seen,
-        "foliage": _foliage(points[:, radii > HEAD_REACH], height),
-        "bareShare": _bare_share(points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)], heights),
+        "foliage": foliage_about(points, height),
+        "bareShare": _bare_share(beside, heights, float(head_facts["poleHeadHeight"])),
         "legs": 1,
     }
     world, heading = stretch.frame, stretch.frame.heading + frame.heading
@@ -143,11 +147,10 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     return Pole(foot, top, finding)
 
 
-def _unbroken(heights: Floats) -> Floats:
-    """Up to the first gap that chance does not explain, unless much of a shaft goes on above it."""
-    gaps = np.diff(heights)
-    for end in np.flatnonzero(gaps > max(GAP, 8 * middle_of(gaps) if len(gaps) else 0)) + 1:
-        if heights[-1] - heights[end] < GAP or len(heights) - end < len(heights) / 10:
+def _unbroken(heights: Floats, short: Floats) -> Floats:
+    """Up to the first gap over which there is no more than a wire or a stray."""
+    for end in np.flatnonzero(np.diff(heights) > GAP) + 1:
+        if (short > heights[end] - SLICE).sum() < max(4, len(short) / 20):
             return heights[:end]
     return heights
 
@@ -171,15 +174,17 @@ def _head(
     return {"poleHeadHeight": tall, "poleHeadWidth": width, "poleHeadDepth": depth}, [bar]
 
 
-def _bare_share(beside: Floats, shaft: Floats) -> float:
-    """The share of a shaft's slices in which it has nothing close beside it."""
-    slices = set((shaft // SLICE).tolist())
-    return len(slices - set((beside // SLICE).tolist())) / len(slices)
+def _bare_share(beside: Floats, shaft: Floats, head: float) -> float:
+    """The share of a shaft's slices, under its head, in which it has no more than strays close beside it."""
+    edges = np.arange(0, max(shaft[-1] - head, shaft[-1] / 2, SLICE) + 1e-6, SLICE)
+    own, others = np.diff(shaft.searchsorted(edges)), np.diff(np.sort(beside).searchsorted(edges))
+    return float((others < own / 5).sum() / max((own > 0).sum(), 1))
 
 
-def _foliage(points: Floats, height: float) -> float:
+def foliage_about(points: Floats, height: float) -> float:
     """The share of the plan around a pole that has something in it, from half its height to a little over its top."""
-    points = points[:, (points[2] > height / 2) & (points[2] < height + SURROUNDS)]
+    aside = np.hypot(points[0], points[1]) > HEAD_REACH
+    points = points[:, aside & (points[2] > height / 2) & (points[2] < height + SURROUNDS)]
     # A wire crosses a plot at one height, and a crown fills several.
     voxels = np.unique(np.array([1 << 16, 1 << 8, 1]) @ ((points + 2 * SURROUNDS) // SLICE).astype(np.int64))
     filled = (np.unique(voxels >> 8, return_counts=True)[1] > 1).sum()

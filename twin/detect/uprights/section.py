@@ -12,6 +12,9 @@ SHAPED = 40  # points from which a section's build can be told
 BLURRED = 0.1  # share of the width that noise may reach before the build is lost in it
 OPEN_WORK = 0.38  # m; rolled beams end at 0.3 m or so, and what is wider and square is lattice
 STEEL = 0.012  # m, half the thickness of a flange or web, at most
+FLANGE, ANGLE = 0.016, 0.018  # m, the usual thickness of a flange, and half that of a lattice's members
+NARROWEST_BEAM = 0.13  # m; thinner posts are tubes
+MANY = 8.5  # places in plan; no beam has this many on one circle
 SPOT = 0.025  # m; points nearer than this in plan tell nothing new
 
 
@@ -30,16 +33,28 @@ def fit_section(plan: Floats, noise: float, away: float) -> Section:
     if plan.shape[1] < SHAPED or noise > BLURRED * width:
         return Section(middle, np.maximum(size, THINNEST), "unknown", width / 10)
     spots = _spots(plan, max(SPOT, 2 * noise))
-    if width < OPEN_WORK and (beam := _h_beam(spots, noise, away) or _turned(_h_beam(spots[::-1], noise, 0))):
+    lines = _distinct(spots) if spots.shape[1] < 4 * MANY else np.inf
+    pipe = _round(plan, lines, noise, width)
+    if pipe and lines > MANY:
+        return pipe
+    rolled = NARROWEST_BEAM < width < OPEN_WORK
+    if rolled and (beam := _h_beam(spots, noise, away) or _turned(_h_beam(spots[::-1], noise, 0))):
         return beam
-    if pipe := _round(spots, noise, width):
+    if pipe:
         return pipe
     if size[1] < size[0] / 3:  # one face is all that shows, and the rest lies behind it
         return Section(middle + np.array([0, away * (width - size[1]) / 2]), np.full(2, width), "unknown", width / 4)
     if width < OPEN_WORK:
         return Section(middle, np.maximum(size, THINNEST), "unknown", width / 8)
     hollow = (abs(plan - middle[:, None]) < 0.3 * size[:, None]).all(0).mean() < 0.05
-    return Section(middle, size, "lattice" if hollow else "unknown", width / (30 if hollow else 8))
+    if hollow:  # from the track, its near members show their outer faces and its far ones their inner
+        return Section(middle + np.array([0, away * ANGLE]), size, "lattice", width / 30)
+    return Section(middle, size, "unknown", width / 8)
+
+
+def _distinct(spots: Floats) -> float:
+    """How many places they are: one scan line may fall in several squares."""
+    return float((1 / (np.hypot(*(spots[:, :, None] - spots[:, None])) < 0.7 * SPOT).sum(0)).sum())
 
 
 def _spots(plan: Floats, side: float) -> Floats:
@@ -60,11 +75,16 @@ def _h_beam(spots: Floats, noise: float, away: float) -> Section | None:
     aside = abs(spots[0] - web) > skin
     if (aside & inner).sum() > 0.15 * inner.sum() or not aside.any():
         return None
+    if not away and np.ptp(np.sign(spots[0, aside] - web)) == 0:  # half a thin pipe looks the same
+        return None
     flanges = [(aside & (abs(spots[1] - edge) <= skin)).any() for edge in (low, high)]
     width, depth = 2 * abs(spots[0] - web).max(), high - low
-    if not (all(flanges) or (away and flanges[away < 0] and inner.sum() > 1)) or width > 1.5 * depth + skin:
+    if (
+        not (all(flanges) or (away and flanges[away < 0] and np.ptp(spots[1, ~aside]) > 2 * skin))
+        or width > 1.5 * depth + skin
+    ):
         return None
-    hidden = 0.0 if all(flanges) else max(width - depth, skin)
+    hidden = FLANGE if all(flanges) else max(width - depth, skin)  # the far flange shows its inner face
     middle = np.array([web, (low + high + away * hidden) / 2])
     return Section(middle, np.array([width, depth + hidden]), "H-beam", noise + hidden / 2)
 
@@ -73,13 +93,20 @@ def _turned(section: Section | None) -> Section | None:
     return section and section._replace(middle=section.middle[::-1], size=section.size[::-1])
 
 
-def _round(spots: Floats, noise: float, width: float) -> Section | None:
+def _round(plan: Floats, lines: float, noise: float, width: float) -> Section | None:
     """By least squares on the circle's equation. Any three spots lie on a circle, so it takes more to tell."""
-    terms = np.vstack([2 * spots, np.ones(spots.shape[1])])
-    centre = np.linalg.solve(terms @ terms.T + 1e-12 * np.eye(3), terms @ (spots**2).sum(0))[:2]
-    distances = np.hypot(*(spots - centre[:, None]))
-    radius = float(distances.mean())
-    apart = (np.hypot(*(spots[:, :, None] - spots[:, None])) < SPOT).sum(0)
-    if (1 / apart).sum() < 3.5 or distances.std() > noise + 0.04 * radius or not width / 2.6 < radius < width / 1.4:
+    terms, weights = np.vstack([2 * plan, np.ones(plan.shape[1])]), np.ones(plan.shape[1])
+    for _ in range(4):
+        weighted = terms * weights
+        centre = np.linalg.solve(weighted @ terms.T + 1e-12 * np.eye(3), weighted @ (plan**2).sum(0))[:2]
+        distances = np.hypot(*(plan - centre[:, None]))
+        radius = middle_of(distances)
+        misses = abs(distances - radius)
+        weights = 1 / (1 + (misses / (2 * middle_of(misses) + noise + 1e-4)) ** 2) ** 2
+    if limits(misses, 0.1)[1] > 1.7 * noise + 0.08 * radius or not width / 2.6 < radius < width / 1.2:
         return None
+    if lines < 2.5:
+        return None
+    if lines < MANY:  # the corners of a beam would do as well
+        return Section(centre, np.full(2, max(width, 1.5 * radius)), "unknown", width / 8)
     return Section(centre, np.full(2, 2 * radius), "round", noise + radius / 20)

@@ -45,8 +45,28 @@ def fit_shaft(points: Floats, noise: float, away: float) -> Shaft | None:
         spread = limits(np.hypot(*_from_axis(own, centre, slope)), 0.05)[1]
         grasp = min(GRASP, 1.5 * spread + 0.1)
     shift, size, build, hidden = fit_section(_from_axis(own, centre, slope), noise, away)
+    if build == "round":
+        step = _round_step(own - np.r_[shift, 0][:, None], centre, slope, size[0] / 2, middle, noise)
+        shift, slope = shift + step[:2] - step[2:] * middle, slope + step[2:]
     slope_doubt = math.hypot(slope_doubt, hidden / max(np.ptp(own[2]), SLICE))
     return Shaft(centre + shift, slope, size, build, middle, math.hypot(doubt, hidden), slope_doubt)
+
+
+def _round_step(points: Floats, centre: Floats, slope: Floats, radius: float, middle: float, noise: float) -> Floats:
+    """What to add to a round shaft's centre at `middle` and to its slope, for a cone to fit its points.
+
+    How much of its girth shows changes with height, and that tilts a line through the middles of slices.
+    """
+    plan, up = _from_axis(points, centre, slope), points[2] - middle
+    distances = np.hypot(*plan)
+    normals = plan / np.maximum(distances, 1e-6)
+    terms, misses = np.vstack([normals, normals * up, np.ones_like(up), up]), distances - radius
+    step = np.zeros(6)
+    for _ in range(2):
+        left_over = abs(misses - step @ terms)
+        weighted = terms / (1 + (left_over / (3 * middle_of(left_over) + noise + 1e-4)) ** 2) ** 2
+        step = np.linalg.solve(weighted @ terms.T + np.eye(6), weighted @ misses)
+    return step[:4]
 
 
 def _from_axis(points: Floats, centre: Floats, slope: Floats) -> Floats:
@@ -76,5 +96,5 @@ def _axis(points: Floats, noise: float) -> tuple[Floats, Floats, Floats, float, 
         slope = (middles - mean[:, None]) @ (weights * (heights - middle)) / lever
         centre = mean - slope * middle
     own = points[:, np.repeat(plain & (misses < 4 * scale + noise), counts)]
-    own = own if own.shape[1] >= FEWEST else points
+    own = own if own.shape[1] >= FEWEST else points[:, np.repeat(plain, counts)]
     return own, centre, slope, float(middle), 1.5 * scale / math.sqrt(plain.sum()), 1.5 * scale / math.sqrt(lever)

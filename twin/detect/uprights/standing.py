@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from twin.detect.path import Floats
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Frame, Stretch
-from twin.detect.uprights.grids import DEEPEST, PLOT, TALLEST, VOXEL, Ints, Points
+from twin.detect.uprights.grids import DEEPEST, KNEE, PLOT, TALLEST, VOXEL, Ints, Points
 from twin.scans.cloud import Cloud, box
 
 DENSITY = 1000.0  # points/m²; leaves a few hundred on a pole, however dense the scan
 CAPACITY = 6_000_000  # points: a whole stretch at that density, and half as many again
 OPENING = 2  # plots either way: what is under 2.5 m wide is not ground
-STEEP = 1.5  # m over the ground nearby, from which a lone patch is the underside of something
+OPEN = 18  # of the 25 plots about a place, that show where it lies in no shadow
+STEEP = 0.8  # m over the ground nearby, from which a lone patch is the underside of something
 RIM = 8  # cells around a grid, so that every look at a neighbour stays within it
 UNSEEN = np.float32(1e9)
 
@@ -39,9 +40,10 @@ class Standing:
         """The ground's height, and whether it shows there. In a shadow it is the ground's nearby, or the track's."""
         near, wide = self.ground_about(along, left, 1), self.ground_about(along, left, 7)
         bed = float(self.stretch.spine.up(np.array(along)))
-        lower = min(float(wide[len(wide) // 4]), bed + STEEP) if len(wide) else bed
-        if len(near) and (near[0] < lower + STEEP or len(self.ground_about(along, left, 3)) > 7 * 7 * 0.6):
-            return float(near[(len(near) - 1) // 2]), True
+        lower = min(float(wide[len(wide) // 4]), bed + 2 * STEEP) if len(wide) else bed
+        if len(near) and (near[len(near) // 2] < lower + STEEP or len(self.ground_about(along, left, 2)) > OPEN):
+            # A plot's lowest point is at its downhill corner, a quarter of the fall over three plots under its middle.
+            return float(near[(len(near) - 1) // 2] + min(near[-1] - near[0], STEEP) / 4), True
         return min(lower, bed), False
 
     def ground_about(self, along: float, left: float, reach: int) -> NDArray[np.float32]:
@@ -79,14 +81,20 @@ def standing_in(stretch: Stretch, cloud: Cloud, buffer: Points) -> Standing:
 def _ground(low: NDArray[np.float32]) -> NDArray[np.float32]:
     """An opening takes off what stands, and a closing fills the pits that strays under the ground make."""
     seen = low < UNSEEN
-    for reach, sign in ((OPENING, 1), (OPENING + 1, -1), (1, 1)):
-        low = np.where(seen, sign * low, UNSEEN)
-        for _ in range(reach):
-            for grid in (low, low.T):
-                pairs = np.minimum(grid[1:], grid[:-1])
-                grid[0], grid[1:-1], grid[-1] = pairs[0], np.minimum(pairs[1:], pairs[:-1]), pairs[-1]
-        low = sign * low
-    return np.where(seen, low, UNSEEN)
+    opened = _extreme(_extreme(low, seen, OPENING, 1), seen, OPENING, -1)
+    closed = _extreme(_extreme(opened, seen, 1, -1), seen, 1, 1)
+    surrounded = _extreme(seen.astype(np.float32), np.ones_like(seen), 1, 1) > 0
+    ground = np.where(surrounded, closed, np.where(seen, opened, UNSEEN))
+    return np.where(abs(low - ground) < KNEE, low, ground)  # the opening shaves crests too
+
+
+def _extreme(plots: NDArray[np.float32], seen: NDArray[np.bool_], reach: int, sign: int) -> NDArray[np.float32]:
+    """The least (sign 1) or the greatest (-1) of the seen plots within reach of each."""
+    plots = np.where(seen, sign * plots, UNSEEN)
+    for grid in (plots, plots.T) * reach:
+        pairs = np.minimum(grid[1:], grid[:-1])
+        grid[0], grid[1:-1], grid[-1] = pairs[0], np.minimum(pairs[1:], pairs[:-1]), pairs[-1]
+    return sign * plots
 
 
 def _short(stretch: Stretch, points: Floats, half_length: float) -> NDArray[np.bool_]:
