@@ -77,6 +77,15 @@ def test_a_train_hides_130_m_of_a_curve(tmp_path):
     assert_found(survey(scene, tmp_path, sensor="drone"), "drone")
 
 
+@pytest.mark.parametrize("spacing", [4.0, -4.5])
+def test_a_scanner_alongside_sees_under_wagons_but_no_rail(tmp_path, spacing):
+    axis = design([(50, None, None), (80, None, 900)], heading=1, cant_radius=80)
+    scene = Scene(axis, seed=1, corridor=(-9, 9))
+    scene.add_track(axis)
+    lineside.add_wagons(scene, scene.add_track(parallel(axis, spacing)), 40, count=3)
+    assert_found(survey(scene, tmp_path))
+
+
 def test_lifted_track_is_not_bridged():
     points = bare_track([(0, 0), (120, 30)])
     points[(abs(points[:, 0] - 60) < 20) & (points[:, 2] > -0.1), 2] -= 0.19

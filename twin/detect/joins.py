@@ -23,6 +23,7 @@ MISS = 0.2, 0.005  # m, and m for each metre of gap, by which two ends may miss 
 MEETS = 0.5  # m between centrelines within which a trace that ends has run into the other
 LONGEST_DIAMOND = 60.0  # m between the acute frogs, at 1:18.5
 STEEPEST_RAMP, CANT_ERROR = 1 / 250, 0.05  # m of cant a metre, and m by which a trace's cant may be wrong
+VEHICLE = 1.7, 4.0  # m: half its width, and its height
 MOST_BARE = 0.25  # share of a gap
 LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe, that tell through route from branch
 
@@ -209,15 +210,16 @@ def join(first: Trace, second: Trace, frayed: float = FRAYED, rails: int = 0) ->
 
 
 def _bare_share(tiles: Tiles, rows: Floats, spacing: float) -> float:
-    """On how much of a gap the scan saw the bed, and no rail, where the rails should be."""
+    """On how much of a gap the scan saw the bed where both rails should be, and neither rail nor vehicle."""
     cloud, points, bare = tiles.cloud(), np.empty((3, 1 << 14), np.float32), []
     for row in rows[::4]:
-        count = section(cloud, np.array([*row[:3], row[HEADING_AT], 0, 0]), (2.0, spacing, 0.6), DENSITY, points)
-        _, across, up = points[:, :count]
+        at = np.array([*row[:3], row[HEADING_AT], 0, 0])
+        _, across, up = points[:, : section(cloud, at, (2.0, VEHICLE[0], VEHICLE[1]), DENSITY, points)]
         up = up - across * row[CANT_AT] / spacing
-        near = abs(abs(across) - spacing / 2) < 0.3
-        low = (near & (up < -1.5 * ridge.HEAD_DEPTH)).sum()
-        bare.append(low > 10 and near.sum() - low < low / 30)  # heads are a ninth of this strip
+        near, low = abs(abs(across) - spacing / 2) < ridge.BESIDE[1], up < -1.5 * ridge.HEAD_DEPTH
+        bed = min((near & low & (across > 0)).sum(), (near & low & (across < 0)).sum())
+        heads, covering = (near & ~low & (up < ridge.OVER[1])).sum(), (up > ridge.OVER[1]).sum()
+        bare.append(bed > 5 and heads < bed / 15 and covering < bed)  # heads would be a ninth of these strips
     return float(np.mean(bare))
 
 
