@@ -282,3 +282,8 @@ def test_planning_changes_no_answer(first, rest):
     declared = f"PREFIX ex: <{EX}> PREFIX xsd: <{PREFIXES['xsd']}>"
     ours, plain = (f"{declared} SELECT DISTINCT ?a ?b ?c {each}" for each in (" ".join(planned(query.where)), where))
     assert rows(store, ours) == rows(store, plain)
+
+
+def test_a_missing_fact_can_be_given_a_default(file):
+    where = "?s a rt:Stake OPTIONAL { ?s rt:next ?n . ?n rt:height ?h } FILTER (COALESCE(?h, 9) > 2)"
+    assert kinds(named(stakes(5, 1), [file(rule("Last", "?s a ex:A", where))])) == {"stake 1": "A"}

@@ -35,7 +35,9 @@ class Rule:
     @cached_property
     def select(self) -> str:
         """The query that gives the rule's firings, with the values that made each."""
-        return f"SELECT DISTINCT {' '.join(self.variables) or '*'} {' '.join(planned(self.query.where))}"
+        # The engine takes no space between some functions, COALESCE for one, and their bracket.
+        where = "".join(token if token == "(" else f" {token}" for token in planned(self.query.where))
+        return f"SELECT DISTINCT {' '.join(self.variables) or '*'}{where}"
 
     def conclusions(self, row: Row) -> list[Triple]:
         bound = dict(zip(self.variables, row, strict=False))
