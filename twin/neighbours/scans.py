@@ -1,11 +1,14 @@
 """A cloud's files: read with every point numbered, and written again in the same order with fields added."""
 
 import copy
+import datetime
 import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import laspy
@@ -14,7 +17,7 @@ from numpy.typing import NDArray
 
 from exporters.features import distinct, stamp
 from ontology.errors import RailtwinError
-from ontology.manifest import Crs, Manifest
+from ontology.manifest import Crs, Epoch, Manifest
 from twin.labelling import _writer, _xyz
 from twin.labelling.lattice import lattice, metres, requantise
 from twin.labelling.layout import Layout, _drop_ranges
@@ -27,6 +30,7 @@ from twin.scans.survey import open_survey
 
 Names = Sequence[str | Path] | str | Path
 
+SHARE = 1 << 16  # points that are made ready for writing at a time, within a core's cache
 MOST_POINTS = 2**32 - 1  # that can be numbered: 400 km of mobile scan
 
 
@@ -66,30 +70,38 @@ class Scans:
         command: str,
         added: list[laspy.ExtraBytesParams],
         fill: Callable[[laspy.PackedPointRecord, slice], None],
+        pool: Executor | None = None,
     ) -> None:
-        """One LAZ 1.4 file. `fill` sets fields of the numbered points. Old namesakes of `added` get a suffix."""
-        layout = Layout(self.files, _maker(command, self.crs), 0)
+        """One LAZ 1.4 file. `fill` sets fields of the numbered points. Old namesakes of `added` get a suffix.
+
+        With a `pool`, `fill` is called from its threads.
+        """
+        layout = Layout(self.files, _maker(command, self.crs, self.files[0].header.creation_date), 0)
         output = copy.copy(layout)
         output.header = header = _header(layout, command, added)
         header.scales, header.offsets = lattice(self.ways, np.min(self._corners, 0), np.max(self._corners, 0))
-        header.creation_date = self.files[0].header.creation_date or header.creation_date
-        ways = dict(zip(self.files, self.ways, strict=True))
-        kept = header.point_format.size - sum(field.type.itemsize for field in added)
+        ways, form = dict(zip(self.files, self.ways, strict=True)), header.point_format
+        kept = form.size - sum(field.type.itemsize for field in added)
+
+        def share(file: LasFile, run: NDArray[np.uint8], into: NDArray, start: int, first: int) -> None:
+            run, points = run[first : first + SHARE], laspy.PackedPointRecord(into[first : first + SHARE], form)
+            old = layout.convert(file, run).array.view(np.uint8).reshape(len(run), -1)
+            points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]
+            if len(lost := requantise(_xyz(points.array), ways[file], header.scales, header.offsets)):
+                points["withheld"][lost] = 1
+            fill(points, slice(start + first, start + first + len(run)))
+
         with _writer(path, output) as out:
             for file, run, numbers in self.records():
-                old = layout.convert(file, run).array.view(np.uint8).reshape(len(run), -1)
-                points = laspy.PackedPointRecord.zeros(len(run), header.point_format)
-                points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]
-                if len(lost := requantise(_xyz(points.array), ways[file], header.scales, header.offsets)):
-                    points["withheld"][lost] = 1
-                fill(points, numbers)
-                out.write_points(points)
+                whole, each = laspy.PackedPointRecord.zeros(len(run), form), pool.map if pool else map
+                list(each(partial(share, file, run, whole.array, numbers.start), range(0, len(run), SHARE)))
+                out.write_points(whole)
 
 
 @contextmanager
 def opened(clouds: Sequence[Names], folder: Path, crs: str | None = None, keep: int = -1) -> Iterator[list[Scans]]:
     """Clouds in one metric system. Cloud number `keep` will be read twice, so it is kept decoded in `folder`."""
-    groups = [open_survey(names, crs)._files for names in clouds]
+    groups = [open_survey(names, crs).files for names in clouds]
     common, ways = common_frame([file for files in groups for file in files], crs)
     with tempfile.TemporaryFile(dir=folder) as spool:
         found = []
@@ -104,11 +116,16 @@ def opened(clouds: Sequence[Names], folder: Path, crs: str | None = None, keep: 
 
 def mark(command: str) -> bytes:
     """What the files that a command writes hold, and others do not."""
-    return stamp(_maker(command, None)).encode()
+    return stamp(_maker(command)).encode()
 
 
-def _maker(command: str, crs: Crs | None) -> Manifest:
-    return Manifest(id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"railtwin {command}")), crs=crs, base_iri="", epochs=[])
+def _maker(command: str, crs: Crs | None = None, day: datetime.date | None = None) -> Manifest:
+    """What a layout needs to know of a twin, for a file that belongs to none."""
+    name, epoch = (
+        uuid.uuid5(uuid.NAMESPACE_OID, f"railtwin {command}"),
+        Epoch(number=1, date=day, date_from=None, sources=[]),
+    )
+    return Manifest(id=str(name), crs=crs, base_iri="", epochs=[epoch])
 
 
 def _header(layout: Layout, command: str, added: list[laspy.ExtraBytesParams]) -> laspy.LasHeader:
