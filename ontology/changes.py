@@ -3,9 +3,9 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from ontology.alignment import Floats
 from ontology.findings import Fact, Point
 
 BLEND = 12.0  # m, the deviation of the bell that weighs places; they lie about this far apart
@@ -22,7 +22,7 @@ class Change(BaseModel):
     asset: str | None = None  # its id; None for ballast and vegetation
     name: str  # what to call it, since a removed asset is no longer in the twin
     size: float | None = None
-    level_of_detection: float | None = None  # the least size that the two surveys could tell, at 95 %
+    level_of_detection: float | None = None  # the least size that would have been reported there
     unit: Literal["m", "rad", "m3"] | None = None
     track: str | None = None  # the id of the track that `stations` are on
     stations: tuple[float, float] | None = None
@@ -42,24 +42,29 @@ class Registration(BaseModel):
     shifts: list[Point] = []
     warnings: list[str] = []
 
-    def shift_at(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        """What to add to points (n, 3) of the survey. It is worked out once for each square metre."""
-        if not self.places or not len(points):
+    def shift_at(self, points: Floats) -> Floats:
+        """What to add to points (n, 3) of the survey."""
+        if not self.places:
             return np.tile(self.mean_shift, (len(points), 1))
-        places, shifts = np.array(self.places) @ [1, 1j, 0], np.array(self.shifts)
-        column, row = np.floor(points[:, :2]).astype(np.int64).T
-        _, first, inverse = np.unique((column << 32) + row, return_index=True, return_inverse=True)
-        spots, found = column[first] + 1j * row[first] + (0.5 + 0.5j), np.empty((len(first), 3))
-        patches = (column[first] // PATCH << 32) + row[first] // PATCH
-        order = np.argsort(patches, kind="stable")
-        for some in np.split(order, np.flatnonzero(np.diff(patches[order])) + 1):
-            away = abs(places - spots[some[0]])
-            near = away < away.min() + 3 * PATCH
-            squares = abs(spots[some, None] - places[near]) ** 2
-            weights = np.exp((squares.min(1, keepdims=True) - squares) / (2 * BLEND**2))
-            found[some] = weights @ shifts[near] / weights.sum(1, keepdims=True)
-        return found[inverse]
+        return blend(np.array(self.places), np.array(self.shifts), points)
 
-    def move(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    def move(self, points: Floats) -> Floats:
         """Points (n, 3) of the survey, in the twin's frame."""
         return points + self.shift_at(points)
+
+
+def blend(places: Floats, values: Floats, points: Floats) -> Floats:
+    """Rows of values that hold at places, interpolated in plan. It is worked out once for each square metre."""
+    known = places[:, 0] + 1j * places[:, 1]
+    column, row = np.floor(points[:, :2]).astype(np.int64).T
+    _, first, inverse = np.unique((column << 32) + row, return_index=True, return_inverse=True)
+    spots, found = column[first] + 1j * row[first] + (0.5 + 0.5j), np.empty((len(first), values.shape[1]))
+    patches = (column[first] // PATCH << 32) + row[first] // PATCH
+    order = np.argsort(patches, kind="stable")
+    for some in np.split(order, np.flatnonzero(np.diff(patches[order])) + 1) if len(order) else ():
+        away = abs(known - spots[some[0]])
+        near = away < away.min() + 3 * PATCH
+        squares = abs(spots[some, None] - known[near]) ** 2
+        weights = np.exp((squares.min(1, keepdims=True) - squares) / (2 * BLEND**2))
+        found[some] = weights @ values[near] / weights.sum(1, keepdims=True)
+    return found[inverse]

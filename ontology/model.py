@@ -44,6 +44,7 @@ class Track(BaseModel):
     basis: list[Basis]
     uncertainty: TrackUncertainty
     alignment: Alignment
+    start_station: float = 0.0  # the chainage of both starts; below zero once a survey has extended the track backwards
     also: list[str] = []  # what rules concluded of it, as for an Asset
     facts: dict[str, Fact] = {}
     relations: dict[str, list[str]] = {}
