@@ -3,6 +3,8 @@
 import io
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pyoxigraph import Literal, NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store, serialize
@@ -29,20 +31,26 @@ def answer(graph: str, query: str, base_iri: str, seconds: float) -> bytes:
         raise RefusalError(f"damaged at line {error.lineno}; restore it, or build the twin again", "graph") from error
     confine(seconds)
     reply = Reply()
-    try:
-        refuse_outside_data(query, prefixes)
-        results = store.query(query, prefixes=prefixes)
+    with asked(store, query, prefixes) as results:
         if isinstance(results, QueryTriples):
             reply.write(json.dumps(_graph_reply(results, prefixes)).encode())
         else:
             reply.write(b'{"results":')
             results.serialize(reply, QueryResultsFormat.JSON)
             reply.write(b"}")
+    return reply.getvalue()
+
+
+@contextmanager
+def asked(store: Store, query: str, prefixes: dict[str, str]) -> Iterator[Any]:
+    """A query's results. They are worked out as they are read, so a fault in the block becomes a refusal too."""
+    try:
+        refuse_outside_data(query, prefixes)
+        yield store.query(query, prefixes=prefixes)
     except SyntaxError as error:
         raise RefusalError(syntax_message(query, error, prefixes)) from error
     except (OSError, RuntimeError) as error:
         raise RefusalError(f"cannot be answered ({error}); check the functions that it calls") from error
-    return reply.getvalue()
 
 
 def _graph_reply(results: QueryTriples, prefixes: dict[str, str]) -> dict[str, Any]:
