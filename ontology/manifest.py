@@ -1,11 +1,13 @@
 """What a twin is made from, as written to twin.json."""
 
 import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 FORMAT_VERSION = 1
+
+FileName = Annotated[str, Field(pattern=r"^([^./\\][^/\\]*)?$")]  # of something in the twin's own folders
 
 
 class Crs(BaseModel):
@@ -15,6 +17,7 @@ class Crs(BaseModel):
     wkt: str  # the whole system, compound where the heights' datum is known
     epsg: int | None = None  # of the horizontal part
     vertical_epsg: int | None = None
+    ellipsoidal_heights: bool = False  # as the scans declared
     converted_from: str | None = None  # the scans' own system, where that was in feet or degrees
 
 
@@ -30,6 +33,11 @@ class Epoch(BaseModel):
     date: datetime.date | None
     date_from: Literal["option", "gps time", "file header"] | None
     sources: list[Source]
+    folder: FileName = ""  # in epochs/; set when it is stored
+    rules: list[FileName] = []  # the files in rules/ that were in force
+    crs_option: str | None = None  # as given, so that the scans can be read the same way again
+    crs_name: str | None = None  # of the scans, where that is not the twin's
+    registration: dict[str, Any] | None = None  # its figures; the epoch's record has the shifts
     settings: dict[str, Any] = {}  # as resolved from the data
 
 
@@ -38,4 +46,4 @@ class Manifest(BaseModel):
     id: str  # a UUID from the first epoch's hashes
     crs: Crs | None  # None: local coordinates
     base_iri: str  # an asset's IRI is this followed by its id
-    epochs: list[Epoch]
+    epochs: Annotated[list[Epoch], Field(min_length=1)]

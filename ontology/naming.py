@@ -168,19 +168,18 @@ def _assets(tracks: list[tuple[Thing, Track]], named: list[tuple[Thing, Finding]
     used = sorted({TRACK, *(name for thing in things for name in (thing.type, *thing.also) if name)})
     assets = Assets(
         tracks=[track.model_copy(update=known(thing)) for thing, track in tracks],
-        classes={name: _described(name, terms) for name in used},
+        classes={name: describe_class(name, terms) for name in used},
     )
     for name in sorted({name for thing in things for name in (*thing.facts, *thing.links)}):
-        comment, unit = (terms.value(property_iri(name), each) for each in ("rdfs:comment", "qudt:hasUnit"))
-        assets.properties[name] = Property(comment=comment or "", unit=unit)
+        assets.properties[name] = describe_property(name, terms)
     for thing, finding in named:
         home, kind = thing.place or ("objects", None)
         fields = vars(finding) | known(thing) | {"id": thing.id, "name": thing.name, "type": thing.type}
-        getattr(assets, home).append(_asset(home, kind, assets.classes[str(thing.type)].label, fields))
+        getattr(assets, home).append(make_asset(home, kind, assets.classes[str(thing.type)].label, fields))
     return assets
 
 
-def _asset(home: str, kind: str | None, label: str, fields: dict[str, Any]) -> Asset:
+def make_asset(home: str, kind: str | None, label: str, fields: dict[str, Any]) -> Asset:
     if home == "switches":
         points, hand = fields["points"], fields["facts"].get("hand")
         if not {"toe", "frog"} <= points.keys() or hand not in ("left", "right"):
@@ -194,7 +193,12 @@ def _asset(home: str, kind: str | None, label: str, fields: dict[str, Any]) -> A
     return Object(**fields, kind=kind or re.sub(r"\W+", "_", label.lower()))
 
 
-def _described(name: str, terms: Definitions) -> AssetClass:
+def describe_property(name: str, terms: Definitions) -> Property:
+    comment, unit = (terms.value(property_iri(name), each) for each in ("rdfs:comment", "qudt:hasUnit"))
+    return Property(comment=comment or "", unit=unit)
+
+
+def describe_class(name: str, terms: Definitions) -> AssetClass:
     entity, predefined = ifc_form(name, terms)
     red, green, blue = (
         round(byte / 255, 4) for byte in bytes.fromhex((terms.inherited(name, "rt:colour") or GREY)[1:])

@@ -9,7 +9,7 @@ import shapely
 from twins import make_manifest
 
 from twin.scans.survey import open_survey
-from twin.store import ASSETS, MANIFEST, Twin, write_twin
+from twin.store import Twin, write_twin
 
 AWKWARD = '=1+1 <b>&"Süd" 線路 %%d ^J \\U+0041\n0\nEOF\x01'
 
@@ -24,10 +24,9 @@ def save_with_scans(folder, assets, scans, crs=None):
     """A twin of these assets that records `scans`, as a build with `--crs` would."""
     survey, manifest = open_survey(scans, crs), make_manifest()
     manifest.crs, manifest.epochs[0].sources = survey.crs, survey.sources()
+    manifest.epochs[0].crs_option = crs
     folder.mkdir()
-    (folder / MANIFEST).write_text(manifest.model_dump_json())
-    (folder / ASSETS).write_text(assets.model_dump_json())
-    return Twin(folder)
+    return write_twin(folder, manifest, assets)
 
 
 def everything(assets):

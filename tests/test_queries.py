@@ -136,10 +136,9 @@ def test_an_endless_query_is_stopped(folder):
         twin.query(folder, "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }", timeout=0.5)
 
 
-def test_a_missing_or_damaged_graph_is_named(tmp_path):
-    (tmp_path / "twin.json").write_text(make_manifest().model_dump_json())
-    with pytest.raises(RailtwinError, match=r"graph.ttl: cannot be read"):
-        twin.query(tmp_path, COUNT)
+def test_a_missing_or_damaged_graph_is_written_again(tmp_path):
+    write_twin(tmp_path, make_manifest(), Assets(tracks=[make_track()]))
+    (tmp_path / "graph.ttl").unlink()
+    assert twin.query(tmp_path, COUNT).rows == [{"n": 1}]
     (tmp_path / "graph.ttl").write_text("<x:a> <x:b> ")
-    with pytest.raises(RailtwinError, match=r"graph.ttl: damaged"):
-        twin.query(tmp_path, COUNT)
+    assert twin.query(tmp_path, COUNT).rows == [{"n": 1}]

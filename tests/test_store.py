@@ -12,7 +12,7 @@ from twins import make_alignment, make_assets, make_manifest
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Source
-from twin.store import Twin, new_twin, twin_id, write_twin
+from twin.store import DERIVED, Twin, new_twin, twin_id, write_twin
 
 
 def contents(folder):
@@ -29,10 +29,13 @@ def build(out):
 def test_a_twin_reads_back_and_has_the_same_bytes_anywhere(tmp_path):
     (tmp_path / "empty").mkdir()
     one, other = build(tmp_path / "new/Gleis Süd/線路"), build(tmp_path / "empty")
-    epoch = {"epochs/001-2024-05-14/epoch.json", "epochs/001-2024-05-14/assets.json"}
-    assert set(contents(one)) == {"twin.json", "assets.json", "model.ifc", "graph.ttl", *epoch}
+    stored = ("epoch.json", "assets.json.gz", "record.json.gz", "evidence.bin")
+    epoch = {f"epochs/001-2024-05-14/{name}" for name in stored}
+    assert set(contents(one)) == {"twin.json", "corrections.toml", ".lock", ".derived.json", *DERIVED, *epoch}
     assert contents(one) == contents(other)
-    assert (Twin(one).manifest, Twin(one).assets) == (make_manifest(), make_assets(make_alignment()))
+    manifest = make_manifest()
+    manifest.epochs[0].folder = "001-2024-05-14"
+    assert (Twin(one).manifest, Twin(one).assets) == (manifest, make_assets(make_alignment()))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "new"]
 
 

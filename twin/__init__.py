@@ -10,12 +10,26 @@ if TYPE_CHECKING:
     from twin.compare.command import compare
     from twin.explaining import explain
     from twin.exporting import export
-    from twin.pipeline import build
+    from twin.history import log, refresh, undo
+    from twin.pipeline import build, sync
     from twin.queries import query
     from twin.simulate import simulate
     from twin.store import Twin
 
-__all__ = ["RailtwinError", "Twin", "build", "compare", "explain", "export", "query", "simulate"]
+__all__ = [
+    "RailtwinError",
+    "Twin",
+    "build",
+    "compare",
+    "explain",
+    "export",
+    "log",
+    "query",
+    "refresh",
+    "simulate",
+    "sync",
+    "undo",
+]
 
 # Imported on first use, so that a query does not wait for the compiler that a build needs.
 _HOMES = {
@@ -25,8 +39,12 @@ _HOMES = {
     "compare": "twin.compare.command",
     "explain": "twin.explaining",
     "export": "twin.exporting",
+    "log": "twin.history",
     "query": "twin.queries",
+    "refresh": "twin.history",
     "simulate": "twin.simulate",
+    "sync": "twin.pipeline",
+    "undo": "twin.history",
 }
 
 

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 import twin
 from ontology.errors import RailtwinError
-from twin import terminal
+from twin import summaries, terminal
 from twin.queries import TIME_LIMIT, Format, shipped_queries
 
 USER_MISTAKE = 2  # exit code
@@ -41,50 +41,101 @@ def railtwin(
         typer.echo(context.get_help())
 
 
+Folder = Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")]
+Scans = Annotated[list[str], Argument(metavar="SCAN", help="LAS or LAZ files, folders or patterns.")]
+Date = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The survey's date. [default: from the scans]")]
+System = Annotated[
+    str | None, Option(metavar="EPSG:N", help="The system that the scans are in. [default: from their headers]")
+]
+BaseIri = Annotated[str | None, Option(metavar="IRI", help="The namespace of the assets in the graph.")]
+Rules = Annotated[
+    list[Path] | None, Option(metavar="FILE.ttl", help="Your own classes, rules and thresholds. May be repeated.")
+]
+Workers = Annotated[
+    int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
+]
+When = Annotated[
+    str | None, Option(metavar="N|YYYY-MM-DD", help="The twin as it was after that epoch, or on that day.")
+]
+
+
 @app.command()
 def build(
-    scans: Annotated[list[str], Argument(metavar="SCAN", help="LAS or LAZ files, folders or patterns.")],
+    scans: Scans,
     out: Annotated[Path, Option("--out", "-o", metavar="TWIN", help="The new twin's folder.")],
-    date: Annotated[
-        str | None, Option(metavar="YYYY-MM-DD", help="The survey's date. [default: from the scans]")
-    ] = None,
-    crs: Annotated[
-        str | None, Option(metavar="EPSG:N", help="The system that the scans are in. [default: from their headers]")
-    ] = None,
-    base_iri: Annotated[str | None, Option(metavar="IRI", help="The namespace of the assets in the graph.")] = None,
-    rules: Annotated[
-        list[Path] | None, Option(metavar="FILE.ttl", help="Your own classes, rules and thresholds. May be repeated.")
-    ] = None,
-    workers: Annotated[
-        int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
-    ] = None,
+    date: Date = None,
+    crs: System = None,
+    base_iri: BaseIri = None,
+    rules: Rules = None,
+    workers: Workers = None,
 ) -> None:
     """Find the railway in scans, and write a new twin."""
-    day = None if date is None else _day(date)
+    options = _survey_options(date, crs, base_iri, rules, workers)
+    with terminal.held_messages(), terminal.progress() as progress:
+        built = twin.build(scans, out, **options, progress=progress)
+    typer.echo(terminal.summary(built))
+
+
+@app.command()
+def sync(
+    folder: Folder,
+    scans: Scans,
+    date: Date = None,
+    crs: System = None,
+    base_iri: BaseIri = None,
+    rules: Rules = None,
+    workers: Workers = None,
+) -> None:
+    """Add a later survey to a twin, and report what changed."""
+    options = _survey_options(date, crs, base_iri, rules, workers)
+    with terminal.held_messages(), terminal.progress() as progress:
+        result = twin.sync(folder, scans, **options, progress=progress)
+    typer.echo(summaries.synced(result))
+
+
+def _survey_options(
+    date: str | None, crs: str | None, base_iri: str | None, rules: list[Path] | None, workers: int | None
+) -> dict[str, Any]:
     if workers:
         os.environ["RAYON_NUM_THREADS"] = str(workers)  # the LAZ decoder's own pool
-    with terminal.held_messages(), terminal.progress() as progress:
-        built = twin.build(
-            scans, out, date=day, crs=crs, base_iri=base_iri, rules=rules or (), workers=workers, progress=progress
-        )
-    typer.echo(terminal.summary(built))
+    day = None if date is None else _day(date)
+    return {"date": day, "crs": crs, "base_iri": base_iri, "rules": rules or (), "workers": workers}
+
+
+@app.command()
+def log(folder: Folder) -> None:
+    """List a twin's epochs."""
+    typer.echo(summaries.logged(twin.log(folder)))
+
+
+@app.command()
+def undo(folder: Folder) -> None:
+    """Take a twin's last epoch back. Nothing is deleted."""
+    typer.echo(summaries.undone(twin.undo(folder)))
+
+
+@app.command()
+def refresh(folder: Folder) -> None:
+    """Apply a twin's edited corrections.toml."""
+    typer.echo(summaries.refreshed(twin.refresh(folder)))
 
 
 @app.command(epilog=f"Shipped queries: {', '.join(shipped_queries())}.")
 def query(
-    folder: Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")],
+    folder: Folder,
     text: Annotated[str, Argument(metavar="QUERY", help="SPARQL, a .rq file, or the name of a shipped query.")],
     form: Annotated[Format, Option("--format", "-f", help="turtle is for CONSTRUCT and DESCRIBE.")] = "table",
+    epoch: When = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="Stop the query after this long.")] = TIME_LIMIT,
 ) -> None:
     """Ask a twin's graph a question."""
-    answer = twin.query(folder, text, timeout=timeout).text(form)
+    answer = twin.query(folder, text, epoch=epoch, timeout=timeout).text(form)
     typer.echo(answer if form == "table" else answer.encode(), nl=False)  # files are UTF-8 on every system
 
 
 @app.command()
 def explain(
-    folder: Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")],
+    folder: Folder,
     asset: Annotated[str, Argument(metavar="ASSET", help='A name such as "Mast 7", an id, or the start of an id.')],
 ) -> None:
     """Show what was measured on an asset, and which rules fired on which facts."""
@@ -93,18 +144,19 @@ def explain(
 
 @app.command()
 def export(
-    folder: Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")],
+    folder: Folder,
     file: Annotated[
         Path,
         Argument(metavar="FILE", help="Ends in .ifc .ttl .jsonld .xml (LandXML) .gpkg .geojson .dxf .csv or .laz."),
     ],
+    epoch: When = None,
     scans: Annotated[
         list[str] | None, Option(metavar="SCAN", help="For .laz: where the scans are now. May be repeated.")
     ] = None,
 ) -> None:
     """Write a twin in another format, chosen by the file's ending."""
     with terminal.held_messages(), terminal.progress() as progress:
-        written = twin.export(folder, file, scans=scans, progress=progress)
+        written = twin.export(folder, file, epoch=epoch, scans=scans, progress=progress)
     typer.echo(f"{written}: written")
 
 
@@ -132,9 +184,7 @@ def compare(
     remove_outliers: Annotated[bool, Option("--remove-outliers", help="Leave out isolated points.")] = False,
     register: Annotated[bool, Option("--register", help="First fit B to the parts of A that did not move.")] = False,
     crs: Annotated[str | None, Option(metavar="EPSG:N", help="The clouds' system. [default: their headers']")] = None,
-    workers: Annotated[
-        int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
-    ] = None,
+    workers: Workers = None,
 ) -> None:
     """Measure the change between two clouds, point by point."""
     with terminal.held_messages(), terminal.progress() as progress:
@@ -189,6 +239,7 @@ def _day(text: str) -> datetime.date:
 
 
 def main() -> None:
+    terminal.show_notes()
     # Our own threads fill the cores, and the matrices are small: a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(GC_THRESHOLD)

@@ -1,21 +1,18 @@
 """The evidence and the rules behind one asset."""
 
-import difflib
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from textwrap import indent
 from typing import get_args
 
-from exporters.ids import global_id
-from ontology.errors import RailtwinError
 from ontology.findings import Fact
 from ontology.model import Asset, Assets, Basis, Contradiction, Reason, Track
 from ontology.vocabulary import PREFIXES, property_iri, short_name
+from twin.lookup import Directory, some
 from twin.store import Twin
 from twin.table import one_line, table
 
-MIN_PREFIX = 4  # characters of an id; fewer would be taken for a slip in a name
 UNITS = {PREFIXES["unit"] + name: symbol for name, symbol in {"M": "m", "RAD": "rad", "UNITLESS": ""}.items()}
 
 
@@ -69,30 +66,22 @@ class Explanation:
         """Those from the asset, and then those to it."""
         things = _things(self.assets)
         names = {thing.id: thing.name for thing in things}
-        lines = [f"{_term(name)} {_some([names[i] for i in ids])}" for name, ids in self.asset.relations.items()]
+        lines = [f"{_term(name)} {some([names[i] for i in ids])}" for name, ids in self.asset.relations.items()]
         inward: dict[str, list[str]] = {}
         for thing in things:
             for name, ids in thing.relations.items():
                 if self.asset.id in ids:
                     inward.setdefault(name, []).append(thing.name)
-        return lines + [f"is {_term(name)} of {_some(others)}" for name, others in inward.items()]
+        return lines + [f"is {_term(name)} of {some(others)}" for name, others in inward.items()]
 
 
 def explain(twin: Twin | str | Path, asset: str) -> Explanation:
     """`asset` is a name, in any case; an id, or its start; or an IRI or IFC GlobalId."""
     twin = twin if isinstance(twin, Twin) else Twin(twin)
-    things, wanted = _things(twin.assets), asset.strip().removeprefix(twin.manifest.base_iri)
-    folded = " ".join(wanted.casefold().split())
-    found = [thing for thing in things if thing.name.casefold() == folded or global_id(thing.id) == wanted]
-    found = found or [thing for thing in things if len(folded) >= MIN_PREFIX and thing.id.startswith(folded)]
-    if len(found) > 1:
-        ids = _some([f"{thing.id} ({thing.name})" for thing in found])
-        raise RailtwinError(f"{twin.path}: {asset!r} fits {len(found)} assets; give one of {ids}")
-    if not found:
-        near = difflib.get_close_matches(wanted.capitalize(), [thing.name for thing in things], 1)
-        mend = f"did you mean {near[0]!r}?" if near else "`railtwin query TWIN assets` lists them"
-        raise RailtwinError(f"{twin.path}: has no asset {asset!r}; {mend}")
-    return Explanation(found[0], twin.assets)
+    twin.repair()
+    things = {thing.id: thing for thing in _things(twin.assets)}
+    directory = Directory(((thing.id, thing.name) for thing in things.values()), twin.manifest.base_iri)
+    return Explanation(things[directory.find(asset, twin.path)], twin.assets)
 
 
 def _things(assets: Assets) -> list[Asset | Track]:
@@ -101,10 +90,6 @@ def _things(assets: Assets) -> list[Asset | Track]:
 
 def _term(name: str) -> str:
     return short_name(property_iri(name))
-
-
-def _some(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _reason(reason: Reason) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from exporters.features import stamp
 from exporters.ids import global_id
 from ontology.errors import RailtwinError
-from twin.store import ASSETS, GRAPH, MANIFEST, MODEL, NO_ROOM, RULES, Twin, _exit_on_termination
+from twin.store import GRAPH, MANIFEST, MODEL, NO_ROOM, OWN_NAMES, Twin, When, _exit_on_termination
 
 Scans = Sequence[str | Path] | str | Path
 
@@ -25,7 +25,6 @@ WRITERS = {
     ".csv": ("exporters.spreadsheet", "write_csv"),
 }
 ENDINGS = (*COPIES, ".jsonld", *WRITERS, ".laz")
-TWIN_PARTS = (MANIFEST, ASSETS, MODEL, GRAPH, RULES, "epochs")
 MARK_WITHIN = 1 << 24  # bytes from its start in which an export says whose it is
 
 log = logging.getLogger(__name__)
@@ -35,19 +34,22 @@ def export(
     twin: Twin | str | Path,
     file: str | Path,
     *,
+    epoch: When | None = None,
     scans: Scans | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Path:
     """Write the twin to `file`, whole or not at all. Of existing files, only an export of this twin is replaced.
 
     A classified .laz needs the points again: from the paths that the twin recorded, or else from among `scans`.
+    `epoch` exports an earlier state.
     """
     ending = Path(file).suffix.lower()
     if ending not in ENDINGS:
         raise RailtwinError(f"{file}: no format has this ending; end the name in one of {' '.join(ENDINGS)}")
     if scans and ending != ".laz":
         raise RailtwinError(f"{file}: only a .laz export reads the scans; leave out --scans")
-    twin = twin if isinstance(twin, Twin) else Twin(twin)
+    twin = (twin if isinstance(twin, Twin) else Twin(twin)).at(epoch)
+    twin.repair()
     if ending == ".geojson" and not twin.manifest.crs:
         raise RailtwinError(
             f"{file}: GeoJSON needs longitude and latitude, and {twin.path} is in local coordinates; "
@@ -55,13 +57,13 @@ def export(
         )
     with _replacing(file, _mark(twin, ending), slow=ending == ".laz") as draft:
         if ending in COPIES:
-            with twin.reading(COPIES[ending]) as path:
+            with twin.derived(COPIES[ending], pinned=epoch is not None) as path:
                 content = path.read_bytes()
             draft.write_bytes(content)
         elif ending == ".jsonld":
             from exporters.jsonld import to_jsonld
 
-            with twin.reading(GRAPH) as path:
+            with twin.derived(GRAPH, pinned=epoch is not None) as path:
                 content = to_jsonld(path.read_bytes())
             draft.write_bytes(content)
         elif ending == ".laz":
@@ -109,7 +111,7 @@ def _replacing(file: str | Path, mark: bytes, slow: bool) -> Iterator[Path]:
 
 def _refuse_if_precious(file: str | Path, target: Path) -> None:
     for folder in target.parents:
-        if (folder / MANIFEST).is_file() and target.relative_to(folder).parts[0].lower() in TWIN_PARTS:
+        if (folder / MANIFEST).is_file() and target.relative_to(folder).parts[0].lower() in OWN_NAMES:
             raise RailtwinError(f"{file}: belongs to the twin {folder}, which an export never changes; name another")
     if target.exists() and not target.is_file():
         raise RailtwinError(f"{file}: is a folder or a device; name a file")

@@ -1,22 +1,25 @@
-"""A build, from scan files to a twin folder."""
+"""A build and a sync, from scan files to a twin folder."""
 
 import datetime
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numba
 import numpy as np
 
 from exporters.graph import resolve_base_iri
+from ontology.changes import Change
 from ontology.errors import RailtwinError
 from ontology.findings import asset_id, track_key
 from ontology.manifest import Epoch, Manifest
-from ontology.model import Basis, Track, TrackUncertainty
+from ontology.model import Assets, Basis, Track, TrackUncertainty
 from ontology.naming import name_assets
 from ontology.rules import check_rules
+from twin.admission import check_base_iri, check_date, note_old_scans, repeated_epoch
+from twin.change import gather_evidence, update
 from twin.detect.lineside import find_lineside
 from twin.detect.measured import MeasuredTrack
 from twin.detect.site import Site
@@ -27,13 +30,34 @@ from twin.network.topology import build_topology
 from twin.scans.chunk import Chunk
 from twin.scans.survey import Survey, open_survey
 from twin.scans.tiles import tiled
-from twin.store import Twin, new_twin, twin_id, write_twin
+from twin.store import Twin, is_fresh, new_twin, republish, rules_in_force, twin_id, updating, write_twin
 
 DECIMALS = 4  # lengths are stored to a tenth of a millimetre
 
 
+Scans = Sequence[str | Path] | str | Path
+
+
+class Synced(NamedTuple):
+    twin: Twin
+    repeats: Epoch | None = None  # the epoch that had these scans already, in which case nothing was added
+
+    @property
+    def changes(self) -> list[Change]:
+        return [] if self.repeats else self.twin.changes
+
+
+class Seen(NamedTuple):
+    """What one survey shows, taken by itself."""
+
+    twin_id: str
+    epoch: Epoch
+    assets: Assets
+    site: Site
+
+
 def build(
-    scans: Sequence[str | Path] | str | Path,
+    scans: Scans,
     out: str | Path,
     *,
     date: datetime.date | None = None,
@@ -48,33 +72,102 @@ def build(
     `progress` is called with a stage's name, the work done and the work in all. Bad input raises RailtwinError, and
     leaves nothing behind.
     """
-    progress = progress or (lambda stage, done, total: None)
+    progress = progress or _quiet
     resolve_base_iri(base_iri, "")  # a mistake should not wait for the end
     rule_files = [Path(path) for path in rules]
     check_rules(rule_files)
     survey = open_survey(scans, crs)
-    with new_twin(out) as staging, _threads(workers) as pool:
+    with new_twin(out) as staging:
+        with _surveying(survey, _epoch(1, survey, date, crs), rule_files, staging, workers, progress) as seen:
+            evidence = gather_evidence(seen.site, seen.assets)
+        base = resolve_base_iri(base_iri, seen.twin_id)
+        manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
+        with _stage("Writing the twin", progress):
+            built = write_twin(staging, manifest, seen.assets, rule_files, evidence.to_bytes())
+    built.path = Path(out)
+    return built
+
+
+def sync(
+    twin: Twin | str | Path,
+    scans: Scans,
+    *,
+    date: datetime.date | None = None,
+    crs: str | None = None,
+    base_iri: str | None = None,
+    rules: Sequence[str | Path] = (),
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Synced:
+    """Add a later survey to a twin as its next epoch. The options are those of `build`; `rules` join the twin's own.
+
+    Whatever goes wrong, the twin is left at its last epoch or at the new one, whole.
+    """
+    progress = progress or _quiet
+    with updating(twin) as old:
+        check_base_iri(old, base_iri)
+        rule_files = rules_in_force(old.rules, [Path(path) for path in rules])
+        check_rules(rule_files)
+        survey = open_survey(scans, crs)
+        if repeated := repeated_epoch(old, survey, has_options=bool(date or crs or rules)):
+            return Synced(old if is_fresh(old) else republish(old), repeated)
+        epoch = _epoch(len(old.manifest.epochs) + 1, survey, date, crs)
+        survey.join(old.manifest.crs)
+        if survey.crs and survey.crs != old.manifest.crs:
+            epoch.crs_name = survey.crs.converted_from or survey.crs.name
+        check_date(old, survey, epoch)
+        before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
+        with _surveying(survey, epoch, rule_files, old.path, workers, progress) as seen, _stage("Comparing", progress):
+            try:
+                new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
+            except RailtwinError as error:
+                raise RailtwinError(f"{survey.files[0].path}: {error}") from error
+        note_old_scans(old, seen.epoch.sources)
+        manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
+        with _stage("Writing the twin", progress):
+            kept = new.evidence.to_bytes()
+            return Synced(write_twin(old.path, manifest, new.assets, rule_files, kept, new.changes, new.registration))
+
+
+@contextmanager
+def _surveying(
+    survey: Survey, epoch: Epoch, rules: list[Path], scratch: Path, workers: int | None, progress: Progress
+) -> Iterator[Seen]:
+    """From points to named assets. The site's points can be looked up until the block ends."""
+    with _threads(workers) as pool:
         hashing = pool.submit(survey.sources)
-        with tiled(_counted(survey, progress), staging, pool) as tiles:
+        with tiled(_counted(survey, progress), scratch, pool) as tiles:
             measured = find_tracks(tiles, pool, progress)
             site = Site(tiles, measured, pool)
             findings = [*find_junctions(measured), *find_lineside(site, progress)]
-        site.locate(findings)
-        sources = hashing.result()
-        identity = twin_id(sources)
-        tracks = []
-        for track in pool.map(_track, measured, range(len(measured)), [identity] * len(measured)):
-            tracks.append(track)
-            progress("Fitting alignments", len(tracks), len(measured))
-        day, date_from = (date, "option") if date else survey.date()
-        epoch = Epoch(number=1, date=day, date_from=date_from, sources=sources, settings=_settings(survey, measured))
-        manifest = Manifest(id=identity, crs=survey.crs, base_iri=resolve_base_iri(base_iri, identity), epochs=[epoch])
-        assets = name_assets(identity, tracks, findings, rule_files)
-        assets.topology = build_topology(identity, [track.path for track in measured], assets)
-        progress("Writing the twin", 0, 1)
-        write_twin(staging, manifest, assets, rule_files)
-        progress("Writing the twin", 1, 1)
-    return Twin(out, manifest, assets)
+            site.locate(findings)
+            sources = hashing.result()
+            identity = twin_id(sources)
+            tracks = []
+            for track in pool.map(_track, measured, range(len(measured)), [identity] * len(measured)):
+                tracks.append(track)
+                progress("Fitting alignments", len(tracks), len(measured))
+            assets = name_assets(identity, tracks, findings, rules)
+            assets.topology = build_topology(identity, [track.path for track in measured], assets)
+            resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, measured)})
+            yield Seen(identity, resolved, assets, site)
+
+
+def _epoch(number: int, survey: Survey, date: datetime.date | None, crs: str | None) -> Epoch:
+    """As far as the headers tell."""
+    day, date_from = (date, "option") if date else survey.date()
+    return Epoch(number=number, date=day, date_from=date_from, sources=[], crs_option=crs)
+
+
+def _quiet(stage: str, done: int, total: int) -> None:
+    """Progress that no one watches."""
+
+
+@contextmanager
+def _stage(name: str, progress: Progress) -> Iterator[None]:
+    progress(name, 0, 1)
+    yield
+    progress(name, 1, 1)
 
 
 @contextmanager

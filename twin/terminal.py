@@ -12,6 +12,7 @@ from logging.handlers import BufferingHandler
 from typing import TYPE_CHECKING
 
 from ontology.errors import RailtwinError
+from twin.summaries import dated
 from twin.table import one_line, table
 
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ STDERR = 2  # the descriptor that native code writes to
 
 def say(message: str) -> None:
     sys.stderr.write(f"railtwin: {one_line(message)}\n")
+
+
+def show_notes() -> None:
+    """Give the notes that no command holds back the same look as the others."""
+    logging.lastResort.setFormatter(logging.Formatter("railtwin: note: %(message)s"))  # type: ignore[union-attr]
 
 
 @contextmanager
@@ -93,7 +99,7 @@ def summary(built: "Twin") -> str:
     lines = [
         f"{built.path}: {found} in {points:,} points",
         f"Coordinates: {place}",
-        f"Date: {epoch.date} (from {epoch.date_from})" if epoch.date else "Date: unknown (--date gives one)",
+        dated(epoch),
     ]
     if tracks:
         columns = ["track", "length m", "gauge mm", "min radius m", "max cant mm", "measured", "estimated", "bridged"]

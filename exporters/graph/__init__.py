@@ -1,6 +1,6 @@
 """The twin as an RDF graph, in the terms of ontology/railtwin.ttl."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
 import pyoxigraph
@@ -8,9 +8,11 @@ import pyoxigraph
 from exporters.graph import era
 from exporters.graph.assets import Describer, topology_resources
 from exporters.graph.geometry import EPSG, Geometries
+from exporters.graph.history import history_resources
 from exporters.graph.tracks import track_resources
 from exporters.graph.turtle import Resource, Term, TurtleWriter, Value, own, term
 from ontology.errors import RailtwinError
+from ontology.history import Record
 from ontology.manifest import Epoch, Manifest
 from ontology.model import Assets
 from ontology.rules.definitions import Definitions, Source
@@ -31,8 +33,8 @@ def resolve_base_iri(base_iri: str | None, twin_id: str) -> str:
     return resolved
 
 
-def write_graph(manifest: Manifest, assets: Assets, path: str | Path) -> None:
-    """Write Turtle. The same twin gives the same bytes."""
+def write_graph(manifest: Manifest, assets: Assets, path: str | Path, history: Sequence[Record] = ()) -> None:
+    """Write Turtle. `history` has a record per epoch. The same twin gives the same bytes."""
     core = Definitions([Source(VOCABULARY.name, VOCABULARY.read_text("utf-8"))])
     by_iri = {iri: core.lineage(iri) for iri in core.classes} | {iri: c.lineage for iri, c in assets.classes.items()}
     lineages: dict[str, list[str]] = {term(iri): [*map(term, lineage)] for iri, lineage in by_iri.items()}
@@ -43,11 +45,11 @@ def write_graph(manifest: Manifest, assets: Assets, path: str | Path) -> None:
 
     with Path(path).open("w", encoding="utf-8", newline="\n") as stream:
         turtle = TurtleWriter(stream, manifest.base_iri, implied)
-        for resource in _resources(manifest, assets):
+        for resource in _resources(manifest, assets, history):
             turtle.write(resource)
 
 
-def _resources(manifest: Manifest, assets: Assets) -> Iterator[Resource]:
+def _resources(manifest: Manifest, assets: Assets, history: Sequence[Record]) -> Iterator[Resource]:
     software = own(manifest.id, "software")
     latest = own(manifest.id, "reconstruction", manifest.epochs[-1].number)
     facts: dict[str, Value] = {"rt:id": manifest.id, "rt:eraVersion": era.VERSION, "prov:wasGeneratedBy": latest}
@@ -68,6 +70,7 @@ def _resources(manifest: Manifest, assets: Assets) -> Iterator[Resource]:
         yield from describer.asset(asset)
     yield from topology_resources(assets.topology, describer.geometries)
     yield from era.net_references(assets)
+    yield from history_resources(manifest.id, history, describer.geometries)
     yield from describer.observer.properties()
     yield from describer.geometries.resources()
 
@@ -88,5 +91,6 @@ def _provenance(twin_id: str, epoch: Epoch, software: Term) -> Iterator[Resource
             "prov:wasGeneratedBy": survey,
         }
         yield Resource(scan, ("rt:Scan",), facts)
-    facts = {"prov:used": scans, "prov:wasInformedBy": survey, "prov:wasAssociatedWith": software}
+    earlier = [own(twin_id, "reconstruction", epoch.number - 1)] * (epoch.number > 1)
+    facts = {"prov:used": scans, "prov:wasInformedBy": [survey, *earlier], "prov:wasAssociatedWith": software}
     yield Resource(own(twin_id, "reconstruction", epoch.number), ("rt:Reconstruction",), facts)

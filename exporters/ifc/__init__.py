@@ -1,15 +1,18 @@
 """A twin as a georeferenced IFC 4.3 file."""
 
 import datetime
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from exporters.ifc.assets import add_assets
+from exporters.ifc.changes import add_changes
 from exporters.ifc.facts import Describer
 from exporters.ifc.project import add_project
 from exporters.ifc.step import Step
 from exporters.ifc.surveys import add_surveys
 from exporters.ifc.tracks import add_tracks
+from ontology.changes import Change
 from ontology.ifc_entities import check_classes
 from ontology.manifest import Manifest
 from ontology.model import Assets
@@ -20,8 +23,8 @@ IDS = Path(__file__).with_name("railtwin.ids")  # what every file promises
 UNDATED = datetime.date(1970, 1, 1)  # the header must give a time, and the clock's would change the bytes
 
 
-def write_ifc(manifest: Manifest, assets: Assets, path: Path) -> None:
-    """Write the twin to `path`. The bytes depend on the twin alone."""
+def write_ifc(manifest: Manifest, assets: Assets, path: Path, changes: Sequence[Change] = ()) -> None:
+    """Write the twin to `path`, with the last epoch's `changes` marked. The bytes depend on the twin alone."""
     check_classes(assets.classes)
     date = max((epoch.date for epoch in manifest.epochs if epoch.date), default=UNDATED)
     east, north = assets.tracks[0].alignment.start if assets.tracks else (0.0, 0.0)
@@ -32,5 +35,7 @@ def write_ifc(manifest: Manifest, assets: Assets, path: Path) -> None:
         describer = Describer(project, assets)
         tracks = add_tracks(project, assets.tracks, describer)
         of_tracks = [product for track in tracks.values() for product in (track.part, track.alignment, *track.rails)]
-        add_surveys(project, manifest.epochs, of_tracks + add_assets(project, assets, tracks, describer))
+        products = of_tracks + add_assets(project, assets, tracks, describer)
+        add_surveys(project, manifest.epochs, products)
+        add_changes(project, manifest.epochs[-1].number, changes, products)
         project.finish()

@@ -35,7 +35,7 @@ def check_rules(paths: Sequence[str | Path]) -> None:
 
 def load_ontology(paths: Sequence[str | Path] = ()) -> Ontology:
     """The built-in ontology with users' files, which are checked."""
-    own = [_source(path) for path in paths]
+    own = [read_source(path) for path in paths]
     terms = Definitions.read(own)
     if (count := len(terms.having("sh:construct"))) > MAX_RULES:
         raise RailtwinError(f"{own[-1].name}: makes {count} rules in all, and the limit is {MAX_RULES}; merge some")
@@ -53,7 +53,7 @@ def _apart(own: list[Source], given: list[Triple]) -> tuple[list[Firing], list[C
     return infer_apart(own, given, TIME_LIMIT + TIME_PER_FACT * len(given))
 
 
-def _source(path: str | Path) -> Source:
+def read_source(path: str | Path) -> Source:
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_BYTES + 1)

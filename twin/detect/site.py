@@ -24,22 +24,34 @@ class Site:
 
     @cached_property
     def _paths(self) -> list[Path]:
-        kept = [np.unique(np.r_[: len(track.cant) : EVERY, len(track.cant) - 1]) for track in self.tracks]
-        return [Path(track.centreline[some], CORRIDOR, np.inf) for track, some in zip(self.tracks, kept, strict=True)]
+        return [rough_path(track.centreline) for track in self.tracks]
 
     def nearest_track(self, points: Floats) -> tuple[NDArray[np.int_], Floats]:
-        """Each point's nearest track (-1 for none), and (3, n): station, offset to the left, height over the rails."""
-        tracks, placed = np.full(len(points), -1), np.full((3, len(points)), np.nan)
-        for i, path in enumerate(self._paths):
-            here = np.array(path.place(points))
-            nearer = np.hypot(here[1], here[2]) < np.nan_to_num(np.hypot(placed[1], placed[2]), nan=np.inf)
-            tracks[nearer], placed[:, nearer] = i, here[:, nearer]
-        return tracks, placed
+        return nearest_of(self._paths, points)
 
     def locate(self, findings: list[Finding]) -> None:
         """State where each finding's position is from its nearest track, unless its detector has."""
         tracks, placed = self.nearest_track(np.array([finding.position for finding in findings]).reshape(-1, 3))
-        for finding, track, (station, left, up) in zip(findings, tracks, placed.T.round(4).tolist(), strict=True):
+        for finding, track, place in zip(findings, tracks, placed.T, strict=True):
             if track >= 0 and "nearestTrack" not in finding.links:
                 finding.links["nearestTrack"] = [track_key(track)]
-                finding.facts |= {"station": station, "offset": -left, "trackDistance": abs(left), "aboveRails": up}
+                finding.facts |= place_facts(place)
+
+
+def rough_path(centreline: Floats) -> Path:
+    return Path(centreline[np.unique(np.r_[: len(centreline) : EVERY, len(centreline) - 1])], CORRIDOR, np.inf)
+
+
+def nearest_of(paths: list[Path], points: Floats) -> tuple[NDArray[np.int_], Floats]:
+    """Each point's nearest track (-1 for none), and (3, n): station, offset to the left, height over the rails."""
+    tracks, placed = np.full(len(points), -1), np.full((3, len(points)), np.nan)
+    for i, path in enumerate(paths):
+        here = np.array(path.place(points))
+        nearer = np.hypot(here[1], here[2]) < np.nan_to_num(np.hypot(placed[1], placed[2]), nan=np.inf)
+        tracks[nearer], placed[:, nearer] = i, here[:, nearer]
+    return tracks, placed
+
+
+def place_facts(place: Floats) -> dict[str, float]:
+    station, left, up = place.round(4).tolist()
+    return {"station": station, "offset": -left, "trackDistance": abs(left), "aboveRails": up}

@@ -49,7 +49,7 @@ def write_classified(
     epoch, assets = twin.manifest.epochs[-1], twin.assets
     with ThreadPoolExecutor(numba.config.NUMBA_DEFAULT_NUM_THREADS) as pool, ExitStack() as stack:
         files = find_sources(epoch.sources, scans, pool)
-        ways, total = placements(files, twin.manifest.crs), sum(file.point_count for file in files)
+        ways, total = placements(files, twin), sum(file.point_count for file in files)
         layout = Layout(files, twin.manifest, len(assets.tracks) + len(assets.named()))
         spool = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
         reader, corners = Reader(files, spool, shutil.disk_usage(path.parent).free), list[Floats]()

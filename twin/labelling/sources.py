@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -13,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from ontology.manifest import Crs, Source
+from ontology.manifest import Source
 from twin.scans.files import find_scans
 from twin.scans.frame import Placement, common_frame
+from twin.scans.joining import into_twin, registered
 from twin.scans.las import CHUNK_POINTS, LasFile
 from twin.scans.laz import ERASED, NEEDED_FIELDS, Block
+from twin.store import Twin
 
 ALL_FIELDS = lazrs.SELECTIVE_DECOMPRESS_ALL
 SPARE = 4  # times the decoded records that must be free to keep them: the tiles and the export need room too
@@ -41,18 +42,10 @@ def find_sources(
     return [LasFile(found[source.sha256]) for source in sources]
 
 
-def placements(files: list[LasFile], crs: Crs | None) -> list[Placement]:
-    """Into the twin's coordinates: by the files' own headers, or by the `--crs` that the build must have had."""
-    options = [None] if crs is None else [None, (crs.converted_from or crs.wkt).partition(", heights in units")[0]]
-    for option in options:
-        with suppress(RailtwinError):
-            found, ways = common_frame(files, option)
-            if (found and (found.name, found.converted_from)) == (crs and (crs.name, crs.converted_from)):
-                return ways
-    raise RailtwinError(
-        f"{files[0].path}: cannot be brought into the twin's coordinates again; "
-        "write its CRS into its header, and build the twin anew"
-    )
+def placements(files: list[LasFile], twin: Twin) -> list[Placement]:
+    """The way that the last epoch's points took into the twin, registration included."""
+    own, ways = common_frame(files, twin.manifest.epochs[-1].crs_option)
+    return registered(into_twin(files, own, ways, twin.manifest.crs), twin.records[-1].registration)
 
 
 class Reader:

@@ -4,10 +4,14 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ontology.errors import RailtwinError
 from ontology.guard import run_apart
 from twin.queries.answer import Answer, Format
+
+if TYPE_CHECKING:
+    from twin.store import Twin, When
 
 __all__ = ["TIME_LIMIT", "Answer", "Format", "query", "shipped_queries"]
 
@@ -21,21 +25,22 @@ def shipped_queries() -> dict[str, Path]:
     return {path.stem: path for path in sorted(HERE.glob("*.rq"))}
 
 
-def query(twin: str | Path, query: str | Path, *, timeout: float = TIME_LIMIT) -> Answer:
-    """Answer `query`: SPARQL text, the path of a file of it, or a shipped query's name."""
+def query(
+    twin: "Twin | str | Path", query: str | Path, *, epoch: "When | None" = None, timeout: float = TIME_LIMIT
+) -> Answer:
+    """Answer `query`: SPARQL text, the path of a file of it, or a shipped query's name. `epoch` picks a state."""
     from twin.store import GRAPH, Twin  # `--help` lists the shipped queries, and should not wait for pydantic
 
     if not 0 < timeout <= MAX_TIME_LIMIT:
         raise RailtwinError(f"--timeout {timeout:g}: give a time above 0 and up to {MAX_TIME_LIMIT:.0f} seconds")
-    opened = Twin(twin)
+    opened = (twin if isinstance(twin, Twin) else Twin(twin)).at(epoch)
     name, text = _query_text(query)
-    with opened.reading(GRAPH) as graph:
-        graph.open("rb").close()
-    job = {"graph": str(graph), "query": text, "base_iri": opened.manifest.base_iri, "seconds": timeout}
-    try:
-        done = run_apart("twin.queries.engine", job, timeout)
-    except subprocess.TimeoutExpired:
-        raise RailtwinError(f"{name}: stopped after {timeout:g} s; narrow the query, or raise --timeout") from None
+    with opened.derived(GRAPH, pinned=epoch is not None) as graph:
+        job = {"graph": str(graph), "query": text, "base_iri": opened.manifest.base_iri, "seconds": timeout}
+        try:
+            done = run_apart("twin.queries.engine", job, timeout)
+        except subprocess.TimeoutExpired:
+            raise RailtwinError(f"{name}: stopped after {timeout:g} s; narrow the query, or raise --timeout") from None
     if done.returncode < 0:
         raise RailtwinError(f"{name}: ran out of memory or is nested too deeply; narrow or simplify the query")
     reply = json.loads(done.stdout)

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import pyproj
@@ -26,6 +27,10 @@ NAME_IT = "name the scans' system with --crs"
 log = logging.getLogger(__name__)
 
 
+class Projection(Protocol):
+    def transform(self, xx: Any, yy: Any, zz: Any) -> tuple[Any, ...]: ...
+
+
 @dataclass(frozen=True)
 class Placement:
     """From a file's integers to the survey's metres: a scale and an offset, then a projection if need be."""
@@ -33,7 +38,7 @@ class Placement:
     scale: NDArray[np.float64]
     offset: NDArray[np.float64]
     step: float  # the coarsest, in metres
-    projection: pyproj.Transformer | None
+    projection: Projection | None
 
     def __call__(self, xyz: NDArray[np.int32]) -> Chunk:
         if self.projection is None:
@@ -70,6 +75,7 @@ def common_frame(files: list[LasFile], option: str | None) -> tuple[Crs | None, 
         wkt=whole.to_wkt(),
         epsg=unbound(grid).to_epsg(),
         vertical_epsg=heights.to_epsg() if heights else None,
+        ellipsoidal_heights=any(system.ellipsoidal for system in systems),
         converted_from=source if converted else None,
     )
     return crs, placements
@@ -85,7 +91,7 @@ def _declarations(files: list[LasFile], option: str | None) -> list[Declared]:
         silent = [record for record, system in systems.items() if system.horizontal is None]
         for record in silent or list(systems):  # it fills the gaps if there are any, and else corrects the headers
             stated = systems[record].horizontal
-            if stated and named.horizontal and not _same(stated, named.horizontal):
+            if stated and named.horizontal and not same_system(stated, named.horizontal):
                 log.warning("%s: read as %s, though its header says %s", first[record].path, option, stated.name)
             systems[record] = systems[record].overruled_by(named)
     return [systems[record] for record in records]
@@ -146,7 +152,7 @@ def _registered(crs: pyproj.CRS) -> pyproj.CRS:
     return pyproj.CRS.from_epsg(code) if code else crs
 
 
-def _same(one: pyproj.CRS, other: pyproj.CRS) -> bool:
+def same_system(one: pyproj.CRS, other: pyproj.CRS) -> bool:
     one, other = unbound(one), unbound(other)
     return one.equals(other, ignore_axis_order=True) or (one.to_epsg() or -1) == other.to_epsg()
 
@@ -156,7 +162,7 @@ def _common_heights(files: list[LasFile], systems: list[Declared]) -> pyproj.CRS
     heights = [(file, _in_metres(system.vertical) if system.vertical else None) for file, system in stated.values()]
     for file, crs in heights[1:]:
         first_file, first = heights[0]
-        if not (_same(crs, first) if crs and first else crs is first):
+        if not (same_system(crs, first) if crs and first else crs is first):
             this, that = (part.name if part else "ellipsoidal height" for part in (crs, first))
             raise RailtwinError(f"{file.path}: in {this}, but {first_file.path} in {that}; convert them to one datum")
     return heights[0][1] if heights else None
@@ -177,11 +183,11 @@ def _way(
         return units, None
     if crs is None:
         raise RailtwinError(f"{file.path}: has no coordinate system, but {leader.path} has; {NAME_IT}")
-    if crs.is_projected and _same(_in_metres(crs), grid):
+    if crs.is_projected and same_system(_in_metres(crs), grid):
         return np.array([system.unit, system.unit, units[2]]), None
     crs, grid = unbound(crs), unbound(grid)
     projection = pyproj.Transformer.from_crs(crs, grid.to_3d() if crs.is_geocentric else grid, always_xy=True)
-    if not (crs.datum == grid.datum or _same(crs.geodetic_crs, grid.geodetic_crs)):  # type: ignore[arg-type]
+    if not (crs.datum == grid.datum or same_system(crs.geodetic_crs, grid.geodetic_crs)):  # type: ignore[arg-type]
         raise RailtwinError(
             f"{file.path}: in {crs.name}, on another datum than {leader.path} in {grid.name}; "
             f"convert it, or if its header is wrong, {NAME_IT}"

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from ontology.errors import RailtwinError
-from ontology.manifest import Source
+from ontology.manifest import Crs, Source
 from twin.scans.chunk import Chunk
 from twin.scans.dates import header_date
 from twin.scans.files import find_scans
 from twin.scans.frame import common_frame
+from twin.scans.joining import into_twin
 from twin.scans.las import LasFile
 
 log = logging.getLogger(__name__)
@@ -24,33 +25,37 @@ class Survey:
     """`point_count` includes the points that `chunks` drops; `left_out` counts those as it goes."""
 
     def __init__(self, files: list[LasFile], crs: str | None) -> None:
-        self._files = files
+        self.files = files
         self.crs, self._placements = common_frame(files, crs)
         self.point_count = sum(file.point_count for file in files)
         self.resolution = max(placement.step for placement in self._placements)
         self.left_out = 0
 
+    def join(self, twins: Crs | None) -> None:
+        """From now on, give the points in a twin's system. `crs` stays the survey's own."""
+        self._placements = into_twin(self.files, self.crs, self._placements, twins)
+
     def chunks(self) -> Iterator[Chunk]:
         """All points but the withheld and the noise. No chunk is empty, and none shares memory with another."""
         self.left_out = 0
-        for file, place in zip(self._files, self._placements, strict=True):
+        for file, place in zip(self.files, self._placements, strict=True):
             for xyz, dropped in file.points():
                 chunk = place(xyz)
                 self.left_out += dropped + len(xyz) - len(chunk.xyz)
                 if len(chunk.xyz):
                     yield chunk
         if self.left_out == self.point_count:
-            raise RailtwinError(f"{self._files[0].path}: every point is withheld or noise; export it without the marks")
+            raise RailtwinError(f"{self.files[0].path}: every point is withheld or noise; export it without the marks")
 
     def sources(self) -> list[Source]:
         """Reads each file once more, to hash it. May run on another thread beside `chunks`."""
-        return [_source(file) for file in self._files]
+        return [_source(file) for file in self.files]
 
     def date(self) -> tuple[datetime.date | None, Literal["gps time", "file header"] | None]:
         """The survey's first day, and what told it."""
-        if days := [day for file in self._files if (day := file.gps_date())]:
+        if days := [day for file in self.files if (day := file.gps_date())]:
             return min(days), "gps time"
-        if days := [day for file in self._files if (day := header_date(file.header))]:
+        if days := [day for file in self.files if (day := header_date(file.header))]:
             return min(days), "file header"
         return None, None
 

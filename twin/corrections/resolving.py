@@ -1,0 +1,149 @@
+"""From the owner's words to ids and classes. An asset may be of any epoch, so that no sync or undo breaks an entry."""
+
+import difflib
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ontology.errors import RailtwinError
+from ontology.findings import Point, asset_id
+from ontology.history import State
+from ontology.model import Asset
+from ontology.rules import read_source
+from ontology.rules.definitions import ASSET, TRACK, Definitions
+from twin.corrections.adding import stated_asset, surveyed_as
+from twin.corrections.schema import Corrections, entry
+from twin.lookup import Directory, fold
+from twin.store.epochs import read_record
+from twin.store.files import CORRECTIONS
+
+if TYPE_CHECKING:
+    from twin.store import Twin
+
+FARTHEST = 1000.0  # m from all else in the twin; more is another CRS, or swapped coordinates
+EVERY = 100  # vertices of a track that stand for it in that test
+
+
+@dataclass
+class Edits:
+    """By the ids that the surveys gave."""
+
+    terms: Definitions
+    names: dict[str, str] = field(default_factory=dict)
+    classes: dict[str, str] = field(default_factory=dict)
+    deleted: set[str] = field(default_factory=set)
+    added: list[Asset] = field(default_factory=list)
+    ids: dict[str, str] = field(default_factory=dict)  # of added assets that a survey has since found: the owner's id
+
+
+def resolve(twin: "Twin", corrections: Corrections) -> Edits:
+    file, states = twin.path / CORRECTIONS, {state.id: state for record in twin.records for state in record.states}
+    directory = Directory(((state.id, state.name) for state in states.values()), twin.manifest.base_iri)
+    edits = Edits(Definitions.read([read_source(path) for path in twin.rules]))
+    elsewhere = _Elsewhere(twin)
+
+    def targets(table: str) -> list[tuple[str, str | None]]:
+        """Each entry's place in the file and its asset, which is None while the twin lacks the epoch that had it."""
+        found: dict[str, str | None] = {}
+        first: dict[str | None, int] = {}
+        for index, each in enumerate(getattr(corrections, table)):
+            where = f"{file}: {entry(table, index)}"
+            waits = not directory.matches(each.asset) and elsewhere.has(each.asset)
+            found[where] = asset = None if waits else directory.find(each.asset, where)
+            if asset and first.setdefault(asset, index) != index:
+                raise RailtwinError(f"{where}: {each.asset!r} is in number {first[asset] + 1} already; keep one")
+        return list(found.items())
+
+    for (_, asset), rename in zip(targets("rename"), corrections.rename, strict=True):
+        if asset:
+            edits.names[asset] = rename.name
+        else:
+            elsewhere.names.add(fold(rename.name))
+    for asset, name in edits.names.items():
+        directory.add(asset, name)
+    edits.deleted = {asset for _, asset in targets("delete") if asset}
+    for (where, asset), each in zip(targets("reclassify"), corrections.reclassify, strict=True):
+        if asset:
+            edits.classes[asset] = _class(each.class_, edits.terms, where)
+            _check_reclassified(states[asset], edits.classes[asset], edits.terms, where)
+    for index, add in enumerate(corrections.add):
+        where, identity = f"{file}: {entry('add', index)}", asset_id(twin.manifest.id, f"added: {fold(add.name)}")
+        if any(identity == other.id for other in edits.added):
+            raise RailtwinError(f"{where}: another added asset is called {add.name!r}; give each its own name")
+        edits.added.append(stated_asset(identity, add, _class(add.class_, edits.terms, where), edits.terms, where))
+        _refuse_if_far(add.path or [add.position or []], twin, elsewhere, where)
+    _merge_found(edits, [state for state in states.values() if state.id not in edits.deleted], twin)
+    return edits
+
+
+class _Elsewhere:
+    """The assets of epochs that this state lacks: later ones, and those taken back. Read only if asked."""
+
+    def __init__(self, twin: "Twin") -> None:
+        self._twin = twin
+        self.names: set[str] = set()  # that the owner has given them
+
+    @cached_property
+    def states(self) -> list[State]:
+        folders = map(self._twin.folder_of, self._twin.other_epochs())
+        return [state for folder in folders for state in read_record(folder).states]
+
+    @cached_property
+    def _directory(self) -> Directory:
+        return Directory(((state.id, state.name) for state in self.states), self._twin.manifest.base_iri)
+
+    def has(self, text: str) -> bool:
+        return fold(text) in self.names or bool(self._directory.matches(text))
+
+
+def _refuse_if_far(points: list[list[float]], twin: "Twin", elsewhere: _Elsewhere, where: str) -> None:
+    def strays(places: list[Point]) -> bool:
+        known = np.array(places)
+        return any(np.linalg.norm(known - point, axis=1).min() > FARTHEST for point in points)
+
+    places = [vertex for track in twin.surveyed.tracks for vertex in track.centreline[::EVERY]]
+    if places and strays(places) and strays(places + [state.position for state in elsewhere.states]):
+        raise RailtwinError(
+            f"{where}: lies over {FARTHEST:.0f} m from the twin, which starts at "
+            f"{[round(each) for each in places[0]]}; give easting, northing and height in its coordinates"
+        )
+
+
+def _merge_found(edits: Edits, states: list[State], twin: "Twin") -> None:
+    """An added asset that a survey has found is one asset: the survey's measurements, with the owner's id and name."""
+    present = {state.id for state in twin.records[-1].states}
+    for asset in list(edits.added):
+        alike = [s for s in states if asset.type in edits.terms.lineage(edits.classes.get(s.id, s.type or TRACK))]
+        if found := surveyed_as(asset, [state for state in alike if state.id not in edits.ids], present):
+            edits.added.remove(asset)
+            edits.ids[found] = asset.id
+            edits.names.setdefault(found, asset.name)
+
+
+def _class(text: str, terms: Definitions, where: str) -> str:
+    """By IRI, prefixed name, local name or label, whatever the case and the spacing."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\s_-]", "", name.casefold())
+
+    classes = sorted(iri for iri in terms.classes if ASSET in terms.lineage(iri)[1:])
+    forms = {iri: (iri, terms.shown(iri), re.split("[#/:]", iri)[-1], terms.label(iri)) for iri in classes}
+    found = [iri for iri in classes if plain(text) in map(plain, forms[iri])]
+    if len(found) > 1:
+        raise RailtwinError(f"{where}: {text!r} fits several classes; give one of {', '.join(map(terms.shown, found))}")
+    if not found:
+        labels = sorted(map(terms.label, classes))
+        near = difflib.get_close_matches(text.capitalize(), labels, 1)
+        mend = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(labels)}"
+        raise RailtwinError(f"{where}: there is no class {text!r}; {mend}")
+    return found[0]
+
+
+def _check_reclassified(state: State, new: str, terms: Definitions, where: str) -> None:
+    if state.type is None or TRACK in terms.lineage(new):
+        raise RailtwinError(f"{where}: a track has no other class, and nothing else is one; rename or delete it")
+    if terms.place(new)[0] == "switches" != terms.place(state.type)[0]:
+        raise RailtwinError(f"{where}: {state.name} has no toe or frog, so it cannot be a switch; give another class")

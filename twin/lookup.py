@@ -1,0 +1,54 @@
+"""Finding an asset by what a user calls it."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable
+
+from exporters.ids import global_id
+from ontology.errors import RailtwinError
+
+MIN_PREFIX = 4  # characters of an id; fewer would be taken for a slip in a name
+MOST_SHOWN = 8
+
+
+class Directory:
+    """Of (id, name) pairs. An id may come with several names."""
+
+    def __init__(self, entries: Iterable[tuple[str, str]], base_iri: str) -> None:
+        self._base_iri = base_iri
+        self._names: dict[str, str] = {}
+        self._ids: dict[str, set[str]] = defaultdict(set)
+        for asset, name in dict.fromkeys(entries):
+            self.add(asset, name)
+
+    def add(self, asset: str, name: str) -> None:
+        self._names[asset] = name
+        for key in fold(name), asset, global_id(asset):
+            self._ids[key].add(asset)
+
+    def matches(self, text: str) -> list[str]:
+        """`text` is a name, in any case; an id, or its start; or an IRI or IFC GlobalId."""
+        wanted = text.strip().removeprefix(self._base_iri)
+        folded = fold(wanted)
+        found = self._ids.get(wanted) or self._ids.get(folded)
+        return sorted(found or (each for each in self._names if len(folded) >= MIN_PREFIX and each.startswith(folded)))
+
+    def find(self, text: str, where: object) -> str:
+        """The one id that fits. `where` opens the message if there is none, or more."""
+        found = self.matches(text)
+        if len(found) > 1:
+            ids = some([f"{each} ({self._names[each]})" for each in found])
+            raise RailtwinError(f"{where}: {text!r} fits {len(found)} assets; give one of {ids}")
+        if not found:
+            near = difflib.get_close_matches(text.strip().capitalize(), list(self._names.values()), 1)
+            mend = f"did you mean {near[0]!r}?" if near else "`railtwin query TWIN assets` lists them"
+            raise RailtwinError(f"{where}: the twin has no asset {text!r}; {mend}")
+        return found[0]
+
+
+def fold(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def some(names: list[str]) -> str:
+    return ", ".join(names[:MOST_SHOWN]) + (f" and {len(names) - MOST_SHOWN} more" if len(names) > MOST_SHOWN else "")

@@ -1,0 +1,75 @@
+"""The present state: how it follows from the epochs and the owner's corrections, and the files that show it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import TypeAdapter
+
+from ontology.manifest import Manifest
+
+if TYPE_CHECKING:  # these bring numpy, which a query of an up-to-date twin does without
+    from ontology.changes import Change
+    from ontology.history import Record
+    from ontology.model import Assets
+    from twin.store.folder import Twin
+
+ASSETS, CHANGES, MODEL, GRAPH = "assets.json", "changes.json", "model.ifc", "graph.ttl"
+
+
+@dataclass(frozen=True)
+class Present:
+    """All that the derived files are made from."""
+
+    manifest: Manifest
+    assets: "Assets"
+    history: list["Record"]  # one per epoch
+
+    @property
+    def changes(self) -> list["Change"]:
+        return self.history[-1].changes
+
+
+def derive(twin: "Twin") -> Present:
+    """The one place where what the surveys found meets what the owner says."""
+    from twin.corrections import correct
+
+    assets, history = correct(twin, twin.corrections)
+    return Present(twin.manifest, assets, history)
+
+
+def inputs(twin: "Twin") -> list[bytes]:
+    """All that `derive` reads and that can change. The derived files are stale when any of it has."""
+    return [twin.manifest.model_dump_json().encode(), twin.corrections_file]
+
+
+def _write_assets(present: Present, path: Path) -> None:
+    path.write_bytes(f"{present.assets.model_dump_json()}\n".encode())
+
+
+def _write_changes(present: Present, path: Path) -> None:
+    from ontology.changes import Change
+
+    path.write_bytes(TypeAdapter(list[Change]).dump_json(present.changes, indent=2) + b"\n")
+
+
+def _write_model(present: Present, path: Path) -> None:
+    from exporters.ifc import write_ifc
+
+    write_ifc(present.manifest, present.assets, path, present.changes)
+
+
+def _write_graph(present: Present, path: Path) -> None:
+    from exporters.graph import write_graph
+
+    write_graph(present.manifest, present.assets, path, present.history)
+
+
+# Every derived file. To be listed here is to be written by each command, and repaired when stale.
+DERIVED: dict[str, Callable[[Present, Path], None]] = {
+    ASSETS: _write_assets,
+    CHANGES: _write_changes,
+    MODEL: _write_model,
+    GRAPH: _write_graph,
+}
