@@ -1,0 +1,61 @@
+"""A track as one table, a row a vertex, so that it can be cut, turned, blended and joined."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.model import Basis, Track, TrackUncertainty
+from twin.change.lines import Pairing
+from twin.change.places import DECIMALS, points
+from twin.detect.path import Floats, Path
+
+GAUGE, CANT, BASIS, LATERAL, HEIGHT, GAUGE_SIGMA, CANT_SIGMA = range(3, 10)  # columns, after x, y and z
+COLUMNS = 10
+BASES = get_args(Basis)
+
+
+@dataclass(eq=False)
+class Course:
+    rows: Floats
+
+    @cached_property
+    def path(self) -> Path:
+        return Path(self.rows[:, :3])
+
+    def take(self, vertices: NDArray[np.intp]) -> Floats:
+        """Rows in this order. Cant changes its sign where that is backwards."""
+        rows = self.rows[vertices]
+        rows[:, CANT] *= np.sign(vertices[-1] - vertices[0])
+        return rows
+
+    def fields(self) -> dict[str, Any]:
+        """Those of a Track."""
+        gauge, cant, _, *sigmas = (self.rows[:, GAUGE:].round(DECIMALS) + 0.0).T.tolist()
+        return {
+            "centreline": points(self.rows[:, :3]),
+            "gauge": gauge,
+            "cant": cant,
+            "basis": [BASES[code] for code in self.rows[:, BASIS].round().astype(int).tolist()],
+            "uncertainty": TrackUncertainty(**dict(zip(TrackUncertainty.model_fields, sigmas, strict=True))),
+        }
+
+
+def course_of(track: Track) -> Course:
+    basis = [BASES.index(each) for each in track.basis]
+    return Course(
+        np.column_stack([track.centreline, track.gauge, track.cant, basis, *vars(track.uncertainty).values()])
+    )
+
+
+def partners_rows(pairing: Pairing, courses: list[Course]) -> Floats:
+    """What the other side has at each vertex of a line, seen the way that line runs. NaN where it has nothing."""
+    rows = np.full((len(pairing.partner), COLUMNS), np.nan)
+    for j in np.unique(pairing.partner[pairing.partner >= 0]):
+        here = pairing.partner == j
+        rows[here] = courses[j].path.sample(courses[j].rows, pairing.station[here])
+    rows[:, CANT] *= pairing.facing
+    rows[:, BASIS] = np.ceil(rows[:, BASIS] - 1e-6)
+    return rows

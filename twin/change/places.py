@@ -1,0 +1,87 @@
+"""Where assets are: moving them, and pairing them by place."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ontology.changes import Registration
+from ontology.findings import Point
+from ontology.model import Asset, Assets
+from twin.change.evidence import key_of
+from twin.detect.path import Floats
+
+DECIMALS = 4  # lengths are stored to a tenth of a millimetre
+HOMES = ("switches", "crossings", "masts", "wires", "objects")
+NAMED_PLACES = ("position", "base", "toe", "frog")
+
+Thing = TypeVar("Thing", bound=Asset)
+
+
+def point(values: ArrayLike) -> Point:
+    return points([values])[0]
+
+
+def points(rows: Any) -> list[Point]:
+    return [(x, y, z) for x, y, z in (np.round(rows, DECIMALS) + 0.0).tolist()]
+
+
+def moved(assets: Assets, registration: Registration) -> Assets:
+    """A survey's assets in the twin's frame. The tracks' alignments stay behind: they are fitted anew where needed."""
+    tracks = [
+        track.model_copy(update={"centreline": points(registration.move(np.array(track.centreline)))})
+        for track in assets.tracks
+    ]
+    homes = {home: carried(getattr(assets, home), registration.move) for home in (*HOMES, "transients")}
+    return assets.model_copy(update={"tracks": tracks, **homes})
+
+
+def carried(assets: Sequence[Thing], move: Callable[[Floats], Floats]) -> list[Thing]:
+    """Copies of assets with every point of theirs moved."""
+    every: list[Point] = []
+    for asset in assets:
+        every += [getattr(asset, name) for name in NAMED_PLACES if name in vars(asset)]
+        every += [*asset.path, *asset.points.values(), *(vertex for bar in asset.body for vertex in bar.axis)]
+    there, copies = iter(points(move(np.array(every).reshape(-1, 3)))), []
+    for asset in assets:
+        fields: dict[str, Any] = {name: next(there) for name in NAMED_PLACES if name in vars(asset)}
+        fields["path"] = list(islice(there, len(asset.path)))
+        fields["points"] = {name: next(there) for name in asset.points}
+        fields["body"] = [bar.model_copy(update={"axis": list(islice(there, len(bar.axis)))}) for bar in asset.body]
+        copies.append(asset.model_copy(update=fields))
+    return copies
+
+
+def close_pairs(ours: Floats, theirs: Floats, reach: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The numbers of all pairs of points that lie within reach in plan."""
+    keys = key_of(*np.floor(theirs[:, :2] / reach).T)
+    order, (column, row) = np.argsort(keys, kind="stable"), np.floor(ours[:, :2] / reach).T
+    middles = key_of(column[:, None] + [-1, 0, 1], row[:, None]).ravel()
+    first, last = keys[order].searchsorted(middles - 1), keys[order].searchsorted(middles + 2)
+    counts = last - first
+    i = np.arange(len(middles)).repeat(counts) // 3
+    j = order[(last - counts.cumsum()).repeat(counts) + np.arange(counts.sum())]
+    close = np.hypot(*(ours[i] - theirs[j])[:, :2].T) < reach
+    return i[close], j[close]
+
+
+def match(
+    ours: Sequence[Asset],
+    theirs: Sequence[Asset],
+    reach: float,
+    alike: Callable[[Asset, Asset], bool] = lambda old, new: True,
+) -> list[tuple[Asset, Asset]]:
+    """One to one: those of one type first, and then the nearest. A switch is known by its frog, which is surer."""
+    old, new = (np.array([a.points.get("frog", a.position) for a in side]).reshape(-1, 3) for side in (ours, theirs))
+    i, j = close_pairs(old, new, reach)
+    gaps = np.linalg.norm(old[i] - new[j], axis=1).tolist()
+    ranked = sorted((ours[a].type != theirs[b].type, gap, a, b) for gap, a, b in zip(gaps, i, j, strict=True))
+    pairs: dict[int, int] = {}
+    taken = set()
+    for _, gap, a, b in ranked:
+        if a not in pairs and b not in taken and gap < reach + 2 and alike(ours[a], theirs[b]):
+            pairs[a] = b
+            taken.add(b)
+    return [(ours[a], theirs[b]) for a, b in sorted(pairs.items())]

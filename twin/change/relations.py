@@ -1,0 +1,134 @@
+"""Puts the merged assets in order: who relates to whom, and where each is from its track."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.model import Asset, Reason, Track
+from twin.change.ledger import Ledger
+from twin.change.places import DECIMALS
+from twin.detect.path import Floats, Path
+from twin.detect.site import CORRIDOR, EVERY
+
+NEAREST = "nearestTrack"
+LOCATING = ("station", "offset", "trackDistance", "aboveRails")
+OVERRUN = 15.0  # m past a track's end within which a thing is placed at that end
+
+
+class Network:
+    """The merged tracks, to place things against."""
+
+    def __init__(self, tracks: list[Track]) -> None:
+        self.tracks, self.number = tracks, {track.id: i for i, track in enumerate(tracks)}
+        self.paths = [Path(np.array(track.centreline)) for track in tracks]
+        self._lines = []
+        for path in self.paths:
+            some = np.unique(np.r_[: len(path.points) : EVERY, len(path.points) - 1])
+            before, after = (
+                path.points[end]
+                + side * OVERRUN * np.array([np.cos(path.headings[end]), np.sin(path.headings[end]), 0])
+                for end, side in ((0, -1), (-1, 1))
+            )
+            line = Path(np.vstack([before, path.points[some], after]), CORRIDOR, np.inf)
+            self._lines.append((line, np.r_[0, path.stations[some], path.length]))
+
+    def place(self, track: int, points: Floats) -> Floats:
+        """(3, n): chainage, offset to the left and height over the rails; NaN out of reach."""
+        line, stations = self._lines[track]
+        along, left, up = line.place(points)
+        return np.array([self.tracks[track].start_station + np.interp(along, line.stations, stations), left, up])
+
+    def nearest(self, points: Floats) -> tuple[NDArray[np.int_], Floats]:
+        """Each point's nearest track (-1 for none), and its place from that."""
+        tracks, placed, least = (
+            np.full(len(points), -1),
+            np.full((3, len(points)), np.nan),
+            np.full(len(points), np.inf),
+        )
+        for i, path in enumerate(self.paths):
+            here = self.place(i, points)
+            feet = path.sample(path.points, here[0] - self.tracks[i].start_station)
+            nearer = (away := np.linalg.norm(points - feet, axis=1)) < least
+            tracks[nearer], placed[:, nearer], least[nearer] = i, here[:, nearer], away[nearer]
+        return tracks, placed
+
+
+def relate(ledger: Ledger, network: Network) -> list[Track]:
+    """Bring the ledger's assets up to date, and return the tracks likewise."""
+    everything: dict[str, Any] = {track.id: track for track in network.tracks} | ledger.assets
+    sources: list[Any] = [*ledger.seen.tracks, *ledger.seen.named(), *ledger.seen.transients]
+    names = {each.name: everything[i].name for each in sources if (i := ledger.ids.get(each.id)) in everything}
+    relations = {
+        key: {name: [i for i in ids if i in everything] for name, ids in each.relations.items()}
+        for key, each in everything.items()
+    }
+    for source in sources:
+        for key in {ledger.ids.get(source.id, ""), *ledger.offspring.get(source.id, [])} & everything.keys():
+            for name, ids in source.relations.items():
+                mapped = [ledger.ids[i] for i in ids if ledger.ids.get(i) in everything and ledger.ids[i] != key]
+                own = relations[key].setdefault(name, [])
+                if key not in ledger.entered:
+                    news = ledger.entered if key not in ledger.renewed else everything
+                    mapped = [i for i in mapped if i in news and name != NEAREST]
+                own += [i for i in dict.fromkeys(mapped) if i not in own]
+    for key, each in everything.items():
+        fields: dict[str, Any] = {"relations": {name: ids for name, ids in relations[key].items() if ids}}
+        if key in ledger.entered:
+            fields["reasons"] = [reworded(reason, names) for reason in each.reasons]
+        everything[key] = each.model_copy(update=fields)
+    ledger.assets = {key: everything[key] for key in ledger.assets}
+    _locate(ledger, network)
+    return [everything[track.id] for track in network.tracks]
+
+
+def reworded(reason: Reason, names: dict[str, str]) -> Reason:
+    """With the twin's names for the survey's."""
+
+    def rename(line: str) -> str:
+        return re.sub(r"[A-Z][\w-]*(?: [a-z][\w-]*)* \d+\b", lambda found: names.get(found[0], found[0]), line)
+
+    return Reason(rule=reason.rule, concluded=[*map(rename, reason.concluded)], because=[*map(rename, reason.because)])
+
+
+def _locate(ledger: Ledger, network: Network) -> None:
+    """An asset keeps its chainage, unless it is new, was measured anew, or has lost its track."""
+    assets = list(ledger.assets.values())
+    positions = np.array([asset.position for asset in assets]).reshape(-1, 3)
+    own = np.array([network.number.get(asset.relations.get(NEAREST, [""])[0], -1) for asset in assets], int)
+    placed = np.full((3, len(assets)), np.nan)
+    for i in np.unique(own[own >= 0]):
+        placed[:, own == i] = network.place(i, positions[own == i])
+    nearest, from_nearest = network.nearest(positions)
+    slewed = [c for c in ledger.changes if (c.change, c.kind) == ("moved", "track")]
+    for k, asset in enumerate(assets):
+        fresh, facts = asset.id in ledger.entered or asset.id in ledger.renewed, dict(asset.facts)
+        station, left, up = placed[:, k]
+        was = station if fresh else float(facts.get("station", np.nan))
+        if (
+            own[k] < 0
+            or not abs(was - station) < 1
+            or (fresh and not abs(left) < abs(from_nearest[1, k]) + CORRIDOR / 4)
+        ):
+            if nearest[k] < 0:
+                asset.facts = {name: value for name, value in facts.items() if name not in LOCATING or own[k] >= 0}
+                continue
+            _hand_over(asset, network.tracks[nearest[k]].id)
+            (station, left, up), fresh = from_nearest[:, k], True
+        elif not fresh and not any(
+            c.track == network.tracks[own[k]].id and c.stations and c.stations[0] <= was <= c.stations[1]
+            for c in slewed
+        ):
+            continue
+        values = np.round([station if fresh else was, -left, abs(left), up], DECIMALS) + 0.0
+        asset.facts = facts | {n: v for n, v in zip(LOCATING, values.tolist(), strict=True) if np.isfinite(v)}
+
+
+def _hand_over(asset: Asset, track: str) -> None:
+    """What it had to do with its nearest track, it has with this one."""
+    former = asset.relations.get(NEAREST, [None])[0]
+    swapped = {
+        name: list(dict.fromkeys(track if i == former else i for i in ids)) for name, ids in asset.relations.items()
+    }
+    asset.relations = swapped | {NEAREST: [track]}

@@ -1,0 +1,107 @@
+"""One track against the survey: where it moved, and which of the two measurements to keep."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ontology.model import Track
+from twin.change.courses import BASIS, CANT, CANT_SIGMA, GAUGE, GAUGE_SIGMA, HEIGHT, LATERAL, Course
+from twin.change.drift import NORMAL_MEDIAN
+from twin.change.ledger import SURE, Ledger
+from twin.change.lines import Mask, Pairing, runs, widened, within
+from twin.change.places import DECIMALS
+from twin.detect.measured import BRIDGED, MEASURED
+from twin.detect.path import Floats
+from twin.detect.series import moving_sum
+
+LEAST_MOVE = 0.008  # m; track moves by some millimetres with heat and traffic
+SHORTEST_MOVE = 2.5  # m; rails are too stiff to move over less
+ONE_STRETCH = 12.0  # m between two moves that are one: an S-shaped slew passes through zero
+EDGE = 2.0  # m from where either survey loses the rails, within which its track is unsure
+FRINGE = 0.3  # of the level of detection, down to which a stretch that moved is followed
+TURNOUT = 2.5  # times less sure that a track is where its rails run among another's
+LAG = 40  # vertices, 20 m, over which the errors of a track are independent
+BETTER = 0.5  # of the twin's deviation, that a survey must reach to replace what has not changed
+EASE = 6  # vertices to either side over which one measurement passes into the other
+
+
+class Views(NamedTuple):
+    """By vertex of the twin's track."""
+
+    new: Floats  # the survey's rows
+    shown: Mask  # the survey saw the rails
+    known: Mask  # the twin did
+    crowded: Mask  # another track's rails run among its own
+
+
+def compare_track(ledger: Ledger, track: Track, course: Course, pairing: Pairing, views: Views) -> Course:
+    """Note each stretch that moved, and return the track as it is to be kept."""
+    old, new, stations = course.rows, views.new, course.path.stations
+    both = views.shown & views.known
+    sure = ~widened(~both | (stations == 0) | (stations == stations[-1]), stations, EDGE)
+    moves = np.array([_smooth(each, both) for each in (pairing.left, pairing.shift[:, 2])])
+    own = np.hypot(old, new)[:, [LATERAL, HEIGHT]].T * np.where(views.crowded, TURNOUT, 1)
+    sigma = np.hypot(own * _scatter(moves / own, sure), ledger.registered.doubt(course.path.points).T)
+    lods = np.maximum(SURE * sigma, LEAST_MOVE)
+    clarity = np.nan_to_num(abs(moves) / lods)
+    clear = within(runs(sure & (clarity.max(0) > 1), stations, SHORTEST_MOVE), stations)
+    stretches = [each for each in runs(both & (clarity.max(0) > FRINGE), stations, gap=1.0) if clear[each].any()]
+    stretches = runs(within(stretches, stations), stations, gap=ONE_STRETCH)
+    for each in stretches:
+        sizes = np.where(clear[each], abs(moves[:, each]), 0)
+        peak, (slew, lift) = each.start + np.hypot(*sizes).argmax(), moves[[0, 1], each.start + sizes.argmax(1)]
+        ledger.note(
+            "moved",
+            "track",
+            new[peak, :3],
+            track.name,
+            asset=track.id,
+            size=np.hypot(*moves[:, peak]),
+            level_of_detection=lods[clarity[:, peak].argmax(), peak],
+            unit="m",
+            track=track.id,
+            stations=chainage(track, stations, each),
+            facts={"slew": round(float(slew), DECIMALS), "settlement": round(float(-lift), DECIMALS)},
+        )
+    better = views.shown & (~views.known | (new[:, [LATERAL, HEIGHT]] < BETTER * old[:, [LATERAL, HEIGHT]]).all(1))
+    taken = within(stretches, stations, 2 * EDGE) | within(runs(better, stations, SHORTEST_MOVE, EDGE), stations)
+    rows = _blend(old, new, taken, list(range(old.shape[1])))
+    for column, doubt in ((GAUGE, GAUGE_SIGMA), (CANT, CANT_SIGMA)):  # these change without the centreline moving
+        clarity = abs(_smooth(new[:, column] - old[:, column], both)) / (SURE * np.hypot(old, new)[:, doubt])
+        differs = [each for each in runs(both & (clarity > FRINGE), stations) if (sure & (clarity > 1))[each].any()]
+        rows = _blend(rows, new, within(differs, stations), [column, doubt])
+    return course if np.array_equal(rows, old) else Course(rows)
+
+
+def chainage(track: Track, stations: Floats, stretch: slice) -> tuple[float, float]:
+    first, last = (track.start_station + stations[[stretch.start, stretch.stop - 1]]).round(2).tolist()
+    return first, last
+
+
+def _blend(old: Floats, new: Floats, taken: Mask, columns: list[int]) -> Floats:
+    """The difference is carried on past the last vertex that the survey has, so that it leaves no step."""
+    rows, at = old.copy(), np.flatnonzero(np.isfinite(new[:, 0]))
+    if not taken[at].any():
+        return old
+    share = _smooth((taken & np.isfinite(new[:, 0])).astype(float), np.ones(len(taken), bool), EASE)
+    for column in columns:
+        if column == BASIS:
+            rows[at, BASIS] = np.where(taken[at], new[at, BASIS], old[at, BASIS]).clip(MEASURED, BRIDGED)
+        else:
+            rows[:, column] += share * np.interp(np.arange(len(old)), at, (new - old)[at, column])
+    rows[:, LATERAL:] = np.maximum(rows[:, LATERAL:], np.fmin(old, new)[:, LATERAL:])
+    return rows
+
+
+def _smooth(values: Floats, valid: Mask, reach: int = 2) -> Floats:
+    counts = moving_sum(valid, reach)
+    return np.where(valid, moving_sum(np.where(valid, values, 0), reach) / np.maximum(counts, 1), np.nan)
+
+
+def _scatter(misfits: Floats, sure: Mask) -> Floats:
+    """How much more the surveys differ than they say, judged by differences along the track that a slew leaves be."""
+    steps = abs(misfits[:, LAG:] - misfits[:, :-LAG])[:, sure[LAG:] & sure[:-LAG]]
+    if steps.shape[1] < 2 * LAG:
+        return np.ones((2, 1))
+    lower_quartile = np.quantile(steps, 0.25, axis=1, keepdims=True)  # of a normal error, 0.47 of its median
+    return np.maximum(lower_quartile / (0.47 * NORMAL_MEDIAN * np.sqrt(2)), 1)

@@ -1,0 +1,166 @@
+"""Things that are known by one place: masts, signals, cabinets, crossings, switches; and their parts."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ontology.model import Asset
+from twin.change.ledger import SURE, Ledger
+from twin.change.places import DECIMALS, match
+
+SAME_PLACE = 1.0  # m; what stands farther from where it stood was removed and added
+UNSURE_PLACE = 2.5  # m within which two things are one all the same, unless a survey saw one's place empty
+REACHES = {"Panel": 6.0, "Cover": 8.0, "Fork": 4.0, "Intersection": 4.0, "Connection": 10.0}  # m; their middles vary
+JUNCTIONS = ("Fork", "Intersection", "Connection")
+LEAST_MOVES = {"Pole": 0.1, "Block": 0.3}  # m; seen from another side, a middle moves by part of the thickness
+LEAST_TILT = 0.005  # rad; sun and wire tension bend a mast by half of this
+RAYLEIGH_MEDIAN = 1.177  # of the length of a standard normal error in plan
+FEWEST = 5  # pairs that tell their own scatter
+TRUST = 0.6  # the least share of their stated deviation that twice as many can show themselves to have
+BETTER = 1 / 3  # of the twin's uncertainty, that a survey must reach to replace what has not changed
+PARENTS = ("fixedTo", "upperCable", "lowerCable")
+PART_REACHES = {"Hanger": 0.7}  # m; any other part is known by its parents, within UNSURE_PLACE
+
+
+def is_part(asset: Asset) -> bool:
+    return asset.shape == "Hanger" or "fixedTo" in asset.relations
+
+
+def merge_standing(ledger: Ledger, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:
+    """Both are of one shape."""
+    shape = (ours or theirs)[0].shape
+    pairs = match(ours, theirs, REACHES.get(shape, SAME_PLACE))
+    lost, found = _unmatched(ours, theirs, pairs)
+    if shape in JUNCTIONS:
+        _junctions(ledger, lost, found)
+    else:
+        now = {old.id: ledger.later.sighting(old) for old in lost}
+        then = {new.id: ledger.earlier.sighting(new) for new in found}
+        unsure = match(lost, found, UNSURE_PLACE, lambda old, new: "absent" not in (now[old.id], then[new.id]))
+        ledger.ids |= {new.id: old.id for old, new in unsure}
+        lost, found = _unmatched(lost, found, unsure)
+        for old in lost:
+            if now[old.id] == "absent":
+                ledger.tell("removed", ledger.assets.pop(old.id), **_extent(old))
+            elif now[old.id] == "unseen":
+                ledger.tell("unobserved", old)
+        for new in found:
+            asset = ledger.enter(new)
+            if then[new.id] == "absent":
+                ledger.tell("added", asset, **_extent(asset))
+    ledger.ids |= {new.id: old.id for old, new in pairs}
+    changed = _compare(ledger, pairs) if shape in LEAST_MOVES and pairs else set()
+    for old, new in pairs:
+        if old.id in changed or new.uncertainty < BETTER * old.uncertainty:
+            ledger.renew(old, new)
+
+
+def merge_parts(ledger: Ledger, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:
+    """Cantilevers, beams and droppers come, go and move with what holds them, and get no entry of their own."""
+    holders = {id(new): [ledger.ids.get(each, "") for each in _parents(new)] for new in theirs}
+    entries = {each: c for c in ledger.changes[::-1] if c.change != "unobserved" for each in (c.asset, *c.parts)}
+    standing = []
+    for old in ours:
+        if gone := [each for each in _parents(old) if each not in ledger.assets]:
+            del ledger.assets[old.id]
+            if entry := entries.get(gone[0]):
+                entry.parts.append(old.id)
+        else:
+            standing.append(ledger.assets[old.id])
+
+    def alike(old: Asset, new: Asset) -> bool:
+        return old.shape == "Hanger" or not set(_parents(old)).isdisjoint(holders[id(new)])
+
+    pairs = match(standing, theirs, PART_REACHES.get((ours or theirs)[0].shape, UNSURE_PLACE), alike)
+    for old, new in pairs:
+        ledger.ids[new.id] = old.id
+        if old.shape != "Hanger" and not ledger.renewed.isdisjoint(_parents(old)):
+            ledger.renew(old, new)
+            if entry := next((entries[each] for each in _parents(old) if each in entries), None):
+                entry.parts.append(old.id)
+    for new in _unmatched(standing, theirs, pairs)[1]:
+        if all(each in ledger.assets for each in holders[id(new)]):
+            asset = ledger.enter(new)
+            for entry in [entries[each] for each in holders[id(new)] if each in entries.keys() & ledger.entered][:1]:
+                entry.parts.append(asset.id)
+
+
+def by_shape(assets: list[Asset]) -> dict[str, list[Asset]]:
+    shapes = defaultdict(list)
+    for asset in assets:
+        shapes[asset.shape].append(asset)
+    return shapes
+
+
+def _parents(asset: Asset) -> list[str]:
+    return [each for name in PARENTS for each in asset.relations.get(name, [])]
+
+
+def _unmatched(
+    ours: Sequence[Asset], theirs: Sequence[Asset], pairs: list[tuple[Asset, Asset]]
+) -> tuple[list[Asset], list[Asset]]:
+    old, new = ({pair[side].id for pair in pairs} for side in range(2))
+    return [each for each in ours if each.id not in old], [each for each in theirs if each.id not in new]
+
+
+def _extent(asset: Asset) -> dict:
+    """A thing that came or went has its height as its size, or failing that its length."""
+    size = asset.facts.get("height", asset.facts.get("length"))
+    return {"size": float(size), "level_of_detection": SAME_PLACE, "unit": "m"} if size else {}
+
+
+def _junctions(ledger: Ledger, lost: list[Asset], found: list[Asset]) -> None:
+    """A switch is there as long as its tracks are."""
+
+    def with_track(change: str, asset: Asset, tracks: set[str]) -> bool:
+        return any(
+            entry.stations and math.dist(entry.position, asset.position) < (entry.size or 0) / 2 + REACHES["Connection"]
+            for entry in ledger.changes
+            if (entry.change, entry.kind) == (change, "track") and entry.asset in tracks
+        )
+
+    for old in lost:
+        if with_track("removed", old, {each for ids in old.relations.values() for each in ids}):
+            del ledger.assets[old.id]
+            if old.shape != "Connection":
+                ledger.tell("removed", old)
+    for new in found:
+        asset, tracks = ledger.enter(new), {ledger.ids.get(each, "") for ids in new.relations.values() for each in ids}
+        if new.shape != "Connection" and with_track("added", asset, tracks):
+            ledger.tell("added", asset)
+
+
+def _compare(ledger: Ledger, pairs: list[tuple[Asset, Asset]]) -> set[str]:
+    """Note what moved or tilted by more than it and its like scatter, and return their ids."""
+    feet = np.array([[each.position for each in pair] for pair in pairs])
+    moves = np.hypot(*(feet[:, 1] - feet[:, 0])[:, :2].T)
+    sigma = np.array([math.hypot(old.uncertainty, new.uncertainty) for old, new in pairs])
+    stout = [max(bar.width, bar.depth) / 2 if (bar := next(iter(old.body), None)) else 0.0 for old, _ in pairs]
+    least = np.maximum(stout, LEAST_MOVES[pairs[0][0].shape])
+    move_lods = np.maximum(_limits(moves, np.hypot(sigma, ledger.registered.doubt(feet[:, 0])[:, 0])), least)
+    tilts = np.array([abs(_lean(new) - _lean(old)) for old, new in pairs])
+    sigma = np.array([math.hypot(*(each.fact_uncertainty.get("lean", 1.0) for each in pair)) for pair in pairs])
+    tilt_lods, changed = np.maximum(_limits(tilts, sigma), LEAST_TILT), set()
+    for (old, new), move, move_lod, tilt, tilt_lod in zip(pairs, moves, move_lods, tilts, tilt_lods, strict=True):
+        if move > move_lod:
+            ledger.tell("moved", old, new.position, size=move, level_of_detection=move_lod, unit="m")
+        elif tilt > tilt_lod:
+            facts = {"topMoved": round(float(tilt) * float(new.facts.get("height", 0)), DECIMALS)}
+            ledger.tell("tilted", old, new.position, size=tilt, level_of_detection=tilt_lod, unit="rad", facts=facts)
+        else:
+            continue
+        changed.add(old.id)
+    return changed
+
+
+def _limits(sizes: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    sigma = np.maximum(sigma, 1e-4)
+    scatter = float(np.median(sizes / sigma)) / RAYLEIGH_MEDIAN if len(sizes) >= FEWEST else 1.0
+    return SURE * sigma * max(scatter, TRUST if len(sizes) >= 2 * FEWEST else 1.0)
+
+
+def _lean(asset: Asset) -> complex:
+    x, y, z = np.subtract(asset.points.get("top", asset.position), asset.position)
+    return complex(x, y) / z if z > 0 else 0j

@@ -1,0 +1,78 @@
+"""The network's nodes and edges after a sync. Those that are still there keep their ids."""
+
+import math
+from collections import defaultdict
+from itertools import combinations
+
+from ontology.model import Assets, Link, Node, Topology
+from twin.change.names import Namer
+from twin.detect.path import Path
+from twin.network.topology import SAME_NODE, build_topology
+
+SAME_TOE = 5.0  # m; two surveys find a toe this far apart
+SLIP = 40.0  # m from a slip's middle to its toes
+
+
+def merged_topology(before: Topology, after: Assets, paths: list[Path], namer: Namer) -> Topology:
+    built = build_topology(namer.twin_id, paths, Assets(tracks=after.tracks))
+    _join_ends(built)
+    old_roles, old_places = _roles(before), {node.id: node for node in before.nodes}
+    candidates = defaultdict(list)
+    for node, roles in old_roles.items():
+        for role in roles:
+            candidates[role].append(old_places[node])
+    ids: dict[str, str] = {}
+    taken, roles_of = set(), _roles(built)
+    for node in built.nodes:
+        roles = roles_of[node.id]
+        alike = [
+            (math.dist(old.position, node.position), old.id)
+            for role in roles
+            for old in candidates[role]
+            if old.id not in taken
+            and (math.dist(old.position, node.position) < SAME_TOE or len(roles) == len(old_roles[old.id]) == 1)
+        ]
+        ids[node.id] = min(alike)[1] if alike else namer.id(f"node {node.id}", node.position)
+        taken.add(ids[node.id])
+        node.id, node.asset = ids[node.id], _owner(node, after) if len(roles) > 2 else None
+    known = {(edge.track, edge.start, edge.end): edge.id for edge in before.edges}
+    starts = {track.id: track.start_station for track in after.tracks}
+    for edge in built.edges:
+        edge.start, edge.end = ids[edge.start], ids[edge.end]
+        key = edge.track, edge.start, edge.end
+        ids[edge.id] = edge.id = known.get(key) or namer.id(f"edge {' '.join(key)}", (0, 0, 0))
+        edge.start_station, edge.end_station = (
+            round(station + starts[edge.track], 3) for station in (edge.start_station, edge.end_station)
+        )
+    for link in built.links:
+        link.node, link.edges = ids[link.node], (ids[link.edges[0]], ids[link.edges[1]])
+    return built
+
+
+def _roles(topology: Topology) -> dict[str, list[tuple[str, bool]]]:
+    """By node: the tracks of the edges that meet there, and whether each starts."""
+    roles = defaultdict(list)
+    for edge in topology.edges:
+        roles[edge.start].append((edge.track, True))
+        roles[edge.end].append((edge.track, False))
+    return roles
+
+
+def _join_ends(topology: Topology) -> None:
+    """Two tracks meet end to end where a survey filled the gap between them."""
+    roles = _roles(topology)
+    for one, other in combinations([node for node in topology.nodes if len(roles[node.id]) == 1], 2):
+        if math.dist(one.position, other.position) < 1.5 * SAME_NODE and roles[one.id][0][0] != roles[other.id][0][0]:
+            first, second = (next(e for e in topology.edges if n.id in (e.start, e.end)) for n in (one, other))
+            at_start = first.start == one.id, second.start == other.id
+            setattr(second, "start" if at_start[1] else "end", one.id)
+            topology.nodes.remove(other)
+            topology.links.append(Link(node=one.id, edges=(first.id, second.id), at_start=at_start, navigable=True))
+
+
+def _owner(node: Node, assets: Assets) -> str | None:
+    for things, reach in ((assets.switches, SAME_TOE), (assets.crossings, SLIP)):
+        near = [(math.dist(each.position, node.position), each.id) for each in things if each.shape != "Connection"]
+        if near and min(near)[0] < reach:
+            return min(near)[1]
+    return None

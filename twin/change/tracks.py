@@ -1,0 +1,174 @@
+"""The twin's tracks after a survey: compared, extended, cut where they were lifted, and joined by new ones."""
+
+import numpy as np
+
+from ontology.model import Assets, Track
+from twin.change import designs
+from twin.change.courses import BASIS, Course, course_of, partners_rows
+from twin.change.ledger import Ledger
+from twin.change.lifted import PIECE, bare
+from twin.change.lines import Mask, Spare, counterparts, distance, nearby, pair, runs, spares, subdivided, within
+from twin.change.places import DECIMALS, point
+from twin.change.sightings import DENSE
+from twin.change.slews import Views, chainage, compare_track
+from twin.detect.measured import BRIDGED, MEASURED, STUB
+from twin.detect.path import Floats, Path
+from twin.detect.site import Site
+from twin.network.meetings import LEVEL, TOUCHING
+
+REACH = 1.0  # m; a track that lies farther from where it lay was taken up and laid anew
+CROWDED = 2.2  # m between two tracks within which their rails run among each other
+SHORTEST_GAP = 8.0  # m of track, the least that is called unobserved or removed: ends and crossings vary by less
+SHORTEST_EXTENSION = 2.0  # m; two surveys of one stretch end this far apart
+TAPER = 10.0  # m over which a step between the twin and an extension is let out
+LOOSE = 0.15  # m from its parent that a branch's end may have come to lie
+
+
+def merge_tracks(ledger: Ledger, site: Site) -> list[Track]:
+    before, seen = ledger.before, ledger.seen
+    old, new = ([course_of(track) for track in side.tracks] for side in (before, seen))
+    ours, theirs = [course.path for course in old], [course.path for course in new]
+    pairings, more = pair(ours, theirs, REACH), list(spares(ours, theirs, REACH, SHORTEST_EXTENSION))
+    ledger.ids |= {seen.tracks[j].id: before.tracks[i].id for j, i in counterparts(pairings).items()}
+    tracks: list[tuple[Track, Course]] = []
+    for i, (track, course, near) in enumerate(zip(before.tracks, old, nearby(ours, ours), strict=True)):
+        rows, points = partners_rows(pairings[i], new), course.path.points
+        views = Views(
+            rows,
+            (rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, seen) & (rows[:, BASIS] > MEASURED)),
+            (course.rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, before) & (course.rows[:, BASIS] > MEASURED)),
+            distance(points, [ours[k] for k in near if k != i]) < CROWDED,
+        )
+        kept = compare_track(ledger, track, course, pairings[i], views)
+        lifted = _lifted(ledger, site, track, course, views)
+        for spare in more:
+            if spare.onto == i and not lifted[0 if spare.at_start else -1]:
+                ledger.ids.setdefault(seen.tracks[spare.line].id, track.id)
+                rows, count = new[spare.line].take(spare.vertices), len(kept.rows)
+                track, kept = _extend(track, kept, rows, spare.at_start, theirs[spare.line])
+                lifted = np.pad(lifted, (len(kept.rows) - count, 0)[:: 1 if spare.at_start else -1])
+                _tell_if_new(ledger, track, rows[:, :3], kept.path)
+        tracks += _pieces(ledger, track if kept is course else track.model_copy(update=kept.fields()), kept, lifted)
+    for spare in more:
+        if spare.onto is None and np.ptp(theirs[spare.line].stations[spare.vertices]) > _shortest(spare, theirs):
+            tracks.append(_enter(ledger, seen.tracks[spare.line], Course(new[spare.line].take(spare.vertices))))
+    paths = [course.path for _, course in tracks]
+    return [
+        _touching(track, course, [paths[k] for k in near if k != i])
+        for i, ((track, course), near) in enumerate(zip(tracks, nearby(paths, paths), strict=True))
+    ]
+
+
+def _shortest(spare: Spare, theirs: list[Path]) -> float:
+    """A whole track has passed the detector's own test; a scrap of one must be more than a stub."""
+    return 0.0 if len(spare.vertices) == len(theirs[spare.line].points) else STUB
+
+
+def _under_vehicles(points: Floats, assets: Assets) -> Mask:
+    lines = [Path(subdivided(np.array(each.path), 2.0)) for each in assets.transients if len(each.path) > 1]
+    return distance(points, lines) < REACH
+
+
+def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Views) -> Mask:
+    """Note what was taken up and what was not seen, and return the former."""
+    stations, unseen = course.path.stations, ~views.shown
+    shortest = min(SHORTEST_GAP, stations[-1] / 2)
+    missing = within(runs(unseen, stations, shortest, 2.0), stations) & unseen
+    gone = within(runs(bare(ledger, site, course, missing), stations, shortest, PIECE + 1), stations)
+    # A branch's own rails cannot be told from its parent's, and the last piece before rails show again holds some.
+    doubtful = unseen & (views.crowded | within(runs(gone, stations), stations, PIECE))
+    gone = within([each for each in runs(gone | doubtful, stations) if gone[each].any()], stations)
+    gone = ~within(runs(~gone, stations, SHORTEST_EXTENSION if gone.any() else 0), stations)
+    hidden = [
+        each
+        for each in runs(unseen & ~gone, stations, shortest, 2.0)
+        if (views.known & unseen)[each].mean() * np.ptp(stations[each]) >= shortest or np.isnan(views.new[each]).all()
+    ]
+    for change, stretches in (("removed", runs(gone, stations)), ("unobserved", hidden)):
+        for each in stretches:
+            middle = course.path.points[(each.start + each.stop) // 2]
+            _tell(ledger, change, track, middle, chainage(track, stations, each))
+    return gone
+
+
+def _tell(ledger: Ledger, change: str, track: Track, position: Floats, stations: tuple[float, float]) -> None:
+    ledger.note(
+        change,
+        "track",
+        position,
+        track.name,
+        asset=track.id,
+        size=stations[1] - stations[0],
+        level_of_detection=SHORTEST_GAP,
+        unit="m",
+        track=track.id,
+        stations=stations,
+    )
+
+
+def _tell_if_new(ledger: Ledger, track: Track, points: Floats, path: Path) -> None:
+    """Track is called added only where earlier surveys had a clear view, good enough to have found it."""
+    along = np.nan_to_num(path.place(points)[0], nan=path.length)
+    points, along = points[np.argsort(along)], np.sort(along)
+    clear = ledger.earlier.ground_seen(points, 0.0) >= DENSE
+    clear &= ledger.earlier.open_over(points)
+    for each in runs(clear, along, 2 * SHORTEST_GAP, PIECE)[:1] if ledger.earlier.crisp else ():
+        if clear[each].mean() > 0.8:
+            _tell(ledger, "added", track, points[len(points) // 2], chainage(track, along, slice(0, len(along))))
+
+
+def _extend(track: Track, course: Course, rows: Floats, at_start: bool, source: Path) -> tuple[Track, Course]:
+    """`rows` run away from the end that they carry on, and come from the survey's line `source`."""
+    turned = np.arange(len(course.rows))[:: -1 if at_start else 1]
+    known, rows = course.take(turned), rows.copy()
+    if np.isfinite(station := source.place(known[-1:, :3])[0]).all():
+        step = known[-1, :3] - source.sample(source.points, station)[0]
+        rows[:, :3] += step * (1 - np.linalg.norm(rows[:, :2] - known[-1, :2], axis=1, keepdims=True) / TAPER).clip(0)
+    gap = np.linspace(known[-1], rows[0], int(np.linalg.norm(rows[0, :3] - known[-1, :3]) / 0.8) + 2)[1:-1]
+    gap[:, BASIS] = BRIDGED
+    whole = Course(np.vstack([known, gap, rows]))
+    added = whole.path.length - course.path.length
+    if not at_start:
+        return track.model_copy(update={"alignment": designs.extended(track.alignment, whole, added)}), whole
+    design = designs.backwards(designs.extended(designs.backwards(track.alignment), whole, added))
+    fields = {"alignment": design, "start_station": round(track.start_station - added, DECIMALS)}
+    return track.model_copy(update=fields), Course(whole.take(np.arange(len(whole.rows))[::-1]))
+
+
+def _pieces(ledger: Ledger, track: Track, course: Course, lifted: Mask) -> list[tuple[Track, Course]]:
+    """What is left of a track. The longest piece is still that track, and all keep their chainage."""
+    if not lifted.any():
+        return [(track, course)]
+    stations, pieces = course.path.stations, []
+    for each in sorted(runs(~lifted, stations), key=lambda each: each.start - each.stop):
+        piece, (start, end) = Course(course.rows[each]), stations[[each.start, each.stop - 1]].tolist()
+        fields = piece.fields() | {"alignment": designs.cut(track.alignment, start, end)}
+        fields["start_station"] = round(track.start_station + start, DECIMALS)
+        if pieces:
+            fields |= {"id": ledger.namer.id(track.id, point(piece.rows[0, :3])), "name": ledger.namer.name("Track")}
+        pieces.append((track.model_copy(update=fields), piece))
+    return pieces
+
+
+def _enter(ledger: Ledger, seen: Track, course: Course) -> tuple[Track, Course]:
+    identity = {"id": ledger.namer.id(seen.id, point(course.rows[0, :3])), "name": ledger.namer.name("Track")}
+    fields = course.fields() | {"alignment": designs.fitted(course.rows), "relations": {}}
+    track = seen.model_copy(update=fields | identity)
+    if seen.id not in ledger.ids or 2 * len(course.rows) > len(seen.cant):
+        ledger.ids[seen.id] = track.id
+    ledger.entered.add(track.id)
+    _tell_if_new(ledger, track, course.path.points, course.path)
+    return track, course
+
+
+def _touching(track: Track, course: Course, others: list[Path]) -> Track:
+    """A branch and its parent may now come from different surveys, and must still meet."""
+    rows, stations = course.rows.copy(), course.path.stations
+    for end in (0, -1):
+        if TOUCHING / 2 < (least := distance(rows[[end], :3], others)[0]) < LEVEL:
+            parent = next(other for other in others if distance(rows[[end], :3], [other])[0] == least)
+            along, left, _ = parent.place(rows[[end], :3])
+            if TOUCHING / 2 < abs(left[0]) < LOOSE:
+                share = (1 - abs(stations - stations[end]) / TAPER).clip(0)[:, None]
+                rows[:, :3] += share * (parent.sample(parent.points, along) - rows[end, :3])
+    return track if np.array_equal(rows, course.rows) else track.model_copy(update=Course(rows).fields())

@@ -1,0 +1,123 @@
+"""One wire against the survey. It is judged at its supports, as it sags with the heat and swings with the wind."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ontology.changes import Change
+from ontology.model import Asset
+from twin.change.ledger import SURE, Ledger
+from twin.change.lines import Pairing, runs, widened, within
+from twin.change.places import DECIMALS, carried
+from twin.detect.path import Floats, Path
+
+LEAST_MOVE = 0.03  # m; height and stagger are set to about this
+SLACK = 0.1  # m that a contact wire may move between supports before it counts; other wires are free to
+AT_SUPPORT = 2.0  # m along the wire
+HELD = 8.0  # m from a mast that changed, within which a support goes with it
+END = 6.0  # m from where either survey loses a wire, within which its line is unsure
+FRINGE = 0.25  # of the level of detection, down to which a stretch that moved is followed
+BETTER = 1 / 3  # of the twin's uncertainty, that a survey must reach to replace what has not changed
+WHOLE = 0.9  # of a wire that a survey must see for its facts to stand for all of it
+ONE_PLACE = 60.0  # m, a span: wires of one catenary that moved within it are one change
+
+
+def kin_of(wire: Asset) -> list[str]:
+    """The wires that it hangs from or over."""
+    return [each for name in ("hangsAbove", "carries") for each in wire.relations.get(name, [])]
+
+
+def compare_wire(ledger: Ledger, wire: Asset, path: Path, pairing: Pairing, theirs: Sequence[Asset]) -> None:
+    stations, paired = path.stations, pairing.partner >= 0
+    doubts = np.array([each.uncertainty for each in theirs])[pairing.partner]
+    sigma = np.hypot(np.hypot(wire.uncertainty, doubts), ledger.registered.doubt(path.points).max(1))
+    lods, sizes = np.maximum(SURE * sigma, LEAST_MOVE), np.nan_to_num(np.hypot(pairing.left, pairing.shift[:, 2]))
+    supports = path.place(np.array(list(wire.points.values())).reshape(-1, 3))[0]
+    held = np.zeros(len(stations), bool)
+    held[stations.searchsorted(supports[np.isfinite(supports)]).clip(0, len(held) - 1)] = True
+    sure = ~widened(~paired | (stations == 0) | (stations == stations[-1]), stations, END)
+    clear = within(runs(sizes > lods, stations, AT_SUPPORT * 2), stations) & sure
+    clear &= held | ((getattr(wire, "role", "") == "contact") & (sizes > lods + SLACK))
+    stretches = [each for each in runs(sizes > FRINGE * lods, stations, gap=END) if clear[each].any()]
+    entries = []
+    for each in stretches:
+        entries.append(_tell(ledger, wire, path, pairing, each, np.where(clear, sizes, 0), held, lods))
+    taken = (within(stretches, stations, 2 * END) | (doubts < BETTER * wire.uncertainty)) & paired
+    if taken.any():
+        source = theirs[np.bincount(pairing.partner[paired]).argmax()]
+        _follow(ledger, wire, path, np.where(taken[:, None], pairing.shift, 0), source, float(paired.mean()))
+        for dropper in _hung(ledger, wire):
+            along = path.place(np.array(dropper.path))[0]
+            for each, entry in zip(stretches, entries, strict=True):
+                if (stations[each.start] < along).any() and (along < stations[each.stop - 1]).any():
+                    entry.parts += [dropper.id] * (dropper.id not in entry.parts)
+
+
+def _tell(
+    ledger: Ledger,
+    wire: Asset,
+    path: Path,
+    pairing: Pairing,
+    each: slice,
+    sizes: Floats,
+    held: np.ndarray,
+    lods: Floats,
+) -> Change:
+    """Supports that went with their mast are part of its entry, and a messenger is part of its contact wire's."""
+    at = each.start + np.flatnonzero(sizes[each] * (held[each] if (held & (sizes > 0))[each].any() else 1))
+    masts = [c for c in ledger.changes if c.kind == "mast" and c.change != "unobserved"]
+    feet = np.array([c.position for c in masts]).reshape(-1, 3)
+    away = np.linalg.norm(path.points[at, None, :2] - feet[:, :2], axis=2)
+    own = at[~(away < HELD).any(1)]
+    if not len(own):
+        entry = masts[int(away.min(0).argmin())]
+    else:
+        peak = own[sizes[own].argmax()]
+        place, kin = path.points[peak] + pairing.shift[peak], kin_of(wire)
+        near = (c for c in ledger.changes if c.change == "moved" and c.asset in kin)
+        if not (found := next((c for c in near if np.linalg.norm(place - c.position) < ONE_PLACE), None)):
+            facts = {
+                "sideways": abs(pairing.left[peak]),
+                "rise": pairing.shift[peak, 2],
+                "length": np.ptp(path.stations[each]),
+            }
+            facts = {name: round(float(value), DECIMALS) for name, value in facts.items()}
+            return ledger.tell(
+                "moved", wire, place, size=sizes[peak], level_of_detection=lods[peak], unit="m", facts=facts
+            )
+        entry = found
+    entry.parts += [wire.id] * (wire.id not in entry.parts)
+    return entry
+
+
+def _hung(ledger: Ledger, wire: Asset) -> list[Asset]:
+    hangers = (each for each in ledger.assets.values() if each.shape == "Hanger")
+    return [each for each in hangers if any(wire.id in ids for ids in each.relations.values())]
+
+
+def _follow(ledger: Ledger, wire: Asset, path: Path, shifts: Floats, source: Asset, share: float) -> None:
+    """Move a wire, and the ends of the droppers that are on it."""
+
+    def move(places: Floats) -> Floats:
+        along, left, up = path.place(places)
+        on = np.hypot(left, up) < 0.1
+        places = places.copy()
+        places[on] += path.sample(shifts, along[on])
+        return places
+
+    def move_all(places: Floats) -> Floats:
+        ends = np.linalg.norm(places[:, None] - path.points[[0, -1]], axis=2).argmin(1) * path.length
+        along = path.place(places)[0]
+        return places + path.sample(shifts, np.where(np.isnan(along), ends, along))
+
+    for asset in [*carried([wire], move_all), *carried(_hung(ledger, wire), move)]:
+        ledger.assets[asset.id] = asset
+    kept, facts = ledger.assets[wire.id], dict(wire.facts)
+    if share > WHOLE:
+        facts |= {name: value for name, value in source.facts.items() if name not in ("length", "supportCount")}
+        kept.fact_uncertainty, kept.uncertainty = source.fact_uncertainty, min(source.uncertainty, wire.uncertainty)
+    for name, worse in (("leastUndersideHeight", min), ("greatestStagger", max)) if share <= WHOLE else ():
+        if name in facts and name in source.facts:
+            facts[name] = worse(facts[name], source.facts[name])
+    kept.facts = facts
+    ledger.renewed.add(wire.id)
