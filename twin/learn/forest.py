@@ -1,0 +1,79 @@
+"""A random forest as plain arrays, and its vote."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.compiled import kernel
+
+NODE = np.dtype([("threshold", "<f4"), ("feature", "<i4"), ("skip", "<u4")])
+JURY = 12  # trees; where the first so many all agree, the rest are not asked
+BATCH = 256  # points that pass through one tree together, while it is in the cache
+
+
+class Forest(NamedTuple):
+    """A value up to the threshold leads to the next node, any other `skip` nodes on. A leaf's feature is -1 - class."""
+
+    nodes: NDArray
+    roots: NDArray[np.uint32]
+    classes: int
+
+    @staticmethod
+    def of(trees: list[NDArray], classes: int) -> "Forest":
+        return Forest(np.concatenate(trees), np.cumsum([0, *map(len, trees[:-1])]).astype(np.uint32), classes)
+
+    def is_sound(self, features: int) -> bool:
+        """Whether every walk stays in its tree and ends at a class. The compiled vote checks nothing."""
+        sizes = np.diff(self.roots.astype(np.int64), append=len(self.nodes))
+        left = np.repeat(sizes.cumsum(), sizes) - np.arange(len(self.nodes))
+        feature, skip = self.nodes["feature"], self.nodes["skip"]
+        fits = np.where(feature < 0, feature >= -self.classes, (feature < features) & (skip > 1) & (skip < left))
+        return bool(sizes.all() and fits.all())
+
+    def shares(self, features: NDArray[np.float32], jury: int = JURY) -> NDArray[np.float32]:
+        """(points, classes): the share of the trees that vote for each class. `features` is (features, points)."""
+        votes = np.zeros((features.shape[1], self.classes), np.float32)
+        _vote(self.nodes, self.roots, np.ascontiguousarray(features), jury, np.empty(BATCH, np.uint64), votes)
+        return votes
+
+
+def from_trees(trees: list[tuple[Any, NDArray[np.intp]]], classes: int) -> Forest:
+    """From scikit-learn's `tree_` objects, which are in depth-first order, each with the classes that it has seen."""
+    found = []
+    for tree, seen in trees:
+        nodes, leaf = np.zeros(tree.node_count, NODE), tree.children_left < 0
+        rounded = tree.threshold.astype(np.float32)
+        nodes["threshold"] = np.where(rounded > tree.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        nodes["feature"] = np.where(leaf, -1 - seen[tree.value[:, 0].argmax(axis=1)], tree.feature)
+        nodes["skip"] = np.where(leaf, 0, tree.children_right - np.arange(len(nodes)))
+        found.append(nodes)
+    return Forest.of(found, classes)
+
+
+@kernel
+def _vote(nodes: NDArray, roots: NDArray, features: NDArray, jury: int, open_: NDArray, votes: NDArray) -> None:
+    for first in range(0, len(votes), BATCH):
+        count = min(BATCH, len(votes) - first)
+        for j in range(count):
+            open_[j] = first + j
+        for tree in range(len(roots)):
+            kept = 0
+            for j in range(count):
+                i, at = open_[j], np.uint64(roots[tree])
+                while nodes[at].feature >= 0:
+                    if features[np.uint64(nodes[at].feature), i] <= nodes[at].threshold:
+                        at += np.uint64(1)
+                    else:
+                        at += np.uint64(nodes[at].skip)
+                chosen = np.uint64(-1 - nodes[at].feature)
+                votes[i, chosen] += 1
+                if tree + 1 == jury and votes[i, chosen] == jury:
+                    votes[i, chosen] = 1
+                else:
+                    open_[kept] = i
+                    kept += 1
+            count = kept
+        for j in range(count):
+            for other in range(votes.shape[1]):
+                votes[open_[j], other] /= len(roots)

@@ -1,0 +1,71 @@
+"""A model file: versioned JSON, which is checked whole before any of it is used."""
+
+import base64
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, Field, model_validator
+
+from ontology.errors import RailtwinError
+from twin.learn.forest import NODE, Forest
+from twin.learn.recipe import TRACK, Class, Recipe, parts
+from twin.learn.report import Report
+
+FORMAT = "railtwin point classifier"
+VERSION = 1  # of the file, and of what each feature means
+LARGEST_FILE = 1 << 29  # bytes; 500 trees take a fifth of this
+HEAD = 256  # bytes in which a model says what it is
+
+
+class Model(BaseModel):
+    format: str = FORMAT
+    format_version: int = VERSION
+    classes: list[Class] = Field(min_length=2, max_length=256)
+    features: list[str] = Field(min_length=1)
+    spacing: float = Field(gt=0)  # m, between the training scan's points
+    recipe: Recipe
+    report: Report
+    trees: list[str] = Field(min_length=1)  # each one's nodes, in Base64
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest.of(
+            [np.frombuffer(base64.b64decode(tree, validate=True), NODE) for tree in self.trees], len(self.classes)
+        )
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if not set(self.features) <= set(self.recipe.names()) or not self.forest.is_sound(len(self.features)):
+            raise ValueError("the trees do not fit the features and the classes")
+        return self
+
+    def uses(self, family: str) -> bool:
+        """Whether a feature of "track", "second" or "context" is among those that were kept."""
+        kinds = [parts(name)[0] for name in self.features]
+        return any(kind in TRACK if family == "track" else kind.startswith(family) for kind in kinds)
+
+
+def encoded(forest: Forest) -> list[str]:
+    return [base64.b64encode(tree.tobytes()).decode() for tree in np.split(forest.nodes, forest.roots[1:])]
+
+
+def read_model(path: str | Path) -> Model:
+    try:
+        if not Path(path).is_file():
+            raise RailtwinError(f"{path}: no such file; name a model made by `railtwin train`")
+        with Path(path).open("rb") as stream:
+            if FORMAT.encode() not in (head := stream.read(HEAD)) or Path(path).stat().st_size > LARGEST_FILE:
+                raise RailtwinError(f"{path}: not a model; name a file made by `railtwin train`")
+            fields = json.loads(head + stream.read())
+        if isinstance(fields, dict) and (version := fields.get("format_version")) != VERSION:
+            raise RailtwinError(
+                f"{path}: has format {version!r}, and this railtwin reads {VERSION}; upgrade railtwin, or train again"
+            )
+        return Model.model_validate(fields)
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
+    except (ValueError, RecursionError) as error:
+        raise RailtwinError(f"{path}: damaged; copy it again, or train again") from error

@@ -1,0 +1,60 @@
+"""What training found out: how good the model is on places that it has not seen, and what it goes by."""
+
+from pydantic import BaseModel
+
+from twin.table import table
+
+SHOWN = 15  # features, of all; and a third as many of each class
+
+
+class ClassReport(BaseModel):
+    code: int
+    points: int
+    precision: float
+    recall: float
+    iou: float
+    folds: int  # that hold it; with one, no tree that is tested on it has seen it
+    predicted: list[int]  # its row of the confusion matrix, scaled from the sample to the scan
+    shap: dict[str, float]
+
+
+class Report(BaseModel):
+    label: str
+    sampled: int  # points
+    square: float  # m, the side of the squares that the folds are made of
+    measured: int  # features, before selection
+    trials: list[tuple[int, float]]  # of selection: the count of features, and a quick forest's mean IoU
+    mean_iou: float
+    classes: list[ClassReport]
+    importances: dict[str, float]
+
+    def text(self) -> str:
+        classes = self.classes
+        quality = [
+            [str(each.code), str(each.points), *(f"{value:.3f}" for value in (each.precision, each.recall, each.iou))]
+            for each in classes
+        ]
+        blocks = [
+            f"{len(classes)} classes of {self.label}, from {len(self.importances)} of {self.measured} features.\n"
+            f"Mean IoU {self.mean_iou:.3f}, on {self.sampled:,} points in held-out squares of {self.square:g} m.\n",
+            table(["class", "points", "precision", "recall", "IoU"], quality),
+            *(
+                f"Class {each.code} lies in one fold alone, so it is learned but cannot be validated.\n"
+                for each in classes
+                if each.folds == 1
+            ),
+            table(
+                ["true \\ predicted", *(str(each.code) for each in classes)],
+                [[str(each.code), *map(str, each.predicted)] for each in classes],
+            ),
+            table(["feature", "importance"], _leading(self.importances, SHOWN)),
+            table(
+                ["class", "feature", "mean SHAP value"],
+                [[str(each.code), *row] for each in classes for row in _leading(each.shap, SHOWN // 3)],
+            ),
+        ]
+        return "\n".join(blocks)
+
+
+def _leading(values: dict[str, float], count: int) -> list[list[str]]:
+    return [[name, f"{values[name]:.3f}"] for name in sorted(values, key=lambda name: -values[name])[:count]]

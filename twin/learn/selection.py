@@ -1,0 +1,79 @@
+"""Chooses features: of correlated ones the most informative, and then as few as validate as well as more."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.learn.growing import grow, scores
+from twin.learn.sample import Sample
+
+TRIAL_POINTS = 100_000
+RANK_POINTS = 20_000
+TRIAL_TREES = 32
+BINS = 32  # of equal count, in which a feature's information is measured
+CORRELATED = 0.85  # of ranks, on average within the classes
+KEEP = 0.75  # of the features, in each round
+FEWEST = 24  # features; fewer fit the training site as well, and other sites worse
+TOLERANCE = 0.005  # of mean IoU
+
+
+def select(
+    sample: Sample, seed: int, pool: Executor, tell: Callable[[int], None]
+) -> tuple[list[int], list[tuple[int, float]]]:
+    """The features to keep, which are at most half unless all are few, and each trial's count and mean IoU."""
+    random, count = np.random.default_rng(seed), len(sample.features)
+    sample = sample.thinned(TRIAL_POINTS, random)
+    sample = sample._replace(folds=sample.folds % 2)
+    kept, trials = uncorrelated(sample.thinned(RANK_POINTS, random)), []
+    while True:
+        tell(len(kept))
+        grown = grow(sample.keeping(kept), TRIAL_TREES, seed, pool, quick=True)
+        trials.append((kept, float(scores(grown.confusion)[2].mean())))
+        if len(kept) <= FEWEST:
+            break
+        best_first = np.argsort(-grown.importances, kind="stable")
+        kept = sorted(kept[i] for i in best_first[: max(int(len(kept) * KEEP), FEWEST)])
+    allowed = [trial for trial in trials if len(trial[0]) <= max(count // 2, FEWEST)]
+    enough = max(score for _, score in allowed) - TOLERANCE
+    chosen = min((kept for kept, score in allowed if score >= enough), key=len)
+    return chosen, [(len(kept), score) for kept, score in trials]
+
+
+def uncorrelated(sample: Sample) -> list[int]:
+    """In the order of their information gain, those that follow no earlier one.
+
+    Correlation is taken within each class. Over all of them, any two heights agree, though only one may part a rail
+    from its sleeper.
+    """
+    within, varied = np.zeros((2, len(sample.features), len(sample.features)))
+    for label in np.unique(sample.labels):
+        ranks = _ranks(sample.features[:, sample.labels == label])
+        ranks -= ranks.mean(axis=1, keepdims=True)
+        sizes = np.linalg.norm(ranks, axis=1, keepdims=True)
+        ranks /= np.where(sizes > 0, sizes, 1)
+        within += abs(ranks @ ranks.T)
+        varied += (sizes > 0) | (sizes.T > 0)
+    correlated = within > CORRELATED * varied
+    gains, kept = information_gains(sample.features, sample.labels), list[int]()
+    for feature in np.argsort(-gains, kind="stable").tolist():
+        if not kept or (np.ptp(sample.features[feature]) > 0 and not correlated[feature, kept].any()):
+            kept.append(feature)
+    return sorted(kept)
+
+
+def information_gains(features: NDArray[np.float32], labels: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The bits that each feature tells of the label."""
+    bins = (_ranks(features) * BINS / len(labels)).astype(np.intp)
+    return np.array([_entropy(each) - _entropy(labels * BINS + each) for each in bins]) + _entropy(labels)
+
+
+def _ranks(features: NDArray[np.float32]) -> NDArray[np.float64]:
+    """How many values lie below each."""
+    return np.array([np.searchsorted(np.sort(row), row) for row in features], float)
+
+
+def _entropy(codes: NDArray[np.intp]) -> float:
+    shares = np.bincount(codes) / len(codes)
+    return float(-shares[shares > 0] @ np.log2(shares[shares > 0]))
