@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from twin.queries import query
     from twin.simulate import simulate
     from twin.store import Twin
+    from twin.web.command import serve
 
 __all__ = [
     "RailtwinError",
@@ -26,6 +27,7 @@ __all__ = [
     "log",
     "query",
     "refresh",
+    "serve",
     "simulate",
     "sync",
     "undo",
@@ -42,6 +44,7 @@ _HOMES = {
     "log": "twin.history",
     "query": "twin.queries",
     "refresh": "twin.history",
+    "serve": "twin.web.command",
     "simulate": "twin.simulate",
     "sync": "twin.pipeline",
     "undo": "twin.history",

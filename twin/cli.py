@@ -160,6 +160,21 @@ def export(
     typer.echo(f"{written}: written")
 
 
+@app.command(epilog="If RAILTWIN_TOKEN is set, every request must show that token.")
+def serve(
+    folder: Folder,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but a loopback one needs a token.")] = "127.0.0.1",
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Stop a query after this long.")] = TIME_LIMIT,
+) -> None:
+    """Serve the report, a REST API and a SPARQL endpoint."""
+
+    def ready(address: str) -> None:
+        typer.echo(f"{folder}: served at {address} until Ctrl-C")
+
+    twin.serve(folder, host=host, port=port, token=os.environ.get("RAILTWIN_TOKEN"), timeout=timeout, ready=ready)
+
+
 def _length(text: str) -> Any:
     return Option(metavar="METRES", help=f"{text} [default: from the data]")
 

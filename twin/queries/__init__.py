@@ -25,14 +25,18 @@ def shipped_queries() -> dict[str, Path]:
     return {path.stem: path for path in sorted(HERE.glob("*.rq"))}
 
 
+def check_timeout(timeout: float) -> None:
+    if not 0 < timeout <= MAX_TIME_LIMIT:
+        raise RailtwinError(f"--timeout {timeout:g}: give a time above 0 and up to {MAX_TIME_LIMIT:.0f} seconds")
+
+
 def query(
     twin: "Twin | str | Path", query: str | Path, *, epoch: "When | None" = None, timeout: float = TIME_LIMIT
 ) -> Answer:
     """Answer `query`: SPARQL text, the path of a file of it, or a shipped query's name. `epoch` picks a state."""
     from twin.store import GRAPH, Twin  # `--help` lists the shipped queries, and should not wait for pydantic
 
-    if not 0 < timeout <= MAX_TIME_LIMIT:
-        raise RailtwinError(f"--timeout {timeout:g}: give a time above 0 and up to {MAX_TIME_LIMIT:.0f} seconds")
+    check_timeout(timeout)
     opened = (twin if isinstance(twin, Twin) else Twin(twin)).at(epoch)
     name, text = _query_text(query)
     with opened.derived(GRAPH, pinned=epoch is not None) as graph:

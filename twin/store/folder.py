@@ -65,11 +65,15 @@ class Twin:
     def records(self) -> list["Record"]:
         return [read_record(self.folder_of(epoch)) for epoch in self.manifest.epochs]
 
+    @cached_property
+    def evidence_file(self) -> bytes:
+        with reading(self.folder_of(self.manifest.epochs[-1]) / EVIDENCE) as path:
+            return path.read_bytes()
+
     def evidence(self) -> "Evidence":
         from twin.change import Evidence
 
-        with reading(self.folder_of(self.manifest.epochs[-1]) / EVIDENCE) as path:
-            content = path.read_bytes()
+        path, content = self.folder_of(self.manifest.epochs[-1]) / EVIDENCE, self.evidence_file
         try:
             return Evidence.from_bytes(content)
         except RailtwinError as error:

@@ -12,10 +12,13 @@ from ontology.manifest import Manifest
 if TYPE_CHECKING:  # these bring numpy, which a query of an up-to-date twin does without
     from ontology.changes import Change
     from ontology.history import Record
+    from ontology.inspection import Inspection
     from ontology.model import Assets
+    from twin.change import Evidence
     from twin.store.folder import Twin
 
 ASSETS, CHANGES, MODEL, GRAPH = "assets.json", "changes.json", "model.ifc", "graph.ttl"
+REPORT = "report.html"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Present:
     manifest: Manifest
     assets: "Assets"
     history: list["Record"]  # one per epoch
+    evidence: Callable[[], "Evidence"] | None = None  # reads the last epoch's, if it kept any
+    inspection: "Inspection | None" = None
 
     @property
     def changes(self) -> list["Change"]:
@@ -36,7 +41,7 @@ def derive(twin: "Twin") -> Present:
     from twin.corrections import correct
 
     assets, history = correct(twin, twin.corrections)
-    return Present(twin.manifest, assets, history)
+    return Present(twin.manifest, assets, history, twin.evidence if twin.evidence_file else None)
 
 
 def inputs(twin: "Twin") -> list[bytes]:
@@ -66,10 +71,17 @@ def _write_graph(present: Present, path: Path) -> None:
     write_graph(present.manifest, present.assets, path, present.history)
 
 
+def _write_report(present: Present, path: Path) -> None:
+    from twin.reporting import report_page
+
+    path.write_bytes(report_page(present))
+
+
 # Every derived file. To be listed here is to be written by each command, and repaired when stale.
 DERIVED: dict[str, Callable[[Present, Path], None]] = {
     ASSETS: _write_assets,
     CHANGES: _write_changes,
     MODEL: _write_model,
     GRAPH: _write_graph,
+    REPORT: _write_report,
 }

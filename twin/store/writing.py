@@ -100,7 +100,7 @@ def write_twin(
     epoch = manifest.epochs[-1].model_copy()
     epoch.registration = registration.model_dump(mode="json", exclude={"places", "shifts"}) if registration else None
     twin = Twin(folder, manifest.model_copy(update={"epochs": [*earlier.manifest.epochs, epoch]}))
-    twin.surveyed, twin.records = assets, [*earlier.records, record]
+    twin.surveyed, twin.records, twin.evidence_file = assets, [*earlier.records, record], evidence
     if not earlier.manifest.epochs:
         (folder / CORRECTIONS).write_bytes(TEMPLATE.read_bytes())
         (folder / LOCK).touch()

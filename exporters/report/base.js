@@ -1,0 +1,145 @@
+// The twin's data, and what every part of the page needs. The scripts are joined into one module.
+
+const $ = id => document.getElementById(id);
+
+/** An element. Children that are strings become text, so a name is never read as markup. */
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children.flat().filter(child => child != null && child !== false));
+  return element;
+}
+const note = text => make("p", {className: "note"}, text);
+const heading = text => make("h3", {}, text);
+const terms = pairs => make("dl", {}, pairs.filter(([, value]) => value != null)
+  .flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]));
+
+function inflate(id) {
+  const text = atob($(id).textContent), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
+}
+
+/** The reverse of Packer.grid, and of Packer.series if there is a step. */
+function unpack(bytes, {packedAt, count, width, step, origin}) {
+  const whole = new Uint32Array(count);
+  for (let rank = 0; rank < width; rank++)
+    for (let i = 0, from = packedAt + rank * count; i < count; i++) whole[i] |= bytes[from + i] << 8 * rank;
+  if (!step) return whole;
+  const values = new Float64Array(count), missing = -(2 ** 31);
+  for (let i = 0, sum = 0; i < count; i++) {
+    sum = sum + (whole[i] >>> 1 ^ -(whole[i] & 1)) | 0;
+    values[i] = sum === missing ? NaN : (sum + origin) * step;
+  }
+  return values;
+}
+
+async function load() {
+  const twin = await inflate("document").json(), bytes = new Uint8Array(await inflate("numbers").arrayBuffer());
+  const holders = [...twin.tracks, ...twin.inspection?.series ?? [], twin.backdrop, twin.backdrop?.corners];
+  for (const holder of holders)
+    for (const [name, value] of Object.entries(holder ?? {})) if (value?.width) holder[name] = unpack(bytes, value);
+  return twin;
+}
+
+const twin = await load();
+const inspection = twin.inspection ?? {findings: [], series: [], sections: [], quality: [], notes: []};
+const things = new Map([...twin.tracks, ...twin.assets].map(thing => [thing.id, thing]));
+const nameOf = id => things.get(id)?.name ?? "";
+inspection.findings.forEach((finding, i) => finding.number = i + 1);
+
+// Words and numbers
+
+const VERDICTS = {immediate: "Immediate action", intervention: "Intervention", alert: "Alert", "cannot tell": "Cannot tell"};
+const toneOf = verdict => verdict.replace(" ", "-");
+const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${toneOf(name)}`);
+const capital = text => text.charAt(0).toUpperCase() + text.slice(1);
+const badge = verdict => make("span", {className: `badge ${toneOf(verdict)}`}, VERDICTS[verdict] ?? capital(verdict));
+const counted = (count, word) => `${count.toLocaleString("en")} ${word}${count === 1 ? "" : "s"}`;
+const percent = share => `${Math.round(share * 100)} %`;
+const fixed = (value, decimals) => value == null ? "" : (+value.toFixed(decimals) + 0).toFixed(decimals).replace("-", "−");
+const short = (value, digits = 6) => `${+value.toPrecision(digits)}`.replace("-", "−");
+const inMillimetres = metres => metres == null ? "" : fixed(metres * 1000, 0);
+const distance = metres => metres < 1000 ? `${metres.toFixed(0)} m` : `${(metres / 1000).toFixed(2)} km`;
+
+function kilometres(chainage, decimals = 1) {
+  if (chainage == null) return "";
+  const size = +Math.abs(chainage).toFixed(decimals), metres = (size % 1000).toFixed(decimals);
+  return `${chainage < 0 && size ? "-" : ""}${Math.floor(size / 1000)}+${metres.padStart(decimals ? 4 + decimals : 3, "0")}`;
+}
+
+/** A value with its 95 % interval, to the digits that the interval warrants. The interval is rounded up. */
+function measured(value, sigma, unit) {
+  const half = sigma * twin.coverage, finest = unit === "mm" ? 1 : 4;
+  if (!(half > 0)) return `${short(value)} ${unit}`;
+  const decimals = Math.max(0, Math.min(finest, -Math.floor(Math.log10(half / 2))));
+  return `${fixed(value, decimals)} ± ${fixed(Math.ceil(half * 10 ** decimals - 1e-9) / 10 ** decimals, decimals)} ${unit}`;
+}
+
+// Places
+
+/** y at x, where xs rise or fall. Past either end, the end piece goes on. */
+function interpolate(xs, ys, x) {
+  const way = Math.sign(xs.at(-1) - xs[0]);
+  let low = 0, high = xs.length - 1;
+  while (high - low > 1) {
+    const middle = low + high >> 1;
+    if ((xs[middle] - x) * way <= 0) low = middle; else high = middle;
+  }
+  return ys[low] + (ys[high] - ys[low]) * ((x - xs[low]) / (xs[high] - xs[low] || 1));
+}
+
+function extent(...lists) {
+  let low = Infinity, high = -Infinity;
+  for (const list of lists) for (const value of list) {
+    if (value < low) low = value;
+    if (value > high) high = value;
+  }
+  return [low, high];
+}
+
+for (const track of twin.tracks) {
+  const {x, y} = track, along = track.along = new Float64Array(x.length).fill(track.start_station);
+  for (let i = 1; i < x.length; i++) along[i] = along[i - 1] + Math.hypot(x[i] - x[i - 1], y[i] - y[i - 1]);
+}
+const chainageAt = (id, station) => things.has(id) && station != null
+  ? interpolate(things.get(id).stations, things.get(id).chainage, station) : null;
+
+function placeAt(track, chainage) {
+  const station = interpolate(track.chainage, track.stations, chainage);
+  return [track.x, track.y, track.z].map(values => interpolate(track.along, values, station));
+}
+
+/** Tell every view to show a place: {position, text, track, chainage, and perhaps a finding or an asset}. null: all. */
+const pickers = [];
+const pick = place => pickers.forEach(show => show(place));
+function pickAndGo(place) {
+  pick(place);
+  $("plan").scrollIntoView();
+}
+
+// Plots
+
+/** Plotly reads some tags in its labels. */
+const plain = text => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const rgb = parts => `rgb(${parts.map(part => Math.round(part * 255))})`;
+const AXIS = {gridcolor: "#edf0f3", zeroline: false, linecolor: "#c3ccd5", showline: true, mirror: true};
+
+function plot(element, traces, layout, buttons = ["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d"]) {
+  const font = {family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("ink")};
+  const common = {font, margin: {l: 60, r: 12, t: 28, b: 40}, hovermode: "closest", hoverlabel: {bgcolor: "#fff", font}};
+  const legend = {orientation: "h", x: 0, y: 1, yanchor: "bottom", bgcolor: "#fff0"};
+  const options = {responsive: true, displaylogo: false, showTips: false, modeBarButtons: [[...buttons, "toImage"]]};
+  return Plotly.react(element, traces, {...common, legend, ...layout}, options);
+}
+
+/** Round chainages, about `count` of them. */
+function chainageTicks([from, to], count = 9) {
+  const rough = (to - from) / count || 1, power = 10 ** Math.floor(Math.log10(rough));
+  const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power, tickvals = [];
+  for (let i = Math.ceil(from / step); i * step <= to; i++) tickvals.push(i * step);
+  return {tickvals, ticktext: tickvals.map(value => kilometres(value, step < 1 ? 2 : 0))};
+}
+
+/** Polylines as one trace's columns, with a break after each. */
+const joined = (lines, axes = "xy") =>
+  Object.fromEntries([...axes].map((axis, i) => [axis, lines.flatMap(line => [...line.map(point => point[i]), null])]));

@@ -1,0 +1,131 @@
+// Strip charts by chainage, with their intervals and limits.
+
+const GROUPS = [
+  ["Track geometry", /^(gauge|cant|twist|curvature|gradient|spacing)/],
+  ["Level and alignment", /^(level|alignment)/],
+  ["Overhead line", /^(wire|mast)/],
+  ["Lift and slew", /^(lift|slew)/],
+  ["Clearance and lineside", /^/],
+];
+const BUCKETS = 600; // across a chart
+const STRIP = 124; // px, with its title
+const groupOf = quantity => GROUPS.find(([, pattern]) => pattern.test(quantity))[0];
+
+/** The indices to draw within a range: all, or each bucket's lowest and highest, so that no peak is lost. */
+function thinned({chainage, values, discrete}, [from, to]) {
+  const margin = (to - from) / 20, inside = [];
+  for (let i = 0; i < chainage.length; i++) if (chainage[i] > from - margin && chainage[i] < to + margin) inside.push(i);
+  if (discrete || inside.length <= 2 * BUCKETS) return inside;
+  const kept = [], size = Math.ceil(inside.length / BUCKETS);
+  for (let start = 0; start < inside.length; start += size) {
+    let low = inside[start], high = low;
+    for (const i of inside.slice(start, start + size)) {
+      if (values[i] < values[low] || Number.isNaN(values[low])) low = i;
+      if (values[i] > values[high] || Number.isNaN(values[high])) high = i;
+    }
+    kept.push(Math.min(low, high), Math.max(low, high));
+  }
+  return kept;
+}
+
+function seriesTraces(series, range, yaxis) {
+  const {chainage, values, sigma} = series, kept = thinned(series, range), {unit} = quantityOf(series);
+  const half = i => sigma[i] * twin.coverage || 0, tone = colour("line");
+  const hovertext = kept.map(i => Number.isNaN(values[i]) ? "" : `${plain(nameOf(series.assets[i] ?? series.asset))} ` +
+    `km ${kilometres(chainage[i])}<br>${measured(values[i], sigma[i], unit)}`);
+  const trace = {yaxis, x: kept.map(i => chainage[i]), y: kept.map(i => values[i]), hovertext, hoverinfo: "text"};
+  if (series.discrete) return [{...trace, mode: "markers", marker: {color: tone, size: 5},
+    error_y: {array: kept.map(half), color: tone, thickness: 1, width: 0}}];
+  const bands = runs(kept, i => !Number.isNaN(values[i])).map(run => [
+    ...run.map(i => [chainage[i], values[i] + half(i)]), ...run.reverse().map(i => [chainage[i], values[i] - half(i)])]);
+  return [
+    {yaxis, ...joined(bands), mode: "lines", line: {width: 0}, fill: "toself", fillcolor: `${tone}2e`, hoverinfo: "skip"},
+    {...trace, mode: "lines", line: {color: tone, width: 1.2}},
+  ];
+}
+
+/** Wide enough for the values, their usual interval, and the nearest limit on either side unless that flattens them. */
+function stripRange(all, traces, limits) {
+  const [low, high] = extent(...traces.filter(trace => trace.hovertext).map(trace => trace.y));
+  if (low > high) return undefined;
+  const sigmas = all.flatMap(({sigma}) => [...sigma.filter((each, i) => each > 0 && i % Math.ceil(sigma.length / 200) === 0)]);
+  const half = twin.coverage * (sigmas.sort((a, b) => a - b)[sigmas.length >> 1] ?? 0), reach = 12 * (high - low + 2 * half);
+  const near = limits.map(({value}) => value).filter(value => value > low - reach && value < high + reach);
+  const next = [Math.max(...near.filter(value => value <= low)), Math.min(...near.filter(value => value >= high))];
+  const [from, to] = extent([low - half, high + half], next.filter(Number.isFinite)), pad = (to - from) / 10 || 1;
+  return [from - pad, to + pad];
+}
+
+function strip(all, range, number, domain, picked) {
+  const y = number ? `y${number + 1}` : "y", [{quantity, track}] = all, {label, unit, scale} = quantityOf(all[0]);
+  const traces = all.flatMap(series => seriesTraces(series, range, y));
+  const limits = all.flatMap(series => series.limits.flatMap(({level, low, high}) =>
+    [low, high].filter(value => value != null).map(value => ({level, value: value * scale}))));
+  const shapes = [...new Map(limits.map(limit => [limit.value, limit])).values()].map(({level, value}) => ({
+    type: "line", xref: "paper", x0: 0, x1: 1, yref: y, y0: value, y1: value, line: {color: colour(level), width: 1, dash: "4px,3px"}}));
+  const found = inspection.findings.filter(each => each.track === track && each.quantity === quantity
+    && each.chainage >= range[0] && each.chainage <= range[1]).slice(0, MOST_MARKS);
+  traces.push({yaxis: y, x: found.map(each => each.chainage), y: found.map(each => each.value * scale), mode: "markers",
+    marker: {color: found.map(each => colour(each.verdict)), size: 9, line: {color: "#fff", width: 1}}, meta: {found: () => found},
+    hovertext: found.map(each => `No. ${each.number}: ${VERDICTS[each.verdict]}`), hoverinfo: "text"});
+  if (picked?.quantity === quantity && picked.track === track) shapes.push({type: "rect", x0: picked.start, x1: picked.end,
+    yref: `${y} domain`, y0: 0, y1: 1, fillcolor: `${colour(picked.verdict)}22`, line: {width: 0}, layer: "below"});
+  const title = {text: `<b>${label}</b>, ${unit}`, xref: "paper", yref: "paper", x: 0, y: domain[1], xanchor: "left",
+    yanchor: "bottom", showarrow: false};
+  const axis = {...AXIS, domain, fixedrange: true, nticks: 5, exponentformat: "none", range: stripRange(all, traces, limits)};
+  return {traces, shapes, title, axis: [y.replace("y", "yaxis"), axis]};
+}
+
+function showCharts() {
+  const element = $("chart-plot"), choice = $("chart-track"), order = Object.keys(twin.quantities);
+  const charted = twin.tracks.filter(track => inspection.series.some(series => series.track === track.id));
+  choice.append(...charted.map(track => new Option(track.name, track.id)));
+  let group, picked = null, zoom = null;
+
+  function draw() {
+    const track = things.get(choice.value), own = inspection.series.filter(series => series.track === track.id);
+    const groups = GROUPS.map(([name]) => name).filter(name => own.some(series => groupOf(series.quantity) === name));
+    if (!groups.includes(group)) [group] = groups;
+    $("chart-groups").replaceChildren(...groups.map(name =>
+      make("button", {ariaPressed: name === group, onclick: () => { group = name; draw(); }}, name)));
+    const rank = quantity => quantity === picked?.quantity ? -1 : order.indexOf(quantity);
+    const shown = own.filter(series => groupOf(series.quantity) === group);
+    const names = [...new Set(shown.map(series => series.quantity))].sort((a, b) => rank(a) - rank(b));
+    const range = zoom ?? extent(track.chainage), count = names.length;
+    const strips = names.map((name, i) => strip(shown.filter(series => series.quantity === name), range, i,
+      [1 - (i + 1) / count, 1 - (i + 0.2) / count], picked));
+    const shapes = strips.flatMap(each => each.shapes);
+    if (picked?.track === track.id && picked.chainage != null) shapes.push({type: "line", name: "Picked",
+      x0: picked.chainage, x1: picked.chainage, yref: "paper", y0: 0, y1: 1 - 0.2 / count, line: {color: colour("ink"), width: 1, dash: "dot"}});
+    $("chart-notes").replaceChildren(...[...new Set(shown.filter(series => series.note)
+      .map(series => `${quantityOf(series).label}: ${series.note}`))].map(text => make("div", {}, text)));
+    const height = count * STRIP + 56;
+    element.style.height = `${height}px`;
+    const xaxis = {...AXIS, mirror: false, range: [...range], ...chainageTicks(range), title: {text: "Chainage, km"},
+      anchor: count > 1 ? `y${count}` : "y"};
+    return plot(element, strips.flatMap(each => each.traces), {height, margin: {l: 60, r: 12, t: 10, b: 46}, shapes, xaxis,
+      showlegend: false, annotations: strips.map(each => each.title), ...Object.fromEntries(strips.map(each => each.axis))});
+  }
+
+  draw();
+  choice.onchange = () => { zoom = null; draw(); };
+  pickers.push(place => {
+    picked = place;
+    const here = place?.chainage != null && charted.some(track => track.id === place.track);
+    if (here) choice.value = place.track;
+    if (place?.quantity) group = groupOf(place.quantity);
+    const [from, to] = here ? extent([place.start ?? place.chainage, place.end ?? place.chainage]) : [];
+    if (!place?.fromChart) zoom = here ? [from - AROUND, to + AROUND] : null;
+    draw();
+  });
+  element.on("plotly_relayout", change => {
+    if (!Object.keys(change).some(key => key.startsWith("xaxis."))) return;
+    zoom = change["xaxis.autorange"] ? null : [...element.layout.xaxis.range];
+    draw();
+  });
+  element.on("plotly_click", ({points: [point]}) => {
+    const track = things.get(choice.value), finding = point.data.meta?.found()[point.pointIndex];
+    pick({fromChart: true, ...finding ? pickOf(finding) : {track: track.id, chainage: point.x,
+      position: placeAt(track, point.x), text: `${track.name} at km ${kilometres(point.x)}`}});
+  });
+}

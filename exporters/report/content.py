@@ -1,0 +1,107 @@
+"""What the page shows of a twin."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exporters.report.packing import Packer
+from ontology.changes import Change, Registration
+from ontology.inspection import COVERAGE, QUANTITIES, SIGNS, Inspection, Series
+from ontology.manifest import Manifest
+from ontology.model import Assets, Track
+
+MILLIMETRE = 0.001
+FINE = {"mm": 0.01, "m": 0.001}  # steps of a chart's values, by unit
+FINEST = 0.0001  # that of any other unit
+PLOTTED = {"centreline", "gauge", "cant", "basis", "uncertainty"}  # of a track; the series stand for these
+
+
+class Backdrop(NamedTuple):
+    """The space that the scan filled, in square blocks of columns. Grids are [block, row, column]."""
+
+    corners: NDArray[np.float64]  # (blocks, 3): the lowest x, y and z of each
+    cell: float  # a column's side
+    layer: float  # the height that each bit of `occupied` stands for
+    occupied: NDArray[np.uint32]
+    bed: NDArray[np.uint16]  # the height of the track's bed over the corner, in `bed_step`; 0 where there is none
+    bed_step: float
+
+
+@dataclass(frozen=True)
+class Report:
+    """A twin as it stood after the manifest's last epoch."""
+
+    manifest: Manifest
+    assets: Assets
+    inspection: Inspection | None = None
+    changes: Sequence[Change] = ()
+    registration: Registration | None = None
+    backdrop: Backdrop | None = None
+
+    def document(self, packer: Packer) -> dict[str, Any]:
+        assets, inspection, registration = self.assets, self.inspection, self.registration
+        series = inspection.series if inspection else []
+        return {
+            "twin": self.manifest.id,
+            "crs": self.manifest.crs and self.manifest.crs.name,
+            "epochs": _epochs(self.manifest),
+            "quantities": {name: quantity._asdict() for name, quantity in QUANTITIES.items()},
+            "coverage": COVERAGE,
+            "signs": SIGNS,
+            "tracks": [_track(track, series, packer) for track in assets.tracks],
+            "assets": assets.named(),
+            "classes": assets.classes,
+            "properties": assets.properties,
+            "contradictions": assets.contradictions,
+            "inspection": inspection and dict(inspection) | {"series": _series(series, packer)},
+            "changes": list(self.changes),
+            "registration": registration and registration.model_dump(exclude={"places", "shifts"}),
+            "backdrop": self.backdrop and _backdrop(self.backdrop, packer),
+        }
+
+
+def _epochs(manifest: Manifest) -> list[dict[str, Any]]:
+    """Scans go by their names alone, as a page that is sent on should not show its maker's folders."""
+    return [
+        {
+            "number": epoch.number,
+            "date": epoch.date,
+            "points": sum(source.points for source in epoch.sources),
+            "files": [PureWindowsPath(source.path).name for source in epoch.sources],  # splits at either slash
+        }
+        for epoch in manifest.epochs
+    ]
+
+
+def _track(track: Track, series: list[Series], packer: Packer) -> dict[str, Any]:
+    length = track.alignment.length
+    ends = [track.start_station, track.start_station + length]
+    longest = max((each for each in series if each.track == track.id), key=lambda s: len(s.stations), default=None)
+    ruler = (longest.stations, longest.chainage) if longest and len(longest.stations) > 1 else (ends, ends)
+    lists = dict(zip(("stations", "chainage", "cant"), (*ruler, track.cant), strict=True))
+    lists |= dict(zip("xyz", np.array(track.centreline).T, strict=True))
+    packed = {name: packer.series(values, MILLIMETRE) for name, values in lists.items()}
+    return {name: value for name, value in track if name not in PLOTTED} | packed | {"length": length}
+
+
+def _series(series: list[Series], packer: Packer) -> list[dict[str, Any]]:
+    found = []
+    last: list[float] | None = None
+    for each in series:
+        if each.chainage != last:  # most of a track's series share theirs
+            last, chainage = each.chainage, packer.series(each.chainage, MILLIMETRE)
+        _, unit, scale = QUANTITIES[each.quantity]
+        step = FINE.get(unit, FINEST)
+        packed = {name: packer.series(getattr(each, name), step, scale) for name in ("values", "sigma")}
+        found.append(dict(each) | packed | {"chainage": chainage, "stations": None})
+    return found
+
+
+def _backdrop(backdrop: Backdrop, packer: Packer) -> dict[str, Any]:
+    grids = {"occupied": packer.grid(backdrop.occupied.astype("<u4")), "bed": packer.grid(backdrop.bed.astype("<u2"))}
+    corners = {axis: packer.series(values, MILLIMETRE) for axis, values in zip("xyz", backdrop.corners.T, strict=True)}
+    return backdrop._asdict() | grids | {"corners": corners, "side": backdrop.occupied.shape[-1]}

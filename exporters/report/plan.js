@@ -1,0 +1,119 @@
+// The plan: tracks, assets, findings and changes over the scan. Only what is in view is drawn.
+
+const CLOSE = 600; // m across the plan, under which single rails and all assets are drawn
+const FAR = 5000; // m, over which no assets are
+const AROUND = 80; // m on either side of a picked place
+const MOST_MARKS = 400; // of one verdict in view; the list has the worst first
+
+/** Turned so that the longest track runs from left to right, with rising chainage. */
+function planFrame() {
+  const track = twin.tracks.reduce((best, each) => each.length > best.length ? each : best);
+  const [[x0, y0], [x1, y1]] = extent(track.chainage).map(chainage => placeAt(track, chainage));
+  const angle = Math.atan2(y1 - y0, x1 - x0), cos = Math.cos(angle), sin = Math.sin(angle);
+  return {track, angle, to: ([x, y]) => [(x - x0) * cos + (y - y0) * sin, (y - y0) * cos - (x - x0) * sin]};
+}
+
+/** A track's vertex i, moved to the top of the left (1) or the right (-1) rail, or left in the middle (0). */
+function railAt(track, i, side) {
+  const {x, y, z} = track, a = Math.max(0, i - 1), b = Math.min(x.length - 1, i + 1);
+  const out = side * (track.nominal_gauge + track.head_width) / 2 / (Math.hypot(x[b] - x[a], y[b] - y[a]) || 1);
+  return [x[i] - (y[b] - y[a]) * out, y[i] + (x[b] - x[a]) * out, z[i] + side * track.cant[i] / 2];
+}
+
+/** The runs of a polyline whose points pass `wanted`. */
+function runs(points, wanted) {
+  const found = [[]];
+  for (const point of points) if (wanted(point)) found.at(-1).push(point); else if (found.at(-1).length) found.push([]);
+  return found.filter(run => run.length > 1);
+}
+
+function rails(sides, stride = 1) {
+  return twin.tracks.flatMap(track => sides.map(side => Array.from({length: Math.ceil((track.x.length - 1) / stride) + 1},
+    (_, k) => railAt(track, Math.min(k * stride, track.x.length - 1), side))));
+}
+
+function planTraces(frame, inView, span) {
+  const lines = (name, paths, line) => ({name, mode: "lines", line, hoverinfo: "skip",
+    ...joined(paths.flatMap(path => runs(path.map(frame.to), inView)))});
+  const marks = (name, places, marker, label) => {
+    const shown = places.filter(place => inView(frame.to(place.position))).slice(0, MOST_MARKS);
+    const [x, y] = [0, 1].map(axis => shown.map(place => frame.to(place.position)[axis]));
+    return {name, x, y, marker, mode: label && span < FAR ? "markers+text" : "markers", meta: {places: () => shown},
+      text: shown.map(place => label?.(place)), textposition: "top center", textfont: {color: colour("ink"), weight: 600, shadow: "auto"},
+      hoverinfo: "text", hovertext: shown.map(place => plain(place.text).replace(/(.{60,}?) /g, "$1<br>"))};
+  };
+  const close = span < CLOSE, assets = span < FAR ? twin.assets : [], edge = {color: "#fff", width: 1};
+  const standing = assets.filter(asset => !asset.role && !isPart(asset));
+  const long = standing.filter(asset => close && asset.path.length > 1).map(asset => asset.path);
+  const of = test => standing.filter(test).map(assetPlace);
+  return [
+    lines("Structures", long, {color: "#8a7355", width: 1.5}),
+    lines("Track", rails(close ? [-1, 1] : [0], Math.ceil(span / 400)), {color: colour("navy"), width: 1.2}),
+    marks("Masts", of(asset => asset.base), {color: "#47535f", size: close ? 7 : 3, symbol: "square"}),
+    marks("Other assets", of(asset => !asset.base), {color: colour("line"), size: close ? 8 : 5}),
+    marks("Changes", twin.changes.map(changePlace), {color: "#7b3fa0", size: 10, symbol: "diamond", line: edge}),
+    ...Object.entries(VERDICTS).reverse().map(([verdict, name]) => marks(name,
+      inspection.findings.filter(finding => finding.verdict === verdict).map(pickOf),
+      {color: colour(verdict), size: 13, symbol: "triangle-down", line: edge}, place => place.number)),
+  ].filter(trace => trace.x.length);
+}
+
+/** Chainage marks along the longest track, a north arrow and a scale bar. */
+function planFurniture(frame, inView, span) {
+  const seen = [...frame.track.chainage].filter((each, i) => i % 4 === 0 && inView(frame.to(placeAt(frame.track, each)), 0));
+  const {tickvals, ticktext} = seen.length ? chainageTicks(extent(seen)) : {tickvals: []};
+  const soft = {font: {color: colour("soft"), size: 11}, arrowcolor: colour("soft"), arrowwidth: 1};
+  const annotations = tickvals.map((chainage, i) => {
+    const [x, y] = frame.to(placeAt(frame.track, chainage));
+    return {x, y, text: ticktext[i], ax: 0, ay: 34, arrowhead: 0, bgcolor: "#fffc", ...soft};
+  });
+  const paper = {xref: "paper", yref: "paper"}, bar = chainageTicks([0, span], 12).tickvals[1];
+  const north = {ax: -24 * Math.sin(frame.angle), ay: 24 * Math.cos(frame.angle), arrowhead: 2, arrowwidth: 1.5};
+  annotations.push({...paper, ...soft, ...north, x: 0.965, y: 0.86, text: "N", xanchor: "center", yanchor: "middle"},
+    {...paper, ...soft, x: 0.02, y: 0.055, text: distance(bar), showarrow: false, xanchor: "left", yanchor: "bottom"});
+  const line = {color: colour("soft"), width: 3};
+  return {annotations, shapes: [{...paper, type: "line", x0: 0.02, x1: 0.02 + bar / span, y0: 0.05, y1: 0.05, line}]};
+}
+
+function showPlan() {
+  const frame = planFrame(), element = $("plan-plot"), height = 340, margin = {l: 1, r: 1, t: 28, b: 1};
+  const corners = rails([0], 10).flat().map(frame.to);
+  const whole = [0, 1].map(axis => extent(corners.map(corner => corner[axis])))
+    .map(([low, high]) => [low - 14 - (high - low) / 20, high + 14 + (high - low) / 20]);
+  let picked = null;
+
+  /** Show at least these ranges, at one scale both ways. */
+  function draw(ranges) {
+    const sizes = [element.clientWidth - margin.l - margin.r, height - margin.t - margin.b];
+    const scale = Math.max(0.01, ...ranges.map(([low, high], axis) => (high - low) / sizes[axis]));
+    const [xs, ys] = ranges.map(([low, high], axis) => [-1, 1].map(way => (low + high + way * scale * sizes[axis]) / 2));
+    const span = xs[1] - xs[0];
+    const inView = ([u, v], more = span / 10) => u > xs[0] - more && u < xs[1] + more && v > ys[0] - more && v < ys[1] + more;
+    const traces = planTraces(frame, inView, span);
+    if (picked) traces.push({name: "Picked", ...joined([[frame.to(picked.position)]]), mode: "markers", hoverinfo: "skip",
+      showlegend: false, marker: {symbol: "circle-open", size: 42, color: colour("line"), line: {width: 2}}});
+    const axis = range => ({...AXIS, range, showgrid: false, showticklabels: false});
+    return plot(element, traces, {height, margin, xaxis: axis(xs), yaxis: axis(ys), showlegend: true, plot_bgcolor: "#f4f6f1",
+      images: scanImage(frame, xs, ys), ...planFurniture(frame, inView, span)});
+  }
+
+  function show(place) {
+    picked = place;
+    const hint = "Drag to zoom, and click a mark to pick it." +
+      (twin.backdrop ? " Under the tracks lies the scan: the darker the green, the more stands there." : "");
+    $("picked").replaceChildren(...place?.finding ? [badge(place.verdict), ` No. ${place.number}. `] : [],
+      place?.text ?? make("span", {className: "note"}, hint));
+    if (!place) return draw(whole);
+    const [u, v] = frame.to(place.position);
+    return draw([[u - AROUND, u + AROUND], [v, v]]);
+  }
+
+  show(null);
+  pickers.push(show);
+  $("whole").onclick = () => pick(null);
+  element.on("plotly_click", ({points: [point]}) => pick(point.data.meta.places()[point.pointIndex]));
+  element.on("plotly_relayout", change => {
+    if (change["xaxis.autorange"]) return draw(whole);
+    if (Object.keys(change).some(key => /range|autosize/.test(key))) draw([element.layout.xaxis.range, element.layout.yaxis.range]);
+  });
+}

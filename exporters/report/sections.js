@@ -1,0 +1,36 @@
+// Cross-sections, with the clearance outline and the ballast's profile.
+
+function showSections() {
+  const choice = $("section-choice"), all = inspection.sections;
+  choice.append(...all.map((section, i) =>
+    new Option(`${nameOf(section.track)}, km ${kilometres(section.chainage)}: ${section.title}`, i)));
+
+  function draw() {
+    const section = all[choice.value];
+    const line = (name, points, color, dash) => ({name, ...joined([points]), mode: "lines", line: {color, dash, width: 1.5}});
+    const dots = (name, points, marker) => ({name, ...joined([points]), mode: "markers", marker});
+    const traces = [
+      dots("Scan", section.points, {color: "#5b6875", size: 3}),
+      {...line(`Outline ${plain(inspection.criteria.outline)}`, section.outline, colour("line")), fill: "toself",
+        fillcolor: `${colour("line")}12`, hoveron: "points"},
+      line("Bed", section.bed, "#8a7355"),
+      line("Ballast profile", section.profile, colour("within limits"), "dash"),
+      dots("Earlier lining", section.earlier, {color: "#7b3fa0", size: 3}),
+      dots("Rail tops", section.rails, {color: colour("navy"), size: 8, symbol: "square"}),
+      dots("Nearest obstacle", section.nearest ? [section.nearest] : [],
+        {color: colour("immediate"), size: 13, symbol: "circle-open", line: {width: 2}}),
+    ].filter(trace => trace.x.length > 1).map(trace => ({...trace, hovertemplate: "%{x:.2f} m, %{y:.2f} m<extra></extra>"}));
+    return plot($("section-plot"), traces, {height: 460, showlegend: true,
+      xaxis: {...AXIS, title: {text: "Offset to the right, m"}}, yaxis: {...AXIS, title: {text: "Height, m"}, scaleanchor: "x"}});
+  }
+
+  draw();
+  choice.onchange = draw;
+  pickers.push(place => {
+    if (place?.chainage == null) return;
+    const away = ({defect, track, chainage}) => defect && defect === place.finding?.id ? -1
+      : track === place.track ? Math.abs(chainage - place.chainage) : Infinity;
+    choice.value = all.reduce((best, section, i) => away(section) < away(all[best]) ? i : best, +choice.value);
+    draw();
+  });
+}

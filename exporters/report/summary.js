@@ -1,0 +1,88 @@
+// The summary and the findings.
+
+const SEVERITY = [...Object.keys(VERDICTS), "within limits"];
+const quantityOf = item => twin.quantities[item.quantity];
+const pickOf = finding => ({...finding, finding, asset: null});
+
+function verdictSentence() {
+  if (!twin.tracks.length) return "No railway was found in the scans.";
+  if (!twin.inspection) return "This twin holds no inspection.";
+  const sure = inspection.findings.filter(finding => finding.verdict !== "cannot tell");
+  const unsure = inspection.findings.length - sure.length;
+  const open = inspection.series.some(series => series.verdict === "cannot tell");
+  const doubt = unsure ? ` For ${counted(unsure, sure.length ? "further place" : "place")}, the scan cannot tell.`
+    : open ? " Some quantities are too uncertain to be called within limits." : "";
+  if (!sure.length) return `Nothing is shown to be beyond a limit.${doubt}`;
+  const [worst] = sure, what = quantityOf(worst).label.replace(/^./, letter => letter.toLowerCase());
+  const opening = sure.length > 1 ? `${counted(sure.length, "place")} are beyond a limit. The worst` : "One place is beyond a limit";
+  return `${opening}: ${what}, on ${nameOf(worst.track)} at km ${kilometres(worst.chainage)}.${doubt}`;
+}
+
+/** The worst verdict on each quantity that has limits, so that silence is not taken for soundness. */
+function verdictsByQuantity() {
+  const worst = new Map();
+  for (const {quantity, verdict} of [...inspection.series, ...inspection.findings]) {
+    const label = twin.quantities[quantity].label.replace(/, (left|right) rail$/, "");
+    if (verdict) worst.set(label, Math.min(worst.get(label) ?? Infinity, SEVERITY.indexOf(verdict)));
+  }
+  return SEVERITY.map((verdict, rank) =>
+    [badge(verdict), [...worst].filter(([, each]) => each === rank).map(([label]) => label).join(" · ") || null]);
+}
+
+function criteria() {
+  const {criteria: by, control} = inspection, assumed = flag => flag ? " (assumed)" : "";
+  const accuracy = [["in plan", control?.plan], ["in height", control?.height]].filter(([, rms]) => rms != null)
+    .map(([where, rms]) => `${inMillimetres(rms)} mm ${where}`).join(", ");
+  return [
+    ["Line speed", `${by.speed} km/h${assumed(by.speed_assumed)}`],
+    ["Limits", by.limits + assumed(by.limits_assumed)],
+    ["Clearance outline", by.outline + assumed(by.outline_assumed)],
+    ["Absolute accuracy", accuracy ? `${accuracy} (rms)` : "Unknown without control points"],
+  ];
+}
+
+function showSummary() {
+  const epoch = twin.epochs.at(-1), length = twin.tracks.reduce((sum, track) => sum + track.length, 0);
+  const [from, to] = extent(...twin.tracks.map(track => track.chainage));
+  $("subtitle").textContent = [
+    twin.tracks.length && `km ${kilometres(from, 0)} to ${kilometres(to, 0)}`,
+    epoch.date ? `Surveyed ${epoch.date}` : "Undated survey",
+    twin.epochs.length > 1 && `Epoch ${epoch.number}`,
+    twin.crs ?? "Local coordinates",
+  ].filter(Boolean).join("  ·  ");
+  const card = (value, label, tone = "") => make("div", {className: `card ${tone}`}, make("b", {}, value), label);
+  const verdicts = Object.entries(twin.inspection ? VERDICTS : {}).map(([verdict, label]) =>
+    card(inspection.findings.filter(finding => finding.verdict === verdict).length, label, toneOf(verdict)));
+  $("summary").append(make("p", {className: "lead"}, verdictSentence()));
+  if (!twin.tracks.length) return;
+  $("summary").append(make("div", {className: "cards"}, verdicts,
+    card(distance(length), `in ${counted(twin.tracks.length, "track")}`),
+    card(twin.assets.length.toLocaleString("en"), "Assets"),
+    twin.epochs.length > 1 && card(twin.changes.length, "Changes")));
+  if (twin.inspection) $("summary").append(make("div", {className: "pair"},
+    make("div", {}, heading("The worst of each quantity"), terms(verdictsByQuantity())),
+    make("div", {}, heading("Judged by"), terms(criteria()))));
+}
+
+function showFindings() {
+  const scaled = (finding, name) => finding[name] * quantityOf(finding).scale;
+  const columns = [
+    ["No.", finding => finding.number, "number"],
+    ["Verdict", finding => badge(finding.verdict)],
+    ["Quantity", finding => quantityOf(finding).label],
+    ["Where", finding => [finding.track, finding.asset].map(nameOf).filter(Boolean).join(", ")],
+    ["Worst at km", finding => kilometres(finding.chainage), "number"],
+    ["Length", ({start, end}) => Math.abs(end - start) >= 0.5 ? distance(Math.abs(end - start)) : "", "number"],
+    ["Value, 95 %", each => measured(scaled(each, "value"), scaled(each, "sigma"), quantityOf(each).unit), "number"],
+    ["Limit", finding => `${short(scaled(finding, "limit"))} ${quantityOf(finding).unit}`, "number"],
+  ];
+  const filters = [["Verdict", each => VERDICTS[each.verdict]], columns[2], ["Track", each => nameOf(each.track)]];
+  const some = inspection.findings.length > 0;
+  $("findings").append(
+    some ? table(columns, inspection.findings, {filters, size: 10, onPick: finding => pickAndGo(pickOf(finding))})
+      : make("p", {}, "None."),
+    make("ul", {className: "note"}, [
+      some && "Pick a finding to see it on the plan and the charts. “Cannot tell”: its 95 % interval spans a limit.",
+      ...inspection.notes, twin.signs,
+    ].filter(Boolean).map(text => make("li", {}, text))));
+}

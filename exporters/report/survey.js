@@ -1,0 +1,80 @@
+// The owner's data against the twin, the changes, and the survey's quality.
+
+function changePlace(change) {
+  const [start, end] = change.stations?.map(station => chainageAt(change.track, station)) ?? [];
+  const chainage = start == null ? null : (start + end) / 2;
+  return {position: change.position, text: `${change.name}: ${change.change}`, track: change.track, chainage, start, end};
+}
+
+function changeSize({unit}, value) {
+  if (value == null) return "";
+  if (unit === "m" && Math.abs(value) < 1) return `${inMillimetres(value)} mm`;
+  return unit === "rad" ? `${fixed(value * 1000, 1)} mm/m` : `${fixed(value, 1)} ${unit === "m3" ? "m³" : unit ?? ""}`;
+}
+
+function showChanges() {
+  const before = twin.epochs.at(-2), fit = twin.registration;
+  if (!before) return $("changes").append(make("p", {}, "This is the first survey, so there is nothing to compare it with."));
+  const columns = [
+    ["Change", change => capital(change.change)], ["Kind", change => capital(change.kind.replaceAll("_", " "))],
+    ["What", change => change.name], ["Track", change => nameOf(change.track)],
+    ["km", ({track, stations}) => [...new Set(stations?.map(each => kilometres(chainageAt(track, each), 0)))].join(" to "), "number"],
+    ["Size", change => changeSize(change, change.size), "number"],
+    ["Detectable from", change => changeSize(change, change.level_of_detection), "number"],
+  ];
+  $("changes").append(
+    make("p", {}, `${counted(twin.changes.length, "change")} since epoch ${before.number} (${before.date ?? "undated"}).`),
+    ...twin.changes.length
+      ? [table(columns, twin.changes, {filters: columns.slice(0, 2), onPick: change => pickAndGo(changePlace(change))})] : [],
+    ...fit ? [`Registration: ${fit.basis}. The survey was moved by up to ${inMillimetres(fit.largest_shift)} mm, which ` +
+      `leaves ${inMillimetres(fit.residual)} mm (rms) at ${counted(fit.anchors, "anchor")}.`, ...fit.warnings].map(note) : []);
+}
+
+function showOwner() {
+  const {register_match: register, design, control} = inspection;
+  const onPick = row => pickAndGo({position: row.position, text: row.name});
+  const lengths = (...pairs) => pairs.map(([title, name]) => [`${title}, mm`, row => inMillimetres(row[name]), "number"]);
+  const named = [["Name", row => row.name], ["Kind", row => row.kind], ["In the twin", row => nameOf(row.asset)]];
+  const status = ["Status", row => capital(row.status)];
+  if (register) $("owner").append(heading("Asset register"),
+    table([status, ...named, ["Apart, m", row => fixed(row.distance, 2), "number"]],
+      [...register].sort((a, b) => (a.status === "matched") - (b.status === "matched")), {onPick, filters: [status]}),
+    note("Missing: in the register, and not in the scan. Extra: the reverse. Outside: where the survey did not reach."));
+  if (design) $("owner").append(heading("Design"), table([
+    ["Track", row => nameOf(row.track)], ["Alignment", row => row.alignment],
+    ["km", row => `${kilometres(row.start)} to ${kilometres(row.end)}`, "number"],
+    ...lengths(["Largest slew", "largest_slew"], ["Largest lift", "largest_lift"]),
+    ["Above the design", row => distance(row.lowering), "number"]], design));
+  if (control) $("owner").append(heading("Control points"),
+    table([...named, ...lengths(["Along", "along"], ["Across", "across"], ["Height", "height"])], control.residuals, {onPick}),
+    note("The twin less the surveyed point."));
+}
+
+function showQuality() {
+  const all = inspection.quality, median = values => [...values].sort((a, b) => a - b)[values.length >> 1];
+  const gaps = all.flatMap(({track, gaps}) => gaps.map(gap => ({...gap, track, chainage: (gap.start + gap.end) / 2})));
+  const track = ["Track", row => nameOf(row.track)], element = make("div", {id: "density-plot"});
+  if (all.length) {
+    $("quality").append(table([
+      track, ["Density on the bed, points/m²", row => fixed(median(row.density), 0), "number"],
+      ["Noise on the rails, mm", row => row.noise == null ? "" : fixed(row.noise * 1000, 1), "number"],
+      ...["measured", "estimated", "bridged"].map(basis => [capital(basis), row => percent(row[basis]), "number"]),
+      ["Gaps", row => row.gaps.length, "number"]], all),
+    note("Measured: both gauge faces were seen. Estimated: the rails were seen, and the gauge is their distance less a " +
+      "head's width. Bridged: the rails were hidden, and the track is carried across by its model."), element);
+    const range = extent(...all.map(row => row.chainage));
+    plot(element, all.map(row => ({name: plain(nameOf(row.track)), x: row.chainage, y: row.density, mode: "lines",
+      line: {width: 1.2}, hovertemplate: "%{y:.0f} points/m²"})), {height: 220, showlegend: true,
+      colorway: [colour("line"), "#8a7355", "#2c7a4b", "#7b3fa0", "#47535f"],
+      xaxis: {...AXIS, ...chainageTicks(range), title: {text: "Chainage, km"}},
+      yaxis: {...AXIS, rangemode: "tozero", fixedrange: true, title: {text: "points/m²"}}});
+  }
+  if (gaps.length) $("quality").append(heading("Where the rails were not seen"), table([
+    track, ["From km", gap => kilometres(gap.start), "number"], ["To km", gap => kilometres(gap.end), "number"],
+    ["Length, m", gap => fixed(Math.abs(gap.end - gap.start), 1), "number"]], gaps, {size: 6,
+    onPick: gap => pickAndGo({...gap, position: placeAt(things.get(gap.track), gap.chainage), text: `A gap in ${nameOf(gap.track)}`})}));
+  $("quality").append(heading("Surveys"), table([
+    ["Epoch", epoch => epoch.number], ["Date", epoch => epoch.date ?? "unknown"],
+    ["Scans", ({files}) => files.slice(0, 3).join(", ") + (files.length > 3 ? ` and ${files.length - 3} more` : "")],
+    ["Points", epoch => epoch.points.toLocaleString("en"), "number"]], twin.epochs));
+}

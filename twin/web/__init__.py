@@ -1,0 +1,1 @@
+"""The server: the report, a REST API and a SPARQL endpoint."""

@@ -1,0 +1,155 @@
+"""The REST API, under /api."""
+
+import datetime
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from exporters.features import TRACK
+from ontology.changes import Change
+from ontology.findings import Point
+from ontology.inspection import Defect, Verdict
+from ontology.manifest import Crs
+from ontology.model import Asset, Assets, Mast, Object, Switch, Track, Wire
+from ontology.vocabulary import property_iri
+from twin.exporting import export
+from twin.queries import shipped_queries
+from twin.store import DERIVED, Twin
+from twin.web.views import View, Viewed
+
+MOST_ITEMS = 10_000  # in one answer
+EXPORTS = ("findings.csv", "geometry.csv", "assets.csv", "twin.gpkg", "twin.geojson", "twin.dxf", "alignments.xml")
+DOWNLOADS = (*DERIVED, "graph.jsonld", *EXPORTS)
+
+Item = TypeVar("Item")
+router = APIRouter(prefix="/api", tags=["Twin"])
+
+
+class Page(BaseModel, Generic[Item]):
+    total: int = Field(description="How many fit the filters, on all pages.")
+    items: list[Item]
+
+
+class Window(BaseModel):
+    offset: Annotated[int, Query(ge=0)] = 0
+    limit: Annotated[int, Query(ge=1, le=MOST_ITEMS)] = 1000
+
+    def of(self, items: Sequence) -> dict:
+        return {"total": len(items), "items": items[self.offset : self.offset + self.limit]}
+
+
+class Survey(BaseModel):
+    number: int
+    date: datetime.date | None
+
+
+class About(BaseModel):
+    id: str
+    crs: Crs | None
+    base_iri: str
+    epochs: list[Survey]
+    downloads: list[str]
+
+
+class Listed(BaseModel):
+    id: str
+    name: str
+    type: str = Field(description="The IRI of its class.")
+    confidence: float
+    position: Point = Field(description="Its foot; a track's start.")
+    track: str | None = Field(None, description="The id of the nearest track.")
+    station: float | None = Field(None, description="Metres from that track's start.")
+
+
+Windowed = Annotated[Window, Depends()]
+OnTrack = Annotated[str | None, Query(description="A track's name or id.")]
+
+
+@router.get("/twin")
+def about(request: Request) -> About:
+    """The twin's system, its epochs, and what can be downloaded."""
+    manifest = Twin(request.app.state.views.path).manifest
+    names = [name for name in DOWNLOADS if manifest.crs or not name.endswith(".geojson")]
+    return About.model_validate(manifest.model_dump() | {"downloads": names})
+
+
+@router.get("/assets", response_model=Page[Listed])
+def assets(
+    view: Viewed,
+    window: Windowed,
+    of_class: Annotated[
+        str | None, Query(alias="class", description="Such as Mast, or an IRI. Subclasses fit.")
+    ] = None,
+    track: OnTrack = None,
+) -> dict:
+    """Tracks, and then all other assets."""
+    every, on = view.twin.assets, _id(view, track)
+    wanted = of_class and property_iri(of_class.removeprefix("rt:"))
+    rows = [_listed(each) for each in view.things.values() if not wanted or wanted in _classes(every, each)]
+    return window.of([row for row in rows if on in (None, row.track)])
+
+
+@router.get("/assets/{asset:path}")
+def asset(view: Viewed, asset: str) -> Track | Switch | Mast | Wire | Object:
+    """All of one asset, with the rules that named it. `asset` is its name, id or IFC GlobalId."""
+    return view.find(asset)  # type: ignore[return-value]
+
+
+@router.get("/findings", response_model=Page[Defect])
+def findings(
+    view: Viewed, window: Windowed, verdict: Verdict | None = None, quantity: str | None = None, track: OnTrack = None
+) -> dict:
+    """Where a limit is passed, or the scan cannot tell; the worst first. Lengths are metres."""
+    wanted = {"verdict": verdict, "quantity": quantity, "track": _id(view, track)}
+    if (inspection := view.twin.present.inspection) is None:
+        raise HTTPException(404, "this twin holds no inspection")
+    return window.of(_fitting(inspection.findings, wanted))
+
+
+@router.get("/changes", response_model=Page[Change])
+def changes(view: Viewed, window: Windowed, change: str | None = None, kind: str | None = None) -> dict:
+    """What the epoch found to differ from the one before it."""
+    return window.of(_fitting(view.twin.changes, {"change": change, "kind": kind}))
+
+
+@router.get("/queries")
+def queries() -> dict[str, str]:
+    """The shipped SPARQL queries, by name."""
+    return {name: path.read_text(encoding="utf-8") for name, path in shipped_queries().items()}
+
+
+@router.get("/downloads/{name}", response_class=Response)
+def download(view: Viewed, name: str) -> Response:
+    """One of the files that /api/twin lists."""
+    if name not in DOWNLOADS:
+        raise HTTPException(404, f"there is no such download; ask for one of {', '.join(DOWNLOADS)}")
+    if name in DERIVED:
+        content = view.derived(name)
+    else:
+        with tempfile.TemporaryDirectory(prefix="railtwin-") as folder:
+            content = export(view.twin, Path(folder, name)).read_bytes()
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, media_type="application/octet-stream", headers=headers)
+
+
+def _id(view: View, name: str | None) -> str | None:
+    return None if name is None else view.find(name).id
+
+
+def _fitting(items: Sequence[Item], wanted: dict[str, str | None]) -> list[Item]:
+    return [item for item in items if all(value in (None, getattr(item, name)) for name, value in wanted.items())]
+
+
+def _classes(every: Assets, asset: Asset | Track) -> list[str]:
+    return [*([TRACK] if isinstance(asset, Track) else every.classes[asset.type].lineage), *asset.also]
+
+
+def _listed(asset: Asset | Track) -> Listed:
+    if isinstance(asset, Track):
+        return Listed.model_validate(dict(asset) | {"type": TRACK, "position": asset.centreline[0]})
+    track = next(iter(asset.relations.get("nearestTrack", [])), None)
+    return Listed.model_validate(dict(asset) | {"track": track, "station": asset.facts.get("station")})

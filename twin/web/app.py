@@ -1,0 +1,45 @@
+"""The server's routes, put together behind the guard."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import metadata
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.types import ASGIApp
+
+from ontology.errors import RailtwinError
+from twin.web import api
+from twin.web.engines import Engines
+from twin.web.guard import Guard
+from twin.web.sparql import sparql_routes
+from twin.web.views import Viewed, Views
+
+
+def create_app(twin: Path, token: str | None, timeout: float) -> ASGIApp:
+    engines = Engines(timeout)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        engines.close()
+
+    # FastAPI's own pages of documentation would load their scripts from another site.
+    version = metadata.version("railtwin")
+    app = FastAPI(title="railtwin", version=version, docs_url=None, redoc_url=None, lifespan=lifespan)
+    app.state.views = Views(twin)
+    app.include_router(api.router)
+    app.include_router(sparql_routes(engines))
+
+    @app.get("/", response_class=HTMLResponse, tags=["Report"])
+    def report(view: Viewed) -> bytes:
+        """The report, with a query box and a choice of epoch."""
+        return view.page
+
+    @app.exception_handler(RailtwinError)
+    def unfit(_: Request, error: RailtwinError) -> JSONResponse:
+        """The twin cannot give this as it stands, say with a slip in its corrections. The next request looks again."""
+        return JSONResponse({"detail": str(error)}, 409)
+
+    return Guard(app, token)

@@ -1,0 +1,86 @@
+"""The twin as each request finds it. What was read is kept for as long as the folder says the same."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Query, Request
+
+from exporters.features import numbered
+from ontology.errors import RailtwinError
+from ontology.model import Asset, Track
+from twin.lookup import Directory
+from twin.reporting import report_page
+from twin.store import Twin
+from twin.store.present import inputs
+
+KEPT = 3  # states in memory: the present, and two others to compare it with
+
+
+class View:
+    """One state of a twin."""
+
+    def __init__(self, twin: Twin, key: bytes) -> None:
+        self.twin, self.key = twin, key
+
+    @cached_property
+    def page(self) -> bytes:
+        return report_page(self.twin.present, served=True)
+
+    @cached_property
+    def things(self) -> dict[str, Asset | Track]:
+        return {thing.id: thing for _, thing in numbered(self.twin.assets)}
+
+    @cached_property
+    def _directory(self) -> Directory:
+        return Directory(((thing.id, thing.name) for thing in self.things.values()), self.twin.manifest.base_iri)
+
+    def find(self, name: str) -> Asset | Track:
+        directory = self._directory
+        with _missing():
+            return self.things[directory.find(name, self.twin.path)]
+
+    def derived(self, name: str, pinned: bool = False) -> bytes:
+        with self.twin.derived(name, pinned) as path:
+            content = path.read_bytes()
+        overtaken = path.parent == self.twin.path and not self.twin.repair()  # by a sync, as it was being read
+        return self.derived(name, pinned=True) if overtaken else content
+
+
+class Views:
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock = path, threading.Lock()
+        self._kept: dict[bytes, View] = {}
+
+    def at(self, epoch: str | None) -> View:
+        twin = Twin(self.path)
+        with _missing():
+            twin = twin.at(epoch)
+        key = b"".join(hashlib.sha256(part).digest() for part in inputs(twin))
+        with self._lock:
+            self._kept[key] = view = self._kept.pop(key, None) or View(twin, key)
+            if len(self._kept) > KEPT:
+                del self._kept[next(iter(self._kept))]
+        return view
+
+
+@contextmanager
+def _missing() -> Iterator[None]:
+    try:
+        yield
+    except RailtwinError as error:
+        raise HTTPException(404, str(error)) from error
+
+
+def _viewed(
+    request: Request,
+    epoch: Annotated[str | None, Query(description="A number, or a date for the last epoch up to it.")] = None,
+) -> View:
+    return request.app.state.views.at(epoch)
+
+
+Viewed = Annotated[View, Depends(_viewed)]

@@ -1,0 +1,79 @@
+"""A process that holds one graph and answers queries on it in turn, until its stdin ends.
+
+A message, either way, is a line of JSON that gives its `size`, and then that many bytes.
+"""
+
+import json
+import sys
+import time
+from contextlib import suppress
+from typing import IO, Any
+
+from pyoxigraph import QueryResultsFormat, QueryTriples, RdfFormat, Store, serialize
+
+from ontology.guard import RefusalError, confine
+from ontology.vocabulary import PREFIXES
+from twin.queries.answer import Answer
+from twin.queries.engine import Reply, asked
+
+RESULTS = {
+    "application/sparql-results+json": QueryResultsFormat.JSON,
+    "application/sparql-results+xml": QueryResultsFormat.XML,
+    "application/json": QueryResultsFormat.JSON,
+    "text/csv": QueryResultsFormat.JSON,  # written from that, so that no name becomes a spreadsheet's formula
+}
+GRAPHS = {
+    "text/turtle": RdfFormat.TURTLE,
+    "application/n-triples": RdfFormat.N_TRIPLES,
+    "application/rdf+xml": RdfFormat.RDF_XML,
+    "application/ld+json": RdfFormat.JSON_LD,
+}
+
+
+def send(stream: IO[bytes], head: dict[str, Any], body: bytes = b"") -> None:
+    stream.writelines([json.dumps(head | {"size": len(body)}).encode(), b"\n", body])
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> tuple[dict[str, Any], bytes]:
+    """Raises EOFError if the other side has ended."""
+    if (line := stream.readline()).endswith(b"\n"):
+        head = json.loads(line)
+        if len(body := stream.read(head["size"])) == head["size"]:
+            return head, body
+    raise EOFError
+
+
+def answer(store: Store, prefixes: dict[str, str], query: str, accepted: list[str]) -> tuple[str, bytes]:
+    """In the first of the `accepted` media types that suits the query's form."""
+    reply = Reply()
+    with asked(store, query, prefixes) as results:
+        offered = GRAPHS if isinstance(results, QueryTriples) else RESULTS
+        media = next((each for each in accepted if each in offered), None)
+        if media is None:
+            raise RefusalError(f"the answer comes in no accepted format; accept one of {', '.join(offered)}", "accept")
+        if media in GRAPHS:
+            serialize(results, reply, GRAPHS[media], prefixes=prefixes if media == "text/turtle" else None)
+        else:
+            results.serialize(reply, RESULTS[media])
+    return media, Answer(json.loads(reply.getvalue())).text("csv").encode() if media == "text/csv" else reply.getvalue()
+
+
+def main(source: IO[bytes], sink: IO[bytes]) -> None:
+    job, body = receive(source)
+    store, prefixes = Store(), {"": job["base_iri"], **PREFIXES}
+    store.load(body, RdfFormat.TURTLE)
+    confine(job["seconds"] + time.process_time())
+    send(sink, {})
+    while True:
+        job, body = receive(source)
+        try:
+            media, body = answer(store, prefixes, body.decode(), job["accepted"])
+            send(sink, {"media": media}, body)
+        except RefusalError as refusal:
+            send(sink, refusal.reply)
+
+
+if __name__ == "__main__":
+    with suppress(EOFError):
+        main(sys.stdin.buffer, sys.stdout.buffer)
