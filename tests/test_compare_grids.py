@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from epochs import cone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -13,10 +14,6 @@ from twin.compare.states import CHANGED, UNKNOWN
 from twin.compare.terrain import cut_and_fill, difference, terrain_model
 
 CORNER, SHAPE, CELL = (500_000.0, 5_400_000.0), (40, 60), 0.5
-
-
-def cone(x, y, at, radius=3.0, height=1.5):
-    return height * np.maximum(1 - np.hypot(x - at[0], y - at[1]) / radius, 0)
 
 
 def model(seed, relief=lambda x, y: 0):

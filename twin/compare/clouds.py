@@ -72,7 +72,7 @@ def strays_in(cloud: Cloud, block: Block) -> NDArray[np.uint32]:
     room = COMPANY + 1 + SPARE
     _company(patch, company, spacing, np.empty(room, np.uint32), np.empty(room, np.float32))
     mine = own(patch.xyz, block)
-    usual = np.median(spacing[company[mine]], axis=1)
+    usual = np.sort(spacing[company[mine]], axis=1)[:, 1]  # the second closest-knit, as the others may be strays too
     return patch.index[mine[np.isinf(spacing[mine]) | ((spacing[mine] > LONELY * usual) & (usual > 0))]]
 
 

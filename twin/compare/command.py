@@ -68,7 +68,8 @@ def compare(
     """
     progress = progress or (lambda stage, done, total: None)
     radii = None if normal_radius is None else tuple(np.atleast_1d(normal_radius).astype(float).tolist())
-    options, out = Options(radii or None, radius, depth, cell, registration_error), Path(out)
+    sizes = (None if size is None else float(size) for size in (radius, depth, cell, registration_error))
+    options, out = Options(radii or None, *sizes), Path(out)
     _check(out, method, options, local_plane, bool(path or path_a), register, workers)
     files = [out, *(out.with_suffix(ending) for ending in (".json", ".png", ".tif")[: 3 if method == "dod" else 2])]
     paths = [None if name is None else ScannerPath(name) for name in (path_a, path)]
@@ -127,9 +128,10 @@ def compare(
         )
         progress("Writing the results", 0, 1)
         laz, text, png, *tif = (folder / file.name for file in files)
-        write_points(laz, scans[written], findings.results)
+        drawing = pool.submit(draw, png, np.vstack(findings.drawn), regions, result.text().splitlines()[0], MARK)
+        write_points(laz, scans[written], findings.results, pool)
         text.write_text(result.model_dump_json(indent=1) + "\n", "utf-8")
-        draw(png, np.vstack(findings.drawn), regions, result.text().splitlines()[0], MARK)
+        drawing.result()
         if tif:
             findings.raster.write(tif[0], files[-1], settings.cell, scans[0].crs, MARK)
         progress("Writing the results", 1, 1)

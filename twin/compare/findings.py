@@ -41,6 +41,7 @@ class Findings:
     def gather(self, job: Job, blocks: list[Block], pool: Executor, tell: Callable[[int], None]) -> None:
         def work(block: Block) -> tuple[NDArray[np.int64], NDArray[np.float64], list[Cells], Ground | None]:
             cores, numbers, change, cells, ground = job.measure(block)
+            change = change.rounded()
             keep(self.results, numbers, change, job.signed)
             counts = np.bincount(change.state(), minlength=len(STATES))
             return counts, sampled(cores, change, block, self.results.length), cells, ground

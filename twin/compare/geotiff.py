@@ -45,7 +45,8 @@ class Raster:
         def tiles() -> Iterator[NDArray[np.float32] | None]:
             for row in range(north, south - 1, -1):
                 for column in range(west, east + 1):
-                    yield self._tile((column, row))[::-1] if (column, row) in self._places else None
+                    wanted = (column, row) in self._places or (column, row) == (west, north)  # the first cannot be None
+                    yield self._tile((column, row))[::-1] if wanted else None
 
         corner = west * SIDE * cell, (north + 1) * SIDE * cell
         tags = [

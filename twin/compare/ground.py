@@ -83,12 +83,16 @@ def with_ground_volumes(
         for i, j in np.ndindex(3, 3):
             by_tile[tiles[part[0], 0] + i - 1, tiles[part[0], 1] + j - 1].append(part)
 
-    def tally(block: Block) -> NDArray[np.float64] | int:
+    nothing = np.zeros((3, len(signs)))
+
+    def tally(block: Block) -> NDArray[np.float64]:
         near = np.concatenate(by_tile.get((block.origin[0] // TILE, block.origin[1] // TILE), [order[:0]]))
         away = np.abs(cells.position[members[near], :2] - block.origin[:2]).max(axis=1)
         if not len(near := near[away < block.side / 2 + REACH]):
-            return 0
-        ground, position = ground_of(*clouds, block, settings), cells.position[members[near]]
+            return nothing
+        position = cells.position[members[near]]
+        block = _part(block, position, settings.cell)
+        ground = ground_of(*clouds, block, settings)
         column, row = (np.floor(position[:, :2] / settings.cell).astype(int) - ground.start).T
         over = position[:, 2] - block.origin[2] - ground.height[row, column]
         lying = np.fmin(np.abs(over), np.abs(over - ground.change.distance[row, column])) < settings.cell
@@ -101,7 +105,7 @@ def with_ground_volumes(
         sums = np.bincount(whole, np.nan_to_num(depths), len(signs))
         return np.array([*(np.bincount(each, minlength=len(signs)) for each in counts), sums])
 
-    lying, changed, sums = sum(pool.map(tally, blocks), np.zeros((3, len(signs))))[:, 1:]
+    lying, changed, sums = sum(pool.map(tally, blocks), nothing)[:, 1:]
     square = settings.cell**2
     return [
         replace(region, area=changed[i] * square, volume=abs(sums[i]) * square)
@@ -109,6 +113,15 @@ def with_ground_volumes(
         else region
         for i, region in enumerate(regions)
     ]
+
+
+def _part(block: Block, position: NDArray[np.float64], cell: float) -> Block:
+    """The least square within the block that holds its part of these places and their surroundings."""
+    west, south = corner = np.array(block.origin[:2]) - block.side / 2
+    low = np.maximum(np.floor(position[:, :2].min(axis=0) - corner - REACH - cell), 0)
+    side = min(float(np.ceil(position[:, :2].max(axis=0) - corner + REACH + cell - low).max()), block.side)
+    x, y = np.minimum(low, block.side - side) + side / 2
+    return Block((west + x, south + y, block.origin[2]), side)
 
 
 def _footprint(region: Region, square: float) -> float:

@@ -10,9 +10,13 @@ from twin.compare.settings import Settings
 from twin.compare.states import CONFIDENCE, Change
 from twin.compiled import kernel
 from twin.neighbours.search import Found, Point, Vector, cylinder, point
+from twin.neighbours.shape import cross, dot
 from twin.neighbours.tree import Coordinates, Patch
 
 FEWEST = 4  # points of each cloud in the cylinder, below which their spread says nothing
+ASIDE, BY_CHANCE = 0.25, 1.5  # radii; means lie apart across a cylinder by more than both, the second over √n, if
+# a shadow falls through it. On uneven ground that alone makes a distance, of up to RELIEF deviations.
+RELIEF = 2.0
 SURFACE = 1.0  # radii: the most that points found farther off may deviate to be a surface, sloping up to 63°
 
 
@@ -28,15 +32,16 @@ def m3c2(cores: Coordinates, first: Patch, second: Patch, settings: Settings) ->
 @kernel
 def along(
     patch: Patch, centre: Point, axis: Vector, radius: float, depth: float, found: Found
-) -> tuple[int, float, float]:
-    """The number of points in a cylinder, and their mean and variance along it."""
+) -> tuple[int, float, float, Vector]:
+    """The number of points in a cylinder, their mean and variance along it, and their mean less the centre."""
     count, xyz = cylinder(patch, centre, axis, radius, depth, found), patch.xyz
-    total = squares = 0.0
+    sx = sy = sz = squares = 0.0
     for j in range(count):
         i = found[j]
-        way = (xyz[0, i] - centre[0]) * axis[0] + (xyz[1, i] - centre[1]) * axis[1] + (xyz[2, i] - centre[2]) * axis[2]
-        total, squares = total + way, squares + way * way
-    return count, total / count, max(squares - total * total / count, 0.0) / (count - 1)
+        x, y, z = xyz[0, i] - centre[0], xyz[1, i] - centre[1], xyz[2, i] - centre[2]
+        sx, sy, sz, squares = sx + x, sy + y, sz + z, squares + (x * axis[0] + y * axis[1] + z * axis[2]) ** 2
+    mean = sx / count, sy / count, sz / count
+    return count, dot(mean, axis), max(squares - dot(mean, axis) ** 2 * count, 0.0) / (count - 1), mean
 
 
 @kernel
@@ -65,5 +70,10 @@ def _measure(
                 if not cylinder(first, there, axis, 2 * radius, abs(far[1]) / 2, found):
                     b = far
         distance[i] = b[1] - a[1]
-        if a[0] >= FEWEST and b[0] >= FEWEST:
-            lod[i] = CONFIDENCE * (math.sqrt(a[2] / a[0] + b[2] / b[0]) + registration_error)
+        if a[0] < FEWEST or b[0] < FEWEST:
+            continue
+        limit = CONFIDENCE * (math.sqrt(a[2] / a[0] + b[2] / b[0]) + registration_error)
+        aside = cross((b[3][0] - a[3][0], b[3][1] - a[3][1], b[3][2] - a[3][2]), axis)
+        shaded = dot(aside, aside) > radius**2 * max(ASIDE**2, BY_CHANCE**2 * (1 / a[0] + 1 / b[0]))
+        if not (shaded and limit < abs(distance[i]) < limit + RELIEF * math.sqrt(max(a[2], b[2]))):
+            lod[i] = limit

@@ -1,5 +1,6 @@
 """Triangles from a mesh file or an IFC model, in map coordinates."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ from twin.store import MODEL
 ENDINGS = (".ply", ".obj", ".stl", ".off", ".ifc")
 LARGEST = 2**31  # bytes; some 40 million triangles, all held in memory
 BATCH = 512  # triangles under one box, so that a block need not look at each
+COARSE = 0.002  # m between the coordinates that a file can hold, above which its rounding shows as change
 UNSEEN = ("IfcOpeningElement", "IfcVirtualElement")  # elements that are no matter
+
+log = logging.getLogger(__name__)
 
 
 class Mesh:
@@ -50,6 +54,9 @@ def read_mesh(name: str | Path, crs: Crs | None) -> Mesh:
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
     if not len(faces := faces[np.isfinite(areas) & (areas > 0)]):
         raise RailtwinError(f"{path}: holds no triangles; name a mesh, or compare two clouds by another --method")
+    step = float(np.spacing(np.float32(np.abs(vertices[faces.ravel()]).max())))
+    if path.suffix.lower() in (".ply", ".stl") and step > COARSE and (vertices.astype(np.float32) == vertices).all():
+        log.warning("%s: seems to be in single precision, with steps of %g m here; export it as OBJ", path, step)
     return Mesh(vertices, faces)
 
 
@@ -75,7 +82,7 @@ def _ifc(path: Path, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.i
     vertices, faces, count = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
     for shape in ifcopenshell.geom.iterate(settings, model, include=bodies) if bodies else ():
         vertices.append(np.frombuffer(shape.geometry.verts_buffer).reshape(-1, 3))
-        faces.append(np.frombuffer(shape.geometry.faces_buffer, np.int32).reshape(-1, 3) + count)
+        faces.append(np.frombuffer(shape.geometry.faces_buffer, np.int32).reshape(-1, 3).astype(np.int64) + count)
         count += len(vertices[-1])
     # The conversion to the map is affine, so four points give it. Shapes come in metres, and it takes the file's unit.
     length = unit.calculate_unit_scale(model)

@@ -66,7 +66,9 @@ class Job:
             change = c2c(cores, first, second.patch(block, margin), settings, self.local_plane)
         else:
             patches = first, second.patch(block, margin)
-            scanners = [path and path.places(each, block) for path, each in zip(self.paths, patches, strict=True)]
+            scanners = [
+                path.places(each, block) if path else None for path, each in zip(self.paths, patches, strict=True)
+            ]
             change, later = visibility(cores, *patches, scanners[1], settings), _own(patches[1], block)[0]
             np.negative(change.distance, change.distance)  # what the second scan saw through is gone
             gain = visibility(later, *patches[::-1], scanners[0], settings)

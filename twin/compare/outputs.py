@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def keep(results: Column, numbers: np.ndarray, change: Change, signed: bool) -> 
     results.put(numbers, rows)
 
 
-def write_points(path: Path, cores: Scans, results: Column) -> None:
+def write_points(path: Path, cores: Scans, results: Column, pool: Executor) -> None:
     """Withheld points, noise and outliers keep their places, and are unknown."""
 
     def fill(points: laspy.PackedPointRecord, numbers: slice) -> None:
@@ -62,4 +63,4 @@ def write_points(path: Path, cores: Scans, results: Column) -> None:
         change = Change(*(np.where(rows["measured"], rows[name], np.float32(np.nan)) for name in Change._fields))
         points.array["distance"], points.array["lod"], points.array["state"] = *change, change.state()
 
-    cores.write(path, COMMAND, [laspy.ExtraBytesParams(*field) for field in FIELDS], fill)
+    cores.write(path, COMMAND, [laspy.ExtraBytesParams(*field) for field in FIELDS], fill, pool)

@@ -17,7 +17,7 @@ CLEAR = 2.0  # times its level of detection that a cell has changed, to count in
 FAINT = 0.125  # what a cell counts that is only just significant: chance gives many such, and rarely a clear one
 THIN = 0.1  # m; an even change thinner than this is a surface that moved, not a layer that was laid or dug
 EVEN = 0.35  # the most that such a change's deviation is of its mean
-ALIKE = 2.0  # the most that a loss and a gain differ in volume, as a factor, to be one thing that moved
+ALIKE = 2.0  # the most that a loss and a gain differ in volume or area, as a factor, to be one thing that moved
 NEAR = 1.0  # the widest gap between them, in sizes of the smaller
 
 Floats = NDArray[np.float64]
@@ -26,7 +26,7 @@ Floats = NDArray[np.float64]
 class Cells(NamedTuple):
     """Changed cubes or squares of one size."""
 
-    index: NDArray[np.int64]  # (n, 3), on a lattice; those that touch, even by a corner, are neighbours
+    index: NDArray[np.int64]  # type: ignore[assignment]  # (n, 3); those that touch, if by a corner, are neighbours
     position: Floats  # (n, 3)
     distance: Floats
     lod: Floats
@@ -104,6 +104,7 @@ def pair_moved(regions: list[Region]) -> list[Region]:
     regions = sorted(regions, key=lambda region: -region.volume)
     lows, highs = (np.array([getattr(each, name) for each in regions]) for name in ("low", "high"))
     volumes, kinds = np.array([each.volume for each in regions]), np.array([each.kind for each in regions])
+    areas = np.array([each.area for each in regions])
     taken, paired = np.zeros(len(regions), bool), []
     for i, one in enumerate(regions):
         if taken[i]:
@@ -112,7 +113,7 @@ def pair_moved(regions: list[Region]) -> list[Region]:
         gaps = np.linalg.norm(np.maximum(np.maximum(lows - one.high, one.low - highs), 0), axis=1)
         sizes = np.minimum(np.linalg.norm(highs - lows, axis=1), np.linalg.norm(one.high - one.low))
         fits = ~taken & (kinds != one.kind) & (kinds != "moved") & (volumes * ALIKE >= one.volume)
-        fits &= gaps <= NEAR * sizes
+        fits &= (gaps <= NEAR * sizes) & (areas * ALIKE >= one.area) & (areas <= one.area * ALIKE)
         if one.kind == "moved" or not fits.any():
             paired.append(one)
             continue

@@ -102,7 +102,7 @@ def _step(points: NDArray, ways: NDArray, misfit: NDArray, weights: NDArray) -> 
     return -unit @ modes @ (modes.T @ (rows.T @ (weights * misfit)) / held), 6 - len(held)
 
 
-def _rotation(turn: NDArray[np.float64]) -> NDArray[np.float64]:
+def _rotation(turn: NDArray) -> NDArray:
     """Cayley's form, which is a true rotation at any size."""
     half = np.cross(np.eye(3), turn) / 2
     return np.linalg.solve(np.eye(3) - half, np.eye(3) + half)
@@ -121,6 +121,6 @@ def _means(
     for i in range(len(ways)):
         if not np.isnan(ways[i, 0]):
             axis = ways[i, 0], ways[i, 1], ways[i, 2]
-            count, mean, variance = along(patch, point(cores, i), axis, radius, depth, found)
+            count, mean, variance, _ = along(patch, point(cores, i), axis, radius, depth, found)
             if count >= FEWEST:
                 out[0, i], out[1, i] = mean, variance / count

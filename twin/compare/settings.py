@@ -16,7 +16,7 @@ from twin.neighbours.tree import Coordinates, Patch, patch_of
 
 ENOUGH = 16  # points in a cylinder: their mean is good to a quarter of the noise
 COVERED = 80  # per cent of the core points at which the thinner cloud should have that many
-SPOTS, PROBES = 16, 100  # places at which the spacing is measured, and points at each
+SPOTS, PROBES = 12, 100  # places at which the spacing is measured, and points at each
 SPOT_SIDES = (4.0, TILE)  # m; the second if the first holds too few points
 LEAST_RADIUS = 0.05  # m, a ballast stone: a smaller cylinder measures stones that were turned, not the surface
 SCALES = (1.5, 2.25, 3.0)  # normal radii, in cylinder radii

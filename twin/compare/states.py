@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 UNCHANGED, CHANGED, UNKNOWN = 0, 1, 2
 STATES = ("unchanged", "changed", "unknown")
 CONFIDENCE = 1.96  # standard deviations that hold 95 % of a normal error
+STEP = 2.0**-14  # m, to which results are stored: 0.06 mm. Finer digits are noise, and do not compress.
 
 
 class Change(NamedTuple):
@@ -19,6 +20,9 @@ class Change(NamedTuple):
     @classmethod
     def unknown(cls, count: int) -> "Change":
         return cls(np.full(count, np.nan, np.float32), np.full(count, np.nan, np.float32))
+
+    def rounded(self) -> "Change":
+        return Change(*(np.rint(values / STEP) * STEP for values in self))
 
     def state(self) -> NDArray[np.uint8]:
         state = (np.abs(self.distance) > self.lod).astype(np.uint8)

@@ -47,15 +47,11 @@ def terrain_model(xyz: NDArray, corner: tuple[float, float], shape: tuple[int, i
 
     Points off the grid are passed over. A grid that is part of a larger one is right but for a rim of `REACH`.
     """
-    local = np.empty(xyz.shape, np.float32)
-    local[0], local[1], local[2] = xyz[0] - corner[0], xyz[1] - corner[1], xyz[2]
-    column, row = np.floor(local[:2] / np.float32(cell))
-    inside = np.flatnonzero((column >= 0) & (column < shape[1]) & (row >= 0) & (row < shape[0]))
-    cells = row[inside].astype(np.int64) * shape[1] + column[inside].astype(np.int64)
-    order = np.sort(cells << 32 | inside) & 0xFFFFFFFF
-    starts = np.r_[0, np.cumsum(np.bincount(cells, minlength=shape[0] * shape[1]))]
+    local, cells = np.empty(xyz.shape, np.float32), np.empty(xyz.shape[1], np.int32)
     height, error = np.full((2, *shape), np.nan, np.float32)
-    _fit(local.take(order, axis=1), starts, float(cell), height, error)
+    starts = np.zeros(height.size + 2, np.int64)
+    _by_cell(xyz, (float(corner[0]), float(corner[1])), height.shape, float(cell), cells, starts, local)
+    _fit(local, starts[:-1], float(cell), height, error)
     ceiling = height
     for _ in range(math.ceil(REACH / cell)):
         for (i, j), beside in zip(AROUND, neighbours(ceiling, np.nan), strict=True):
@@ -67,7 +63,8 @@ def terrain_model(xyz: NDArray, corner: tuple[float, float], shape: tuple[int, i
 
 def difference(before: Terrain, after: Terrain, registration_error: float = 0.0) -> Change:
     """After less before, on one grid. Unknown wherever either has no ground."""
-    return Change(after.height - before.height, CONFIDENCE * (np.hypot(before.error, after.error) + registration_error))
+    lod = CONFIDENCE * (np.hypot(before.error, after.error) + registration_error)
+    return Change(after.height - before.height, lod.astype(np.float32))
 
 
 def cut_and_fill(change: Change, cell: float, where: NDArray[np.bool_] | None = None) -> Volumes:
@@ -84,6 +81,24 @@ def neighbours(grid: NDArray, beyond: float) -> list[NDArray]:
     padded = np.full((grid.shape[0] + 2, grid.shape[1] + 2), beyond, grid.dtype)
     padded[1:-1, 1:-1] = grid
     return [padded[i : i + grid.shape[0], j : j + grid.shape[1]] for i, j in AROUND]
+
+
+@kernel
+def _by_cell(
+    xyz: NDArray, corner: tuple[float, float], shape: tuple, cell: float, cells: NDArray, starts: NDArray, out: NDArray
+) -> None:
+    """A counting sort into `out`, from the corner. Points with no cell are left out."""
+    for i in range(len(cells)):
+        x, y = (xyz[0, i] - corner[0]) * (1 / cell), (xyz[1, i] - corner[1]) * (1 / cell)
+        cells[i] = int(y) * shape[1] + int(x) if 0 <= x < shape[1] and 0 <= y < shape[0] else -1
+        starts[cells[i] + 2] += cells[i] >= 0
+    for i in range(2, len(starts)):
+        starts[i] += starts[i - 1]
+    for i in range(len(cells)):
+        if cells[i] >= 0:
+            place = starts[cells[i] + 1]
+            out[0, place], out[1, place], out[2, place] = xyz[0, i] - corner[0], xyz[1, i] - corner[1], xyz[2, i]
+            starts[cells[i] + 1] += 1
 
 
 @kernel

@@ -23,7 +23,7 @@ RAY_MARGIN = 16.0  # m beyond a block in which rays may end and still count
 CLEARANCE = 3.0  # radii around a spot that must be empty, where no rays vouch for it: leaves and wires come and go
 BENEATH = 3  # points that the other cloud must have under it
 TALLEST = 50.0  # m above and below a spot in which its surroundings are looked for
-PATH_STEP = 0.25  # m between the places of a path without times, of which the nearest is taken
+PATH_STEP = 0.05  # m between the places of a path without times, of which the nearest is taken
 LARGEST_PATH = 1 << 30  # bytes; ten hours at 200 Hz are 400 MB
 LONGEST_PATH = 1e6  # m
 
@@ -32,7 +32,8 @@ class ScannerPath:
     """Where the scanner was: by each point's GPS time if the path has times, else the path's nearest place."""
 
     def __init__(self, name: str | Path) -> None:
-        self.name, self.times = name, None
+        self.name = name
+        self.times: Column | None = None
         try:
             if Path(name).stat().st_size > LARGEST_PATH:
                 raise ValueError("larger than 1 GB")

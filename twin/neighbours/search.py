@@ -20,7 +20,7 @@ SPARE = DEEPEST  # entries past the k-th that `nearest` needs in its two arrays,
 
 
 @kernel
-def point(xyz: Coordinates, i: int) -> Point:
+def point(xyz: Coordinates, i: int | np.int64) -> Point:
     return xyz[0, i], xyz[1, i], xyz[2, i]
 
 
