@@ -85,6 +85,7 @@ class Series(BaseModel):
     # "within limits" only if every value is measured, and its whole interval is. None without limits.
     verdict: Verdict | Literal["within limits"] | None = None
     undecided: float = 0.0  # the share of it that is estimated, or whose interval spans a limit
+    estimated: list[tuple[int, int]] = []  # runs of values, as first and one past the last, that are only estimates
     note: str = ""
 
 

@@ -1,0 +1,106 @@
+"""Ballast against its profile: what is missing under it, and what lies over it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ontology.model import Assets
+from twin.detect.path import Floats
+from twin.detect.series import moving_sum, runs
+from twin.measure.corridor import LANE, LANE_MIDDLES, MM, SLICE, UNSEEN
+from twin.measure.judge import Readings
+from twin.measure.limits import Profile
+from twin.measure.lines import Line
+from twin.measure.views import View
+
+RAIL = 0.27  # m from a rail's middle within which a lane's middle shows the rail, its clips or their shadow
+SLEEPER_LEVEL = -0.3, -0.12  # m from the rail tops, over all common rails and fastenings
+FEWEST = 4  # cells, a square metre, that make a hollow or a heap; fewer are a weed or a stone
+FRINGE = 0.3  # of the tolerance, down to which a hollow's or a heap's edge is followed
+LEVEL_DOUBT, STONE = 0.015, 0.02  # m: of the profile's level, and of a cell's height
+PAVED = 2.0  # m before and after a level crossing
+OFFSETS = -LANE_MIDDLES  # to the right
+
+
+class Bed(NamedTuple):
+    """(slices, lanes), upright. NaN where the bed was not seen or is not ballast."""
+
+    height: Floats
+    profile: Floats
+    most: Floats  # the highest that it may be
+
+
+def bed_of(view: View, profile: Profile, lines: list[Line], assets: Assets) -> Bed:
+    line, half = view.line, view.line.track.nominal_gauge / 2
+    height = np.where(view.corridor.bed == UNSEEN, np.nan, view.corridor.bed * MM)
+    height[:, abs(abs(OFFSETS) - line.track.rail_head_distance / 2) < RAIL] = np.nan
+    beds = [each for each in assets.objects if each.kind == "ballast_bed" and line.track.id in each.relations["bedOf"]]
+    height[~view.between(line.extents(beds)) | (line.at(line.basis == "bridged", view.along) > 0)] = np.nan
+    for road in (each for each in assets.objects if each.kind == "level_crossing"):
+        height[view.between(line.extents([road]), float(road.facts.get("width", 0)) / 2 + PAVED)] = np.nan
+    slices, right = np.arange(len(height)).repeat(len(OFFSETS)), np.tile(OFFSETS, len(height))
+    if assets.transients:
+        height[view.of_vehicles(slices, right, assets).reshape(height.shape)] = np.nan
+    edges = line.extents([each for each in assets.objects if each.kind == "platform"])
+    for edge in edges[abs(edges[:, 1]).min(1) < OFFSETS.max()]:
+        behind = abs(edge[1]).min() - LANE < OFFSETS * np.sign(edge[1, 0])
+        height[np.ix_(view.between(edge[None], SLICE), behind)] = np.nan
+    sleeper = half + profile.sleeper_overhang * MM
+    for other in lines:
+        if other is not line and other.path.near(line.path):
+            abreast, apart, up = other.place(view.corridor.slices[:, :3])
+            apart *= -np.sign(np.cos(other.at(other.path.headings, abreast) - line.at(line.path.headings, view.along)))
+            near = np.flatnonzero((abs(apart) < 2 * OFFSETS.max()) & (abs(up) < 1))
+            theirs = abs(OFFSETS - apart[near, None]) < np.maximum(abs(OFFSETS), sleeper)
+            height[near] = np.where(theirs, np.nan, height[near])
+    plane = -np.tan(view.roll)[:, None] * OFFSETS
+    cribs = (height - plane)[:, abs(OFFSETS) < half]
+    top = np.clip(np.median(cribs[np.isfinite(cribs)]), *SLEEPER_LEVEL) if np.isfinite(cribs).any() else np.nan
+    drop = np.maximum(abs(OFFSETS) - sleeper - profile.shoulder * MM, 0) / profile.slope
+    drop[drop > profile.depth * MM] = np.nan
+    # Beside the sleepers the ground may lie level or rise, so only a heap over the top counts as too much.
+    return Bed(height, plane + top - drop, plane + top + 0 * drop + profile.heap * MM * (abs(OFFSETS) > sleeper))
+
+
+def ballast(view: View, bed: Bed, profile: Profile) -> Iterator[Readings]:
+    cell, balance = LANE * SLICE, np.zeros(len(view.along))
+    for quantity, sign, depth in (
+        ("ballast_missing", -1, bed.profile - bed.height),
+        ("ballast_excess", 1, bed.height - bed.most),
+    ):
+        depth = _under_rails(depth, view.line.track.rail_head_distance / 2)
+        deep = depth > profile.tolerance * MM + view.noise[:, None]
+        deep &= _around(deep) >= FEWEST - 1
+        depth = np.where((_around(deep) > 0) & (depth > FRINGE * profile.tolerance * MM), depth, 0)
+        areas, rows = depth.sum(1) * cell, []
+        for first, last in runs(areas > 0):
+            if deep[first:last].sum() >= FEWEST:
+                part, count = depth[first:last], np.count_nonzero(depth[first:last])
+                along, right = (
+                    np.average(view.along[first:last], weights=part.sum(1)),
+                    part.sum(0) @ OFFSETS / part.sum(),
+                )
+                sigma = cell * np.hypot(LEVEL_DOUBT * count, np.hypot(STONE, view.noise[first]) * count**0.5)
+                ends = view.along[first] - SLICE / 2, view.along[last - 1] + SLICE / 2
+                rows.append((along, part.sum() * cell, sigma, right, 0.0, *ends))
+                balance[first:last] += sign * areas[first:last] / SLICE
+        table = np.array(rows).reshape(-1, 7).T
+        yield Readings(
+            quantity, view.line, table[0], table[1], table[2], spots=table[3:5], spans=table[5:], discrete=True
+        )
+    lanes = np.isfinite(bed.height - bed.profile).sum(1)
+    values, sigma = np.where(lanes > 0, balance, np.nan), LANE * np.hypot(LEVEL_DOUBT * lanes, STONE * lanes**0.5)
+    yield Readings("ballast_balance", view.line, view.along, values, sigma, note="Negative where ballast is missing.")
+
+
+def _under_rails(depth: Floats, rail: float) -> Floats:
+    """The lanes that a rail hides take the lesser depth of those to either side."""
+    for side in (-1, 1):
+        hidden = np.flatnonzero(abs(OFFSETS - side * rail) < RAIL)
+        depth[:, hidden] = np.minimum(depth[:, hidden[0] - 1], depth[:, hidden[-1] + 1])[:, None]
+    return depth
+
+
+def _around(cells: np.ndarray) -> Floats:
+    return moving_sum(moving_sum(cells, 1).T, 1).T

@@ -1,0 +1,80 @@
+"""How near things come to the clearance outline, in the plane of the rail tops."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ontology.model import Assets
+from twin.detect.path import Floats
+from twin.measure.corridor import MM
+from twin.measure.equipment import frame_doubts
+from twin.measure.judge import Readings
+from twin.measure.lines import canted
+from twin.measure.views import View, by_slice, least_by_slice
+
+FARTHEST = 2.0  # m from the outline, beyond which nothing is an obstacle
+PANTOGRAPH = 1.3, 0.2  # m to either side of the track, and over and under a contact wire, that its fittings fill
+BUFFER_STOP = 4.0, 2.0  # m along and across; it is there to stand in the way
+PATCH_DOUBT = 0.003, 0.5  # m, and share of the scan's noise, in where a patch of points ends
+TIP_DOUBT = 0.3  # of a patch's own reach towards the track: its last point is not the end of the thing
+SAME_THING = 1.0  # m from an asset within which an obstacle takes its name
+
+
+def beyond(outline: Floats, right: Floats, up: Floats) -> tuple[Floats, Floats]:
+    """Each point's distance from the outline, negative inside it, and the way (as right + i up) to its nearest spot."""
+    corners = np.r_[1j * outline[0, 1], outline @ [1, 1j], 1j * outline[-1, 1]]
+    points = abs(right) + 1j * up
+    least, way = np.full(len(points), np.inf), np.zeros(len(points), complex)
+    inside = (up >= outline[0, 1]) & (up <= outline[-1, 1]) & (abs(right) < np.interp(up, *outline.T[::-1]))
+    for i, (start, end) in enumerate(pairwise(corners)):
+        if start != end:
+            to = start + ((points - start) / (end - start)).real.clip(0, 1) * (end - start) - points
+            squared = to.real**2 + to.imag**2
+            nearer = (squared < least) & (i > 0)  # what stands on the ground cannot leave through the floor
+            least, way = np.where(nearer, squared, least), np.where(nearer, to, way)
+    return np.sqrt(least) * np.where(inside, -1, 1), np.where(right < 0, -way.conj(), way)
+
+
+def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]) -> Readings:
+    """`wires` are the line's contact wire heights. Plants and standing vehicles are no obstacles here."""
+    line, marks = view.line, view.corridor.marks
+    right, up = canted(view.marks[0], view.marks[1], view.roll[marks[:, 0]])
+    wire = np.full(len(view.along), np.inf)
+    for each in wires:
+        under = slice(*view.along.searchsorted(each.along[[0, -1]]))
+        wire[under] = np.minimum(wire[under], np.interp(view.along[under], each.along, each.values))
+    kept = (up >= outline[0, 1]) & (up < outline[-1, 1] + FARTHEST) & (abs(right) < outline[:, 0].max() + FARTHEST)
+    kept &= (abs(right) > PANTOGRAPH[0]) | (abs(up - wire[marks[:, 0]]) > PANTOGRAPH[1])
+    kept &= ~view.of_vehicles(marks[:, 0], right, assets)
+    stops = line.extents([each for each in assets.objects if each.kind == "buffer_stop"])
+    kept &= ~view.within(marks[:, 0], right, stops, BUFFER_STOP)
+    marks, right, up, spots = marks[kept], right[kept], up[kept], view.marks[:, kept]
+    distance, way = beyond(outline, right, up)
+    # Points that fill a patch evenly reach √3 deviations from their mean, once the scan's own noise is taken out.
+    way = np.exp(1j * (np.angle(way) - view.roll[marks[:, 0]]))
+    across, upward, noise = way.real * marks[:, 3] * MM, way.imag * marks[:, 4] * MM, view.noise[marks[:, 0]]
+    reach = np.sqrt(3 * np.maximum(across**2 + upward**2 - across * upward * marks[:, 5] / 50 - noise**2, 0))
+    some = least_by_slice(marks[:, 0], distance - reach)
+    slices = marks[some, 0]
+    own = np.sqrt(PATCH_DOUBT[0] ** 2 + (PATCH_DOUBT[1] * noise[some]) ** 2 + (TIP_DOUBT * reach[some]) ** 2)
+    doubts = frame_doubts(line, np.array([view.along[slices], right[some], up[some]]), own)
+    sigma = np.hypot(doubts[0] * way.real[some], doubts[1] * way.imag[some])
+    values, sigma, *spot = by_slice(view, slices, (distance - reach)[some], sigma, *spots[:, some])
+    note = "A reference outline is smaller than the structure gauge: to clear it proves nothing."
+    return Readings(
+        "clearance", line, view.along, values, sigma, spots=np.array(spot), things=_named(view, spot, assets), note=note
+    )
+
+
+def _named(view: View, spots: list[Floats], assets: Assets) -> list[str | None]:
+    """The asset at each slice's obstacle. Small things come last, and so win over the platform that they stand on."""
+    kinds = ("overbridge", "tunnel", "platform", "fence")
+    large = [each for kind in kinds for each in assets.objects if each.kind == kind]
+    small = [*(each for each in assets.objects if each.shape in ("Pole", "Block")), *assets.masts]
+    names, things = np.full(len(view.along), None), [*large, *small]
+    for asset, (along, right, _) in zip(things, view.line.extents(things), strict=True):
+        if np.isfinite(along[0]):
+            reach = SAME_THING + (max(bar.width for bar in asset.body) / 2 if asset.body else 0)
+            some = slice(*view.along.searchsorted(np.add(along, (-reach, reach))))
+            names[some][(spots[0][some] > right[0] - reach) & (spots[0][some] < right[1] + reach)] = asset.id
+    return names.tolist()

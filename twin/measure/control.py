@@ -1,0 +1,67 @@
+"""The twin against surveyed points, which is the only way to know its place on the map."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ontology.errors import RailtwinError
+from ontology.inspection import Control, ControlResidual
+from ontology.model import Assets
+from twin.measure.files import Place, read_places
+from twin.measure.lines import Line, canted
+from twin.measure.register import nowhere_near
+
+ON_RAIL, AT_MAST = 0.5, 1.0  # m in plan; farther off, a point could be of the other rail or of something else
+OTHER_LEVEL = 3.0  # m up or down at which a track on a bridge is told from the one below
+KINDS = {"rail": "rail", "rail_top": "rail", "mast": "mast", "mast_foot": "mast", "": ""}
+
+
+def check_control(path: Path, assets: Assets, lines: list[Line], content: bytes | None = None) -> Control:
+    places = read_control(path, content)
+    points = np.array([place[3:] for place in places])
+    flat = np.nan_to_num(points)
+    # For each point and kind: along, across, height, the asset, and what the nearest is chosen by.
+    found: list[dict[str, tuple]] = [{} for _ in places]
+    heading, aside = np.zeros(len(places)), np.full(len(places), np.inf)
+    for line in lines:
+        along, right, up = line.place(flat)
+        half = (line.at(line.gauge, along) + line.track.head_width) / 2
+        rail, top = canted(np.copysign(half, right), 0 * half, -line.roll(along))
+        across, height = rail - right, top - up + 0 * points[:, 2]
+        for i in np.flatnonzero((abs(across) < ON_RAIL) & (line.at(line.basis == "bridged", along) == 0)):
+            cost = abs(across[i]) + (abs(height[i]) > OTHER_LEVEL)
+            if "rail" not in found[i] or cost < found[i]["rail"][-1]:
+                found[i]["rail"] = np.nan, across[i], height[i], line.track.id, cost
+        nearer = abs(right) < aside
+        heading[nearer], aside[nearer] = line.at(line.path.headings, along[nearer]), abs(right[nearer])
+    feet = np.array([mast.base for mast in assets.masts]).reshape(-1, 3)
+    for i in np.flatnonzero(np.isfinite(aside)) if len(feet) else ():
+        away = (feet[:, :2] - points[i, :2]) @ [1, 1j] * np.exp(-1j * heading[i])
+        if abs(away[j := abs(away).argmin()]) < AT_MAST:
+            found[i]["mast"] = away[j].real, -away[j].imag, feet[j, 2] - points[i, 2], assets.masts[j].id, abs(away[j])
+    if lines and not np.isfinite(aside).any():
+        raise RailtwinError(nowhere_near(path, places[0], lines[0]))
+    rows = []
+    for place, position, options in zip(places, flat.tolist(), found, strict=True):
+        kind = KINDS[place.kind] or min(options, key=lambda kind: options[kind][-1], default="rail")
+        row = ControlResidual(name=place.name or f"line {place.line}", kind=kind, position=position)
+        if kind in options:
+            row.along, row.across, row.height = (None if np.isnan(v) else round(float(v), 4) for v in options[kind][:3])
+            row.asset = options[kind][3]
+        rows.append(row)
+    plan = [np.hypot(row.along or 0, row.across) for row in rows if row.across is not None]
+    return Control(residuals=rows, plan=_rms(plan), height=_rms([row.height for row in rows if row.height is not None]))
+
+
+def read_control(path: Path, content: bytes | None = None) -> list[Place]:
+    places = read_places(path, content)
+    if not places:
+        raise RailtwinError(f"{path}: has no points; add a row of name,kind,x,y,z for each")
+    for place in places:
+        if place.kind not in KINDS:
+            raise RailtwinError(f"{path}: line {place.line}: the kind is {place.kind!r}; write rail or mast")
+    return places
+
+
+def _rms(values: list[float]) -> float | None:
+    return round(float(np.sqrt(np.mean(np.square(values)))), 4) if values else None

@@ -1,0 +1,88 @@
+"""All that an inspection keeps of a survey's points: a slice square to each track every metre.
+
+A slice knows its own place on the map, so it can be laid on whatever tracks the twin has later. Within it, lengths
+are whole millimetres to the left of and above the middle of the rail tops, upright.
+"""
+
+import io
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.errors import RailtwinError
+from twin.detect.path import Floats
+
+SLICE = 1.0  # m
+LANE, LANES = 0.25, 24  # m, and the lanes of the bed
+LANE_MIDDLES = (np.arange(LANES) - (LANES - 1) / 2) * LANE
+UNSEEN = 9999  # for the height of a lane
+MM = 1e-3
+Ints = NDArray[np.int32]
+X, Y, Z, HEADING, ROLL, DENSITY, NOISE = range(7)
+# Of the tables whose first column is a slice: the sign that each column takes when the slice is seen from behind.
+MIRRORS = {"marks": (1, -1, 1, 1, 1, -1), "foliage": (1, -1, 1, 1, 1), "trees": (1, -1, 1, 1)}
+
+
+@dataclass(eq=False)
+class Corridor:
+    slices: Floats  # (n, 7), by the columns above. ROLL raises the left rail, and DENSITY is in points/m² of bed
+    bed: Ints  # (n, LANES): heights, from right to left
+    marks: Ints  # small patches of surface: slice, left, up, the deviation of each, their correlation in hundredths
+    foliage: Ints  # boxes on the outside of plants: slice, left, up, half width, half height
+    trees: Ints  # slice, left, the height of the top and of the ground
+
+    @classmethod
+    def joined(cls, parts: Sequence["Corridor"]) -> "Corridor":
+        starts = np.cumsum([0] + [len(part.slices) for part in parts])
+        tables = {}
+        for name, signs in MIRRORS.items():
+            each = [getattr(part, name) for part in parts]
+            tables[name] = np.vstack([np.empty((0, len(signs)), np.int32), *each], dtype=np.int32)
+            tables[name][:, 0] += starts[:-1].repeat([len(table) for table in each])
+        slices = np.vstack([np.empty((0, 7)), *(part.slices for part in parts)])
+        return cls(slices, np.vstack([np.empty((0, LANES), np.int32), *(part.bed for part in parts)]), **tables)
+
+    def take(self, which: NDArray[np.intp], turned: NDArray[np.bool_] | None = None) -> "Corridor":
+        """These slices, of which the `turned` ones face the other way."""
+        turned = np.zeros(len(which), bool) if turned is None else turned
+        slices, bed, numbers = self.slices[which], self.bed[which], np.full(len(self.slices), -1, np.int32)
+        slices[turned, HEADING] += np.pi
+        slices[turned, ROLL] *= -1
+        bed[turned] = bed[turned, ::-1]
+        numbers[which] = np.arange(len(which))
+        tables = {}
+        for name, signs in MIRRORS.items():
+            table = getattr(self, name)
+            tables[name] = table = table[numbers[table[:, 0]] >= 0]
+            table[:, 0] = numbers[table[:, 0]]
+            table[turned[table[:, 0]]] *= np.array(signs, np.int32)
+        return Corridor(slices, bed, **tables)
+
+    def moved(self, move: Callable[[Floats], Floats]) -> "Corridor":
+        """With its places (n, 3) taken into another frame."""
+        return replace(self, slices=np.c_[move(self.slices[:, :HEADING]), self.slices[:, HEADING:]])
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        for field in fields(self):
+            array = getattr(self, field.name)
+            whole = (array * 1e4).round().astype("<i8") if field.name == "slices" else array.astype("<i4")
+            # Steps down a column, with their sign in the lowest bit, leave most bytes zero.
+            steps = np.diff(whole, axis=0, prepend=whole[:1] * 0)
+            steps = (steps << 1) ^ (steps >> (8 * whole.itemsize - 1))
+            np.save(file, steps[..., None].view("u1").T.copy(), allow_pickle=False)
+        packer = zlib.compressobj(strategy=zlib.Z_RLE)
+        return packer.compress(file.getbuffer()) + packer.flush()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Corridor":
+        try:
+            file = io.BytesIO(zlib.decompress(data))
+            steps = [(raw := np.load(file)).T.copy().view(f"<i{len(raw)}")[..., 0] for _ in fields(cls)]
+        except (zlib.error, ValueError, EOFError) as error:
+            raise RailtwinError(f"an epoch's slices are damaged ({error}); restore them from a backup") from error
+        slices, *tables = (np.cumsum((each >> 1) ^ -(each & 1), axis=0, dtype=each.dtype) for each in steps)
+        return cls(slices / 1e4, *tables)

@@ -1,0 +1,118 @@
+"""Contact wires, platforms and masts, measured from the track in the plane of its rails."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ontology.model import Asset, Assets, Wire
+from twin.detect.path import Floats
+from twin.measure.judge import Readings
+from twin.measure.lines import Line, canted
+
+OVER = 1.0  # m from the centre plane: half the widest pantograph
+WIRE_RADIUS = 0.0065  # m; heights are to the underside
+RAISED = 0.03  # m over another contact wire, at which one no longer touches the pantograph
+SHORTEST_SPAN = 10.0  # m over which a gradient means something
+FEWEST = 10  # vertices over a track; a wire with fewer only crosses it
+
+
+def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
+    """Each wire by itself. Where two overlap, the limits hold for the one that a pantograph touches."""
+    found: dict[str, list[tuple[Wire, Floats]]] = {}
+    for wire in assets.wires:
+        over = [lines[each] for each in wire.relations.get("runsOver", []) if each in lines]
+        if wire.role != "contact" or not over or not wire.path:
+            continue
+        placed = np.array([_in_track_frame(line, wire.path) for line in over])
+        aside = np.nan_to_num(abs(placed[:, 1]), nan=np.inf)
+        for i, line in enumerate(over):
+            own = placed[i][:, (aside.argmin(0) == i) & (aside[i] < OVER)]
+            if own.shape[1] >= FEWEST:
+                found.setdefault(line.track.id, []).append((wire, own[:, own[0].argsort()]))
+    for track, wires in found.items():
+        for wire, own in wires:
+            running = np.ones(own.shape[1], bool)
+            for other in (other for _, other in wires if other is not own):
+                if other[0, 0] < own[0, -1] and own[0, 0] < other[0, -1]:
+                    stagger, height = (np.interp(own[0], other[0], row, np.nan, np.nan) for row in other[1:])
+                    level = abs(height - own[2]) <= RAISED
+                    running &= ~((height < own[2] - RAISED) | (level & (abs(stagger) < abs(own[1]))))
+            yield from _wire(lines[track], wire, own, running)
+
+
+def _in_track_frame(line: Line, points: list) -> Floats:
+    along, right, up = line.place(points)
+    return np.array([along, *canted(right, up, line.roll(along))])
+
+
+def frame_doubts(line: Line, placed: Floats, own: Floats | float) -> tuple[Floats, Floats]:
+    """Of an offset and a height. The cant's error turns the whole frame, which tells on what is far from the rails."""
+    lateral, vertical, _, cant = (line.at(row, placed[0]) for row in line.sigma)
+    turn = cant / line.track.rail_head_distance
+    return np.sqrt(own**2 + lateral**2 + (turn * placed[2]) ** 2), np.sqrt(
+        own**2 + vertical**2 + (turn * placed[1]) ** 2
+    )
+
+
+def _wire(line: Line, wire: Wire, placed: Floats, running: np.ndarray) -> Iterator[Readings]:
+    along, stagger, height = placed
+    across, upward = frame_doubts(line, placed, wire.uncertainty)
+    spots = np.array(canted(stagger, height, -line.roll(along)))
+    for quantity, values, sigma in ("wire_height", height - WIRE_RADIUS, upward), ("wire_stagger", stagger, across):
+        yield Readings(quantity, line, along, values, sigma, wire.id, spots=spots, judged=running)
+    # From support to support, since the sag between them is no gradient.
+    supports = line.place(list(wire.points.values()))[0]
+    held = np.unique(along.searchsorted(supports[(supports >= along[0]) & (supports <= along[-1])]))
+    spans = np.array([held[:-1], held[1:]], np.intp)[:, np.diff(along[held]) > SHORTEST_SPAN]
+    length, middle = np.diff(along[spans], axis=0)[0], spans.sum(0) // 2
+    yield Readings(
+        "wire_gradient",
+        line,
+        along[spans].mean(0),
+        np.diff(height[spans], axis=0)[0] / length,
+        np.hypot(*upward[spans]) / length,
+        wire.id,
+        things=[wire.id] * len(length),
+        spots=spots[:, middle],
+        spans=along[spans],
+        discrete=True,
+        judged=running[spans[0]] & running[spans[1]],
+    )
+
+
+def platforms(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
+    for platform in assets.objects:
+        if platform.kind != "platform" or not platform.path or not (line := _nearest(lines, platform)):
+            continue
+        placed = _in_track_frame(line, platform.path)
+        placed = placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
+        spots = np.array(canted(placed[1], placed[2], -line.roll(placed[0])))
+        stated = platform.fact_uncertainty
+        across = stated.get("leastEdgeOffset", platform.uncertainty)
+        for quantity, values, sigma in (
+            ("platform_height", placed[2], stated.get("edgeHeight", across)),
+            ("platform_offset", abs(placed[1]), across),
+        ):
+            yield Readings(quantity, line, placed[0], values, np.full(len(values), sigma), platform.id, spots=spots)
+
+
+def masts(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
+    """The offset is level, from the track's centre to the mast's axis at its foot."""
+    beside: dict[Line, list[Asset]] = {}
+    for mast in assets.masts:
+        if nearest := _nearest(lines, mast):
+            beside.setdefault(nearest, []).append(mast)
+    for line, found in beside.items():
+        placed = np.array(line.place([mast.position for mast in found]))
+        order = np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]
+        found, placed = [found[i] for i in order], placed[:, order]
+        offset = abs(placed[1]), np.hypot([mast.uncertainty for mast in found], line.at(line.sigma[0], placed[0]))
+        leans = [(mast.facts.get("lean", np.nan), mast.fact_uncertainty.get("lean", 0.0)) for mast in found]
+        lean = np.array(leans, float).reshape(-1, 2).T
+        for quantity, (values, sigma) in ("mast_offset", offset), ("mast_lean", (np.tan(lean[0]), lean[1])):
+            ids: list[str | None] = [mast.id for mast in found]
+            yield Readings(quantity, line, placed[0], values, sigma, things=ids, spots=placed[1:], discrete=True)
+
+
+def _nearest(lines: dict[str, Line], asset: Asset) -> Line | None:
+    return next((lines[each] for each in asset.relations.get("nearestTrack", []) if each in lines), None)

@@ -1,0 +1,125 @@
+"""The track's own geometry: gauge, cant, twist, curvature, gradient, level, alignment, and the spacing of tracks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.model import Assets
+from twin.detect.path import Floats
+from twin.detect.series import runs
+from twin.measure.judge import Readings
+from twin.measure.lines import Line
+
+TWIST_BASE, CHORD = 3.0, 20.0  # m; curvature and gradient are means over the chord
+D1, D2 = (3.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths
+ORDER = 4  # of the band's Butterworth edges: 24 dB an octave
+SHORT_GAP = 2.0  # m of unseen rail that a filter may run across
+FROG = 3.0  # m to either side of a frog, where a rail has its gap and wing rails lie beside it
+SPARSE = 4  # vertices for each value of a quantity that changes slowly
+# Part of a vertex's error is shared with its neighbours, and drops out of a difference or a band. These are the shares
+# that are left, from simulated mobile, drone and aircraft scans.
+IN_TWIST, IN_D1, IN_D2, IN_CHORD = 0.7, 0.85, 0.5, 0.7
+BESIDE = 2.2, 8.0  # m between tracks that are neither one turnout nor strangers
+PARALLEL = 0.01  # rad; tracks at a larger angle are on their way to a switch or a crossing
+
+
+def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
+    along, (lateral, vertical, gauge, cant) = line.path.stations, line.sigma
+    hidden = line.basis == "bridged"
+    frogs = [point for each in (*assets.switches, *assets.crossings) for n, point in each.points.items() if "frog" in n]
+    at_frog = np.zeros(len(along), bool)
+    for at, right, _ in zip(*line.place(frogs), strict=True):
+        if abs(right) < line.track.nominal_gauge:
+            at_frog[slice(*along.searchsorted([at - FROG, at + FROG]))] = True
+
+    def readings(quantity: str, values: Floats, sigma: Floats, unknown: NDArray, every: int = 1) -> Readings:
+        values = np.where(unknown, np.nan, values)
+        return Readings(quantity, line, along[::every], values[::every], sigma[::every], estimated=hidden[::every])
+
+    def either_side(values: Floats, base: float) -> tuple[Floats, Floats]:
+        return line.at(values, along - base / 2), line.at(values, along + base / 2)
+
+    widths = readings("gauge", line.gauge, gauge, hidden | at_frog)
+    widths.estimated = (line.basis != "measured") | at_frog
+    if (line.basis == "estimated").any():
+        widths.note = "Where a gauge face was not seen, this is an estimate: the rails' distance less a head's width."
+    yield widths
+    yield readings("cant", line.cant, cant, hidden)
+    before, after = either_side(line.cant, TWIST_BASE)
+    doubt = IN_TWIST * np.hypot(*either_side(cant, TWIST_BASE))
+    yield readings("twist", after - before, doubt, hidden | _near_gaps(along, hidden, TWIST_BASE / 2))
+
+    unknown, (x, y, z) = _near_gaps(along, hidden, CHORD / 2), line.path.points.T.copy()
+    back, ahead = np.array(either_side(x, CHORD)) - x + 1j * (np.array(either_side(y, CHORD)) - y)
+    doubt = IN_CHORD * np.hypot(np.hypot(*either_side(lateral, CHORD)), 2 * lateral) / (CHORD / 2) ** 2
+    yield readings("curvature", np.angle(-ahead * back.conj()) / (CHORD / 2), doubt, unknown, SPARSE)
+    before, after = either_side(z, CHORD)
+    doubt = IN_CHORD * np.hypot(*either_side(vertical, CHORD)) / CHORD
+    yield readings("gradient", (after - before) / CHORD, doubt, unknown, SPARSE)
+
+    right, up, tilt = _from_design(line)
+    slew, lift, tilt, wider = band_pass(along, np.array([right, up, tilt, line.gauge - np.median(line.gauge)]), D1)
+    unknown = _near_gaps(along, hidden, D1[1] / 2)
+    for side, name in ((-1, "left"), (1, "right")):
+        yield readings(f"level_d1_{name}", lift - side * tilt / 2, IN_D1 * np.hypot(vertical, cant / 2), unknown)
+        doubt = IN_D1 * np.hypot(lateral, gauge / 2)
+        yield readings(f"alignment_d1_{name}", slew + side * wider / 2, doubt, unknown | at_frog)
+    unknown = _near_gaps(along, hidden, D2[1] / 2)
+    slew, lift = band_pass(along, np.array([right, up]), D2)
+    yield readings("level_d2", lift, IN_D2 * vertical, unknown, SPARSE)
+    yield readings("alignment_d2", slew, IN_D2 * lateral, unknown, SPARSE)
+
+
+def band_pass(along: Floats, rows: Floats, band: tuple[float, float]) -> Floats:
+    """Each row (k, n) without its waves outside `band`. Nothing is shifted along the track."""
+    step = (along[-1] - along[0]) / (len(along) - 1)
+    even, pad = np.linspace(along[0], along[-1], len(along)), int(3 * band[1] / step)
+    padded = np.pad([np.interp(even, along, row) for row in rows], [(0, 0), (pad, pad)], "reflect", reflect_type="odd")
+    size = 1 << padded.shape[1].bit_length()
+    waves = np.fft.rfftfreq(size, step)
+    long, short = (waves * band[1]) ** (2 * ORDER), (waves * band[0]) ** (2 * ORDER)
+    passed = np.fft.irfft(np.fft.rfft(padded, size) * np.sqrt(long / (1 + long) / (1 + short)), size)
+    return np.array([np.interp(along, even, row[pad : pad + len(along)]) for row in passed])
+
+
+def _from_design(line: Line) -> Floats:
+    """(3, n): to the right of, above, and more canted than the fitted design, whose curves would ring in a filter."""
+    design, points = line.track.alignment, line.per_vertex(line.path.points)
+    stations = line.per_vertex(line.station(line.path.stations)) - line.track.start_station
+    for _ in range(8):  # the track's length and the alignment's drift apart
+        plan, heading, _ = design.plan(stations)
+        away = ((points[:, :2] - plan) @ [1, 1j]) * np.exp(-1j * heading)
+        stations = stations + away.real
+        if abs(away.real).max() < 0.05:
+            break
+    left, right = design.rails(stations)
+    up = points[:, 2] - design.profile(stations)[0] - (left + right) / 2
+    tilt = line.sign * (np.array(line.track.cant) - left + right)
+    return np.array([-line.sign * away.imag, up, tilt])[:, :: line.sign]
+
+
+def _near_gaps(along: Floats, hidden: NDArray[np.bool_], reach: float) -> NDArray[np.bool_]:
+    """Within `reach` of an end, or of a stretch where the rails were not seen."""
+    near = (along < reach) | (along > along[-1] - reach)
+    for start, end in along[runs(hidden) - (0, 1)]:
+        if end - start > SHORT_GAP:
+            near[slice(*along.searchsorted([start - reach, end + reach]))] = True
+    return near
+
+
+def track_spacing(lines: list[Line]) -> Iterator[Readings]:
+    """Between centrelines, level. Each pair once, on the later of the two."""
+    for i, line in enumerate(lines):
+        some = slice(None, None, SPARSE)
+        along = line.path.stations[some]
+        for other in lines[:i]:
+            if len(along) < 2 or not line.path.near(other.path):
+                continue
+            abreast, right, up = other.place(line.path.points[some])
+            beside = (abs(right) > BESIDE[0]) & (abs(right) < BESIDE[1]) & (abs(up) < BESIDE[0])
+            angle = other.at(other.path.headings, abreast) - line.path.headings[some]
+            beside &= (line.basis[some] != "bridged") & (other.at(other.basis == "bridged", abreast) == 0)
+            sigma = np.hypot(line.sigma[0, some], other.at(other.sigma[0], abreast))
+            values, parallel = np.where(beside, abs(right), np.nan), abs(np.sin(angle)) < PARALLEL
+            yield Readings("spacing", line, along, values, sigma, asset=other.track.id, judged=parallel)

@@ -1,0 +1,146 @@
+"""Holds measurements against their limits, and collects the series and the findings."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.findings import asset_id
+from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Values, Verdict, kilometres
+from twin.detect.path import Floats
+from twin.detect.series import runs
+from twin.measure.limits import LEVELS, Limits
+from twin.measure.lines import Line
+
+SAME_FAULT = 8.0  # m between values that are beyond a limit; a filter gives one dip a lobe on either side
+SAME_DOUBT = 100.0  # m between values of which the scan cannot tell, that are reported as one stretch
+VERDICTS: tuple[Verdict, ...] = ("immediate", "intervention", "alert", "cannot tell")
+
+
+@dataclass(eq=False)
+class Readings:
+    """One quantity along a line, by rising `along`. A value is NaN where the scan gives none."""
+
+    quantity: str
+    line: Line
+    along: Floats
+    values: Floats
+    sigma: Floats
+    asset: str | None = None
+    things: list[str | None] | None = None  # the asset that each value is of or nearest to
+    spots: Floats | None = None  # (2, n): where each is, to the right and up
+    spans: Floats | None = None  # (2, n): where each starts and ends
+    discrete: bool = False
+    judged: NDArray[np.bool_] | None = None  # where the limits apply; by default everywhere
+    estimated: NDArray[np.bool_] | None = None  # where it must never pass as within limits
+    note: str = ""
+
+
+@dataclass
+class Judge:
+    limits: Limits
+    names: dict[str, str]  # of the assets, by id
+    series: list[Series] = field(default_factory=list)
+    findings: list[Defect] = field(default_factory=list)
+
+    def add(self, readings: Readings) -> None:
+        line, values, sigma = readings.line, readings.values, readings.sigma
+        known = np.isfinite(values)
+        if not known.any():
+            return
+        limits = self.limits.of(readings.quantity, line.track.nominal_gauge)
+        judged = known if readings.judged is None else known & readings.judged
+        past = np.array([_past(values, limit) for limit in limits]).reshape(len(limits), len(values))
+        ranks = np.array([LEVELS.index(limit.level) + 1 for limit in limits], int)[:, None]
+        sure, maybe = (((past > side * COVERAGE * sigma) * ranks).max(0, initial=0) * judged for side in (1, -1))
+        found = [_defect(self, readings, limits, past, sure, maybe, some) for some in _groups(readings, sure, maybe)]
+        self.findings += found
+        undecided = (maybe > 0) & (sure == 0) | (False if readings.estimated is None else readings.estimated)
+        verdicts = {defect.verdict for defect in found} | ({"cannot tell"} if undecided.any() else set())
+        digits = round(math.log10(QUANTITIES[readings.quantity].scale)) + (4 if readings.quantity == "curvature" else 2)
+        self.series.append(
+            Series.model_construct(
+                quantity=readings.quantity,
+                track=line.track.id,
+                asset=readings.asset,
+                discrete=readings.discrete,
+                assets=[each or "" for each in readings.things or []] if readings.discrete else [],
+                stations=line.station(readings.along).round(2).tolist(),
+                chainage=line.at(line.chainage, readings.along).round(2).tolist(),
+                values=_listed(values.round(digits) + 0.0, known),
+                sigma=_listed(np.ceil(sigma * 10**digits) / 10**digits, known),
+                limits=limits,
+                verdict=next((v for v in VERDICTS if v in verdicts), "within limits") if limits else None,
+                undecided=round(float(undecided.mean()), 3),
+                estimated=[] if readings.estimated is None else [*map(tuple, runs(readings.estimated).tolist())],
+                note=readings.note,
+            )
+        )
+
+
+def _listed(values: Floats, known: NDArray[np.bool_]) -> Values:
+    listed = values.tolist()
+    for i in np.flatnonzero(~known).tolist():
+        listed[i] = None
+    return listed
+
+
+def _past(values: Floats, limit: Limit) -> Floats:
+    """How far beyond the limit each value is; negative within it."""
+    low, high = -np.inf if limit.low is None else limit.low, np.inf if limit.high is None else limit.high
+    return np.maximum(low - values, values - high)
+
+
+def _groups(readings: Readings, sure: NDArray, maybe: NDArray) -> list[NDArray[np.intp]]:
+    """The values of each finding. The doubtful flanks of a fault belong to it."""
+    if readings.discrete:
+        return list(np.flatnonzero(maybe)[:, None])
+
+    def split(some: NDArray[np.intp], gap: float) -> list[NDArray[np.intp]]:
+        return np.split(some, np.flatnonzero(np.diff(readings.along[some]) > gap) + 1) if len(some) else []
+
+    faults, doubtful = split(np.flatnonzero(sure), SAME_FAULT), maybe > 0
+    for fault in faults:
+        first, last = readings.along.searchsorted(readings.along[fault[[0, -1]]] + (-SAME_FAULT, SAME_FAULT), "right")
+        doubtful[first:last] = False
+    return faults + split(np.flatnonzero(doubtful), SAME_DOUBT)
+
+
+def _defect(
+    judge: Judge, readings: Readings, limits: list[Limit], past: Floats, sure: NDArray, maybe: NDArray, some: NDArray
+) -> Defect:
+    line, rank = readings.line, sure[some].max()
+    which = [LEVELS.index(limit.level) + 1 for limit in limits].index(rank or maybe[some].min())
+    candidates = some[sure[some] == rank]
+    worst = candidates[past[which, candidates].argmax()]
+    along, value, sigma = (float(each[worst]) for each in (readings.along, readings.values, readings.sigma))
+    ends = [end for end in (limits[which].low, limits[which].high) if end is not None]
+    limit = min(ends, key=lambda end: abs(end - value))
+    span = readings.along[some[[0, -1]]] if readings.spans is None else readings.spans[[0, 1], some[[0, -1]]]
+    chainage, start, end = line.at(line.chainage, [along, *span]).round(2).tolist()
+    asset = readings.things[worst] if readings.things else readings.asset
+    label, unit, scale = QUANTITIES[readings.quantity]
+    half = COVERAGE * sigma * scale
+    digits = 0 if half >= 3 else 1 if half >= 0.3 else 2  # no more than the scan can give
+    size = f"{value * scale:.{digits}f} ± {math.ceil(half * 10**digits) / 10**digits:.{digits}f} {unit}"
+    bound = f"the {limits[which].level} limit of {round(limit * scale, 4):g} {unit}"
+    estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
+    where = f"{line.track.name} at {kilometres(chainage)}" + (f" ({judge.names[asset]})" if asset else "")
+    return Defect(
+        id=asset_id(line.track.id, f"{readings.quantity} {readings.asset} {asset} {worst} {along:.1f}"),
+        quantity=readings.quantity,
+        verdict=limits[which].level if rank else "cannot tell",
+        could_be=LEVELS[maybe[some].max() - 1],
+        track=line.track.id,
+        asset=asset,
+        station=round(float(line.station(np.array(along))), 2),
+        chainage=chainage,
+        start=start,
+        end=end,
+        position=line.world(along, *(() if readings.spots is None else readings.spots[:, worst])),
+        value=round(value, 5),
+        sigma=round(sigma, 5),
+        limit=limit,
+        text=f"{label}: {size}{estimate} on {where}, " + (f"beyond {bound}." if rank else f"which spans {bound}."),
+    )

@@ -1,0 +1,140 @@
+"""The tracks by the owner's chainage: each turned to run the way it rises, along the first track as the line's axis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ontology.errors import RailtwinError
+from ontology.findings import Point
+from ontology.model import Asset, Track
+from twin.detect.path import Floats, Path
+
+REACH = 40.0  # m from a track within which things take its chainage
+SPARSE = 8  # vertices; a chord of 4 m is good enough to find a station by
+
+
+@dataclass(eq=False)
+class Line:
+    """`along` is a distance on `path`. It rises with the chainage, and the track's own stations may not."""
+
+    track: Track
+    path: Path
+    sign: int  # -1 if it has been turned
+    chainage: Floats  # per vertex, as are all arrays
+
+    def per_vertex(self, values: ArrayLike) -> NDArray:
+        """A list of the track's, in this line's order."""
+        return np.ascontiguousarray(np.asarray(values)[:: self.sign])
+
+    @cached_property
+    def cant(self) -> Floats:
+        return self.sign * self.per_vertex(self.track.cant)
+
+    @cached_property
+    def gauge(self) -> Floats:
+        return self.per_vertex(self.track.gauge)
+
+    @cached_property
+    def basis(self) -> NDArray[np.str_]:
+        return self.per_vertex(self.track.basis)
+
+    @cached_property
+    def sigma(self) -> Floats:
+        """(4, n): lateral, vertical, gauge, cant."""
+        doubt = self.track.uncertainty
+        return np.array([doubt.lateral, doubt.vertical, doubt.gauge, doubt.cant])[:, :: self.sign].copy()
+
+    @cached_property
+    def _wide(self) -> Path:
+        return Path(self.path.points[np.r_[: len(self.chainage) - 1 : SPARSE, -1]], REACH, np.inf)
+
+    def at(self, values: Floats, along: ArrayLike) -> Floats:
+        return np.interp(np.asarray(along, float), self.path.stations, values)
+
+    def station(self, along: Floats) -> Floats:
+        return self.track.start_station + (along if self.sign > 0 else self.path.length - along)
+
+    def along(self, station: float) -> float:
+        return self.sign * (station - self.track.start_station) + (self.sign < 0) * self.path.length
+
+    def roll(self, along: Floats) -> Floats:
+        return np.arcsin((self.at(self.cant, along) / self.track.rail_head_distance).clip(-1, 1))
+
+    def place(self, points: ArrayLike) -> tuple[Floats, Floats, Floats]:
+        """Along, to the right and up, upright. NaN out of reach and past the ends."""
+        points = np.asarray(points, float).reshape(-1, 3)
+        along = np.full(len(points), np.nan)
+        low, high = self._wide.bounds
+        near = ((points[:, :2] > low) & (points[:, :2] < high)).all(1)
+        rough = self._wide.place(points[near])[0]
+        along[near] = np.interp(
+            rough, self._wide.stations, self.path.stations[np.r_[: len(self.cant) - 1 : SPARSE, -1]]
+        )
+        foot, heading = self._frame(along)
+        away = ((points - foot) @ [1, 1j, 0]) * np.exp(-1j * heading)
+        return along + away.real, -away.imag, points[:, 2] - foot[:, 2]
+
+    def world(self, along: float, right: float = 0.0, up: float = 0.0) -> Point:
+        (foot,), (heading,) = self._frame(np.array([along]))
+        x, y, z = (foot + np.array([right * np.sin(heading), -right * np.cos(heading), up])).round(3).tolist()
+        return x, y, z
+
+    def extents(self, assets: Sequence[Asset]) -> Floats:
+        """(n, 3, 2): the least and most along, right and up of each. NaN for one that is not beside this line."""
+        points = [[each.position, *each.path, *(point for bar in each.body for point in bar.axis)] for each in assets]
+        if not points:
+            return np.empty((0, 3, 2))
+        placed, starts = np.array(self.place([*chain(*points)])), np.cumsum([0, *map(len, points[:-1])])
+        return np.array([extreme.reduceat(placed, starts, axis=1) for extreme in (np.fmin, np.fmax)]).T
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.array([*self.path.points.T, self.path.headings])
+
+    def _frame(self, along: Floats) -> tuple[Floats, Floats]:
+        *foot, heading = (self.at(column, along) for column in self._columns)
+        return np.column_stack(foot), heading
+
+
+def lines_of(
+    tracks: list[Track], chainage: float = 0.0, at: tuple[float, float] | None = None, falls: bool = False
+) -> list[Line]:
+    """The first track has `chainage` at station 0, or abreast of `at`. A track away from all others has its own."""
+    lines: list[Line] = []
+    for track in tracks:
+        path = Path(np.array(track.centreline))
+        own, sign = track.start_station + path.stations, -1 if falls and not lines else 1
+        values = chainage + sign * own
+        if at and not lines:
+            (abreast,), _, _ = Line(track, path, 1, own).place([*at, 0.0])
+            if np.isnan(abreast):
+                raise RailtwinError(
+                    f"the chainage's point {at[0]:.1f}, {at[1]:.1f} is not beside {track.name}; "
+                    f"give one within {REACH:g} m of it, in the twin's coordinates"
+                )
+            values -= sign * (abreast + track.start_station)
+        some = np.r_[: len(own) - 1 : SPARSE, -1]
+        for other in lines:
+            taken = other.at(other.chainage, other.place(path.points[some])[0])
+            known, taken = own[some][np.isfinite(taken)], taken[np.isfinite(taken)]
+            if len(known) < 2:
+                continue
+            sign = 1 if taken[-1] >= taken[0] else -1
+            rates = sign * np.diff(taken) / np.diff(known)
+            if rates.min() > 0.7 and rates.max() < 1.3:  # it runs alongside
+                values = np.interp(own, known, taken) + sign * (own - own.clip(known[0], known[-1]))
+            else:
+                values = taken[0] + sign * (own - known[0])
+            break
+        lines.append(Line(track, path if sign > 0 else Path(path.points[::-1]), sign, values[::sign].copy()))
+    return lines
+
+
+def canted(right: Floats, up: Floats, roll: Floats) -> tuple[Floats, Floats]:
+    """Upright offsets and heights, turned into the plane of the rail tops. The negative roll turns them back."""
+    cos, sin = np.cos(roll), np.sin(roll)
+    return right * cos - up * sin, up * cos + right * sin

@@ -1,0 +1,90 @@
+"""Matches the owner's asset register to the twin by position."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ontology.errors import RailtwinError
+from ontology.inspection import RegisterRow
+from ontology.model import Asset, Assets
+from twin.detect.path import Floats
+from twin.measure.files import Place, read_places
+from twin.measure.lines import Line
+
+SAME_PLACE = 5.0  # m; registers are often plotted by hand or by a phone, and masts stand six times as far apart
+SURVEYED = 12.0  # m from a track within which a survey can be expected to show a thing
+ANY = ("Pole", "Block", "Fork", "Intersection", "Panel", "Ledge", "Cover")  # shapes for a row that names no kind
+SYNONYMS = {"turnout": "switch", "points": "switch", "catenary_mast": "mast", "bridge": "overbridge"}
+
+
+def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[RegisterRow]:
+    """Nearest pairs first, each row and each asset once. Only kinds that the register lists can be extra."""
+    places = read_places(path)
+    things = [*assets.switches, *assets.crossings, *assets.masts, *assets.objects]
+    kinds = [_kinds(each, assets) for each in things]
+    wanted = [SYNONYMS.get(place.kind, place.kind) for place in places]
+    points = np.array([(place.x, place.y, 0.0) for place in places]).reshape(-1, 3)
+    offsets = [abs(line.place(points)[1]) for line in lines]
+    surveyed = np.fmin.reduce([np.full(len(points), np.inf), *offsets]) < SURVEYED
+    pairs, by_east = [], np.argsort(points[:, 0])
+    east = points[by_east, 0]
+    for j, thing in enumerate(things):
+        spots = np.array([thing.position, *thing.points.values(), *thing.path])
+        near = by_east[slice(*east.searchsorted([spots[:, 0].min() - SAME_PLACE, spots[:, 0].max() + SAME_PLACE]))]
+        distances = _distances(points[near], spots)
+        pairs += [(d, i, j) for d, i in zip(distances, near, strict=True) if d < SAME_PLACE and wanted[i] in kinds[j]]
+    matches: dict[int, tuple[int, float]] = {}
+    free = set(range(len(things)))
+    for distance, i, j in sorted(pairs):
+        if i not in matches and j in free:
+            matches[i] = j, round(float(distance), 2)
+            free.remove(j)
+    if places and lines and not matches and not surveyed.any():
+        raise RailtwinError(nowhere_near(path, places[0], lines[0]))
+    rows = []
+    for i, place in enumerate(places):
+        position = place.x, place.y, float(np.nan_to_num(place.z))
+        row = RegisterRow(
+            status="missing" if surveyed[i] else "outside", name=place.name, kind=place.kind, position=position
+        )
+        if i in matches:
+            row.status, row.asset, row.distance = "matched", things[matches[i][0]].id, matches[i][1]
+        rows.append(row)
+    for thing, own in ((things[j], kinds[j]) for j in sorted(free)):
+        if not own.keys().isdisjoint(wanted):
+            rows.append(
+                RegisterRow(
+                    status="extra", name=thing.name, kind=next(iter(own)), asset=thing.id, position=thing.position
+                )
+            )
+    return rows
+
+
+def with_names(assets: Assets, register: list[RegisterRow], kept: set[str]) -> Assets:
+    """The assets by the register's names, but for those whose ids are `kept`."""
+    names = {row.asset: row.name for row in register if row.status == "matched" and row.name and row.asset not in kept}
+
+    def named(each: Asset) -> Asset:
+        return each.model_copy(update={"name": names[each.id]}) if each.id in names else each
+
+    homes = ("switches", "crossings", "masts", "objects")
+    return assets.model_copy(update={home: [*map(named, getattr(assets, home))] for home in homes})
+
+
+def nowhere_near(path: Path, place: Place, line: Line) -> str:
+    x, y, _ = line.path.points[0]
+    return (
+        f"{path}: nothing in it is near a track: line {place.line} is at {place.x:.0f}, {place.y:.0f} and the twin at "
+        f"{x:.0f}, {y:.0f}; give x as easting and y as northing, in metres in the twin's CRS"
+    )
+
+
+def _kinds(asset: Asset, assets: Assets) -> dict[str, None]:
+    """What a register may call it, the most exact first."""
+    lineage = assets.classes[asset.type].lineage if asset.type in assets.classes else []
+    labels = [assets.classes[iri].label.lower().replace(" ", "_") for iri in lineage if iri in assets.classes]
+    return dict.fromkeys([*labels, *([asset.kind] if hasattr(asset, "kind") else []), *[""] * (asset.shape in ANY)])
+
+
+def _distances(points: Floats, spots: Floats) -> Floats:
+    return abs((points @ [1, 1j, 0])[:, None] - spots @ [1, 1j, 0]).min(1)

@@ -1,0 +1,192 @@
+"""The inspection's one pass over the points: finely beside each track, and coarsely as far as a tree can fall."""
+
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.compiled import kernel
+from twin.detect.path import Floats
+from twin.detect.site import Site
+from twin.detect.structures.strip import STEP, Points, Strip, strips_of
+from twin.measure.corridor import LANE, LANE_MIDDLES, LANES, MM, SLICE, UNSEEN, Corridor, Ints
+from twin.scans.cloud import EVERY_POINT
+
+STRETCH, MARGIN = 248, 4  # slices swept at a time, and more at either end so that each has its neighbours
+PROBE = 16  # slices for each at which the density is counted
+BED_TOP = 0.15  # m over the plane of the rails, above which a surface is a mark and no part of the bed
+OWN_POINTS, NEAR_POINTS = 3, 6  # in a mark, and with its neighbours; strays come singly
+SHAPE_POINTS = 5  # that tell a volume from a surface
+LEAFY = 0.06  # m, the thickness of a cell's points above which they fill a volume; rough ground has half of it
+LEAFY_CELLS, LEAFY_SHARE = 4, 0.55  # of the cells around one in a crown; along a building's edge a third are thick
+UNDERGROWTH = 0.5  # m over the ground that are left to grass
+CROWN, TREE = 3, 3.0  # cells around a tree's top that are no higher, and m of the lowest tree
+
+
+class Grid(NamedTuple):
+    cell: float  # m across and up
+    reach: float  # m to either side
+    shared: float  # m that it reaches at least towards another track, which sweeps the rest
+    heights: tuple[float, float]
+    density: float  # points/m²
+
+
+NEAR = Grid(LANE / 2, 4.5, 3.0, (-1.5, 9.0), 120.0)
+FAR = Grid(1.0, 32.0, 2.0, (-12.0, 44.0), 30.0)
+
+
+class Cells(NamedTuple):
+    """The cells that hold points. The first row of each array stands for the empty ones."""
+
+    numbers: Ints  # [slice, lane, layer], with an empty border
+    at: Ints  # (3, n): their indices
+    points: Floats  # how many
+    mean: Floats  # (2, n): left, up
+    sums: Floats  # (14, n), as _add_up leaves them
+
+    def around(self, which: NDArray) -> Ints:
+        """(len(which), 27): the cells that touch each, itself included."""
+        strides = np.array(self.numbers.strides) // self.numbers.itemsize
+        return self.numbers.ravel()[(strides @ self.at[:, which])[:, None] + [*product((-1, 0, 1), repeat=3)] @ strides]
+
+    def moments(self, which: NDArray) -> tuple[Floats, ...]:
+        """The variances along, left and up, and the covariances of along and left, along and up, left and up."""
+        a, b, c, aa, bb, cc, ab, ac, bc = self.sums[1:10, which] / self.points[which]
+        return aa - a * a, bb - b * b, cc - c * c, ab - a * b, ac - a * c, bc - b * c
+
+
+def gather_corridor(site: Site) -> Corridor:
+    jobs = [
+        site.pool.submit(_stretch, strip, *ends)
+        for strip in strips_of(site)
+        for count in [int(strip.track.path.length / SLICE)]
+        for ends in pairwise([*range(0, count, STRETCH), count])
+    ]
+    return Corridor.joined([job.result() for job in jobs])
+
+
+def _stretch(strip: Strip, first: int, last: int) -> Corridor:
+    start, count = strip.lead + (first - MARGIN - 1) * SLICE, last - first + 2 * MARGIN + 2
+    middles = start + (np.arange(count) + 0.5) * SLICE
+    roll, heading = strip.sample(strip.roll, middles), strip.sample(strip.path.headings, middles)
+    apart = strip.apart[:, (middles / STEP).astype(int).clip(0, len(strip.roll) - 1)]
+    near, far = (_cells(strip, grid, start, count, apart) for grid in (NEAR, FAR))
+    over = near.mean[1] - near.mean[0] * np.tan(roll)[near.at[0]]
+    bed = _bed(near, over)
+    probes = middles[MARGIN + 1 : -MARGIN - 1 : PROBE]
+    counts = [strip.points((at - 0.5, at + 0.5), (-1, 1), (-1, 0.5), EVERY_POINT).shape[1] for at in probes]
+    seen = (bed != UNSEEN).any(1)
+    density = np.where(seen, np.maximum(np.interp(middles, probes, counts) / 2, 1), 0).round()
+    slices = np.c_[strip.sample(strip.path.points, middles), heading, roll, density, np.full(count, strip.track.noise)]
+    whole = Corridor(slices.round(4), bed, _marks(near, over), *_plants(far, apart))
+    return whole.take(np.arange(MARGIN + 1, count - MARGIN - 1))
+
+
+def _cells(strip: Strip, grid: Grid, start: float, count: int, apart: Floats) -> Cells:
+    right, left = np.clip(apart.max(1) / 2 + grid.cell, grid.shared, grid.reach)
+    points = strip.points((start, start + count * SLICE), (-right, left), grid.heights, grid.density)
+    corner = -grid.reach - grid.cell, grid.heights[0] - grid.cell
+    numbers = np.zeros(
+        (count, round(2 * grid.reach / grid.cell) + 2, round(np.ptp(grid.heights) / grid.cell) + 2), "i4"
+    )
+    at, sums = np.empty((points.shape[1] + 1, 3), np.int32), np.empty((points.shape[1] + 1, 14), np.float32)
+    at[0], sums[0] = 1, 0
+    used = _add_up(points, corner, grid.cell, numbers, at, sums)
+    at, sums = at[:used].T.copy(), sums[:used].T
+    total = sums[0].copy()
+    mean = sums[2:4] / np.maximum(total, 1) + at[1:] * grid.cell + np.array(corner)[:, None]
+    return Cells(numbers, at, total, mean, sums)
+
+
+@kernel
+def _add_up(points: Points, corner: tuple[float, float], cell: float, numbers: Ints, at: Ints, sums: NDArray) -> int:
+    """For each cell, from its own corner: the count, 3 sums, 6 sums of products, and the least and most left and up."""
+    used, per_metre = 1, 1 / cell
+    for p in range(points.shape[1]):
+        a, b, c = points[0, p], points[1, p] - corner[0], points[2, p] - corner[1]
+        i, j, k = int(a * (1 / SLICE)), int(b * per_metre), int(c * per_metre)
+        if not (0 < i < numbers.shape[0] - 1 and 0 < j < numbers.shape[1] - 1 and 0 < k < numbers.shape[2] - 1):
+            continue
+        a, b, c, n = a - i * SLICE, b - j * cell, c - k * cell, numbers[i, j, k]
+        if not n:
+            n = numbers[i, j, k] = used
+            at[n, 0], at[n, 1], at[n, 2], used = i, j, k, used + 1
+            for column in range(14):
+                sums[n, column] = 0 if column < 10 else b if column < 12 else c
+        for column, term in enumerate((1.0, a, b, c, a * a, b * b, c * c, a * b, a * c, b * c)):
+            sums[n, column] += term
+        sums[n, 10], sums[n, 11] = min(sums[n, 10], b), max(sums[n, 11], b)
+        sums[n, 12], sums[n, 13] = min(sums[n, 12], c), max(sums[n, 13], c)
+    return used
+
+
+def _bed(cells: Cells, over: Floats) -> Ints:
+    """Each lane's lowest surface, which lies under any weeds: a cell of two points or more, and the one above it."""
+    lane = np.floor(cells.mean[0] / LANE + LANES / 2).astype(np.int64)
+    some = np.flatnonzero((lane >= 0) & (lane < LANES) & (over < BED_TOP) & (cells.points > 0))
+    key, layer, count = cells.at[0, some] * LANES + lane[some], cells.at[2, some], cells.points[some]
+    size = len(cells.numbers) * LANES
+    lowest, firm = np.full(size, 1 << 20, np.int32), count >= np.maximum(np.bincount(key, count, size)[key] / 8, 2)
+    np.minimum.at(lowest, key[firm], layer[firm])
+    weights = count * (abs(layer - lowest[key]) <= 1)
+    total = np.bincount(key, weights, size)
+    height = np.bincount(key, weights * cells.mean[1, some], size) / np.maximum(total, 1)
+    return np.where(total > 0, (height / MM).round(), UNSEEN).astype(np.int32).reshape(-1, len(LANE_MIDDLES))
+
+
+def _marks(cells: Cells, over: Floats) -> Ints:
+    some = np.flatnonzero((over >= BED_TOP) & (cells.points >= OWN_POINTS))
+    some = some[cells.points[cells.around(some)].sum(1) >= NEAR_POINTS]
+    some = some[np.lexsort(cells.at[::-1, some])]
+    _, left, up, _, _, both = cells.moments(some)
+    spread = np.sqrt(np.maximum([left, up], MM**2 / 4))
+    columns = [cells.at[0, some], *cells.mean[:, some] / MM, *spread / MM, 100 * both / spread.prod(0)]
+    return np.column_stack(columns).round().astype(np.int32)
+
+
+def _plants(cells: Cells, apart: Floats) -> tuple[Ints, Ints]:
+    """Foliage fills a volume, where ground, walls and wires are surfaces and lines."""
+    (slices, lanes, layers), shape = cells.at, cells.numbers.shape
+    ground = np.full(shape[:2], np.inf)
+    firm = cells.points >= 2
+    np.minimum.at(ground, (slices[firm], lanes[firm]), cells.mean[1, firm])
+    raised = firm & (cells.mean[1] > _nearby(np.minimum, ground, 1)[slices, lanes] + UNDERGROWTH)
+    shaped = cells.points >= SHAPE_POINTS
+    some = np.flatnonzero(shaped & raised)
+    aa, bb, cc, ab, ac, bc = cells.moments(some)
+    volume = aa * (bb * cc - bc**2) - ab * (ab * cc - bc * ac) + ac * (ab * bc - bb * ac)
+    thick = np.zeros(len(shaped), bool)
+    # The ratio of these two invariants is close to the least variance in any direction.
+    thick[some] = volume > LEAFY**2 * (aa * bb + aa * cc + bb * cc - ab**2 - ac**2 - bc**2) + 1e-9
+    around = cells.around(np.flatnonzero(thick))
+    votes = thick[around].sum(1)
+    some = np.unique(around[(votes >= LEAFY_CELLS) & (votes > LEAFY_SHARE * shaped[around].sum(1))])
+    some = some[raised[some] & (thick | ~shaped)[some]]
+    left = cells.mean[0, some]
+    some = some[abs(left) < apart[(left > 0).astype(int), slices[some]] / 2 + FAR.cell]
+    some = some[np.lexsort(cells.at[::-1, some])]
+    i, j, sums = slices[some], lanes[some], cells.sums[:, some]
+    half = (sums[[11, 13]] - sums[[10, 12]]) / 2
+    left, up = cells.mean[:, some] - sums[2:4] / sums[0] + sums[[10, 12]] + half
+    tops, inmost = np.full(shape[:2], -np.inf), np.full((shape[0], 2, shape[2]), np.inf)
+    row = i, (left > 0).astype(int), layers[some]
+    np.maximum.at(tops, (i, j), up + half[1])
+    np.minimum.at(inmost, row, abs(left))
+    highest = up + half[1] == tops[i, j]
+    foliage = np.column_stack([i, *np.array([left, up, *half]) / MM])
+    foot = _nearby(np.minimum, ground, CROWN)[i, j]
+    foot = np.where(ground[i, j] < foot + TREE / 2, ground[i, j], foot)  # its own, if the scan reached it
+    crest = highest & (tops[i, j] == _nearby(np.maximum, tops, CROWN)[i, j]) & (tops[i, j] > foot + TREE)
+    trees = np.column_stack([i, *np.array([cells.mean[0, some], tops[i, j], foot]) / MM])[crest]
+    outside = (abs(left) == inmost[row]) | (highest & (abs(left) < 2 * NEAR.reach))
+    return foliage[outside].round().astype(np.int32), trees.round().astype(np.int32)
+
+
+def _nearby(extreme: np.ufunc, grid: Floats, reach: int) -> Floats:
+    for _ in range(reach):
+        for _ in range(2):
+            grid, before = grid.T.copy(), grid.T
+            grid[1:] = extreme(grid[1:], before[:-1])
+            grid[:-1] = extreme(grid[:-1], before[1:])
+    return grid

@@ -1,0 +1,69 @@
+"""Plants near the clearance outline and the wires, and trees that are tall enough to fall on the track."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ontology.model import Assets
+from twin.detect.path import Floats
+from twin.measure.clearance import beyond
+from twin.measure.corridor import MM
+from twin.measure.judge import Readings
+from twin.measure.lines import canted
+from twin.measure.views import View, by_slice, least_by_slice
+
+EQUIPMENT = 1.5, 1.0  # m along and across from a mast, an arm or a box, within which a tangle is its own
+TWIG, TREE = 0.2, 0.5  # m, the deviations of a crown's edge, and of a tree's height and foot
+FARTHEST = 10.0  # m, beyond which a plant's distance is not given
+LIVE = ("contact", "messenger", "feeder")
+WIRE_GAP = 3.0  # m between a wire's vertices at which it no longer runs along the line
+
+
+def vegetation(view: View, outline: Floats, assets: Assets) -> Iterator[Readings]:
+    line = view.line
+    built = [*assets.masts, *(each for each in assets.objects if each.shape in ("Pole", "Arm", "Beam", "Block"))]
+    extents = line.extents(built)
+
+    def plants(table: np.ndarray) -> tuple[np.ndarray, Floats]:
+        slices, right = table[:, 0], -MM * table[:, 1]
+        kept = ~view.within(slices, right, extents, EQUIPMENT) & ~view.of_vehicles(slices, right, assets)
+        return slices[kept], np.array([right, *MM * table[:, 2:].T])[:, kept]
+
+    def nearest(quantity: str, distance: Floats, spots: Floats) -> Readings:
+        some = least_by_slice(slices, distance)
+        some = some[distance[some] < FARTHEST]
+        values, *spot = by_slice(view, slices[some], distance[some], *spots[:, some])
+        return Readings(quantity, line, view.along, values, np.full(len(values), TWIG), spots=np.array(spot))
+
+    slices, boxes = plants(view.corridor.foliage)
+    middle, half = boxes[:2], boxes[2:]
+    spots = np.clip([[0], [outline[:, 1].mean()]], middle - half, middle + half)
+    right, up = canted(spots[0], spots[1], view.roll[slices])
+    yield nearest("vegetation_track", np.where(up > outline[0, 1], beyond(outline, right, up)[0], np.inf), spots)
+
+    trees, (offset, top, ground) = plants(view.corridor.trees)
+    foot = np.array([offset, ground])
+    to_foot = np.hypot(np.maximum(abs(offset) - line.track.rail_head_distance / 2, 0), ground)
+    distance = np.full(len(slices), np.inf)
+    for wire in assets.wires:
+        if wire.role in LIVE and wire.path:
+            placed = np.array(line.place(wire.path))
+            placed = placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
+            if placed.size:
+                at = _abreast(placed, view.along[slices])
+                gap = np.hypot(*(at - np.clip(at, middle - half, middle + half)))
+                spots = np.where(gap < distance, np.clip(at, middle - half, middle + half), spots)
+                distance = np.fmin(distance, gap)
+                to_foot = np.fmin(to_foot, np.hypot(*(_abreast(placed, view.along[trees]) - foot)))
+    yield nearest("vegetation_wire", distance, spots)
+
+    order = np.argsort(trees, kind="stable")
+    reach, sigma = (top - ground - to_foot)[order], np.full(len(order), TREE)
+    yield Readings("tree_fall", line, view.along[trees[order]], reach, sigma, spots=foot[:, order], discrete=True)
+
+
+def _abreast(placed: Floats, along: Floats) -> Floats:
+    """(2, n): a wire's offset and height at these places, or NaN."""
+    at = np.array([np.interp(along, placed[0], row, np.nan, np.nan) for row in placed[1:]])
+    after = placed[0].searchsorted(along).clip(1, None).clip(None, placed.shape[1] - 1)
+    return np.where(placed[0, after] - placed[0, after - 1] < WIRE_GAP, at, np.nan)

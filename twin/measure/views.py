@@ -1,0 +1,133 @@
+"""Lays the surveys' slices on the twin's present tracks. The latest survey of each place counts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.model import Assets
+from twin.detect.path import Floats
+from twin.measure.corridor import DENSITY, HEADING, MM, NOISE, ROLL, SLICE, Corridor
+from twin.measure.lines import Line
+
+ON_TRACK = 0.5, 1.0  # m aside and up that a slice may lie from a track
+ENOUGH = 0.98  # of the tracks' length, at which earlier surveys are not read
+VEHICLE_MARGIN = 1.0, 0.4  # m along and across: buffers, steps and doors
+
+
+@dataclass(eq=False)
+class View:
+    """The slices of one line, by rising `along` and facing that way."""
+
+    line: Line
+    corridor: Corridor
+    along: Floats
+    shift: Floats  # (2, n): how far each slice's own middle lies to the right of and above the line
+
+    @classmethod
+    def joined(cls, line: Line, parts: list["View"]) -> "View":
+        along = np.hstack([[], *(part.along for part in parts)])
+        shift = np.hstack([np.empty((2, 0)), *(part.shift for part in parts)])
+        return cls(line, Corridor.joined([part.corridor for part in parts]), along, shift).take(np.argsort(along))
+
+    def take(self, which: NDArray[np.intp]) -> "View":
+        if np.array_equal(which, np.arange(len(self.along))):
+            return self
+        return View(self.line, self.corridor.take(which), self.along[which], self.shift[:, which])
+
+    @property
+    def roll(self) -> Floats:
+        return self.corridor.slices[:, ROLL]
+
+    @property
+    def noise(self) -> Floats:
+        return self.corridor.slices[:, NOISE]
+
+    @cached_property
+    def marks(self) -> Floats:
+        """(2, n): to the right and up."""
+        return self.corridor.marks[:, 1:3].T * np.array([[-MM], [MM]])
+
+    def nearest(self, along: Floats) -> NDArray[np.intp]:
+        """The slice at each place, or -1."""
+        if not len(self.along):
+            return np.full(len(along), -1)
+        at = np.interp(along, self.along, np.arange(len(self.along))).round().astype(np.intp)
+        return np.where(abs(self.along[at] - along) < 0.75 * SLICE, at, -1)
+
+    def between(self, extents: Floats, margin: float = 0.0) -> NDArray[np.bool_]:
+        """The slices abreast of any of `Line.extents`."""
+        inside = np.zeros(len(self.along), bool)
+        for first, last in self.along.searchsorted(extents[:, 0] + (-margin, margin)):
+            inside[first:last] = True
+        return inside
+
+    def within(self, slices: NDArray, right: Floats, extents: Floats, margin: tuple[float, float]) -> NDArray[np.bool_]:
+        """Which things, given by slice and offset, lie in the plan of any of `Line.extents`."""
+        order, inside = np.argsort(slices, kind="stable"), np.zeros(len(slices), bool)
+        ends = self.along[slices[order]].searchsorted(extents[:, 0] + (-margin[0], margin[0]))
+        for (first, last), (low, high) in zip(ends, extents[:, 1] + (-margin[1], margin[1]), strict=True):
+            some = order[first:last]
+            inside[some] |= (right[some] > low) & (right[some] < high)
+        return inside
+
+    def of_vehicles(self, slices: NDArray, right: Floats, assets: Assets) -> NDArray[np.bool_]:
+        width = max((float(each.facts.get("width", 0)) for each in assets.transients), default=0.0)
+        margin = VEHICLE_MARGIN[0], width / 2 + VEHICLE_MARGIN[1]
+        return self.within(slices, right, self.line.extents(assets.transients), margin)
+
+
+def views_of(lines: list[Line], corridors: Iterable[Corridor], tunnels: list[Floats]) -> list[tuple[View, View]]:
+    """For each line its latest slices, and those of the survey before that in its `tunnels` (extents).
+
+    `corridors` come latest first, and are read no farther back than needed.
+    """
+    views = [(View.joined(line, []), View.joined(line, [])) for line in lines]
+    for corridor in corridors if lines else ():
+        for i, older in enumerate(_laid(lines, corridor)):
+            latest, earlier = views[i]
+            new = latest.nearest(older.along) < 0
+            second = ~new & older.between(tunnels[i]) & (earlier.nearest(older.along) < 0)
+            views[i] = (
+                View.joined(lines[i], [latest, older.take(np.flatnonzero(new))]),
+                View.joined(lines[i], [earlier, older.take(np.flatnonzero(second))]),
+            )
+        if all(
+            (len(latest.along) + 2) * SLICE > ENOUGH * latest.line.path.length
+            and len(earlier.along) >= ENOUGH * latest.between(extents).sum()
+            for (latest, earlier), extents in zip(views, tunnels, strict=True)
+        ):
+            break
+    return views
+
+
+def _laid(lines: list[Line], corridor: Corridor) -> Iterable[View]:
+    slices = corridor.slices
+    owner, best = np.full(len(slices), -1), np.full((3, len(slices)), np.inf)
+    for i, line in enumerate(lines):
+        placed = np.array(line.place(slices[:, :HEADING]))
+        better = (abs(placed[1]) < np.minimum(abs(best[1]), ON_TRACK[0])) & (abs(placed[2]) < ON_TRACK[1])
+        owner[better], best[:, better] = i, placed[:, better]
+    for i, line in enumerate(lines):
+        some = np.flatnonzero((owner == i) & (slices[:, DENSITY] > 0))
+        some = some[np.argsort(best[0, some])]
+        some = some[np.diff(best[0, some], prepend=-np.inf) > SLICE / 2]  # two tracks share a switch's toe
+        turned = np.cos(slices[some, HEADING] - line.at(line.path.headings, best[0, some])) < 0
+        yield View(line, corridor.take(some, turned), best[0, some], best[1:, some])
+
+
+def least_by_slice(slices: NDArray, values: Floats) -> NDArray[np.intp]:
+    """For each slice that has any, which of the values is its least. In the slices' order."""
+    least = np.full(slices.max(initial=0) + 1, np.inf)
+    np.minimum.at(least, slices, values)
+    some = np.flatnonzero(values == least[slices])
+    return some[np.unique(slices[some], return_index=True)[1]]
+
+
+def by_slice(view: View, slices: NDArray, *rows: Floats) -> Floats:
+    """Rows of values for some slices, with NaN for the others."""
+    full = np.full((len(rows), len(view.along)), np.nan)
+    full[:, slices] = rows
+    return full
