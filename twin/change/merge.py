@@ -104,11 +104,7 @@ def _listed(ledger: Ledger, network: Network) -> list[Change]:
     known, changes = {asset.id: asset for asset in ledger.before.named()} | ledger.assets, []
     for entry in ledger.changes:
         if entry.stations is None:
-            place = np.array([entry.position])
-            number = network.number.get(known[str(entry.asset)].relations.get(NEAREST, [""])[0])
-            if (number := network.nearest(place)[0][0] if number is None else number) >= 0:
-                if np.isfinite(station := round(float(network.place(number, place)[0, 0]), 2)):
-                    entry.track, entry.stations = network.tracks[number].id, (station, station)
+            _locate(entry, known[str(entry.asset)], network)
         whole = next((each for each in hidden if entry.change == "unobserved" and _along(entry, each)), entry)
         if entry.kind == "track" or whole is entry:
             changes.append(entry)
@@ -119,6 +115,14 @@ def _listed(ledger: Ledger, network: Network) -> list[Change]:
         changes,
         key=lambda c: (c.change == "unobserved", network.number.get(c.track or "", order), c.stations or (0, 0)),
     )
+
+
+def _locate(entry: Change, asset: Asset, network: Network) -> None:
+    place = np.array([entry.position])
+    number = network.number.get(asset.relations.get(NEAREST, [""])[0])
+    number = int(network.nearest(place)[0][0]) if number is None else number
+    if number >= 0 and np.isfinite(station := round(float(network.place(number, place)[0, 0]), 2)):
+        entry.track, entry.stations = network.tracks[number].id, (station, station)
 
 
 def _along(entry: Change, stretch: Change) -> bool:

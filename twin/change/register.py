@@ -1,5 +1,6 @@
 """Brings a survey onto the twin, by its poles, its wires' supports and the rails that agree with them."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -125,7 +126,7 @@ def _poles(before: Assets, seen: Assets) -> Iterator[Reading]:
     for old, new in match(_standing(before), _standing(seen), POLE_REACH):
         spot, sigma = np.array(new.position), float(np.hypot(RESTLESS, np.hypot(old.uncertainty, new.uncertainty)))
         rise = old.points["top"][2] - new.points["top"][2] if "top" in old.points and "top" in new.points else np.nan
-        rise_sigma = float(np.hypot(*(each.fact_uncertainty.get("height", 1.0) for each in (old, new))))
+        rise_sigma = math.hypot(*(each.fact_uncertainty.get("height", 1.0) for each in (old, new)))
         for axis, up in ((0, rise), (1, np.nan)):
             yield spot, np.eye(2)[axis], old.position[axis] - new.position[axis], sigma, up, rise_sigma, POLE
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.model import Asset, Assets
-from twin.change.evidence import HEIGHT_STEP, LAYER, LAYERS, Bits, Evidence
+from twin.change.evidence import HEIGHT_STEP, LAYER, Evidence
+from twin.change.layers import column_values, layers_between
 from twin.change.lines import subdivided
 from twin.detect.path import Floats
 from twin.scans.cloud import CELL
@@ -120,21 +121,6 @@ def outline(asset: Asset) -> Floats:
     top = np.array(asset.points.get("top", foot + np.array([0, 0, float(asset.facts.get("height", 0))])))
     line = subdivided(np.array([foot, top]), LAYER)
     return line[line[:, 2] >= foot[2] + KNEE]
-
-
-def column_values(grid: NDArray, columns: NDArray[np.intp]) -> NDArray:
-    """0 for a column of -1."""
-    return (
-        np.where(columns >= 0, grid.ravel()[columns], 0).astype(grid.dtype)
-        if grid.size
-        else np.zeros(len(columns), grid.dtype)
-    )
-
-
-def layers_between(low: NDArray[np.int64], high: NDArray[np.int64]) -> Bits:
-    """The bits of these layers, both included."""
-    low, stop = low.clip(0, LAYERS), (high + 1).clip(0, LAYERS)
-    return ((1 << np.maximum(stop, low)) - (1 << low)).astype(np.uint32)
 
 
 def _girth(asset: Asset) -> float:

@@ -19,6 +19,7 @@ LEAST_TILT = 0.005  # rad; sun and wire tension bend a mast by half of this
 RAYLEIGH_MEDIAN = 1.177  # of the length of a standard normal error in plan
 FEWEST = 5  # pairs that tell their own scatter
 TRUST = 0.6  # the least share of their stated deviation that twice as many can show themselves to have
+SURER = 0.8  # of the usual deviation, the least that one is given
 BETTER = 1 / 3  # of the twin's uncertainty, that a survey must reach to replace what has not changed
 PARENTS = ("fixedTo", "upperCable", "lowerCable")
 PART_REACHES = {"Hanger": 0.7}  # m; any other part is known by its parents, within UNSURE_PLACE
@@ -156,7 +157,8 @@ def _compare(ledger: Ledger, pairs: list[tuple[Asset, Asset]]) -> set[str]:
 
 
 def _limits(sizes: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-    sigma = np.maximum(sigma, 1e-4)
+    """A fit to a few stray points can look sure, so none is taken to be much surer than its like."""
+    sigma = np.maximum(sigma, max(SURER * float(np.median(sigma)), 1e-4))
     scatter = float(np.median(sizes / sigma)) / RAYLEIGH_MEDIAN if len(sizes) >= FEWEST else 1.0
     return SURE * sigma * max(scatter, TRUST if len(sizes) >= 2 * FEWEST else 1.0)
 

@@ -18,9 +18,9 @@ def merged_topology(before: Topology, after: Assets, paths: list[Path], namer: N
     _join_ends(built)
     old_roles, old_places = _roles(before), {node.id: node for node in before.nodes}
     candidates = defaultdict(list)
-    for node, roles in old_roles.items():
+    for key, roles in old_roles.items():
         for role in roles:
-            candidates[role].append(old_places[node])
+            candidates[role].append(old_places[key])
     ids: dict[str, str] = {}
     taken, roles_of = set(), _roles(built)
     for node in built.nodes:
@@ -39,8 +39,8 @@ def merged_topology(before: Topology, after: Assets, paths: list[Path], namer: N
     starts = {track.id: track.start_station for track in after.tracks}
     for edge in built.edges:
         edge.start, edge.end = ids[edge.start], ids[edge.end]
-        key = edge.track, edge.start, edge.end
-        ids[edge.id] = edge.id = known.get(key) or namer.id(f"edge {' '.join(key)}", (0, 0, 0))
+        ends = edge.track, edge.start, edge.end
+        ids[edge.id] = edge.id = known.get(ends) or namer.id(f"edge {' '.join(ends)}", (0, 0, 0))
         edge.start_station, edge.end_station = (
             round(station + starts[edge.track], 3) for station in (edge.start_station, edge.end_station)
         )

@@ -139,7 +139,8 @@ def _pieces(ledger: Ledger, track: Track, course: Course, lifted: Mask) -> list[
     """What is left of a track. The longest piece is still that track, and all keep their chainage."""
     if not lifted.any():
         return [(track, course)]
-    stations, pieces = course.path.stations, []
+    stations = course.path.stations
+    pieces: list[tuple[Track, Course]] = []
     for each in sorted(runs(~lifted, stations), key=lambda each: each.start - each.stop):
         piece, (start, end) = Course(course.rows[each]), stations[[each.start, each.stop - 1]].tolist()
         fields = piece.fields() | {"alignment": designs.cut(track.alignment, start, end)}

@@ -44,7 +44,7 @@ def compare_wire(ledger: Ledger, wire: Asset, path: Path, pairing: Pairing, thei
         entries.append(_tell(ledger, wire, path, pairing, each, np.where(clear, sizes, 0), held, lods))
     taken = (within(stretches, stations, 2 * END) | (doubts < BETTER * wire.uncertainty)) & paired
     if taken.any():
-        source = theirs[np.bincount(pairing.partner[paired]).argmax()]
+        source = theirs[int(np.bincount(pairing.partner[paired]).argmax())]
         _follow(ledger, wire, path, np.where(taken[:, None], pairing.shift, 0), source, float(paired.mean()))
         for dropper in _hung(ledger, wire):
             along = path.place(np.array(dropper.path))[0]

@@ -1,0 +1,87 @@
+"""Sums on the evidence's columns, whose layers are bits."""
+
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.model import Asset
+from twin.change.evidence import LAYER, LAYERS, Bits, Evidence
+from twin.change.lines import subdivided
+from twin.detect.path import Floats
+from twin.scans.cloud import CELL
+
+Columns = NDArray[np.intp]
+
+
+def column_values(grid: NDArray, columns: NDArray[np.intp]) -> NDArray:
+    """0 for a column of -1."""
+    return (
+        np.where(columns >= 0, grid.ravel()[columns], 0).astype(grid.dtype)
+        if grid.size
+        else np.zeros(len(columns), grid.dtype)
+    )
+
+
+def layers_between(low: NDArray[np.int64], high: NDArray[np.int64]) -> Bits:
+    """The bits of these layers, both included."""
+    low, stop = low.clip(0, LAYERS), (high + 1).clip(0, LAYERS)
+    return ((1 << np.maximum(stop, low)) - (1 << low)).astype(np.uint32)
+
+
+def lowest(bits: Bits) -> Bits:
+    return bits & (~bits + np.uint32(1))
+
+
+def aloft(bits: Bits, whole: bool = False) -> Bits:
+    """Without the ground's layer and the next. If `whole`, every layer above those, but none of an empty column."""
+    above = ~((lowest(bits) << np.uint32(2)) - np.uint32(1))
+    return above if whole else bits & above
+
+
+def thick(bits: Bits, layers: int) -> Bits:
+    for _ in range(layers):
+        bits = bits | bits << np.uint32(1) | bits >> np.uint32(1)
+    return bits
+
+
+def around(evidence: Evidence, grid: Bits, columns: Columns, reach: int) -> Bits:
+    """The layers that any column within reach has, as layers of each of these columns."""
+    middles, found = evidence.middles(columns) + np.array([0, 0, LAYER / 2]), np.zeros(len(columns), np.int64)
+    for east, north in product(range(-reach, reach + 1), repeat=2):
+        beside, layer = evidence.voxels(middles + np.array([east * CELL, north * CELL, 0]))
+        bits = column_values(grid, beside).astype(np.int64)
+        found |= bits >> layer.clip(0, LAYERS) << (-layer).clip(0, LAYERS - 1)
+    return found.astype(np.uint32)
+
+
+def painted(evidence: Evidence, assets: Iterable[Asset]) -> Bits:
+    """The layers that the bodies of these assets fill."""
+    grid = np.zeros_like(evidence.occupied)
+    columns, layers = evidence.voxels(np.vstack([np.empty((0, 3)), *(body(asset) for asset in assets)]))
+    np.bitwise_or.at(grid.reshape(-1), columns[columns >= 0], layers_between(layers, layers)[columns >= 0])
+    return grid
+
+
+def body(asset: Asset) -> Floats:
+    """Points all through its bars, no farther apart than a column is wide."""
+    found = [np.array([asset.position])]
+    for bar in asset.body:
+        axis = subdivided(np.array(bar.axis), 0.9 * LAYER)
+        if max(bar.width, bar.depth) < CELL / 2 or len(axis) < 2:
+            found.append(axis)
+            continue
+        ahead = np.gradient(axis, axis=0)
+        if np.hypot(*ahead[0, :2]) < abs(ahead[0, 2]):
+            cos, sin = np.cos(bar.heading), np.sin(bar.heading)
+            left, up = np.array([[-sin, cos, 0]]), np.array([cos, sin, 0])
+        else:
+            left = np.c_[-ahead[:, 1], ahead[:, 0], 0 * ahead[:, 2]] / np.hypot(*ahead[:, :2].T).clip(1e-9)[:, None]
+            up = np.array([0, 0, 1.0])
+        across, over = (
+            np.linspace(-size, size, int(size / LAYER * 2.5) + 2) for size in (bar.width / 2, bar.depth / 2)
+        )
+        sections = axis[:, None] + across[:, None] * left[:, None]
+        found.append((sections[:, :, None] + over[:, None] * up).reshape(-1, 3))
+    return np.vstack(found)

@@ -1,0 +1,53 @@
+"""Changes that are a patch of columns and belong to no asset."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.change.ledger import Ledger
+from twin.change.places import close_pairs
+from twin.change.relations import Network
+from twin.compare.regions import Region
+from twin.detect.path import Floats
+
+
+def joined(regions: list[Region], places: Floats, gap: float, sides: NDArray) -> list[NDArray[np.intp]]:
+    """The members of regions that lie within `gap` of each other in plan, on one side of a track."""
+    labels = np.full(len(places), -1)
+    for number, region in enumerate(regions):
+        labels[region.members] = number
+    members = np.flatnonzero(labels >= 0)
+    some = members[np.unique(np.c_[labels[members], places[members, :2]], axis=0, return_index=True)[1]]
+    i, j = (some[each] for each in close_pairs(places[some], places[some], gap))
+    links = (labels[i] < labels[j]) & (sides[i] == sides[j])
+    roots = np.arange(len(regions))
+    for one, other in np.unique(np.c_[labels[i], labels[j]][links], axis=0):
+        roots[roots == roots[other]] = roots[one]
+    return [members[roots[labels[members]] == root] for root in np.unique(roots)]
+
+
+def tell(
+    ledger: Ledger,
+    network: Network,
+    change: str,
+    kind: str,
+    places: Floats,
+    volumes: Floats,
+    lod: float,
+    **facts: float,
+) -> None:
+    """Note a patch at its middle, with the volume at each of its places."""
+    tracks, (stations, _, _) = network.nearest(places)
+    number = np.bincount(tracks).argmax()
+    track, stations = network.tracks[number], stations[tracks == number]
+    ledger.note(
+        change,
+        kind,
+        np.average(places, axis=0, weights=volumes),
+        f"{kind.capitalize()} by {track.name}",
+        size=volumes.sum(),
+        level_of_detection=lod,
+        unit="m3",
+        track=track.id,
+        stations=(round(stations.min(), 1), round(stations.max(), 1)),
+        facts={name: round(float(value), 3) for name, value in facts.items()},
+    )
