@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
 from ontology.errors import RailtwinError
 
@@ -15,6 +15,7 @@ LARGEST_SIZE = 1000.0  # m of a body; more is a size in millimetres
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[Text, StringConstraints(max_length=LONGEST_NAME)]
+File = Annotated[Text, StringConstraints(pattern=r"^[^\x00]*$")]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Size = Annotated[Number, Field(gt=0, le=LARGEST_SIZE)]
 Place = Annotated[list[Number], Field(min_length=3, max_length=3)]
@@ -48,7 +49,35 @@ class Add(Table):
     depth: Size | None = None
 
 
+def _metres(chainage: Any) -> Any:
+    """From kilometres and metres, as in "12+345.6"."""
+    if not isinstance(chainage, str):
+        return chainage
+    if not (parts := re.fullmatch(r"\s*(-?)(\d+)\+(\d{3}(\.\d+)?)\s*", chainage)):
+        raise ValueError('write metres, or "12+345.6"')
+    return float(parts[1] + parts[2] + parts[3])
+
+
+class Line(Table):
+    """What an inspection takes from the owner. Files are named from the twin's folder."""
+
+    speed: Annotated[Number, Field(gt=0)] | None = None
+    chainage: Annotated[Number, BeforeValidator(_metres)] = 0.0
+    chainage_at: tuple[Number, Number] | None = None
+    chainage_falls: Annotated[bool, Field(strict=True)] = False
+    outline: Text | None = None
+    limits: File | None = None
+    register_: File | None = Field(None, alias="register")
+    design: File | None = None
+    control: File | None = None
+
+    def files(self, folder: Path) -> dict[str, Path]:
+        named = {"limits": self.limits, "register": self.register_, "design": self.design, "control": self.control}
+        return {key: folder / name for key, name in named.items() if name}
+
+
 class Corrections(Table):
+    line: Line = Line()
     rename: list[Rename] = []
     reclassify: list[Reclassify] = []
     delete: list[Delete] = []
