@@ -34,6 +34,7 @@ class Epoch(BaseModel):
     date_from: Literal["option", "gps time", "file header"] | None
     sources: list[Source]
     folder: FileName = ""  # in epochs/; set when it is stored
+    follows: FileName = ""  # the folder of the epoch before
     rules: list[FileName] = []  # the files in rules/ that were in force
     crs_option: str | None = None  # as given, so that the scans can be read the same way again
     crs_name: str | None = None  # of the scans, where that is not the twin's

@@ -29,7 +29,7 @@ def build(out):
 def test_a_twin_reads_back_and_has_the_same_bytes_anywhere(tmp_path):
     (tmp_path / "empty").mkdir()
     one, other = build(tmp_path / "new/Gleis Süd/線路"), build(tmp_path / "empty")
-    stored = ("epoch.json", "assets.json.gz", "record.json.gz", "evidence.bin")
+    stored = ("epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib")
     epoch = {f"epochs/001-2024-05-14/{name}" for name in stored}
     assert set(contents(one)) == {"twin.json", "corrections.toml", ".lock", ".derived.json", *DERIVED, *epoch}
     assert contents(one) == contents(other)

@@ -9,7 +9,7 @@ from exporters.graph.geometry import Geometries
 from exporters.graph.turtle import Resource, Term, Value, own, term
 from ontology.changes import Change
 from ontology.history import Record, State
-from ontology.vocabulary import RT, property_iri
+from ontology.vocabulary import RT
 
 UNITS = {"m": Term("unit:M"), "rad": Term("unit:RAD"), "m3": Term("unit:M3")}
 UNFOLLOWED = RT + "Dropper"  # they are most of a line's assets, and their changes are told of their wire
@@ -29,7 +29,12 @@ def history_resources(twin_id: str, history: Sequence[Record], geometries: Geome
             facts |= {"rt:largestShift": fit.largest_shift, "rt:registrationResidual": fit.residual}
             yield Resource(own(twin_id, "survey", number), (), facts)
         for change in record.changes:
-            yield Resource(own(change.id), ("rt:Change",), when | _change(change, geometries))
+            details = [
+                Resource(own(change.id, "detail", n), (), {"rt:detailName": name, "rt:detailValue": value})
+                for n, (name, value) in enumerate(change.facts.items(), 1)
+            ]
+            facts = when | _change(change, geometries) | {"rt:hasDetail": [detail.name for detail in details]}
+            yield from (Resource(own(change.id), ("rt:Change",), facts), *details)
         for state in record.states:
             if state.type != UNFOLLOWED:
                 earlier = own(state.id, "state", last[state.id][0]) if state.id in last else None
@@ -61,7 +66,6 @@ def _change(change: Change, geometries: Geometries) -> dict[str, Value]:
         "rt:toStation": end,
         **dict(zip(("rt:x", "rt:y", "rt:z"), change.position, strict=True)),
         **geometries.add(change.id, [change.position]),
-        **{term(property_iri(name)): value for name, value in change.facts.items()},
     }
 
 

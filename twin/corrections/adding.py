@@ -67,4 +67,4 @@ def locate(assets: list[Asset], tracks: list[Track]) -> None:
         for asset, track, place in zip(assets, nearest, placed.T, strict=True):
             if track >= 0:
                 asset.relations = asset.relations | {"nearestTrack": [tracks[track].id]}
-                asset.facts = asset.facts | place_facts(place)
+                asset.facts = asset.facts | place_facts(np.add(place, (tracks[track].start_station, 0, 0)))

@@ -17,7 +17,6 @@ from ontology.rules.definitions import ASSET, TRACK, Definitions
 from twin.corrections.adding import stated_asset, surveyed_as
 from twin.corrections.schema import Corrections, entry
 from twin.lookup import Directory, fold
-from twin.store.epochs import read_record
 from twin.store.files import CORRECTIONS
 
 if TYPE_CHECKING:
@@ -88,8 +87,7 @@ class _Elsewhere:
 
     @cached_property
     def states(self) -> list[State]:
-        folders = map(self._twin.folder_of, self._twin.other_epochs())
-        return [state for folder in folders for state in read_record(folder).states]
+        return [state for record in self._twin.other_records() for state in record.states]
 
     @cached_property
     def _directory(self) -> Directory:

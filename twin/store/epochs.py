@@ -2,6 +2,7 @@
 
 import filecmp
 import zlib
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,17 +14,33 @@ if TYPE_CHECKING:
     from ontology.history import Record
     from ontology.model import Assets
 
-EPOCH, STATE, RECORD, EVIDENCE = "epoch.json", "assets.json.gz", "record.json.gz", "evidence.bin"
+EPOCH, STATE, RECORD, EVIDENCE = "epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib"
 GZIP = 31  # zlib's `wbits` for a gzip file, which it writes with no time in the header
 LEVEL = 2  # a fifth larger than at the default level, in a fifth of the time
+ANY_DEFLATE = 47  # `wbits` that read a gzip file and a zlib stream, which the evidence is
+PATCH = ".patch"  # ends the name of a file that is stored as its differences from the epoch before
+ALLOWANCE, SHARE = 1_500_000, 0.08  # bytes, or of its scans' size, that an epoch may take before it is stored so
 
 
-def draft_epoch(draft: Path, epoch: Epoch, state: "Assets", record: "Record", evidence: bytes) -> None:
+def draft_epoch(
+    draft: Path, epoch: Epoch, state: "Assets", record: "Record", evidence: bytes, earlier: Sequence[Path]
+) -> None:
+    """`earlier` are the folders of the epochs before."""
+    files = {
+        name: zlib.compress(m.model_dump_json().encode(), LEVEL, GZIP) for name, m in [(STATE, state), (RECORD, record)]
+    }
+    files[EVIDENCE] = evidence or zlib.compress(b"")
+    if earlier and sum(map(len, files.values())) > max(ALLOWANCE, SHARE * sum(scan.size for scan in epoch.sources)):
+        from twin.store.patches import make_patch
+
+        files = {
+            name + PATCH: make_patch(_content(earlier, name), zlib.decompress(packed, ANY_DEFLATE))
+            for name, packed in files.items()
+        }
+    files[EPOCH] = f"{epoch.model_dump_json(indent=2, exclude={'folder'})}\n".encode()
     draft.mkdir()
-    write_durably(draft / EPOCH, f"{epoch.model_dump_json(indent=2, exclude={'folder'})}\n".encode())
-    for name, model in (STATE, state), (RECORD, record):
-        write_durably(draft / name, zlib.compress(model.model_dump_json().encode(), LEVEL, GZIP))
-    write_durably(draft / EVIDENCE, evidence)
+    for name, content in files.items():
+        write_durably(draft / name, content)
     flush_folder(draft)
 
 
@@ -41,20 +58,39 @@ def place_epoch(twin: Path, draft: Path, name: str) -> None:
     flush_folder(twin / EPOCHS)
 
 
-def read_state(folder: Path) -> "Assets":
+def read_state(folders: Sequence[Path]) -> "Assets":
+    """Of the last of these epochs, as with the functions below."""
     from ontology.model import Assets  # brings numpy, which a query does without
 
-    with reading(folder / STATE) as path:
-        return Assets.model_validate_json(zlib.decompress(path.read_bytes(), GZIP))
+    with reading(folders[-1] / STATE):
+        return Assets.model_validate_json(_content(folders, STATE))
 
 
-def read_record(folder: Path) -> "Record":
+def read_record(folders: Sequence[Path]) -> "Record":
     from ontology.history import Record
 
-    with reading(folder / RECORD) as path:
-        return Record.model_validate_json(zlib.decompress(path.read_bytes(), GZIP))
+    with reading(folders[-1] / RECORD):
+        return Record.model_validate_json(_content(folders, RECORD))
+
+
+def read_evidence(folders: Sequence[Path]) -> bytes:
+    content = _content(folders, EVIDENCE)
+    return content and zlib.compress(content, 0)
 
 
 def read_epoch(folder: Path) -> Epoch:
     with reading(folder / EPOCH) as path:
         return Epoch.model_validate_json(path.read_bytes()).model_copy(update={"folder": folder.name})
+
+
+def _content(folders: Sequence[Path], name: str) -> bytes:
+    """The last whole file of that name, with the patches since."""
+    whole = max(i for i, folder in enumerate(folders) if i == 0 or not (folder / (name + PATCH)).exists())
+    with reading(folders[whole] / name) as path:
+        content = zlib.decompress(path.read_bytes(), ANY_DEFLATE)
+    for folder in folders[whole + 1 :]:
+        from twin.store.patches import apply_patch
+
+        with reading(folder / (name + PATCH)) as path:
+            content = apply_patch(content, path.read_bytes())
+    return content

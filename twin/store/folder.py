@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ontology.errors import RailtwinError
 from ontology.manifest import FORMAT_VERSION, Epoch, Manifest
-from twin.store.epochs import EPOCH, EVIDENCE, read_epoch, read_record, read_state
+from twin.store.epochs import EPOCH, EVIDENCE, read_epoch, read_evidence, read_record, read_state
 from twin.store.files import CORRECTIONS, EPOCHS, MANIFEST, RULES, BusyError, drafts, locked, reading
 from twin.store.present import DERIVED, Present, derive
 from twin.store.publishing import is_fresh, publish
@@ -59,25 +59,24 @@ class Twin:
     @cached_property
     def surveyed(self) -> "Assets":
         """The state after the last epoch, without the corrections."""
-        return read_state(self.folder_of(self.manifest.epochs[-1]))
+        return read_state(self.folders)
 
     @cached_property
     def records(self) -> list["Record"]:
-        return [read_record(self.folder_of(epoch)) for epoch in self.manifest.epochs]
+        return [read_record(self.folders[:count]) for count in range(1, len(self.folders) + 1)]
 
     @cached_property
     def evidence_file(self) -> bytes:
-        with reading(self.folder_of(self.manifest.epochs[-1]) / EVIDENCE) as path:
-            return path.read_bytes()
+        return read_evidence(self.folders)
 
     def evidence(self) -> "Evidence":
         from twin.change import Evidence
 
-        path, content = self.folder_of(self.manifest.epochs[-1]) / EVIDENCE, self.evidence_file
+        content = self.evidence_file
         try:
             return Evidence.from_bytes(content)
         except RailtwinError as error:
-            raise RailtwinError(f"{path}: {error}") from error
+            raise RailtwinError(f"{self.folders[-1] / EVIDENCE}: {error}") from error
 
     @property
     def rules(self) -> list[Path]:
@@ -98,14 +97,23 @@ class Twin:
 
         return read_corrections(self.path / CORRECTIONS, self.corrections_file)
 
-    def folder_of(self, epoch: Epoch) -> Path:
-        return self.path / EPOCHS / epoch.folder
+    @property
+    def folders(self) -> list[Path]:
+        return [self.path / EPOCHS / epoch.folder for epoch in self.manifest.epochs]
 
     def other_epochs(self) -> list[Epoch]:
         """Those on disk that are no part of this state: taken back, or of a sync that was cut short."""
         own = {epoch.folder for epoch in self.manifest.epochs}
         folders = sorted(path.parent for path in (self.path / EPOCHS).glob(f"*/{EPOCH}"))
         return [read_epoch(folder) for folder in folders if folder.name not in own]
+
+    def other_records(self) -> list["Record"]:
+        chains = {folder.name: self.folders[: i + 1] for i, folder in enumerate(self.folders)}
+        others = sorted(self.other_epochs(), key=lambda epoch: epoch.number)
+        for epoch in others:
+            if epoch.follows in chains:  # the owner may have deleted one that was taken back
+                chains[epoch.folder] = [*chains[epoch.follows], self.path / EPOCHS / epoch.folder]
+        return [read_record(chains[epoch.folder]) for epoch in others if epoch.folder in chains]
 
     def repair(self) -> bool:
         """Whether the derived files show this state. Stale ones are rewritten, if the folder is free and writable."""

@@ -97,7 +97,7 @@ def write_twin(
 
     earlier = Twin(folder, manifest.model_copy(update={"epochs": manifest.epochs[:-1]}))
     record = Record(changes=list(changes), registration=registration, states=states_of(assets))
-    epoch = manifest.epochs[-1].model_copy()
+    epoch = manifest.epochs[-1].model_copy(update={"follows": "".join(e.folder for e in manifest.epochs[-2:-1])})
     epoch.registration = registration.model_dump(mode="json", exclude={"places", "shifts"}) if registration else None
     twin = Twin(folder, manifest.model_copy(update={"epochs": [*earlier.manifest.epochs, epoch]}))
     twin.surveyed, twin.records, twin.evidence_file = assets, [*earlier.records, record], evidence
@@ -107,7 +107,7 @@ def write_twin(
     with drafts(folder) as work:
         epoch.rules = [_keep_rules(folder, work, Path(path)) for path in rules]
         draft = work / "epoch"
-        draft_epoch(draft, epoch, assets, record, evidence)
+        draft_epoch(draft, epoch, assets, record, evidence, earlier.folders)
         epoch.folder = name_epoch(folder, draft, epoch)
         publish(twin, work, lambda: place_epoch(folder, draft, epoch.folder))
     return twin
