@@ -57,12 +57,15 @@ def test_a_mesh_too_coarse_for_map_coordinates_is_noted(pair, caplog):
     assert "steps of 0.5 m" in caplog.text
 
 
-def test_the_rails_of_a_scan_lie_on_its_twins_model(simulated, built, tmp_path):
+def test_the_rails_of_a_scan_lie_on_its_twins_model(simulated, built, tmp_path, capfd):
     scans = simulated("mainline", "mobile", 1, length=170)
-    twin.compare(scans / "tile-00.laz", built(scans).path, tmp_path / "out.laz", method="c2m", depth=0.3)
+    model = built(scans).path
+    twin.compare(scans / "tile-00.laz", model, tmp_path / "out.laz", method="c2m", depth=0.3)
     out = laspy.read(tmp_path / "out.laz")
+    assert capfd.readouterr().out == ""
     assert np.nanmedian(abs(out.distance[out.true_class == Label.RAIL])) < 0.006
-    assert (out.state[out.true_class == Label.GROUND] == UNKNOWN).mean() > 0.95
+    assert (out.state[out.true_class == Label.RAIL] == UNCHANGED).mean() > 0.95
+    assert (out.state[out.true_class == Label.VEGETATION] == UNKNOWN).mean() > 0.95
 
 
 def test_the_norwegian_track_bed_lies_lower_in_may(shared, tmp_path):

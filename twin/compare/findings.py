@@ -30,6 +30,7 @@ class Findings:
         self.counts = np.zeros(len(STATES), np.int64)
         self.drawn: list[NDArray[np.float64]] = []
         self._cells: list[Cells] = []
+        self._unpaired: list[Region] = []
         self._volumes: list[Volumes] = []
 
     @classmethod
@@ -64,9 +65,18 @@ class Findings:
             regions = [replace(region, volume=len(region.members) * side**3) for region in regions]
         if isinstance(job.second, Cloud):
             regions = with_ground_volumes(regions, cells, (job.first, job.second), blocks, job.settings, pool)
+        self._unpaired = regions
         return pair_moved(regions)
 
     def volumes(self) -> dict[str, float]:
-        parts = np.array(self._volumes)
-        whole = Volumes(*parts.sum(axis=0))._replace(error=float(np.linalg.norm(parts[:, -1])))
-        return {name: round(float(value), DECIMALS) for name, value in whole._asdict().items()}
+        """Cut and fill are the regions', as cells that changed by chance would add to both with the survey's size."""
+        cut, fill = ([each for each in self._unpaired if each.distance * sign > 0] for sign in (-1, 1))
+        volumes = {
+            "cut": sum(each.volume for each in cut),
+            "fill": sum(each.volume for each in fill),
+            "cut_area": sum(each.area for each in cut),
+            "fill_area": sum(each.area for each in fill),
+            "cut_in_all_cells": sum(each.cut for each in self._volumes),
+            "fill_in_all_cells": sum(each.fill for each in self._volumes),
+        }
+        return {name: round(float(value), DECIMALS) for name, value in volumes.items()}

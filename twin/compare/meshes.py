@@ -1,6 +1,9 @@
 """Triangles from a mesh file or an IFC model, in map coordinates."""
 
 import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,7 @@ from twin.store import MODEL
 ENDINGS = (".ply", ".obj", ".stl", ".off", ".ifc")
 LARGEST = 2**31  # bytes; some 40 million triangles, all held in memory
 BATCH = 512  # triangles under one box, so that a block need not look at each
+STDOUT = 1  # the descriptor that native code writes to
 COARSE = 0.002  # m between the coordinates that a file can hold, above which its rounding shows as change
 UNSEEN = ("IfcOpeningElement", "IfcVirtualElement")  # elements that are no matter
 
@@ -67,6 +71,17 @@ def _plain(path: Path) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     return np.array(mesh.vertices, float).reshape(-1, 3), np.array(mesh.faces, np.int64).reshape(-1, 3)
 
 
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """IfcOpenShell's native code prints a line for each placement along an alignment."""
+    with os.fdopen(os.dup(STDOUT), "wb") as screen, Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), STDOUT)
+        try:
+            yield
+        finally:
+            os.dup2(screen.fileno(), STDOUT)
+
+
 def _ifc(path: Path, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     import ifcopenshell
     import ifcopenshell.geom
@@ -80,10 +95,11 @@ def _ifc(path: Path, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.i
     settings.set("use-world-coords", True)
     bodies = [each for each in model.by_type("IfcElement") if each.Representation and each.is_a() not in UNSEEN]
     vertices, faces, count = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
-    for shape in ifcopenshell.geom.iterate(settings, model, include=bodies) if bodies else ():
-        vertices.append(np.frombuffer(shape.geometry.verts_buffer).reshape(-1, 3))
-        faces.append(np.frombuffer(shape.geometry.faces_buffer, np.int32).reshape(-1, 3).astype(np.int64) + count)
-        count += len(vertices[-1])
+    with _silenced():
+        for shape in ifcopenshell.geom.iterate(settings, model, include=bodies) if bodies else ():
+            vertices.append(np.frombuffer(shape.geometry.verts_buffer).reshape(-1, 3))
+            faces.append(np.frombuffer(shape.geometry.faces_buffer, np.int32).reshape(-1, 3).astype(np.int64) + count)
+            count += len(vertices[-1])
     # The conversion to the map is affine, so four points give it. Shapes come in metres, and it takes the file's unit.
     length = unit.calculate_unit_scale(model)
     places = np.array([geolocation.auto_xyz2enh(model, *each) for each in np.eye(4, 3, -1) * 1000 / length])

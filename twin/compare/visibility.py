@@ -22,6 +22,7 @@ RAY_WIDTH = 0.5  # radii from a ray within which it passes through a spot
 RAY_MARGIN = 16.0  # m beyond a block in which rays may end and still count
 CLEARANCE = 3.0  # radii around a spot that must be empty, where no rays vouch for it: leaves and wires come and go
 BENEATH = 3  # points that the other cloud must have under it
+COVER = 3  # of those that each point over it cancels: a roof or a crown outweighs the ground, and a wire does not
 TALLEST = 50.0  # m above and below a spot in which its surroundings are looked for
 PATH_STEP = 0.05  # m between the places of a path without times, of which the nearest is taken
 LARGEST_PATH = 1 << 30  # bytes; ten hours at 200 Hz are 400 MB
@@ -105,13 +106,11 @@ def _nearest(
 
 @kernel
 def _beneath(spots: Coordinates, other: Patch, radius: float, votes: NDArray, found: NDArray) -> None:
-    """Count the points straight under each spot, unless any lies over it."""
+    """Count the points straight under each spot, less those over it, which may have hidden it."""
     for i in range(len(votes)):
         centre = point(spots, i)
-        votes[i] = cylinder(other, centre, (0.0, 0.0, 1.0), radius, TALLEST, found)
-        for j in range(votes[i]):
-            if other.xyz[2, found[j]] > centre[2]:
-                votes[i] = 0
+        for j in range(cylinder(other, centre, (0.0, 0.0, 1.0), radius, TALLEST, found)):
+            votes[i] += 1 if other.xyz[2, found[j]] < centre[2] else -COVER
 
 
 @kernel
