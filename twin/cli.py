@@ -51,6 +51,9 @@ BaseIri = Annotated[str | None, Option(metavar="IRI", help="The namespace of the
 Rules = Annotated[
     list[Path] | None, Option(metavar="FILE.ttl", help="Your own classes, rules and thresholds. May be repeated.")
 ]
+Control = Annotated[
+    Path | None, Option(metavar="POINTS.csv", help="Surveyed rail tops or mast feet, for the absolute accuracy.")
+]
 Workers = Annotated[
     int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
 ]
@@ -67,12 +70,13 @@ def build(
     crs: System = None,
     base_iri: BaseIri = None,
     rules: Rules = None,
+    control: Control = None,
     workers: Workers = None,
 ) -> None:
     """Find the railway in scans, and write a new twin."""
     options = _survey_options(date, crs, base_iri, rules, workers)
     with terminal.held_messages(), terminal.progress() as progress:
-        built = twin.build(scans, out, **options, progress=progress)
+        built = twin.build(scans, out, **options, control=control, progress=progress)
     typer.echo(terminal.summary(built))
 
 
@@ -84,12 +88,13 @@ def sync(
     crs: System = None,
     base_iri: BaseIri = None,
     rules: Rules = None,
+    control: Control = None,
     workers: Workers = None,
 ) -> None:
     """Add a later survey to a twin, and report what changed."""
     options = _survey_options(date, crs, base_iri, rules, workers)
     with terminal.held_messages(), terminal.progress() as progress:
-        result = twin.sync(folder, scans, **options, progress=progress)
+        result = twin.sync(folder, scans, **options, control=control, progress=progress)
     typer.echo(summaries.synced(result))
 
 
@@ -154,7 +159,10 @@ def export(
         list[str] | None, Option(metavar="SCAN", help="For .laz: where the scans are now. May be repeated.")
     ] = None,
 ) -> None:
-    """Write a twin in another format, chosen by the file's ending."""
+    """Write a twin in another format, chosen by the file's ending.
+
+    findings.csv, geometry.csv, residuals.csv and matches.csv are the inspection's tables.
+    """
     with terminal.held_messages(), terminal.progress() as progress:
         written = twin.export(folder, file, epoch=epoch, scans=scans, progress=progress)
     typer.echo(f"{written}: written")

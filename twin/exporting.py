@@ -11,6 +11,7 @@ from pathlib import Path
 
 from exporters.features import stamp
 from exporters.ids import global_id
+from exporters.inspection_tables import table_named, write_table
 from ontology.errors import RailtwinError
 from twin.store import GRAPH, MANIFEST, MODEL, NO_ROOM, OWN_NAMES, Twin, When, _exit_on_termination
 
@@ -70,6 +71,8 @@ def export(
             from twin.labelling import write_classified
 
             write_classified(twin, draft, scans, progress or (lambda stage, done, total: None))
+        elif table := table_named(Path(file)):
+            write_table(table, twin.manifest, twin.assets, twin.inspection, draft)
         else:
             module, name = WRITERS[ending]
             getattr(import_module(module), name)(twin.manifest, twin.assets, draft)

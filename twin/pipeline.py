@@ -25,12 +25,17 @@ from twin.detect.measured import MeasuredTrack
 from twin.detect.site import Site
 from twin.detect.tracks import Progress, find_tracks
 from twin.fit import fit_alignment
+from twin.measure import Corridor, gather_corridor
+from twin.measure.control import check_control, read_control
+from twin.measure.files import read_bytes
+from twin.measure.lines import lines_of
 from twin.network.junctions import find_junctions
 from twin.network.topology import build_topology
 from twin.scans.chunk import Chunk
 from twin.scans.survey import Survey, open_survey
 from twin.scans.tiles import tiled
 from twin.store import Twin, is_fresh, new_twin, republish, rules_in_force, twin_id, updating, write_twin
+from twin.store.epochs import CONTROL, CORRIDOR
 
 DECIMALS = 4  # lengths are stored to a tenth of a millimetre
 
@@ -64,6 +69,7 @@ def build(
     crs: str | None = None,
     base_iri: str | None = None,
     rules: Sequence[str | Path] = (),
+    control: str | Path | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Twin:
@@ -76,14 +82,17 @@ def build(
     resolve_base_iri(base_iri, "")  # a mistake should not wait for the end
     rule_files = [Path(path) for path in rules]
     check_rules(rule_files)
+    if control:
+        read_control(Path(control))
     survey = open_survey(scans, crs)
     with new_twin(out) as staging:
         with _surveying(survey, _epoch(1, survey, date, crs), rule_files, staging, workers, progress) as seen:
             evidence = gather_evidence(seen.site, seen.assets)
+            files = _for_inspection(gather_corridor(seen.site), control, seen.assets)
         base = resolve_base_iri(base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
         with _stage("Writing the twin", progress):
-            built = write_twin(staging, manifest, seen.assets, rule_files, evidence.to_bytes())
+            built = write_twin(staging, manifest, seen.assets, rule_files, evidence.to_bytes(), kept=files)
     built.path = Path(out)
     return built
 
@@ -96,6 +105,7 @@ def sync(
     crs: str | None = None,
     base_iri: str | None = None,
     rules: Sequence[str | Path] = (),
+    control: str | Path | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Synced:
@@ -108,8 +118,10 @@ def sync(
         check_base_iri(old, base_iri)
         rule_files = rules_in_force(old.rules, [Path(path) for path in rules])
         check_rules(rule_files)
+        if control:
+            read_control(Path(control))
         survey = open_survey(scans, crs)
-        if repeated := repeated_epoch(old, survey, has_options=bool(date or crs or rules)):
+        if repeated := repeated_epoch(old, survey, has_options=bool(date or crs or rules or control)):
             return Synced(old if is_fresh(old) else republish(old), repeated)
         epoch = _epoch(len(old.manifest.epochs) + 1, survey, date, crs)
         survey.join(old.manifest.crs)
@@ -117,16 +129,23 @@ def sync(
             epoch.crs_name = survey.crs.converted_from or survey.crs.name
         check_date(old, survey, epoch)
         before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
+        if old.corrections.line.model_fields_set:
+            old.present.inspect()  # nor should a fault in a file that they name
         with _surveying(survey, epoch, rule_files, old.path, workers, progress) as seen, _stage("Comparing", progress):
             try:
                 new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
             except RailtwinError as error:
                 raise RailtwinError(f"{survey.files[0].path}: {error}") from error
+            corridor = gather_corridor(seen.site)
+            moved = corridor.moved(new.registration.move) if new.registration else corridor
+            files = _for_inspection(moved, control, new.assets)
         note_old_scans(old, seen.epoch.sources)
         manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
         with _stage("Writing the twin", progress):
             kept = new.evidence.to_bytes()
-            return Synced(write_twin(old.path, manifest, new.assets, rule_files, kept, new.changes, new.registration))
+            return Synced(
+                write_twin(old.path, manifest, new.assets, rule_files, kept, new.changes, new.registration, files)
+            )
 
 
 @contextmanager
@@ -137,7 +156,7 @@ def _surveying(
     with _threads(workers) as pool:
         hashing = pool.submit(survey.sources)
         with tiled(_counted(survey, progress), scratch, pool) as tiles:
-            measured = find_tracks(tiles, pool, progress)
+            measured = [track.rounded_to(survey.resolution) for track in find_tracks(tiles, pool, progress)]
             site = Site(tiles, measured, pool)
             findings = [*find_junctions(measured), *find_lineside(site, progress)]
             site.locate(findings)
@@ -151,6 +170,15 @@ def _surveying(
             assets.topology = build_topology(identity, [track.path for track in measured], assets)
             resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, measured)})
             yield Seen(identity, resolved, assets, site)
+
+
+def _for_inspection(corridor: Corridor, control: str | Path | None, assets: Assets) -> dict[str, bytes]:
+    """The files that the epoch keeps for it."""
+    files = {CORRIDOR: corridor.to_bytes()}
+    if control:
+        files[CONTROL] = read_bytes(Path(control))
+        check_control(Path(control), assets, lines_of(assets.tracks), files[CONTROL])
+    return files
 
 
 def _epoch(number: int, survey: Survey, date: datetime.date | None, crs: str | None) -> Epoch:

@@ -7,12 +7,14 @@ import pyoxigraph
 
 from exporters.graph import era
 from exporters.graph.assets import Describer, topology_resources
+from exporters.graph.findings import finding_resources
 from exporters.graph.geometry import EPSG, Geometries
 from exporters.graph.history import history_resources
 from exporters.graph.tracks import track_resources
 from exporters.graph.turtle import Resource, Term, TurtleWriter, Value, own, term
 from ontology.errors import RailtwinError
 from ontology.history import Record
+from ontology.inspection import Inspection
 from ontology.manifest import Epoch, Manifest
 from ontology.model import Assets
 from ontology.rules.definitions import Definitions, Source
@@ -33,7 +35,13 @@ def resolve_base_iri(base_iri: str | None, twin_id: str) -> str:
     return resolved
 
 
-def write_graph(manifest: Manifest, assets: Assets, path: str | Path, history: Sequence[Record] = ()) -> None:
+def write_graph(
+    manifest: Manifest,
+    assets: Assets,
+    path: str | Path,
+    history: Sequence[Record] = (),
+    inspection: Inspection | None = None,
+) -> None:
     """Write Turtle. `history` has a record per epoch. The same twin gives the same bytes."""
     core = Definitions([Source(VOCABULARY.name, VOCABULARY.read_text("utf-8"))])
     by_iri = {iri: core.lineage(iri) for iri in core.classes} | {iri: c.lineage for iri, c in assets.classes.items()}
@@ -45,11 +53,13 @@ def write_graph(manifest: Manifest, assets: Assets, path: str | Path, history: S
 
     with Path(path).open("w", encoding="utf-8", newline="\n") as stream:
         turtle = TurtleWriter(stream, manifest.base_iri, implied)
-        for resource in _resources(manifest, assets, history):
+        for resource in _resources(manifest, assets, history, inspection):
             turtle.write(resource)
 
 
-def _resources(manifest: Manifest, assets: Assets, history: Sequence[Record]) -> Iterator[Resource]:
+def _resources(
+    manifest: Manifest, assets: Assets, history: Sequence[Record], inspection: Inspection | None
+) -> Iterator[Resource]:
     software = own(manifest.id, "software")
     latest = own(manifest.id, "reconstruction", manifest.epochs[-1].number)
     facts: dict[str, Value] = {"rt:id": manifest.id, "rt:eraVersion": era.VERSION, "prov:wasGeneratedBy": latest}
@@ -71,6 +81,8 @@ def _resources(manifest: Manifest, assets: Assets, history: Sequence[Record]) ->
     yield from topology_resources(assets.topology, describer.geometries)
     yield from era.net_references(assets)
     yield from history_resources(manifest.id, history, describer.geometries)
+    if inspection:
+        yield from finding_resources(manifest.id, inspection, latest, describer.geometries)
     yield from describer.observer.properties()
     yield from describer.geometries.resources()
 

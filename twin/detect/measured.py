@@ -21,7 +21,9 @@ WIDTH_STATIONS = 20  # that must show both sides of a head for its width to coun
 HEAD_SHARE = 0.7  # of a distance between heads that is not the usual one, what the heads' width explains
 WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
 # The profile is never quite what the scanner saw, and no number of points averages that out.
-BIAS = 0.0003, 0.15  # m, and share of the scan's noise
+# In m, and as a share of the scan's noise: across, up, in the gauge and in the cant. A head's top suffers most.
+BIAS = (0.0002, 0.00025, 0.0003, 0.0), (0.03, 0.08, 0.04, 0.11)
+FINE_STEP = 0.001  # m; the rounding of coordinates this fine is within BIAS
 SMEARED = 0.03, 1.5  # m, and times the other axis's; noise beyond either is a smear, which no profile describes
 
 
@@ -49,6 +51,11 @@ class MeasuredTrack:
     def take(self, which: slice | NDArray) -> "MeasuredTrack":
         fields = ("centreline", "gauge", "cant", "basis", "sigma")
         return replace(self, **{name: getattr(self, name)[which] for name in fields})
+
+    def rounded_to(self, step: float) -> "MeasuredTrack":
+        """With the doubt of coordinates that come in steps. Along an axis of the grid, no averaging removes it."""
+        one_rail = max(step**2 - FINE_STEP**2, 0) / 12
+        return replace(self, sigma=np.sqrt(self.sigma**2 + one_rail * np.array([0.5, 0.5, 2, 2])))
 
     def reversed(self) -> "MeasuredTrack":
         return replace(self, cant=-self.cant).take(slice(None, None, -1))
@@ -109,16 +116,14 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     basis = np.where(nearby.any(0), ESTIMATED, BRIDGED)
     basis[(moving_sum(gauged, 1) > 0).all(0) & (basis == ESTIMATED)] = MEASURED
     noise = rails.noise.max(0)
-    bias = (
-        np.hypot(BIAS[0], BIAS[1] * noise)
-        + np.maximum(noise - np.clip(SMEARED[1] * rails.noise.min(0), CRISP, SMEARED[0]), 0) / 2
-    )
+    smear = np.maximum(noise - np.clip(SMEARED[1] * rails.noise.min(0), CRISP, SMEARED[0]), 0) / 2
+    bias = np.hypot(np.array(BIAS[0])[:, None], np.outer(BIAS[1], noise)) + np.outer([1, 1, 2**0.5, 1], smear)
     unknown_width = (basis != MEASURED) * WIDTH_DOUBT[own_width is None]
     variances = [
-        plan_variances[0] + bias**2 + (unknown_width / 2) ** 2,
-        profile_variances[0] + bias**2,
-        plan_variances[1] + 2 * bias**2 + unknown_width**2,
-        profile_variances[1] + bias**2,
+        plan_variances[0] + bias[0] ** 2 + (unknown_width / 2) ** 2,
+        profile_variances[0] + bias[1] ** 2,
+        plan_variances[1] + bias[2] ** 2 + unknown_width**2,
+        profile_variances[1] + bias[3] ** 2,
     ]
     sigma, typical = np.sqrt(variances).T, float(np.median(noise))
     track = MeasuredTrack(centreline, gauge, cant, basis, sigma, guide.gauge, width, own_width is not None, typical)

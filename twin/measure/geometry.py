@@ -19,7 +19,7 @@ FROG = 3.0  # m to either side of a frog, where a rail has its gap and wing rail
 SPARSE = 4  # vertices for each value of a quantity that changes slowly
 # Part of a vertex's error is shared with its neighbours, and drops out of a difference or a band. These are the shares
 # that are left, from simulated mobile, drone and aircraft scans.
-IN_TWIST, IN_D1, IN_D2, IN_CHORD = 0.7, 0.85, 0.5, 0.7
+IN_TWIST, IN_D1, IN_D2, IN_CHORD = 0.75, 0.7, 0.55, 0.8
 BESIDE = 2.2, 8.0  # m between tracks that are neither one turnout nor strangers
 PARALLEL = 0.01  # rad; tracks at a larger angle are on their way to a switch or a crossing
 

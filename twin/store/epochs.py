@@ -2,7 +2,7 @@
 
 import filecmp
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ontology.model import Assets
 
 EPOCH, STATE, RECORD, EVIDENCE = "epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib"
+CORRIDOR, CONTROL = "corridor.zlib", "control.csv"  # for the inspection; an epoch may lack either
 GZIP = 31  # zlib's `wbits` for a gzip file, which it writes with no time in the header
 LEVEL = 2  # a fifth larger than at the default level, in a fifth of the time
 ANY_DEFLATE = 47  # `wbits` that read a gzip file and a zlib stream, which the evidence is
@@ -23,14 +24,22 @@ ALLOWANCE, SHARE = 1_500_000, 0.08  # bytes, or of its scans' size, that an epoc
 
 
 def draft_epoch(
-    draft: Path, epoch: Epoch, state: "Assets", record: "Record", evidence: bytes, earlier: Sequence[Path]
+    draft: Path,
+    epoch: Epoch,
+    state: "Assets",
+    record: "Record",
+    evidence: bytes,
+    earlier: Sequence[Path],
+    kept: Mapping[str, bytes],
 ) -> None:
-    """`earlier` are the folders of the epochs before."""
+    """`earlier` are the folders of the epochs before. `kept` are further files, which are stored as they are."""
     files = {
         name: zlib.compress(m.model_dump_json().encode(), LEVEL, GZIP) for name, m in [(STATE, state), (RECORD, record)]
     }
     files[EVIDENCE] = evidence or zlib.compress(b"")
-    if earlier and sum(map(len, files.values())) > max(ALLOWANCE, SHARE * sum(scan.size for scan in epoch.sources)):
+    if earlier and sum(map(len, [*files.values(), *kept.values()])) > max(
+        ALLOWANCE, SHARE * sum(scan.size for scan in epoch.sources)
+    ):
         from twin.store.patches import make_patch
 
         files = {
@@ -39,7 +48,7 @@ def draft_epoch(
         }
     files[EPOCH] = f"{epoch.model_dump_json(indent=2, exclude={'folder'})}\n".encode()
     draft.mkdir()
-    for name, content in files.items():
+    for name, content in {**files, **kept}.items():
         write_durably(draft / name, content)
     flush_folder(draft)
 

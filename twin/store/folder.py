@@ -19,6 +19,7 @@ from twin.store.publishing import is_fresh, publish
 if TYPE_CHECKING:
     from ontology.changes import Change
     from ontology.history import Record
+    from ontology.inspection import Inspection
     from ontology.model import Assets
     from twin.change import Evidence
     from twin.corrections import Corrections
@@ -34,6 +35,7 @@ class Twin:
     def __init__(self, path: str | Path, manifest: Manifest | None = None) -> None:
         self.path = Path(path)
         self.manifest = manifest or _read_manifest(self.path)
+        self.last_kept: dict[str, bytes] | None = None  # the last epoch's further files, if it has just been made
 
     @property
     def assets(self) -> "Assets":
@@ -44,6 +46,11 @@ class Twin:
     def changes(self) -> list["Change"]:
         """What the last epoch changed."""
         return self.present.changes
+
+    @property
+    def inspection(self) -> "Inspection":
+        """Measurements by chainage, and findings against limits."""
+        return self.present.inspection
 
     @cached_property
     def present(self) -> Present:
@@ -77,6 +84,17 @@ class Twin:
             return Evidence.from_bytes(content)
         except RailtwinError as error:
             raise RailtwinError(f"{self.folders[-1] / EVIDENCE}: {error}") from error
+
+    def kept(self, name: str) -> Iterator[tuple[Path, bytes]]:
+        """The file of this name in each epoch that has one, the latest first."""
+        for age, folder in enumerate(reversed(self.folders)):
+            with reading(folder / name) as path:
+                if age == 0 and self.last_kept is not None:
+                    content = self.last_kept.get(name)
+                else:
+                    content = path.read_bytes() if path.exists() else None
+            if content is not None:
+                yield path, content
 
     @property
     def rules(self) -> list[Path]:

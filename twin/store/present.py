@@ -1,7 +1,10 @@
 """The present state: how it follows from the epochs and the owner's corrections, and the files that show it."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,8 +31,12 @@ class Present:
     manifest: Manifest
     assets: "Assets"
     history: list["Record"]  # one per epoch
+    inspect: Callable[[], "Inspection"]
     evidence: Callable[[], "Evidence"] | None = None  # reads the last epoch's, if it kept any
-    inspection: "Inspection | None" = None
+
+    @cached_property
+    def inspection(self) -> "Inspection":
+        return self.inspect()
 
     @property
     def changes(self) -> list["Change"]:
@@ -41,12 +48,33 @@ def derive(twin: "Twin") -> Present:
     from twin.corrections import correct
 
     assets, history = correct(twin, twin.corrections)
-    return Present(twin.manifest, assets, history, twin.evidence if twin.evidence_file else None)
+    if twin.corrections.line.register_:
+        from twin.store.inspecting import named_by_register
+
+        assets = named_by_register(twin, assets)
+
+    def inspect() -> "Inspection":
+        from twin.store.inspecting import inspect_twin
+
+        return inspect_twin(twin, assets)
+
+    return Present(twin.manifest, assets, history, inspect, twin.evidence if twin.evidence_file else None)
 
 
 def inputs(twin: "Twin") -> list[bytes]:
     """All that `derive` reads and that can change. The derived files are stale when any of it has."""
-    return [twin.manifest.model_dump_json().encode(), twin.corrections_file]
+    return [twin.manifest.model_dump_json().encode(), twin.corrections_file, *_owners_files(twin)]
+
+
+def _owners_files(twin: "Twin") -> Iterator[bytes]:
+    """A digest of each file that the corrections name. One that cannot be read is for `derive` to report."""
+    # Parsing brings numpy, which a file of comments alone is not worth.
+    if any(row.strip() and not row.lstrip().startswith(b"#") for row in twin.corrections_file.splitlines()):
+        for path in twin.corrections.line.files(twin.path).values():
+            with suppress(OSError):
+                if path.is_file():
+                    with path.open("rb") as file:
+                        yield hashlib.file_digest(file, "sha256").digest()
 
 
 def _write_assets(present: Present, path: Path) -> None:
@@ -68,7 +96,7 @@ def _write_model(present: Present, path: Path) -> None:
 def _write_graph(present: Present, path: Path) -> None:
     from exporters.graph import write_graph
 
-    write_graph(present.manifest, present.assets, path, present.history)
+    write_graph(present.manifest, present.assets, path, present.history, present.inspection)
 
 
 def _write_report(present: Present, path: Path) -> None:

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -91,8 +91,12 @@ def write_twin(
     evidence: bytes = b"",
     changes: Sequence["Change"] = (),
     registration: "Registration | None" = None,
+    kept: Mapping[str, bytes] | None = None,
 ) -> Twin:
-    """Store the manifest's last epoch, which left `assets` and had `rules` in force, and commit it."""
+    """Store the manifest's last epoch, which left `assets` and had `rules` in force, and commit it.
+
+    `kept` are further files of the epoch, by name.
+    """
     from ontology.history import Record, states_of
 
     earlier = Twin(folder, manifest.model_copy(update={"epochs": manifest.epochs[:-1]}))
@@ -101,13 +105,14 @@ def write_twin(
     epoch.registration = registration.model_dump(mode="json", exclude={"places", "shifts"}) if registration else None
     twin = Twin(folder, manifest.model_copy(update={"epochs": [*earlier.manifest.epochs, epoch]}))
     twin.surveyed, twin.records, twin.evidence_file = assets, [*earlier.records, record], evidence
+    twin.last_kept = dict(kept or {})
     if not earlier.manifest.epochs:
         (folder / CORRECTIONS).write_bytes(TEMPLATE.read_bytes())
         (folder / LOCK).touch()
     with drafts(folder) as work:
         epoch.rules = [_keep_rules(folder, work, Path(path)) for path in rules]
         draft = work / "epoch"
-        draft_epoch(draft, epoch, assets, record, evidence, earlier.folders)
+        draft_epoch(draft, epoch, assets, record, evidence, earlier.folders, twin.last_kept)
         epoch.folder = name_epoch(folder, draft, epoch)
         publish(twin, work, lambda: place_epoch(folder, draft, epoch.folder))
     return twin
