@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from twin.explaining import explain
     from twin.exporting import export
     from twin.history import log, refresh, undo
+    from twin.learn.classifying import classify
+    from twin.learn.training import train
     from twin.pipeline import build, sync
     from twin.queries import query
     from twin.simulate import simulate
@@ -21,6 +23,7 @@ __all__ = [
     "RailtwinError",
     "Twin",
     "build",
+    "classify",
     "compare",
     "explain",
     "export",
@@ -30,6 +33,7 @@ __all__ = [
     "serve",
     "simulate",
     "sync",
+    "train",
     "undo",
 ]
 
@@ -38,6 +42,7 @@ _HOMES = {
     "RailtwinError": "ontology.errors",
     "Twin": "twin.store",
     "build": "twin.pipeline",
+    "classify": "twin.learn.classifying",
     "compare": "twin.compare.command",
     "explain": "twin.explaining",
     "export": "twin.exporting",
@@ -47,6 +52,7 @@ _HOMES = {
     "serve": "twin.web.command",
     "simulate": "twin.simulate",
     "sync": "twin.pipeline",
+    "train": "twin.learn.training",
     "undo": "twin.history",
 }
 

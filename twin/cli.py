@@ -234,6 +234,49 @@ def compare(
     typer.echo(f"{out}: {result.text()}")
 
 
+Second = Annotated[str | None, Option(metavar="SCAN", help="Another wavelength or epoch of the same place.")]
+Context = Annotated[str | None, Option(metavar="SCAN", help="A classified cloud of the same place.")]
+
+
+@app.command()
+def train(
+    source: Annotated[list[str], Argument(metavar="SCAN", help="Labelled files, folders or patterns; or one twin.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="MODEL", help="The model's file.")],
+    label: Annotated[str, Option(metavar="FIELD", help="The field that holds the classes.")] = "classification",
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Features, scales and trees.")] = None,
+    second: Second = None,
+    context: Context = None,
+    scans: Annotated[
+        list[str] | None, Option(metavar="SCAN", help="For a twin: where its scans are now. May be repeated.")
+    ] = None,
+    crs: System = None,
+    workers: Workers = None,
+) -> None:
+    """Learn point classes from a labelled field, or from a twin's fitted assets."""
+    options: dict[str, Any] = {"second": second, "context": context, "crs": crs, "workers": workers}
+    with terminal.held_messages(), terminal.progress() as progress:
+        model = twin.train(source, out, label=label, config=config, scans=scans, progress=progress, **options)
+    typer.echo(f"{out}: {model.report.text()}", nl=False)
+
+
+@app.command()
+def classify(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file made by `railtwin train`.")],
+    scans: Scans,
+    out: Annotated[Path, Option("--out", "-o", metavar="OUT.laz", help="Every point, with class and confidence.")],
+    second: Second = None,
+    context: Context = None,
+    crs: System = None,
+    workers: Workers = None,
+) -> None:
+    """Give each point of a scan its class, by a model."""
+    with terminal.held_messages(), terminal.progress() as progress:
+        result = twin.classify(
+            model, scans, out, second=second, context=context, crs=crs, workers=workers, progress=progress
+        )
+    typer.echo(f"{out}: {result.text()}", nl=False)
+
+
 @app.command()
 def simulate(
     out: Annotated[Path, Argument(metavar="OUT", help="A new folder for the scans and truth.json.")],
