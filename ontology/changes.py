@@ -37,7 +37,7 @@ class Registration(BaseModel):
     anchors: int
     mean_shift: Point  # that was added to the survey's coordinates
     largest_shift: float
-    residual: float  # rms at the anchors
+    residual: float  # rms at the anchors, the surer ones weighing more
     places: list[Point] = []  # in the survey's own coordinates, where `shifts` hold; in between they are interpolated
     shifts: list[Point] = []
     warnings: list[str] = []

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.change.evidence import HEIGHT_STEP, Evidence
+from twin.change.evidence import HEIGHT_STEP, LAYER, Evidence
 from twin.change.gather import BED_REACH
-from twin.change.layers import body, layers_between
+from twin.change.layers import Columns, around, body, layers_between
 from twin.change.ledger import Ledger
 from twin.change.patches import joined, tell
 from twin.change.places import close_pairs
@@ -20,6 +20,7 @@ LEAST_LOSS = 0.2  # m³, two barrows
 SHOULDER = 2.75  # m from a track within which a loss has its middle; farther out lie the cess, grass and old snow
 BED_TOP = -0.1  # m over the rails; what lay higher was a road, a platform or snow
 DISTURBED = 1.5  # m around a thing that came or went, in which the ground goes with it
+SLOPE = 0.7  # of loose ballast; a column that is half in shadow may break off that steeply
 ONE_LOSS = 5.0  # m between patches that are one loss
 
 
@@ -36,6 +37,8 @@ def find_losses(ledger: Ledger, network: Network, old: Evidence) -> NDArray[np.b
     # Where something stood on the bed, as a wagon's wheels or a tuft, the height may be its own.
     _, layers = new.voxels(places)
     lods[old.occupied.flat[columns] & layers_between(layers + 2, layers + 5) > 0] = np.inf
+    lods[(depths > LAYER) & (new.occupied.flat[columns] & layers_between(layers, layers) > 0)] = np.inf  # still there
+    lods += SLOPE * CELL / 2 * (_at_edge(old, columns) | _at_edge(new, columns))
     bed = (abs(left) < BED_REACH) & (np.maximum(up, up - depths) < BED_TOP)
 
     better = (2 * new.error.astype(int) < old.error) & ~(abs(change.distance) > LEAST_DEPTH)
@@ -53,6 +56,11 @@ def find_losses(ledger: Ledger, network: Network, old: Evidence) -> NDArray[np.b
             tell(ledger, network, "removed", "ballast", places[members], volumes, lod, **facts)
             renewed.flat[columns[close_pairs(places, places[members], DISTURBED)[0]]] = True
     return renewed
+
+
+def _at_edge(evidence: Evidence, columns: Columns) -> NDArray[np.bool_]:
+    """Whether a column lies beside one that holds no point."""
+    return around(evidence, np.where(evidence.crowd == 0, ~np.uint32(0), np.uint32(0)), columns, 1) > 0
 
 
 def _explained(ledger: Ledger, places: Floats) -> Floats:

@@ -15,7 +15,7 @@ from twin.scans.cloud import CELL, Cloud, box
 
 REACH = 10.0  # m from a track that are kept: masts, signals and whatever could grow into a train's way
 BED_REACH = 3.5  # m from a track to the foot of its ballast
-BED_TOP = 0.75  # m over the rails, above which a point is no part of the bed
+BED = -1.25, 0.75  # m over the rails between which the bed lies; lower down may be the underside of a bridge
 DENSITY, BED_DENSITY = 250.0, 50.0  # points/m²; the first keeps a wire over dense ground, the second fits a plane
 BATCH = 128  # blocks
 MOST_POINTS = 1 << 19  # of a block, or of a batch's beds; thinning keeps both far below this
@@ -42,15 +42,15 @@ def gather(
     corners = np.c_[corner_of(keys), floors * LAYER]
     if registration is not None:
         corners -= registration.shift_at(corners - registration.mean_shift)
-    tops = np.where(distances < BED_REACH + BLOCK / 2, rails + BED_TOP - floors * LAYER, 0.0)
+    middles = np.where(distances < BED_REACH + BLOCK / 2, rails + np.mean(BED) - floors * LAYER, 0.0)
 
     def fill(first: int) -> None:
         some = slice(first, first + BATCH)
         found, beds = np.empty((2, 3, MOST_POINTS), np.float32)
         counts = np.zeros(evidence.crowd[some].shape, np.int32)
-        used = _sweep(site.tiles.cloud(), corners[some], tops[some], evidence.occupied[some], counts, found, beds)
+        used = _sweep(site.tiles.cloud(), corners[some], middles[some], evidence.occupied[some], counts, found, beds)
         evidence.crowd[some] = np.frexp(counts)[1]
-        bedded = first + np.flatnonzero(tops[some])
+        bedded = first + np.flatnonzero(middles[some])
         fitted = terrain.terrain_model(beds[:, :used], (0.0, 0.0), (SIDE, PITCH * len(bedded)), CELL)
         height, error = (
             np.nan_to_num(grid).reshape(SIDE, len(bedded), PITCH)[:, :, :SIDE].swapaxes(0, 1) / HEIGHT_STEP
@@ -79,23 +79,22 @@ def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:
 
 @kernel
 def _sweep(
-    cloud: Cloud, corners: Floats, tops: Floats, occupied: NDArray, counts: NDArray, found: NDArray, beds: NDArray
+    cloud: Cloud, corners: Floats, middles: Floats, occupied: NDArray, counts: NDArray, found: NDArray, beds: NDArray
 ) -> int:
-    """Fill the blocks' grids, and lay the points under `tops` out in `beds`. Returns how many those are."""
+    """Fill the blocks' grids, and lay the points about the beds' `middles` out in `beds`. Returns how many those are."""
     used, bedded, half, tall = 0, 0, BLOCK / 2, LAYERS * LAYER / 2
+    deep = (BED[1] - BED[0]) / 2
     for i in range(len(corners)):
         x, y, z = corners[i, 0] + half, corners[i, 1] + half, corners[i, 2]
         for j in range(box(cloud, (x, y, z + tall), 0.0, (half - 1e-4, half - 1e-4, tall - 1e-4), DENSITY, found)):
             column, row = int((found[0, j] + half) * (1 / CELL)), int((found[1, j] + half) * (1 / CELL))
             occupied[i, row, column] |= 1 << int((found[2, j] + tall) * (1 / LAYER))
             counts[i, row, column] += 1
-        if tops[i] != 0:
-            count = box(
-                cloud, (x, y, z + tops[i] / 2), 0.0, (half - 1e-3, half - 1e-3, tops[i] / 2), BED_DENSITY, found
-            )
+        if middles[i] != 0:
+            count = box(cloud, (x, y, z + middles[i]), 0.0, (half - 1e-3, half - 1e-3, deep), BED_DENSITY, found)
             for j in range(min(count, beds.shape[1] - used)):
                 beds[0, used] = found[0, j] + half + bedded * PITCH * CELL
-                beds[1, used], beds[2, used] = found[1, j] + half, found[2, j] + tops[i] / 2
+                beds[1, used], beds[2, used] = found[1, j] + half, found[2, j] + middles[i]
                 used += 1
             bedded += 1
     return used

@@ -17,7 +17,7 @@ DENSITY = 400.0  # points/m²
 
 
 def bare(ledger: Ledger, site: Site, course: Course, unseen: Mask) -> Mask:
-    """The vertices among `unseen` at which both rails' places show a flat bed, with nothing standing on it."""
+    """The vertices among `unseen` at which both rails' places show the bed, with nothing standing on it."""
     path, found = course.path, np.zeros(len(unseen), bool)
     cloud, out = site.tiles.cloud(), np.empty((3, 1 << 15), np.float32)
     for stretch in runs(unseen & (ledger.later.ground_seen(path.points, 0.0) > 0), path.stations, PIECE, PIECE):
@@ -33,12 +33,15 @@ def bare(ledger: Ledger, site: Site, course: Course, unseen: Mask) -> Mask:
             size = length / 2, half + BAND, 1.5
             along, left, up = out[:, : box(cloud, (x, y, z), path.headings[piece].mean(), size, DENSITY, out)]
             up = up - left * cant / (2 * half) - along * np.diff(path.points[piece[[0, -1]], 2]) / length
-            found[piece] = all(_is_bed(up[abs(left - side * half) < BAND]) for side in (-1, 1))
+            found[piece] = all(
+                _is_bed(up[abs(left - side * half) < BAND], registration.anchors > 0) for side in (-1, 1)
+            )
     return found & unseen
 
 
-def _is_bed(heights: np.ndarray) -> bool:
+def _is_bed(heights: np.ndarray, registered: bool) -> bool:
+    """Heights tell nothing by themselves in a survey that could not be registered, but flatness does."""
     if len(heights) < FEWEST:
         return False
     middle, high = np.quantile(heights, [0.5, 0.97])
-    return bool(middle < -UNDER and high - middle < FLAT)
+    return bool((middle < -UNDER and high - middle < FLAT) or (registered and high < -UNDER))

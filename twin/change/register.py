@@ -63,12 +63,13 @@ def register(before: Assets, seen: Assets) -> Registered:
         if abs(step).max() < AGAIN:
             break
     used = np.bincount(kind[np.isfinite(level.residuals)], minlength=3)
-    return Registered(
-        _described(places, shifts, used, np.r_[level.residuals, height.residuals]), np.c_[level.sigma, height.sigma]
-    )
+    residuals = np.r_[level.residuals, height.residuals]
+    weights = np.isfinite(residuals) / np.r_[sigma, upright.sigma] ** 2
+    residual = math.sqrt(np.nansum(weights * residuals**2) / max(weights.sum(), 1e-9))
+    return Registered(_described(places, shifts, used, residual), np.c_[level.sigma, height.sigma])
 
 
-def _described(places: Floats, shifts: Floats, used: np.ndarray, residuals: Floats) -> Registration:
+def _described(places: Floats, shifts: Floats, used: np.ndarray, residual: float) -> Registration:
     poles, supports, rails = int(used[POLE] + 1) // 2, int(used[WIRE]), int(used[RAIL])
     parts = ((poles, "poles"), (supports, "wire supports"), (round(rails * RAIL_STEP), "m of track"))
     largest, warnings = float(np.linalg.norm(shifts, axis=1).max()), []
@@ -81,7 +82,7 @@ def _described(places: Floats, shifts: Floats, used: np.ndarray, residuals: Floa
         anchors=poles + supports + rails,
         mean_shift=point(shifts.mean(0)),
         largest_shift=round(largest, 4),
-        residual=round(float(np.sqrt(np.nansum(residuals**2) / max(np.isfinite(residuals).sum(), 1))), 4),
+        residual=round(residual, 4),
         places=[point(place) for place in places],
         shifts=[point(shift) for shift in shifts],
         warnings=warnings,

@@ -14,7 +14,7 @@ SAME_PLACE = 1.0  # m; what stands farther from where it stood was removed and a
 UNSURE_PLACE = 2.5  # m within which two things are one all the same, unless a survey saw one's place empty
 REACHES = {"Panel": 6.0, "Cover": 8.0, "Fork": 4.0, "Intersection": 4.0, "Connection": 10.0}  # m; their middles vary
 JUNCTIONS = ("Fork", "Intersection", "Connection")
-LEAST_MOVES = {"Pole": 0.1, "Block": 0.3}  # m; seen from another side, a middle moves by part of the thickness
+LEAST_MOVES = {"Pole": 0.2, "Block": 0.3}  # m; seen from another side, a middle moves by part of the thickness
 LEAST_TILT = 0.005  # rad; sun and wire tension bend a mast by half of this
 RAYLEIGH_MEDIAN = 1.177  # of the length of a standard normal error in plan
 FEWEST = 5  # pairs that tell their own scatter
@@ -128,7 +128,10 @@ def _junctions(ledger: Ledger, lost: list[Asset], found: list[Asset]) -> None:
             if old.shape != "Connection":
                 ledger.tell("removed", old)
     for new in found:
-        asset, tracks = ledger.enter(new), {ledger.ids.get(each, "") for ids in new.relations.values() for each in ids}
+        tracks = {ledger.ids.get(each, "") for ids in new.relations.values() for each in ids}
+        if tracks.isdisjoint(ledger.entered) and tracks.isdisjoint(ledger.renewed):
+            continue  # the twin had these tracks as they are, and has named what they make
+        asset = ledger.enter(new)
         if new.shape != "Connection" and with_track("added", asset, tracks):
             ledger.tell("added", asset)
 
@@ -138,6 +141,7 @@ def _compare(ledger: Ledger, pairs: list[tuple[Asset, Asset]]) -> set[str]:
     feet = np.array([[each.position for each in pair] for pair in pairs])
     moves = np.hypot(*(feet[:, 1] - feet[:, 0])[:, :2].T)
     sigma = np.array([math.hypot(old.uncertainty, new.uncertainty) for old, new in pairs])
+    sigma /= [max(min(float(each.facts.get("shaftSeen", 1)) for each in pair), 0.1) for pair in pairs]
     stout = [max(bar.width, bar.depth) / 2 if (bar := next(iter(old.body), None)) else 0.0 for old, _ in pairs]
     least = np.maximum(stout, LEAST_MOVES[pairs[0][0].shape])
     move_lods = np.maximum(_limits(moves, np.hypot(sigma, ledger.registered.doubt(feet[:, 0])[:, 0])), least)

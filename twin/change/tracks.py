@@ -37,7 +37,8 @@ def merge_tracks(ledger: Ledger, site: Site) -> list[Track]:
             rows,
             (rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, seen) & (rows[:, BASIS] > MEASURED)),
             (course.rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, before) & (course.rows[:, BASIS] > MEASURED)),
-            distance(points, [ours[k] for k in near if k != i]) < CROWDED,
+            (distance(points, [ours[k] for k in near if k != i]) < CROWDED)
+            | (sum(distance(points, [theirs[k]]) < CROWDED for k in nearby([course.path], theirs)[0]) > 1),
         )
         kept = compare_track(ledger, track, course, pairings[i], views)
         lifted = _lifted(ledger, site, track, course, views)
@@ -47,6 +48,7 @@ def merge_tracks(ledger: Ledger, site: Site) -> list[Track]:
                 rows, count = new[spare.line].take(spare.vertices), len(kept.rows)
                 track, kept = _extend(track, kept, rows, spare.at_start, theirs[spare.line])
                 lifted = np.pad(lifted, (len(kept.rows) - count, 0)[:: 1 if spare.at_start else -1])
+                ledger.renewed.add(track.id)
                 _tell_if_new(ledger, track, rows[:, :3], kept.path)
         tracks += _pieces(ledger, track if kept is course else track.model_copy(update=kept.fields()), kept, lifted)
     for spare in more:
@@ -79,10 +81,12 @@ def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Vie
     doubtful = unseen & (views.crowded | within(runs(gone, stations), stations, PIECE))
     gone = within([each for each in runs(gone | doubtful, stations) if gone[each].any()], stations)
     gone = ~within(runs(~gone, stations, SHORTEST_EXTENSION if gone.any() else 0), stations)
+    turnout = views.crowded & (ledger.later.ground_seen(course.path.points, 0.0) > 0)  # which any survey may bridge
+    lost = views.known & unseen & ~turnout
     hidden = [
         each
         for each in runs(unseen & ~gone, stations, shortest, 2.0)
-        if (views.known & unseen)[each].mean() * np.ptp(stations[each]) >= shortest or np.isnan(views.new[each]).all()
+        if lost[each].mean() * np.ptp(stations[each]) >= shortest or np.isnan(views.new[each]).all()
     ]
     for change, stretches in (("removed", runs(gone, stations)), ("unobserved", hidden)):
         for each in stretches:

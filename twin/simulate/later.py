@@ -170,7 +170,7 @@ def usual_changes(scene: Scene) -> Later:
         return later
     first, length = later.tracks[0], later.length
     later.move_track(first, 0.85 * length, 45.0, left=0.04)
-    later.move_track(first, 0.1 * length, 25.0, up=-0.03)
+    later.move_track(first, 0.46 * length, 25.0, up=-0.03)
     later.lose_ballast(first, 0.36 * length, RIGHT)
     inside = [mast for mast in later.things("masts") if 0 < later.station_of(mast.fields["base"]) < length]
     stations = np.array([later.station_of(mast.fields["base"]) for mast in inside])
