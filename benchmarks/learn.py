@@ -20,15 +20,17 @@ import pgeof
 from build import RAILTWIN, run
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
+import twin
 from twin.scans.files import find_scans
 
 SCALES = [10, 25, 50]  # nearest neighbours
+PLAIN = 11 * len(SCALES)  # pgeof's own features; a stronger baseline takes the point's fields too
 PER_CLASS = 5000  # points that the baseline learns from
 FEWEST = 100  # points of a class, on both sides, for it to count
 
 
 def baseline_features(scan: laspy.LasData) -> np.ndarray:
-    """Eleven features at each scale, and the height over the scan's low points, the intensity and the echoes."""
+    """Eleven features at each scale. Then the height over the scan's low points, the intensity and the echoes."""
     xyz = (scan.xyz - scan.xyz.min(axis=0)).astype(np.float32)
     found, _ = pgeof.knn_search(xyz, xyz, SCALES[-1])
     starts = np.arange(len(xyz) + 1, dtype=np.uint32) * SCALES[-1]
@@ -37,17 +39,17 @@ def baseline_features(scan: laspy.LasData) -> np.ndarray:
     return np.nan_to_num(np.column_stack([shape, *map(np.asarray, own)]).astype(np.float32))
 
 
-def baseline_train(scans: str, label: str) -> RandomForestClassifier:
+def baseline_train(scans: str, label: str, count: int | None = PLAIN) -> RandomForestClassifier:
     read = [laspy.read(path) for path in find_scans(scans)]
     features, labels = np.vstack([baseline_features(scan) for scan in read]), field(scans, label)
     some = np.random.default_rng(0).random(len(labels)) * np.bincount(labels)[labels] < PER_CLASS
-    return RandomForestClassifier(n_jobs=-1, random_state=0).fit(features[some], labels[some])
+    return RandomForestClassifier(n_jobs=-1, random_state=0).fit(features[some, :count], labels[some])
 
 
 def baseline_classify(forest: RandomForestClassifier, scans: str, folder: Path) -> None:
     for number, path in enumerate(find_scans(scans)):
         scan = laspy.read(path)
-        scan.classification = forest.predict(baseline_features(scan))
+        scan.classification = forest.predict(baseline_features(scan)[:, : forest.n_features_in_])
         scan.write(folder / f"{number:04}.laz")
 
 
@@ -56,9 +58,6 @@ def field(scans: str | Path, name: str) -> np.ndarray:
 
 
 def quality(train: str, test: str, options: argparse.Namespace, scratch: Path) -> None:
-    from twin.learn.classifying import classify
-    from twin.learn.training import train as learn
-
     true = field(test, options.label)
     counts = np.minimum(*(np.bincount(each, minlength=256) for each in (true, field(train, options.label))))
     counted = [code for code in np.flatnonzero(counts >= FEWEST) if code not in options.skip]
@@ -71,15 +70,16 @@ def quality(train: str, test: str, options: argparse.Namespace, scratch: Path) -
     for settings in ("", "select = false"):
         (scratch / "settings.toml").write_text(settings)
         start = time.process_time()
-        model = learn(train, scratch / "model", label=options.label, config=scratch / "settings.toml")
+        model = twin.train(train, scratch / "model", label=options.label, config=scratch / "settings.toml")
         took = time.process_time() - start
-        classify(model, test, scratch / "ours.laz")
+        twin.classify(model, test, scratch / "ours.laz")
         show(f"{len(model.features)} features, {took:.0f} s of CPU", field(scratch / "ours.laz", "classification"))
         if options.boosting and not settings:
             show("boosting on those", boosted(model, train, test, options.label, scratch))
     (scratch / "baseline").mkdir()
-    baseline_classify(baseline_train(train, options.label), test, scratch / "baseline")
-    show("baseline", field(scratch / "baseline", "classification"))
+    for name, count in (("baseline", PLAIN), ("baseline with fields", None)):
+        baseline_classify(baseline_train(train, options.label, count), test, scratch / "baseline")
+        show(name, field(scratch / "baseline", "classification"))
 
 
 def boosted(model: object, train: str, test: str, label: str, scratch: Path) -> np.ndarray:

@@ -25,7 +25,7 @@ class Forest(NamedTuple):
 
     def is_sound(self, features: int) -> bool:
         """Whether every walk stays in its tree and ends at a class. The compiled vote checks nothing."""
-        sizes = np.diff(self.roots.astype(np.int64), append=len(self.nodes))
+        sizes = np.diff(self.roots, append=len(self.nodes)).astype(np.int64)
         left = np.repeat(sizes.cumsum(), sizes) - np.arange(len(self.nodes))
         feature, skip = self.nodes["feature"], self.nodes["skip"]
         fits = np.where(feature < 0, feature >= -self.classes, (feature < features) & (skip > 1) & (skip < left))

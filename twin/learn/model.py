@@ -59,13 +59,18 @@ def read_model(path: str | Path) -> Model:
         with Path(path).open("rb") as stream:
             if FORMAT.encode() not in (head := stream.read(HEAD)) or Path(path).stat().st_size > LARGEST_FILE:
                 raise RailtwinError(f"{path}: not a model; name a file made by `railtwin train`")
-            fields = json.loads(head + stream.read())
+            return parse_model(head + stream.read(), path)
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
+
+
+def parse_model(content: bytes, path: str | Path) -> Model:
+    try:
+        fields = json.loads(content)
         if isinstance(fields, dict) and (version := fields.get("format_version")) != VERSION:
             raise RailtwinError(
                 f"{path}: has format {version!r}, and this railtwin reads {VERSION}; upgrade railtwin, or train again"
             )
         return Model.model_validate(fields)
-    except OSError as error:
-        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
     except (ValueError, RecursionError) as error:
         raise RailtwinError(f"{path}: damaged; copy it again, or train again") from error

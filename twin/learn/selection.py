@@ -15,30 +15,39 @@ TRIAL_TREES = 32
 BINS = 32  # of equal count, in which a feature's information is measured
 CORRELATED = 0.85  # of ranks, on average within the classes
 KEEP = 0.75  # of the features, in each round
-FEWEST = 24  # features; fewer fit the training site as well, and other sites worse
-TOLERANCE = 0.005  # of mean IoU
+FEW = 10  # features; so many are kept, even if they are more than half
+FEWEST = 40  # features; fewer fit the training site as well, and other sites worse
+TOLERANCE = 0.002  # of mean IoU
+JUDGED = 100  # points of a class in each fold, for its IoU to be more than chance
 
 
 def select(
     sample: Sample, seed: int, pool: Executor, tell: Callable[[int], None]
 ) -> tuple[list[int], list[tuple[int, float]]]:
-    """The features to keep, which are at most half unless all are few, and each trial's count and mean IoU."""
-    random, count = np.random.default_rng(seed), len(sample.features)
+    """The features to keep, which are at most half, and each trial's count and mean IoU."""
+    random, most = np.random.default_rng(seed), max(len(sample.features) // 2, FEW)
+    least = min(FEWEST, most)
     sample = sample.thinned(TRIAL_POINTS, random)
     sample = sample._replace(folds=sample.folds % 2)
+    counts = [np.bincount(sample.labels[sample.folds == fold], minlength=sample.classes) for fold in (0, 1)]
+    fewest = np.minimum(*counts)
+    judged = fewest >= min(JUDGED, fewest.max())
     kept, trials = uncorrelated(sample.thinned(RANK_POINTS, random)), []
+    chosen, best = kept, -1.0
     while True:
         tell(len(kept))
         grown = grow(sample.keeping(kept), TRIAL_TREES, seed, pool, quick=True)
-        trials.append((kept, float(scores(grown.confusion)[2].mean())))
-        if len(kept) <= FEWEST:
+        score = float(scores(grown.confusion)[2, judged].mean())
+        trials.append((len(kept), score))
+        if len(kept) <= most:
+            if score < best - TOLERANCE:
+                break
+            chosen, best = kept, max(best, score)
+        if len(kept) <= least:
             break
-        best_first = np.argsort(-grown.importances, kind="stable")
-        kept = sorted(kept[i] for i in best_first[: max(int(len(kept) * KEEP), FEWEST)])
-    allowed = [trial for trial in trials if len(trial[0]) <= max(count // 2, FEWEST)]
-    enough = max(score for _, score in allowed) - TOLERANCE
-    chosen = min((kept for kept, score in allowed if score >= enough), key=len)
-    return chosen, [(len(kept), score) for kept, score in trials]
+        left = max(int(len(kept) * KEEP), most if len(kept) > most else least)
+        kept = sorted(kept[i] for i in np.argsort(-grown.importances, kind="stable")[:left])
+    return chosen, trials
 
 
 def uncorrelated(sample: Sample) -> list[int]:
