@@ -22,7 +22,7 @@ HEAD_SHARE = 0.7  # of a distance between heads that is not the usual one, what 
 WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
 # The profile is never quite what the scanner saw, and no number of points averages that out.
 # In m, and as a share of the scan's noise: across, up, in the gauge and in the cant. A head's top suffers most.
-BIAS = (0.0002, 0.00025, 0.0003, 0.0), (0.03, 0.08, 0.04, 0.11)
+BIAS = (0.0002, 0.00025, 0.0003, 0.0), (0.03, 0.08, 0.04, 0.125)
 FINE_STEP = 0.001  # m; the rounding of coordinates this fine is within BIAS
 SMEARED = 0.03, 1.5  # m, and times the other axis's; noise beyond either is a smear, which no profile describes
 

@@ -35,7 +35,11 @@ def bed_of(view: View, profile: Profile, lines: list[Line], assets: Assets) -> B
     line, half = view.line, view.line.track.nominal_gauge / 2
     height = np.where(view.corridor.bed == UNSEEN, np.nan, view.corridor.bed * MM)
     height[:, abs(abs(OFFSETS) - line.track.rail_head_distance / 2) < RAIL] = np.nan
-    beds = [each for each in assets.objects if each.kind == "ballast_bed" and line.track.id in each.relations["bedOf"]]
+    beds = [
+        each
+        for each in assets.objects
+        if each.kind == "ballast_bed" and line.track.id in each.relations.get("bedOf", ())
+    ]
     height[~view.between(line.extents(beds)) | (line.at(line.basis == "bridged", view.along) > 0)] = np.nan
     for road in (each for each in assets.objects if each.kind == "level_crossing"):
         height[view.between(line.extents([road]), float(road.facts.get("width", 0)) / 2 + PAVED)] = np.nan

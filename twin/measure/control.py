@@ -8,7 +8,7 @@ from ontology.errors import RailtwinError
 from ontology.inspection import Control, ControlResidual
 from ontology.model import Assets
 from twin.measure.files import Place, read_places
-from twin.measure.lines import Line, canted
+from twin.measure.lines import Line, canted, in_plan
 from twin.measure.register import nowhere_near
 
 ON_RAIL, AT_MAST = 0.5, 1.0  # m in plan; farther off, a point could be of the other rail or of something else
@@ -36,7 +36,7 @@ def check_control(path: Path, assets: Assets, lines: list[Line], content: bytes 
         heading[nearer], aside[nearer] = line.at(line.path.headings, along[nearer]), abs(right[nearer])
     feet = np.array([mast.base for mast in assets.masts]).reshape(-1, 3)
     for i in np.flatnonzero(np.isfinite(aside)) if len(feet) else ():
-        away = (feet[:, :2] - points[i, :2]) @ [1, 1j] * np.exp(-1j * heading[i])
+        away = in_plan(feet - flat[i]) * np.exp(-1j * heading[i])
         if abs(away[j := abs(away).argmin()]) < AT_MAST:
             found[i]["mast"] = away[j].real, -away[j].imag, feet[j, 2] - points[i, 2], assets.masts[j].id, abs(away[j])
     if lines and not np.isfinite(aside).any():

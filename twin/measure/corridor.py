@@ -23,14 +23,16 @@ MM = 1e-3
 Ints = NDArray[np.int32]
 X, Y, Z, HEADING, ROLL, DENSITY, NOISE = range(7)
 # Of the tables whose first column is a slice: the sign that each column takes when the slice is seen from behind.
-MIRRORS = {"marks": (1, -1, 1, 1, 1, -1), "foliage": (1, -1, 1, 1, 1), "trees": (1, -1, 1, 1)}
+MIRRORS = {"marks": (1, -1, 1, 1, 1, -1, 1, 1), "foliage": (1, -1, 1, 1, 1), "trees": (1, -1, 1, 1)}
 
 
 @dataclass(eq=False)
 class Corridor:
     slices: Floats  # (n, 7), by the columns above. ROLL raises the left rail, and DENSITY is in points/m² of bed
     bed: Ints  # (n, LANES): heights, from right to left
-    marks: Ints  # small patches of surface: slice, left, up, the deviation of each, their correlation in hundredths
+    # Small patches of surface: slice, left, up, the deviation of each, their correlation in hundredths, and how far the
+    # last point lies towards the track's middle and downwards.
+    marks: Ints
     foliage: Ints  # boxes on the outside of plants: slice, left, up, half width, half height
     trees: Ints  # slice, left, the height of the top and of the ground
 

@@ -12,6 +12,7 @@ from twin.measure.lines import Line, canted
 OVER = 1.0  # m from the centre plane: half the widest pantograph
 WIRE_RADIUS = 0.0065  # m; heights are to the underside
 RAISED = 0.03  # m over another contact wire, at which one no longer touches the pantograph
+LEAVING = 0.5  # m aside, past any designed stagger
 SHORTEST_SPAN = 10.0  # m over which a gradient means something
 FEWEST = 10  # vertices over a track; a wire with fewer only crosses it
 
@@ -23,7 +24,7 @@ def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
         over = [lines[each] for each in wire.relations.get("runsOver", []) if each in lines]
         if wire.role != "contact" or not over or not wire.path:
             continue
-        placed = np.array([_in_track_frame(line, wire.path) for line in over])
+        placed = np.array([_in_track_frame(line, *line.place(wire.path)) for line in over])
         aside = np.nan_to_num(abs(placed[:, 1]), nan=np.inf)
         for i, line in enumerate(over):
             own = placed[i][:, (aside.argmin(0) == i) & (aside[i] < OVER)]
@@ -40,8 +41,7 @@ def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
             yield from _wire(lines[track], wire, own, running)
 
 
-def _in_track_frame(line: Line, points: list) -> Floats:
-    along, right, up = line.place(points)
+def _in_track_frame(line: Line, along: Floats, right: Floats, up: Floats) -> Floats:
     return np.array([along, *canted(right, up, line.roll(along))])
 
 
@@ -58,11 +58,16 @@ def _wire(line: Line, wire: Wire, placed: Floats, running: np.ndarray) -> Iterat
     along, stagger, height = placed
     across, upward = frame_doubts(line, placed, wire.uncertainty)
     spots = np.array(canted(stagger, height, -line.roll(along)))
-    for quantity, values, sigma in ("wire_height", height - WIRE_RADIUS, upward), ("wire_stagger", stagger, across):
-        yield Readings(quantity, line, along, values, sigma, wire.id, spots=spots, judged=running)
-    # From support to support, since the sag between them is no gradient.
     supports = line.place(list(wire.points.values()))[0]
     held = np.unique(along.searchsorted(supports[(supports >= along[0]) & (supports <= along[-1])]))
+    # Past its last support, a wire that ends far aside is on its way to an anchor or to another track.
+    leaving = np.zeros(len(along), bool)
+    leaving[: held.min(initial=len(along))] = abs(stagger[0]) > LEAVING
+    leaving[held.max(initial=-1) + 1 :] |= abs(stagger[-1]) > LEAVING
+    unsure, running = running & leaving, running & ~leaving
+    for quantity, values, sigma in ("wire_height", height - WIRE_RADIUS, upward), ("wire_stagger", stagger, across):
+        yield Readings(quantity, line, along, values, sigma, wire.id, spots=spots, judged=running, estimated=unsure)
+    # From support to support, since the sag between them is no gradient.
     spans = np.array([held[:-1], held[1:]], np.intp)[:, np.diff(along[held]) > SHORTEST_SPAN]
     length, middle = np.diff(along[spans], axis=0)[0], spans.sum(0) // 2
     yield Readings(
@@ -84,9 +89,8 @@ def platforms(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
     for platform in assets.objects:
         if platform.kind != "platform" or not platform.path or not (line := _nearest(lines, platform)):
             continue
-        placed = _in_track_frame(line, platform.path)
-        placed = placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
-        spots = np.array(canted(placed[1], placed[2], -line.roll(placed[0])))
+        upright = line.beside(platform.path)
+        placed, spots = _in_track_frame(line, *upright), upright[1:]
         stated = platform.fact_uncertainty
         across = stated.get("leastEdgeOffset", platform.uncertainty)
         for quantity, values, sigma in (

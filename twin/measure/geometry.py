@@ -9,7 +9,7 @@ from ontology.model import Assets
 from twin.detect.path import Floats
 from twin.detect.series import runs
 from twin.measure.judge import Readings
-from twin.measure.lines import Line
+from twin.measure.lines import Line, in_plan
 
 TWIST_BASE, CHORD = 3.0, 20.0  # m; curvature and gradient are means over the chord
 D1, D2 = (3.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths
@@ -89,7 +89,7 @@ def _from_design(line: Line) -> Floats:
     stations = line.per_vertex(line.station(line.path.stations)) - line.track.start_station
     for _ in range(8):  # the track's length and the alignment's drift apart
         plan, heading, _ = design.plan(stations)
-        away = ((points[:, :2] - plan) @ [1, 1j]) * np.exp(-1j * heading)
+        away = in_plan(points[:, :2] - plan) * np.exp(-1j * heading)
         stations = stations + away.real
         if abs(away.real).max() < 0.05:
             break

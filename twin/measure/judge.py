@@ -15,6 +15,9 @@ from twin.measure.lines import Line
 
 SAME_FAULT = 8.0  # m between values that are beyond a limit; a filter gives one dip a lobe on either side
 SAME_DOUBT = 100.0  # m between values of which the scan cannot tell, that are reported as one stretch
+# Where an interval is wider than all that the mildest limit allows, the scan hardly shows the thing and its errors have
+# long tails. A value must then be this many intervals beyond a limit.
+COARSE = 2.0
 VERDICTS: tuple[Verdict, ...] = ("immediate", "intervention", "alert", "cannot tell")
 
 
@@ -53,7 +56,9 @@ class Judge:
         judged = known if readings.judged is None else known & readings.judged
         past = np.array([_past(values, limit) for limit in limits]).reshape(len(limits), len(values))
         ranks = np.array([LEVELS.index(limit.level) + 1 for limit in limits], int)[:, None]
-        sure, maybe = (((past > side * COVERAGE * sigma) * ranks).max(0, initial=0) * judged for side in (1, -1))
+        half = COVERAGE * sigma
+        margins = np.where(half > _width(limits), COARSE * half, half), -half
+        sure, maybe = (((past > margin) * ranks).max(0, initial=0) * judged for margin in margins)
         found = [_defect(self, readings, limits, past, sure, maybe, some) for some in _groups(readings, sure, maybe)]
         self.findings += found
         undecided = (maybe > 0) & (sure == 0) | (False if readings.estimated is None else readings.estimated)
@@ -92,6 +97,12 @@ def _past(values: Floats, limit: Limit) -> Floats:
     return np.maximum(low - values, values - high)
 
 
+def _width(limits: list[Limit]) -> float:
+    return min(
+        (each.high - each.low for each in limits if each.low is not None and each.high is not None), default=np.inf
+    )
+
+
 def _groups(readings: Readings, sure: NDArray, maybe: NDArray) -> list[NDArray[np.intp]]:
     """The values of each finding. The doubtful flanks of a fault belong to it."""
     if readings.discrete:
@@ -111,7 +122,7 @@ def _defect(
     judge: Judge, readings: Readings, limits: list[Limit], past: Floats, sure: NDArray, maybe: NDArray, some: NDArray
 ) -> Defect:
     line, rank = readings.line, sure[some].max()
-    which = [LEVELS.index(limit.level) + 1 for limit in limits].index(rank or maybe[some].min())
+    which = [LEVELS.index(limit.level) + 1 for limit in limits].index(rank) if rank else 0
     candidates = some[sure[some] == rank]
     worst = candidates[past[which, candidates].argmax()]
     along, value, sigma = (float(each[worst]) for each in (readings.along, readings.values, readings.sigma))
@@ -125,6 +136,7 @@ def _defect(
     digits = 0 if half >= 3 else 1 if half >= 0.3 else 2  # no more than the scan can give
     size = f"{value * scale:.{digits}f} ± {math.ceil(half * 10**digits) / 10**digits:.{digits}f} {unit}"
     bound = f"the {limits[which].level} limit of {round(limit * scale, 4):g} {unit}"
+    relation = "beyond" if rank else "too coarse for" if past[which, worst] > COVERAGE * sigma else "which spans"
     estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
     where = f"{line.track.name} at {kilometres(chainage)}" + (f" ({judge.names[asset]})" if asset else "")
     return Defect(
@@ -142,5 +154,5 @@ def _defect(
         value=round(value, 5),
         sigma=round(sigma, 5),
         limit=limit,
-        text=f"{label}: {size}{estimate} on {where}, " + (f"beyond {bound}." if rank else f"which spans {bound}."),
+        text=f"{label}: {size}{estimate} on {where}, " + f"{relation} {bound}.",
     )

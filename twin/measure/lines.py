@@ -14,6 +14,7 @@ from ontology.model import Asset, Track
 from twin.detect.path import Floats, Path
 
 REACH = 40.0  # m from a track within which things take its chainage
+PAST_END = 6.0  # m from an end within which a vertex shows that its asset reaches that end
 SPARSE = 8  # vertices; a chord of 4 m is good enough to find a station by
 
 
@@ -75,8 +76,13 @@ class Line:
             rough, self._wide.stations, self.path.stations[np.r_[: len(self.cant) - 1 : SPARSE, -1]]
         )
         foot, heading = self._frame(along)
-        away = ((points - foot) @ [1, 1j, 0]) * np.exp(-1j * heading)
+        away = in_plan(points - foot) * np.exp(-1j * heading)
         return along + away.real, -away.imag, points[:, 2] - foot[:, 2]
+
+    def beside(self, path: list[Point]) -> Floats:
+        """(3, n): those of a path's vertices that can be placed, by rising `along`."""
+        placed = np.array(self.place(path))
+        return placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
 
     def world(self, along: float, right: float = 0.0, up: float = 0.0) -> Point:
         (foot,), (heading,) = self._frame(np.array([along]))
@@ -88,7 +94,11 @@ class Line:
         points = [[each.position, *each.path, *(point for bar in each.body for point in bar.axis)] for each in assets]
         if not points:
             return np.empty((0, 3, 2))
-        placed, starts = np.array(self.place([*chain(*points)])), np.cumsum([0, *map(len, points[:-1])])
+        flat, starts = np.array([*chain(*points)]), np.cumsum([0, *map(len, points[:-1])])
+        placed = np.array(self.place(flat))
+        for end in (0, -1):
+            past = np.isnan(placed[0]) & (abs(in_plan(flat - self.path.points[end])) < PAST_END)
+            placed[0, past] = self.path.stations[end]
         return np.array([extreme.reduceat(placed, starts, axis=1) for extreme in (np.fmin, np.fmax)]).T
 
     @cached_property
@@ -132,6 +142,11 @@ def lines_of(
             break
         lines.append(Line(track, path if sign > 0 else Path(path.points[::-1]), sign, values[::sign].copy()))
     return lines
+
+
+def in_plan(points: Floats) -> NDArray[np.complex128]:
+    """Points (n, 2) or (n, 3) as x + iy."""
+    return points[:, 0] + 1j * points[:, 1]
 
 
 def canted(right: Floats, up: Floats, roll: Floats) -> tuple[Floats, Floats]:

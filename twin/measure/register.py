@@ -9,7 +9,7 @@ from ontology.inspection import RegisterRow
 from ontology.model import Asset, Assets
 from twin.detect.path import Floats
 from twin.measure.files import Place, read_places
-from twin.measure.lines import Line
+from twin.measure.lines import Line, in_plan
 
 SAME_PLACE = 5.0  # m; registers are often plotted by hand or by a phone, and masts stand six times as far apart
 SURVEYED = 12.0  # m from a track within which a survey can be expected to show a thing
@@ -87,4 +87,4 @@ def _kinds(asset: Asset, assets: Assets) -> dict[str, None]:
 
 
 def _distances(points: Floats, spots: Floats) -> Floats:
-    return abs((points @ [1, 1j, 0])[:, None] - spots @ [1, 1j, 0]).min(1)
+    return abs(in_plan(points)[:, None] - in_plan(spots)).min(1)

@@ -141,7 +141,11 @@ def _marks(cells: Cells, over: Floats) -> Ints:
     some = some[np.lexsort(cells.at[::-1, some])]
     _, left, up, _, _, both = cells.moments(some)
     spread = np.sqrt(np.maximum([left, up], MM**2 / 4))
+    sums = cells.sums[:, some]
+    middle = sums[2:4] / sums[0]
+    inwards = np.where(cells.mean[0, some] > 0, middle[0] - sums[10], sums[11] - middle[0])
     columns = [cells.at[0, some], *cells.mean[:, some] / MM, *spread / MM, 100 * both / spread.prod(0)]
+    columns += [inwards / MM, (middle[1] - sums[12]) / MM]
     return np.column_stack(columns).round().astype(np.int32)
 
 

@@ -26,7 +26,8 @@ def vegetation(view: View, outline: Floats, assets: Assets) -> Iterator[Readings
 
     def plants(table: np.ndarray) -> tuple[np.ndarray, Floats]:
         slices, right = table[:, 0], -MM * table[:, 1]
-        kept = ~view.within(slices, right, extents, EQUIPMENT) & ~view.of_vehicles(slices, right, assets)
+        own = view.within(slices, right, extents, EQUIPMENT) | view.of_vehicles(slices, right, assets)
+        kept = np.flatnonzero(~own)[np.argsort(slices[~own], kind="stable")]
         return slices[kept], np.array([right, *MM * table[:, 2:].T])[:, kept]
 
     def nearest(quantity: str, distance: Floats, spots: Floats) -> Readings:
@@ -44,22 +45,20 @@ def vegetation(view: View, outline: Floats, assets: Assets) -> Iterator[Readings
     trees, (offset, top, ground) = plants(view.corridor.trees)
     foot = np.array([offset, ground])
     to_foot = np.hypot(np.maximum(abs(offset) - line.track.rail_head_distance / 2, 0), ground)
-    distance = np.full(len(slices), np.inf)
-    for wire in assets.wires:
-        if wire.role in LIVE and wire.path:
-            placed = np.array(line.place(wire.path))
-            placed = placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
-            if placed.size:
-                at = _abreast(placed, view.along[slices])
-                gap = np.hypot(*(at - np.clip(at, middle - half, middle + half)))
-                spots = np.where(gap < distance, np.clip(at, middle - half, middle + half), spots)
-                distance = np.fmin(distance, gap)
-                to_foot = np.fmin(to_foot, np.hypot(*(_abreast(placed, view.along[trees]) - foot)))
+    distance, spots = np.full(len(slices), np.inf), spots.copy()
+    for wire in assets.wires if len(slices) else ():
+        if wire.role in LIVE and (placed := line.beside(wire.path)).size:
+            some = slice(*view.along[slices].searchsorted(placed[0, [0, -1]]))
+            at = _abreast(placed, view.along[slices[some]])
+            twig = np.clip(at, (middle - half)[:, some], (middle + half)[:, some])
+            gap = np.hypot(*(at - twig))
+            spots[:, some] = np.where(gap < distance[some], twig, spots[:, some])
+            distance[some] = np.fmin(distance[some], gap)
+            to_foot = np.fmin(to_foot, np.hypot(*(_abreast(placed, view.along[trees]) - foot)))
     yield nearest("vegetation_wire", distance, spots)
 
-    order = np.argsort(trees, kind="stable")
-    reach, sigma = (top - ground - to_foot)[order], np.full(len(order), TREE)
-    yield Readings("tree_fall", line, view.along[trees[order]], reach, sigma, spots=foot[:, order], discrete=True)
+    reach, sigma = top - ground - to_foot, np.full(len(trees), TREE)
+    yield Readings("tree_fall", line, view.along[trees], reach, sigma, spots=foot, discrete=True)
 
 
 def _abreast(placed: Floats, along: Floats) -> Floats:
