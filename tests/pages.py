@@ -23,6 +23,8 @@ from ontology.inspection import (
 START = 12_000.0  # the chainage of every track's start
 WIDE, PEAK = 1.435 + 0.030, 0.2  # the gauge at one station of the first track, which lies at this share of its length
 QUIET = ["--disable-quic", "--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+NO_WEBGL = """const canvas = HTMLCanvasElement.prototype, get = canvas.getContext;
+canvas.getContext = function (kind, ...more) { return kind === "2d" ? get.call(this, kind, ...more) : null; };"""
 
 
 def make_inspection(assets, *, findings=1, quantities=("gauge", "cant", "level_d2", "wire_height")):
@@ -94,10 +96,12 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, address, height=900, **options):
+def opened(browser, address, webgl=False, **options):
     """The page, once it is drawn. It fails if the page logs an error, or asks for what is not under its own address."""
     faults, own = [], ("data:", "blob:", address.partition("?")[0])
-    with browser.new_context(viewport={"width": 1280, "height": height}, **options) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 900}, **options) as context:
+        if not webgl:  # drawing in 3D without a graphics card takes seconds
+            context.add_init_script(NO_WEBGL)
         page = context.new_page()
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error.stack))

@@ -35,14 +35,14 @@ function unpack(bytes, {packedAt, count, width, step, origin}) {
 
 async function load() {
   const twin = await inflate("document").json(), bytes = new Uint8Array(await inflate("numbers").arrayBuffer());
-  const holders = [...twin.tracks, ...twin.inspection?.series ?? [], twin.backdrop, twin.backdrop?.corners];
+  const holders = [...twin.tracks, ...twin.inspection.series, twin.backdrop, twin.backdrop?.corners];
   for (const holder of holders)
     for (const [name, value] of Object.entries(holder ?? {})) if (value?.width) holder[name] = unpack(bytes, value);
   return twin;
 }
 
 const twin = await load();
-const inspection = twin.inspection ?? {findings: [], series: [], sections: [], quality: [], notes: []};
+const {inspection} = twin;
 const things = new Map([...twin.tracks, ...twin.assets].map(thing => [thing.id, thing]));
 const nameOf = id => things.get(id)?.name ?? "";
 inspection.findings.forEach((finding, i) => finding.number = i + 1);
@@ -130,6 +130,14 @@ function plot(element, traces, layout, buttons = ["zoom2d", "pan2d", "zoomIn2d",
   const legend = {orientation: "h", x: 0, y: 1, yanchor: "bottom", bgcolor: "#fff0"};
   const options = {responsive: true, displaylogo: false, showTips: false, modeBarButtons: [[...buttons, "toImage"]]};
   return Plotly.react(element, traces, {...common, legend, ...layout}, options);
+}
+
+const MARKS_ACROSS = 160; // about as many as can be told apart in a plot's width
+
+/** Of marks that would cover each other in a plot `span` wide, the first. Findings come with the worst first. */
+function apart(items, placeOf, span) {
+  const taken = new Set(), cellOf = item => `${placeOf(item).map(value => Math.floor(value / span * MARKS_ACROSS))}`;
+  return items.filter(item => !taken.has(cellOf(item)) && taken.add(cellOf(item)));
 }
 
 /** Round chainages, about `count` of them. */

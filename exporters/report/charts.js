@@ -31,8 +31,10 @@ function thinned({chainage, values, discrete}, [from, to]) {
 function seriesTraces(series, range, yaxis) {
   const {chainage, values, sigma} = series, kept = thinned(series, range), {unit} = quantityOf(series);
   const half = i => sigma[i] * twin.coverage || 0, tone = colour("line");
+  const estimated = new Uint8Array(values.length);
+  for (const [first, end] of series.estimated) estimated.fill(1, first, end);
   const hovertext = kept.map(i => Number.isNaN(values[i]) ? "" : `${plain(nameOf(series.assets[i] ?? series.asset))} ` +
-    `km ${kilometres(chainage[i])}<br>${measured(values[i], sigma[i], unit)}`);
+    `km ${kilometres(chainage[i])}<br>${measured(values[i], sigma[i], unit)}${estimated[i] ? ", estimated" : ""}`);
   const trace = {yaxis, x: kept.map(i => chainage[i]), y: kept.map(i => values[i]), hovertext, hoverinfo: "text"};
   if (series.discrete) return [{...trace, mode: "markers", marker: {color: tone, size: 5},
     error_y: {array: kept.map(half), color: tone, thickness: 1, width: 0}}];
@@ -41,6 +43,8 @@ function seriesTraces(series, range, yaxis) {
   return [
     {yaxis, ...joined(bands), mode: "lines", line: {width: 0}, fill: "toself", fillcolor: `${tone}2e`, hoverinfo: "skip"},
     {...trace, mode: "lines", line: {color: tone, width: 1.2}},
+    {yaxis, x: trace.x, y: kept.map(i => estimated[i] ? values[i] : NaN), mode: "lines", hoverinfo: "skip",
+      line: {color: "#a3adb8", width: 1.8}},
   ];
 }
 
@@ -63,8 +67,8 @@ function strip(all, range, number, domain, picked) {
     [low, high].filter(value => value != null).map(value => ({level, value: value * scale}))));
   const shapes = [...new Map(limits.map(limit => [limit.value, limit])).values()].map(({level, value}) => ({
     type: "line", xref: "paper", x0: 0, x1: 1, yref: y, y0: value, y1: value, line: {color: colour(level), width: 1, dash: "4px,3px"}}));
-  const found = inspection.findings.filter(each => each.track === track && each.quantity === quantity
-    && each.chainage >= range[0] && each.chainage <= range[1]).slice(0, MOST_MARKS);
+  const found = apart(inspection.findings.filter(each => each.track === track && each.quantity === quantity
+    && each.chainage >= range[0] && each.chainage <= range[1]), each => [each.chainage], range[1] - range[0]);
   traces.push({yaxis: y, x: found.map(each => each.chainage), y: found.map(each => each.value * scale), mode: "markers",
     marker: {color: found.map(each => colour(each.verdict)), size: 9, line: {color: "#fff", width: 1}}, meta: {found: () => found},
     hovertext: found.map(each => `No. ${each.number}: ${VERDICTS[each.verdict]}`), hoverinfo: "text"});

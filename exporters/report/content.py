@@ -37,14 +37,14 @@ class Report:
 
     manifest: Manifest
     assets: Assets
-    inspection: Inspection | None = None
+    inspection: Inspection
     changes: Sequence[Change] = ()
     registration: Registration | None = None
     backdrop: Backdrop | None = None
 
     def document(self, packer: Packer) -> dict[str, Any]:
         assets, inspection, registration = self.assets, self.inspection, self.registration
-        series = inspection.series if inspection else []
+        series = inspection.series
         return {
             "twin": self.manifest.id,
             "crs": self.manifest.crs and self.manifest.crs.name,
@@ -57,7 +57,7 @@ class Report:
             "classes": assets.classes,
             "properties": assets.properties,
             "contradictions": assets.contradictions,
-            "inspection": inspection and dict(inspection) | {"series": _series(series, packer)},
+            "inspection": dict(inspection) | {"series": _series(series, packer)},
             "changes": list(self.changes),
             "registration": registration and registration.model_dump(exclude={"places", "shifts"}),
             "backdrop": self.backdrop and _backdrop(self.backdrop, packer),
@@ -70,6 +70,7 @@ def _epochs(manifest: Manifest) -> list[dict[str, Any]]:
         {
             "number": epoch.number,
             "date": epoch.date,
+            "date_from": epoch.date_from,
             "points": sum(source.points for source in epoch.sources),
             "files": [PureWindowsPath(source.path).name for source in epoch.sources],  # splits at either slash
         }

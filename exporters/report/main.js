@@ -3,7 +3,7 @@
 const railway = twin.tracks.length > 0;
 const SECTIONS = [
   ["summary", true, showSummary],
-  ["findings", railway && twin.inspection, showFindings],
+  ["findings", railway, showFindings],
   ["plan", railway, showPlan],
   ["charts", inspection.series.length, showCharts],
   ["sections", inspection.sections.length, showSections],
@@ -19,7 +19,7 @@ for (const [id, wanted] of SECTIONS) {
   if (wanted) document.querySelector("nav").append(make("a", {href: `#${id}`}, $(id).querySelector("h2").textContent));
   else $(id).remove();
 }
-document.querySelector("footer").textContent = `Made by railtwin from laser scans of the unloaded track. Twin ${twin.twin}.`;
+document.querySelector("footer").textContent = `Made by railtwin from point clouds. Twin ${twin.twin}.`;
 for (const [, wanted, show] of SECTIONS) {
   if (wanted) await show();
   await new Promise(resolve => setTimeout(resolve)); // lets the browser paint what is ready

@@ -1,9 +1,9 @@
 // The plan: tracks, assets, findings and changes over the scan. Only what is in view is drawn.
 
 const CLOSE = 600; // m across the plan, under which single rails and all assets are drawn
+const NAMED = 300; // m, under which neighbouring tracks leave room for their names
 const FAR = 5000; // m, over which no assets are
 const AROUND = 80; // m on either side of a picked place
-const MOST_MARKS = 400; // of one verdict in view; the list has the worst first
 
 /** Turned so that the longest track runs from left to right, with rising chainage. */
 function planFrame() {
@@ -32,13 +32,24 @@ function rails(sides, stride = 1) {
     (_, k) => railAt(track, Math.min(k * stride, track.x.length - 1), side))));
 }
 
+/** The findings in view whose numbers fit side by side. The worse of two neighbours keeps its own. */
+function numbered(frame, inView, span) {
+  const kept = new Map(), room = span / 42;
+  for (const {number, position} of inspection.findings) {
+    const [u, v] = frame.to(position), free = ([x, y]) => Math.abs(x - u) > room || Math.abs(y - v) > room;
+    if (inView([u, v]) && [...kept.values()].every(free)) kept.set(number, [u, v]);
+  }
+  return kept;
+}
+
 function planTraces(frame, inView, span) {
+  const labelled = numbered(frame, inView, span);
   const lines = (name, paths, line) => ({name, mode: "lines", line, hoverinfo: "skip",
     ...joined(paths.flatMap(path => runs(path.map(frame.to), inView)))});
   const marks = (name, places, marker, label) => {
-    const shown = places.filter(place => inView(frame.to(place.position))).slice(0, MOST_MARKS);
+    const shown = apart(places.filter(place => inView(frame.to(place.position))), place => frame.to(place.position), span);
     const [x, y] = [0, 1].map(axis => shown.map(place => frame.to(place.position)[axis]));
-    return {name, x, y, marker, mode: label && span < FAR ? "markers+text" : "markers", meta: {places: () => shown},
+    return {name, x, y, marker, mode: label ? "markers+text" : "markers", meta: {places: () => shown},
       text: shown.map(place => label?.(place)), textposition: "top center", textfont: {color: colour("ink"), weight: 600, shadow: "auto"},
       hoverinfo: "text", hovertext: shown.map(place => plain(place.text).replace(/(.{60,}?) /g, "$1<br>"))};
   };
@@ -54,30 +65,35 @@ function planTraces(frame, inView, span) {
     marks("Changes", twin.changes.map(changePlace), {color: "#7b3fa0", size: 10, symbol: "diamond", line: edge}),
     ...Object.entries(VERDICTS).reverse().map(([verdict, name]) => marks(name,
       inspection.findings.filter(finding => finding.verdict === verdict).map(pickOf),
-      {color: colour(verdict), size: 13, symbol: "triangle-down", line: edge}, place => place.number)),
+      {color: colour(verdict), size: 13, symbol: "triangle-down", line: edge}, place => labelled.has(place.number) ? place.number : "")),
   ].filter(trace => trace.x.length);
 }
 
-/** Chainage marks along the longest track, a north arrow and a scale bar. */
-function planFurniture(frame, inView, span) {
+/** Chainage along the longest track, written at height `foot`; the tracks' names, a north arrow and a scale bar. */
+function planFurniture(frame, inView, span, foot) {
   const seen = [...frame.track.chainage].filter((each, i) => i % 4 === 0 && inView(frame.to(placeAt(frame.track, each)), 0));
   const {tickvals, ticktext} = seen.length ? chainageTicks(extent(seen)) : {tickvals: []};
   const soft = {font: {color: colour("soft"), size: 11}, arrowcolor: colour("soft"), arrowwidth: 1};
   const annotations = tickvals.map((chainage, i) => {
     const [x, y] = frame.to(placeAt(frame.track, chainage));
-    return {x, y, text: ticktext[i], ax: 0, ay: 34, arrowhead: 0, bgcolor: "#fffc", ...soft};
+    return {x, y, text: ticktext[i], ax: 0, ay: foot, ayref: "y", arrowhead: 0, ...soft, arrowcolor: "#c3ccd5"};
   });
+  for (const track of span < NAMED ? twin.tracks : []) {
+    const shown = Array.from(track.x, (x, i) => frame.to([x, track.y[i]])).filter(point => inView(point, 0));
+    const [x, y] = shown[Math.floor(shown.length / 12)] ?? [];
+    if (shown.length) annotations.push({x, y, text: plain(track.name), showarrow: false, bgcolor: "#fffd", borderpad: 0, ...soft});
+  }
   const paper = {xref: "paper", yref: "paper"}, bar = chainageTicks([0, span], 12).tickvals[1];
   const north = {ax: -24 * Math.sin(frame.angle), ay: 24 * Math.cos(frame.angle), arrowhead: 2, arrowwidth: 1.5};
   annotations.push({...paper, ...soft, ...north, x: 0.965, y: 0.86, text: "N", xanchor: "center", yanchor: "middle"},
-    {...paper, ...soft, x: 0.02, y: 0.055, text: distance(bar), showarrow: false, xanchor: "left", yanchor: "bottom"});
+    {...paper, ...soft, x: 0.02, y: 0.905, text: distance(bar), showarrow: false, xanchor: "left", yanchor: "bottom"});
   const line = {color: colour("soft"), width: 3};
-  return {annotations, shapes: [{...paper, type: "line", x0: 0.02, x1: 0.02 + bar / span, y0: 0.05, y1: 0.05, line}]};
+  return {annotations, shapes: [{...paper, type: "line", x0: 0.02, x1: 0.02 + bar / span, y0: 0.9, y1: 0.9, line}]};
 }
 
 function showPlan() {
   const frame = planFrame(), element = $("plan-plot"), height = 340, margin = {l: 1, r: 1, t: 28, b: 1};
-  const corners = rails([0], 10).flat().map(frame.to);
+  const corners = [...rails([0], 10).flat(), ...inspection.findings.map(each => each.position)].map(frame.to);
   const whole = [0, 1].map(axis => extent(corners.map(corner => corner[axis])))
     .map(([low, high]) => [low - 14 - (high - low) / 20, high + 14 + (high - low) / 20]);
   let picked = null;
@@ -94,7 +110,7 @@ function showPlan() {
       showlegend: false, marker: {symbol: "circle-open", size: 42, color: colour("line"), line: {width: 2}}});
     const axis = range => ({...AXIS, range, showgrid: false, showticklabels: false});
     return plot(element, traces, {height, margin, xaxis: axis(xs), yaxis: axis(ys), showlegend: true, plot_bgcolor: "#f4f6f1",
-      images: scanImage(frame, xs, ys), ...planFurniture(frame, inView, span)});
+      images: scanImage(frame, xs, ys), ...planFurniture(frame, inView, span, ys[0] + (ys[1] - ys[0]) / 25)});
   }
 
   function show(place) {

@@ -1,16 +1,17 @@
 // Cross-sections, with the clearance outline and the ballast's profile.
 
+const SECTION_REACH = 10; // m to either side, which hold the masts and the next track
+
 function showSections() {
   const choice = $("section-choice"), all = inspection.sections;
-  choice.append(...all.map((section, i) =>
-    new Option(`${nameOf(section.track)}, km ${kilometres(section.chainage)}: ${section.title}`, i)));
+  choice.append(...all.map((section, i) => new Option(section.title, i)));
 
   function draw() {
     const section = all[choice.value];
     const line = (name, points, color, dash) => ({name, ...joined([points]), mode: "lines", line: {color, dash, width: 1.5}});
     const dots = (name, points, marker) => ({name, ...joined([points]), mode: "markers", marker});
     const traces = [
-      dots("Scan", section.points, {color: "#5b6875", size: 3}),
+      dots("Scan", section.points, {color: "#5b6875", size: 4}),
       {...line(`Outline ${plain(inspection.criteria.outline)}`, section.outline, colour("line")), fill: "toself",
         fillcolor: `${colour("line")}12`, hoveron: "points"},
       line("Bed", section.bed, "#8a7355"),
@@ -20,8 +21,11 @@ function showSections() {
       dots("Nearest obstacle", section.nearest ? [section.nearest] : [],
         {color: colour("immediate"), size: 13, symbol: "circle-open", line: {width: 2}}),
     ].filter(trace => trace.x.length > 1).map(trace => ({...trace, hovertemplate: "%{x:.2f} m, %{y:.2f} m<extra></extra>"}));
+    const reach = Math.max(SECTION_REACH, 1.2 * Math.abs(section.nearest?.[0] ?? 0));
+    const heights = extent(...traces.map(({x, y}) => y.filter((each, i) => each != null && Math.abs(x[i]) < reach)));
     return plot($("section-plot"), traces, {height: 460, showlegend: true,
-      xaxis: {...AXIS, title: {text: "Offset to the right, m"}}, yaxis: {...AXIS, title: {text: "Height, m"}, scaleanchor: "x"}});
+      xaxis: {...AXIS, title: {text: "Offset to the right, m"}, range: [-reach, reach]},
+      yaxis: {...AXIS, title: {text: "Height, m"}, range: [heights[0] - 0.5, heights[1] + 0.5], scaleanchor: "x"}});
   }
 
   draw();

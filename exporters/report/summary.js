@@ -6,7 +6,6 @@ const pickOf = finding => ({...finding, finding, asset: null});
 
 function verdictSentence() {
   if (!twin.tracks.length) return "No railway was found in the scans.";
-  if (!twin.inspection) return "This twin holds no inspection.";
   const sure = inspection.findings.filter(finding => finding.verdict !== "cannot tell");
   const unsure = inspection.findings.length - sure.length;
   const open = inspection.series.some(series => series.verdict === "cannot tell");
@@ -46,12 +45,12 @@ function showSummary() {
   const [from, to] = extent(...twin.tracks.map(track => track.chainage));
   $("subtitle").textContent = [
     twin.tracks.length && `km ${kilometres(from, 0)} to ${kilometres(to, 0)}`,
-    epoch.date ? `Surveyed ${epoch.date}` : "Undated survey",
+    !epoch.date ? "Undated survey" : `${epoch.date_from === "file header" ? "Scan files dated" : "Surveyed"} ${epoch.date}`,
     twin.epochs.length > 1 && `Epoch ${epoch.number}`,
     twin.crs ?? "Local coordinates",
   ].filter(Boolean).join("  ·  ");
   const card = (value, label, tone = "") => make("div", {className: `card ${tone}`}, make("b", {}, value), label);
-  const verdicts = Object.entries(twin.inspection ? VERDICTS : {}).map(([verdict, label]) =>
+  const verdicts = Object.entries(VERDICTS).map(([verdict, label]) =>
     card(inspection.findings.filter(finding => finding.verdict === verdict).length, label, toneOf(verdict)));
   $("summary").append(make("p", {className: "lead"}, verdictSentence()));
   if (!twin.tracks.length) return;
@@ -59,7 +58,7 @@ function showSummary() {
     card(distance(length), `in ${counted(twin.tracks.length, "track")}`),
     card(twin.assets.length.toLocaleString("en"), "Assets"),
     twin.epochs.length > 1 && card(twin.changes.length, "Changes")));
-  if (twin.inspection) $("summary").append(make("div", {className: "pair"},
+  $("summary").append(make("div", {className: "pair"},
     make("div", {}, heading("The worst of each quantity"), terms(verdictsByQuantity())),
     make("div", {}, heading("Judged by"), terms(criteria()))));
 }
@@ -83,6 +82,6 @@ function showFindings() {
       : make("p", {}, "None."),
     make("ul", {className: "note"}, [
       some && "Pick a finding to see it on the plan and the charts. “Cannot tell”: its 95 % interval spans a limit.",
-      ...inspection.notes, twin.signs,
+      ...new Set([...inspection.notes, twin.signs]),
     ].filter(Boolean).map(text => make("li", {}, text))));
 }

@@ -27,7 +27,8 @@ function showChanges() {
     ...twin.changes.length
       ? [table(columns, twin.changes, {filters: columns.slice(0, 2), onPick: change => pickAndGo(changePlace(change))})] : [],
     ...fit ? [`Registration: ${fit.basis}. The survey was moved by up to ${inMillimetres(fit.largest_shift)} mm, which ` +
-      `leaves ${inMillimetres(fit.residual)} mm (rms) at ${counted(fit.anchors, "anchor")}.`, ...fit.warnings].map(note) : []);
+      `leaves ${inMillimetres(fit.residual)} mm (rms) at ${counted(fit.anchors, "anchor")}.`,
+      ...fit.warnings.map(text => `${capital(text)}.`)].map(note) : []);
 }
 
 function showOwner() {

@@ -105,9 +105,7 @@ def findings(
 ) -> dict:
     """Where a limit is passed, or the scan cannot tell; the worst first. Lengths are metres."""
     wanted = {"verdict": verdict, "quantity": quantity, "track": _id(view, track)}
-    if (inspection := view.twin.present.inspection) is None:
-        raise HTTPException(404, "this twin holds no inspection")
-    return window.of(_fitting(inspection.findings, wanted))
+    return window.of(_fitting(view.twin.present.inspection.findings, wanted))
 
 
 @router.get("/changes", response_model=Page[Change])
@@ -123,14 +121,14 @@ def queries() -> dict[str, str]:
 
 
 @router.get("/downloads/{name}", response_class=Response)
-def download(view: Viewed, name: str) -> Response:
+def download(request: Request, view: Viewed, name: str) -> Response:
     """One of the files that /api/twin lists."""
     if name not in DOWNLOADS:
         raise HTTPException(404, f"there is no such download; ask for one of {', '.join(DOWNLOADS)}")
     if name in DERIVED:
         content = view.derived(name)
     else:
-        with tempfile.TemporaryDirectory(prefix="railtwin-") as folder:
+        with request.app.state.exporting, tempfile.TemporaryDirectory(prefix="railtwin-") as folder:
             content = export(view.twin, Path(folder, name)).read_bytes()
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, media_type="application/octet-stream", headers=headers)

@@ -1,12 +1,14 @@
 """The server's routes, put together behind the guard."""
 
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import metadata
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from ontology.errors import RailtwinError
@@ -29,6 +31,7 @@ def create_app(twin: Path, token: str | None, timeout: float) -> ASGIApp:
     version = metadata.version("railtwin")
     app = FastAPI(title="railtwin", version=version, docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.views = Views(twin)
+    app.state.exporting = threading.Lock()  # the libraries of some formats keep their settings for a whole process
     app.include_router(api.router)
     app.include_router(sparql_routes(engines))
 
@@ -42,4 +45,5 @@ def create_app(twin: Path, token: str | None, timeout: float) -> ASGIApp:
         """The twin cannot give this as it stands, say with a slip in its corrections. The next request looks again."""
         return JSONResponse({"detail": str(error)}, 409)
 
+    app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
     return Guard(app, token)

@@ -14,22 +14,21 @@ from twin.web.views import View
 from twin.web.worker import receive, send
 
 AT_ONCE = 4  # queries; so some runaways leave room for others, and the graph is in memory no more often than this
-LIFE = 600.0  # s of work after which a process is replaced, since the system's limit on it counts from its start
+LIFE = 120.0  # s of work after which a process is replaced, since the system's limit on it counts from its start
 LOADING = 600.0  # s that a graph may take to load; 100 km take about 5
 
 
 class Engine:
-    def __init__(self, view: View, timeout: float) -> None:
-        self.key, self.worked, self._timeout = view.key, 0.0, timeout
-        graph, pipe = view.derived(GRAPH), subprocess.PIPE
-        command = [sys.executable, "-P", "-m", "twin.web.worker"]
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-        try:
-            self._exchange({"base_iri": view.twin.manifest.base_iri, "seconds": LIFE + timeout}, graph, LOADING)
-        except EOFError:
-            raise HTTPException(500, "the twin's graph cannot be loaded; run `railtwin refresh`") from None
+    """It keeps the graph of the first view that it is asked about."""
 
-    def ask(self, query: bytes, accepted: list[str]) -> tuple[dict[str, Any], bytes]:
+    def __init__(self, timeout: float) -> None:
+        self.key, self.worked, self._timeout = b"", 0.0, timeout
+        command, pipe = [sys.executable, "-P", "-m", "twin.web.worker"], subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+    def ask(self, view: View, query: bytes, accepted: list[str]) -> tuple[dict[str, Any], bytes]:
+        if not self.key:
+            self._load(view)
         start = time.monotonic()
         try:
             return self._exchange({"accepted": accepted}, query, self._timeout)
@@ -42,15 +41,26 @@ class Engine:
 
     @property
     def fit(self) -> bool:
-        return self.worked < LIFE and self._process.poll() is None
+        return bool(self.key) and self.worked < LIFE and self._process.poll() is None
+
+    def kill(self) -> None:
+        self._process.kill()
 
     def close(self) -> None:
         with suppress(OSError), self._process:  # closes the pipes, and waits
             self._process.kill()
 
+    def _load(self, view: View) -> None:
+        job = {"base_iri": view.twin.manifest.base_iri, "seconds": LIFE + self._timeout}
+        try:
+            self._exchange(job, view.derived(GRAPH), LOADING)
+        except EOFError:
+            raise HTTPException(500, "the twin's graph cannot be loaded; check that there is memory for it") from None
+        self.key = view.key
+
     def _exchange(self, head: dict[str, Any], body: bytes, seconds: float) -> tuple[dict[str, Any], bytes]:
         assert self._process.stdin and self._process.stdout
-        limit = threading.Timer(seconds, self._process.kill)
+        limit = threading.Timer(seconds, self.kill)
         limit.start()
         try:
             send(self._process.stdin, head, body)
@@ -68,26 +78,33 @@ class Engines:
     def __init__(self, timeout: float) -> None:
         self._timeout, self._lock = timeout, threading.Lock()
         self._idle: list[Engine] = []
+        self._busy: set[Engine] = set()
 
     def ask(self, view: View, query: bytes, accepted: list[str]) -> tuple[dict[str, Any], bytes]:
-        engine = self._take(view) or Engine(view, self._timeout)
-        reply = engine.ask(query, accepted)
-        with self._lock:
-            self._idle.append(engine)
-        return reply
+        engine = self._take(view.key)
+        try:
+            return engine.ask(view, query, accepted)
+        finally:
+            with self._lock:
+                self._busy.remove(engine)
+                if engine.fit:
+                    self._idle.append(engine)
+                else:
+                    engine.close()
 
     def close(self) -> None:
         with self._lock:
+            for engine in self._busy:
+                engine.kill()
             while self._idle:
                 self._idle.pop().close()
 
-    def _take(self, view: View) -> Engine | None:
-        """One that holds this graph. Failing that, the longest idle makes room, so a sync leaves none behind."""
+    def _take(self, key: bytes) -> Engine:
+        """One that holds this graph, or else a new one, for which the longest idle may have to make room."""
         with self._lock:
-            for engine in reversed(self._idle):
-                if engine.key == view.key and engine.fit:
-                    self._idle.remove(engine)
-                    return engine
-            if self._idle:
+            if engine := next((each for each in reversed(self._idle) if each.key == key and each.fit), None):
+                self._idle.remove(engine)
+            elif len(self._idle) + len(self._busy) >= AT_ONCE:
                 self._idle.pop(0).close()
-        return None
+            self._busy.add(engine := engine or Engine(self._timeout))
+            return engine
