@@ -170,3 +170,31 @@ def test_real_tracks_are_kept_and_extended_and_no_mast_is_lost(shared):
     assert [track.alignment.length > 220 and track.start_station < -30 for track in may.assets.tracks] == [True] * 2
     assert {kind for _, kind in told(may)} <= {"vegetation", "ballast"}
     assert {asset.id for asset in march.assets.named()} <= {asset.id for asset in may.assets.named()}
+
+
+def test_two_passes_that_lie_apart_move_nothing(scans, start, tmp_path):
+    both = rewritten(scans, tmp_path / "both")
+    for path in rewritten(scans, tmp_path / "second", shift=(0, 0.02, 0)).iterdir():
+        path.rename(both / f"second-{path.name}")
+    after = then(start, both)
+    assert told(after) == []
+    for old, new in zip(start.assets.tracks, after.assets.tracks, strict=True):
+        assert new.gauge == pytest.approx(old.gauge, abs=0.004)
+        assert new.cant == pytest.approx(old.cant, abs=0.004)
+
+
+def test_a_wire_that_is_taken_down_is_one_entry_and_so_is_its_return(scans, start, tmp_path):
+    later = Later(scene("mainline", LENGTH))
+    later.remove(later.things("wires", role="feeder")[0])
+    down = then(start, later.survey(tmp_path / "down", **THIN))
+    assert [(c.change, c.kind, c.size) for c in down.changes] == [("removed", "wire", pytest.approx(LENGTH, abs=10))]
+    assert [(c.change, c.name) for c in then(down, scans, 3).changes] == [("added", "Feeder 3")]
+
+
+def test_a_survey_with_no_railway_in_it_loses_nothing(scans, start, tmp_path):
+    beside = rewritten(scans, tmp_path / "beside", lambda east: east < 1, (0, 100, 0))
+    after = then(start, beside)
+    assert told(after, unobserved=True) == [("unobserved", "track")] * 2
+    assert after.assets == start.assets
+    filled = then(first(beside), scans)
+    assert filled.changes == [] and len(filled.assets.named()) == len(start.assets.named())

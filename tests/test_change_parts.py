@@ -1,5 +1,6 @@
 """The evidence's file, and the cutting and extending of alignments."""
 
+import uuid
 import zlib
 
 import numpy as np
@@ -11,6 +12,7 @@ from syncing import first
 from ontology.errors import RailtwinError
 from twin.change import Evidence, designs
 from twin.change.courses import Course
+from twin.change.names import Namer
 from twin.change.places import close_pairs
 from twin.simulate.layout import design, undulating, winding
 
@@ -76,3 +78,9 @@ def test_close_pairs_are_those_that_a_full_search_finds():
     ours, theirs = np.random.default_rng(0).uniform(-20, 20, (2, 200, 3))
     wanted = np.argwhere(np.linalg.norm((ours[:, None] - theirs)[..., :2], axis=2) < 2.5)
     assert sorted(np.column_stack(close_pairs(ours, theirs, 2.5)).tolist()) == wanted.tolist()
+
+
+def test_two_twins_or_epochs_never_share_a_new_id():
+    twins = [str(uuid.UUID(int=number)) for number in (1, 2)]
+    ids = [Namer(twin, epoch, {}).id("mast", (1, 2, 3)) for twin in twins for epoch in (2, 3, 2)]
+    assert len(set(ids)) == 4

@@ -39,6 +39,13 @@ def merge_standing(ledger: Ledger, ours: Sequence[Asset], theirs: Sequence[Asset
     else:
         now = {old.id: ledger.later.sighting(old) for old in lost}
         then = {new.id: ledger.earlier.sighting(new) for new in found}
+        if ledger.earlier.crisp and ledger.later.crisp:
+            # Each survey shows one of two close neighbours whole, so it would have shown the other, foot seen or not.
+            for old, new in match(
+                lost, found, UNSURE_PLACE, lambda old, new: "there" not in (now[old.id], then[new.id])
+            ):
+                if math.dist(old.position, new.position) > 2 * SURE * math.hypot(old.uncertainty, new.uncertainty):
+                    now[old.id] = then[new.id] = "absent"
         unsure = match(lost, found, UNSURE_PLACE, lambda old, new: "absent" not in (now[old.id], then[new.id]))
         ledger.ids |= {new.id: old.id for old, new in unsure}
         lost, found = _unmatched(lost, found, unsure)
@@ -84,7 +91,7 @@ def merge_parts(ledger: Ledger, ours: Sequence[Asset], theirs: Sequence[Asset]) 
     for new in _unmatched(standing, theirs, pairs)[1]:
         if all(each in ledger.assets for each in holders[id(new)]):
             asset = ledger.enter(new)
-            for entry in [entries[each] for each in holders[id(new)] if each in entries.keys() & ledger.entered][:1]:
+            for entry in [entries[each] for each in holders[id(new)] if each in entries and each in ledger.entered][:1]:
                 entry.parts.append(asset.id)
 
 

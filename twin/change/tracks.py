@@ -81,12 +81,17 @@ def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Vie
     doubtful = unseen & (views.crowded | within(runs(gone, stations), stations, PIECE))
     gone = within([each for each in runs(gone | doubtful, stations) if gone[each].any()], stations)
     gone = ~within(runs(~gone, stations, SHORTEST_EXTENSION if gone.any() else 0), stations)
-    turnout = views.crowded & (ledger.later.ground_seen(course.path.points, 0.0) > 0)  # which any survey may bridge
-    lost = views.known & unseen & ~turnout
+    paved = np.zeros(len(stations), bool)
+    for road in (each for each in ledger.before.objects if each.shape == "Panel"):
+        reach = float(road.facts.get("width", 0)) / 2 + PIECE
+        paved |= np.linalg.norm(course.path.points - road.position, axis=1) < reach
+    # Any survey may bridge a turnout or a road that it sees well.
+    seen = (views.crowded | paved) & (ledger.later.ground_seen(course.path.points, 0.0) > 0)
+    lost = views.known & unseen & ~seen
     hidden = [
         each
         for each in runs(unseen & ~gone, stations, shortest, 2.0)
-        if lost[each].mean() * np.ptp(stations[each]) >= shortest or np.isnan(views.new[each]).all()
+        if lost[each].mean() * np.ptp(stations[each]) >= shortest or (unseen & ~seen).all()
     ]
     for change, stretches in (("removed", runs(gone, stations)), ("unobserved", hidden)):
         for each in stretches:

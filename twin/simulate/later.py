@@ -94,10 +94,13 @@ class Later(Scene):
         self._planted("added", "cabinet", self.facts[-1].fields["position"])
 
     def remove(self, thing: Fact) -> None:
-        """A signal or a cabinet."""
+        """A signal, a cabinet or a wire."""
         self.facts = [fact for fact in self.facts if fact is not thing]
         self._edits.append(lambda mesh: None if mesh.tally is thing.hits else mesh)
-        self._planted("removed", thing.fields["kind"], thing.fields["position"])
+        if thing.group == "wires":
+            self._planted("removed", "wire", thing.fields["path"][len(thing.hits) // 2], self.length / 2)
+        else:
+            self._planted("removed", thing.fields["kind"], thing.fields["position"])
 
     def tilt_mast(self, mast: Fact, angle: float) -> None:
         """Away from the line, by `angle` radians. The wires stay where they are."""
