@@ -13,11 +13,10 @@ from twin.corrections.resolving import Edits
 Thing = TypeVar("Thing", Asset, Track)
 
 PLACE_FACTS = ("station", "offset", "trackDistance", "aboveRails")  # which go with `nearestTrack`
-JOINED = ("joins", "throughTrack", "branchTrack")  # the tracks without which there is no switch or crossing
 
 
 def corrected_assets(surveyed: Assets, edits: Edits) -> Assets:
-    gone = _gone(surveyed, edits.deleted)
+    gone = edits.deleted
     assets = Assets(
         tracks=[_edited(track, edits, gone) for track in surveyed.tracks if track.id not in gone],
         transients=[_edited(each, edits, gone) for each in surveyed.transients],
@@ -60,14 +59,6 @@ def corrected_record(record: Record, edits: Edits) -> Record:
     ]
     states = [_state(state, edits) for state in record.states if state.id not in edits.deleted]
     return record.model_copy(update={"changes": changes, "states": states})
-
-
-def _gone(assets: Assets, deleted: set[str]) -> set[str]:
-    """With a track go its switches and crossings, and with a switch its crossover."""
-    gone = set(deleted)
-    for links in JOINED, ("hasSwitch",):
-        gone |= {a.id for a in assets.named() if any(gone.intersection(a.relations.get(link, ())) for link in links)}
-    return gone
 
 
 def _edited(thing: Thing, edits: Edits, gone: set[str]) -> Thing:

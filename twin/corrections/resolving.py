@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 FARTHEST = 1000.0  # m from all else in the twin; more is another CRS, or swapped coordinates
 EVERY = 100  # vertices of a track that stand for it in that test
+# With a track go its switches and crossings, and then with a switch its crossover.
+NEEDED = ("joins", "throughTrack", "branchTrack"), ("hasSwitch",)
 
 
 @dataclass
@@ -64,6 +66,11 @@ def resolve(twin: "Twin", corrections: Corrections) -> Edits:
     for asset, name in edits.names.items():
         directory.add(asset, name)
     edits.deleted = {asset for _, asset in targets("delete") if asset}
+    for links in NEEDED:
+        needing = (
+            (a.id, other) for a in twin.surveyed.named() for link in links for other in a.relations.get(link, ())
+        )
+        edits.deleted |= {asset for asset, other in needing if other in edits.deleted}
     for (where, asset), each in zip(targets("reclassify"), corrections.reclassify, strict=True):
         if asset:
             edits.classes[asset] = _class(each.class_, edits.terms, where)

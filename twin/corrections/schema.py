@@ -12,6 +12,7 @@ from ontology.errors import RailtwinError
 
 LONGEST_NAME = 255  # characters, as in an IFC label
 LARGEST_SIZE = 1000.0  # m of a body; more is a size in millimetres
+MENDS = {"string_type": "put it in quotes", "float_type": "write it like 2.5, without quotes"}  # by pydantic's error
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[Text, StringConstraints(max_length=LONGEST_NAME)]
@@ -124,7 +125,7 @@ def _explained(error: Any) -> str:
         return f"{where}has no {key!r}; add it"
     if error["type"] == "list_type" and _table_in(keys[key]):
         return f"{where}{key} is a list of tables; start each with a line [[{key}]], in double brackets"
-    mend = "put it in quotes" if error["type"] == "string_type" else "correct it"
+    mend = MENDS.get(error["type"], "correct it")
     return f"{where}{key} has {error['input']!r:.60}: {error['msg'].lower().replace(' after validation', '')}; {mend}"
 
 
