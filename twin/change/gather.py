@@ -81,7 +81,7 @@ def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:
 def _sweep(
     cloud: Cloud, corners: Floats, middles: Floats, occupied: NDArray, counts: NDArray, found: NDArray, beds: NDArray
 ) -> int:
-    """Fill the blocks' grids, and lay the points about the beds' `middles` out in `beds`. Returns how many those are."""
+    """Fill the blocks' grids, and lay the points about `middles` out in `beds`. Returns how many those are."""
     used, bedded, half, tall = 0, 0, BLOCK / 2, LAYERS * LAYER / 2
     deep = (BED[1] - BED[0]) / 2
     for i in range(len(corners)):
