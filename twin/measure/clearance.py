@@ -16,7 +16,6 @@ FARTHEST = 2.0  # m from the outline, beyond which nothing is an obstacle
 PANTOGRAPH = 1.3, 0.2  # m to either side of the track, and over and under a contact wire, that its fittings fill
 BUFFER_STOP = 4.0, 2.0  # m along and across; it is there to stand in the way
 PATCH_DOUBT = 0.003, 0.5  # m, and share of the scan's noise, in where a patch of points ends
-LAST_POINT = 1.0  # times the scan's noise by which the last of a few points overshoots its surface
 TIP_DOUBT = 0.1  # of a patch's own reach towards the track: its last point is not the end of the thing
 SAME_THING = 1.0  # m from an asset within which an obstacle takes its name
 
@@ -56,7 +55,7 @@ def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]
     across, upward, noise = way.real * marks[:, 3] * MM, way.imag * marks[:, 4] * MM, view.noise[marks[:, 0]]
     reach = np.sqrt(3 * np.maximum(across**2 + upward**2 - across * upward * marks[:, 5] / 50 - noise**2, 0))
     last = (abs(way.real) * marks[:, 6] + abs(way.imag) * marks[:, 7]) * MM
-    reach = np.minimum(reach, np.maximum(last - LAST_POINT * noise, 0))  # those of a corner do not
+    reach = np.minimum(reach, last)  # those of a corner do not
     some = least_by_slice(marks[:, 0], distance - reach)
     slices = marks[some, 0]
     own = np.sqrt(PATCH_DOUBT[0] ** 2 + (PATCH_DOUBT[1] * noise[some]) ** 2 + (TIP_DOUBT * reach[some]) ** 2)

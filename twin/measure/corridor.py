@@ -31,7 +31,7 @@ class Corridor:
     slices: Floats  # (n, 7), by the columns above. ROLL raises the left rail, and DENSITY is in points/m² of bed
     bed: Ints  # (n, LANES): heights, from right to left
     # Small patches of surface: slice, left, up, the deviation of each, their correlation in hundredths, and how far the
-    # last point lies towards the track's middle and downwards.
+    # surface reaches towards the track's middle and downwards.
     marks: Ints
     foliage: Ints  # boxes on the outside of plants: slice, left, up, half width, half height
     trees: Ints  # slice, left, the height of the top and of the ground

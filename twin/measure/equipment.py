@@ -14,6 +14,7 @@ WIRE_RADIUS = 0.0065  # m; heights are to the underside
 RAISED = 0.03  # m over another contact wire, at which one no longer touches the pantograph
 LEAVING = 0.5  # m aside, past any designed stagger
 SHORTEST_SPAN = 10.0  # m over which a gradient means something
+MAST_WIDTH = 0.3  # m; a foot that is known no better than this was hardly seen
 FEWEST = 10  # vertices over a track; a wire with fewer only crosses it
 
 
@@ -115,7 +116,9 @@ def masts(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
         lean = np.array(leans, float).reshape(-1, 2).T
         for quantity, (values, sigma) in ("mast_offset", offset), ("mast_lean", (np.tan(lean[0]), lean[1])):
             ids: list[str | None] = [mast.id for mast in found]
-            yield Readings(quantity, line, placed[0], values, sigma, things=ids, spots=placed[1:], discrete=True)
+            yield Readings(
+                quantity, line, placed[0], values, sigma, things=ids, spots=placed[1:], discrete=True, coarse=MAST_WIDTH
+            )
 
 
 def _nearest(lines: dict[str, Line], asset: Asset) -> Line | None:

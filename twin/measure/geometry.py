@@ -1,6 +1,7 @@
 """The track's own geometry: gauge, cant, twist, curvature, gradient, level, alignment, and the spacing of tracks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ FROG = 3.0  # m to either side of a frog, where a rail has its gap and wing rail
 SPARSE = 4  # vertices for each value of a quantity that changes slowly
 # Part of a vertex's error is shared with its neighbours, and drops out of a difference or a band. These are the shares
 # that are left, from simulated mobile, drone and aircraft scans.
-IN_TWIST, IN_D1, IN_D2, IN_CHORD = 0.75, 0.7, 0.55, 0.8
+IN_TWIST, IN_D1, IN_D2, IN_CHORD = 0.75, 0.7, 0.65, 0.8
 BESIDE = 2.2, 8.0  # m between tracks that are neither one turnout nor strangers
 PARALLEL = 0.01  # rad; tracks at a larger angle are on their way to a switch or a crossing
 
@@ -58,33 +59,62 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     doubt = IN_CHORD * np.hypot(*either_side(vertical, CHORD)) / CHORD
     yield readings("gradient", (after - before) / CHORD, doubt, unknown, SPARSE)
 
-    right, up, tilt = _from_design(line)
-    slew, lift, tilt, wider = band_pass(along, np.array([right, up, tilt, line.gauge - np.median(line.gauge)]), D1)
+    off, slopes = _from_design(line)
+    slew, lift = band_pass(along, off[:2], D1, _wiggles(along, slopes, D1))
+    tilt, wider = band_pass(along, np.array([off[2], line.gauge - np.median(line.gauge)]), D1)
     unknown = _near_gaps(along, hidden, D1[1] / 2)
     for side, name in ((-1, "left"), (1, "right")):
         yield readings(f"level_d1_{name}", lift - side * tilt / 2, IN_D1 * np.hypot(vertical, cant / 2), unknown)
         doubt = IN_D1 * np.hypot(lateral, gauge / 2)
         yield readings(f"alignment_d1_{name}", slew + side * wider / 2, doubt, unknown | at_frog)
     unknown = _near_gaps(along, hidden, D2[1] / 2)
-    slew, lift = band_pass(along, np.array([right, up]), D2)
-    yield readings("level_d2", lift, IN_D2 * vertical, unknown, SPARSE)
-    yield readings("alignment_d2", slew, IN_D2 * lateral, unknown, SPARSE)
+    slew, lift = band_pass(along, off[:2], D2, _wiggles(along, slopes, D2))
+    for quantity, values, sigma in ("level_d2", lift, vertical), ("alignment_d2", slew, lateral):
+        yield replace(readings(quantity, values, IN_D2 * sigma, unknown, SPARSE), same_fault=D2[1] / 2)
 
 
-def band_pass(along: Floats, rows: Floats, band: tuple[float, float]) -> Floats:
-    """Each row (k, n) without its waves outside `band`. Nothing is shifted along the track."""
+def band_pass(along: Floats, rows: Floats, band: tuple[float, float], bends: Floats | None = None) -> Floats:
+    """Each row (k, n) without its waves outside `band`. Nothing is shifted along the track.
+
+    `bends` are the second derivatives of what is to be added to the rows first.
+    """
     step = (along[-1] - along[0]) / (len(along) - 1)
     even, pad = np.linspace(along[0], along[-1], len(along)), int(3 * band[1] / step)
-    padded = np.pad([np.interp(even, along, row) for row in rows], [(0, 0), (pad, pad)], "reflect", reflect_type="odd")
-    size = 1 << padded.shape[1].bit_length()
-    waves = np.fft.rfftfreq(size, step)
+    size = 1 << (len(along) + 2 * pad).bit_length()
+
+    def spectra(values: Floats) -> NDArray[np.complex128]:
+        evenly = [np.interp(even, along, row) for row in values]
+        return np.fft.rfft(np.pad(evenly, [(0, 0), (pad, pad)], "reflect", reflect_type="odd"), size)
+
+    waves, whole = np.fft.rfftfreq(size, step), spectra(rows)
+    if bends is not None and bends.any():
+        whole[:, 1:] -= spectra(bends)[:, 1:] / (2 * np.pi * waves[1:]) ** 2
     long, short = (waves * band[1]) ** (2 * ORDER), (waves * band[0]) ** (2 * ORDER)
-    passed = np.fft.irfft(np.fft.rfft(padded, size) * np.sqrt(long / (1 + long) / (1 + short)), size)
+    passed = np.fft.irfft(whole * np.sqrt(long / (1 + long) / (1 + short)), size)
     return np.array([np.interp(along, even, row[pad : pad + len(along)]) for row in passed])
 
 
-def _from_design(line: Line) -> Floats:
-    """(3, n): to the right of, above, and more canted than the fitted design, whose curves would ring in a filter."""
+def _wiggles(along: Floats, slopes: Floats, band: tuple[float, float]) -> Floats:
+    """The bends of a fitted design that turn back within half the band's longest wave: it has followed a fault there.
+
+    A running median keeps the steps and ramps of true curves, and drops those.
+    """
+    coarse = along[::SPARSE]
+    if len(coarse) < 2:
+        return np.zeros(slopes.shape)
+    bends, reach = np.diff(slopes[:, ::SPARSE]) / np.diff(coarse), round(band[1] / 2 / np.diff(coarse).mean())
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(bends, [(0, 0), (reach, reach)], "edge"), 2 * reach + 1, 1
+    )
+    wiggles = bends - np.partition(windows, reach)[..., reach]
+    return np.array([np.interp(along, (coarse[1:] + coarse[:-1]) / 2, row) for row in wiggles])
+
+
+def _from_design(line: Line) -> tuple[Floats, Floats]:
+    """(3, n): to the right of, above, and more canted than the fitted design, whose curves would ring in a filter.
+
+    And (2, n): the design's own heading to the right, and its gradient.
+    """
     design, points = line.track.alignment, line.per_vertex(line.path.points)
     stations = line.per_vertex(line.station(line.path.stations)) - line.track.start_station
     for _ in range(8):  # the track's length and the alignment's drift apart
@@ -94,9 +124,11 @@ def _from_design(line: Line) -> Floats:
         if abs(away.real).max() < 0.05:
             break
     left, right = design.rails(stations)
-    up = points[:, 2] - design.profile(stations)[0] - (left + right) / 2
+    height, gradient = design.profile(stations)
+    up = points[:, 2] - height - (left + right) / 2
     tilt = line.sign * (np.array(line.track.cant) - left + right)
-    return np.array([-line.sign * away.imag, up, tilt])[:, :: line.sign]
+    rows = np.array([-line.sign * away.imag, up, tilt, -heading, line.sign * gradient])[:, :: line.sign]
+    return rows[:3], rows[3:]
 
 
 def _near_gaps(along: Floats, hidden: NDArray[np.bool_], reach: float) -> NDArray[np.bool_]:

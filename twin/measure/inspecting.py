@@ -16,10 +16,10 @@ from twin.measure.equipment import contact_wires, masts, platforms
 from twin.measure.geometry import track_geometry, track_spacing
 from twin.measure.judge import VERDICTS, Judge
 from twin.measure.limits import STANDARD, load_limits
-from twin.measure.lines import lines_of
+from twin.measure.lines import lines_of, surroundings
 from twin.measure.register import match_register
 from twin.measure.sections import cross_sections, survey_quality
-from twin.measure.tunnels import deformation
+from twin.measure.tunnels import deformation, tunnels_over
 from twin.measure.vegetation import vegetation
 from twin.measure.views import views_of
 
@@ -50,22 +50,23 @@ def inspect(assets: Assets, corridors: Iterable[Corridor] = (), owner: Owner | N
     result.control = check_control(owner.control, assets, lines, owner.control_content) if owner.control else None
     judge = Judge(limits, {a.id: a.name for a in assets.tracks} | {a.id: a.name for a in assets.named()})
 
-    by_id = {line.track.id: line for line in lines}
+    by_id, around = {line.track.id: line for line in lines}, list(surroundings(lines, assets))
     wires = list(contact_wires(by_id, assets))
-    readings = [*chain(*(track_geometry(line, assets) for line in lines)), *track_spacing(lines)]
+    readings = [*chain(*map(track_geometry, lines, around)), *track_spacing(lines)]
     readings += [*wires, *platforms(by_id, assets), *masts(by_id, assets)]
     if owner.design:
         moves, result.design = lift_and_slew(owner.design, lines, result.control)
         readings += moves
-    tunnels = [[e for e in assets.objects if e.kind == "tunnel" and i in chain(*e.relations.values())] for i in by_id]
+    tunnels = list(map(tunnels_over, lines, around))
     extents = [line.extents(own) for line, own in zip(lines, tunnels, strict=True)]
     drawings = []
-    for (view, earlier), own, where in zip(views_of(lines, corridors, extents), tunnels, extents, strict=True):
+    for views, near, own, where in zip(views_of(lines, corridors, extents), around, tunnels, extents, strict=True):
+        view = views[0]
         heights = [each for each in wires if each.line is view.line and each.quantity == "wire_height"]
-        obstacles, bed = clearance(view, limits.outline, assets, heights), bed_of(view, limits.profile, lines, assets)
-        readings += [obstacles, *ballast(view, bed, limits.profile), *vegetation(view, limits.outline, assets)]
-        readings += filter(None, (deformation(view, earlier, at, each.id) for each, at in zip(own, where, strict=True)))
-        drawings.append(((view, earlier), bed, limits.outline, obstacles, where))
+        obstacles, bed = clearance(view, limits.outline, near, heights), bed_of(view, limits.profile, lines, near)
+        readings += [obstacles, *ballast(view, bed, limits.profile), *vegetation(view, limits.outline, near)]
+        readings += filter(None, (deformation(*views, at, each.id) for each, at in zip(own, where, strict=True)))
+        drawings.append((views, bed, limits.outline, obstacles, where))
         result.quality.append(survey_quality(view))
     for each in readings:
         judge.add(each)

@@ -37,6 +37,8 @@ class Readings:
     discrete: bool = False
     judged: NDArray[np.bool_] | None = None  # where the limits apply; by default everywhere
     estimated: NDArray[np.bool_] | None = None  # where it must never pass as within limits
+    same_fault: float = SAME_FAULT
+    coarse: float = np.inf  # the half width of an interval from which the thing is hardly seen
     note: str = ""
 
 
@@ -57,7 +59,7 @@ class Judge:
         past = np.array([_past(values, limit) for limit in limits]).reshape(len(limits), len(values))
         ranks = np.array([LEVELS.index(limit.level) + 1 for limit in limits], int)[:, None]
         half = COVERAGE * sigma
-        margins = np.where(half > _width(limits), COARSE * half, half), -half
+        margins = np.where(half > min(_width(limits), readings.coarse), COARSE * half, half), -half
         sure, maybe = (((past > margin) * ranks).max(0, initial=0) * judged for margin in margins)
         found = [_defect(self, readings, limits, past, sure, maybe, some) for some in _groups(readings, sure, maybe)]
         self.findings += found
@@ -111,11 +113,22 @@ def _groups(readings: Readings, sure: NDArray, maybe: NDArray) -> list[NDArray[n
     def split(some: NDArray[np.intp], gap: float) -> list[NDArray[np.intp]]:
         return np.split(some, np.flatnonzero(np.diff(readings.along[some]) > gap) + 1) if len(some) else []
 
-    faults, doubtful = split(np.flatnonzero(sure), SAME_FAULT), maybe > 0
+    faults, doubtful = split(np.flatnonzero(sure), readings.same_fault), maybe > 0
     for fault in faults:
-        first, last = readings.along.searchsorted(readings.along[fault[[0, -1]]] + (-SAME_FAULT, SAME_FAULT), "right")
+        first, last = readings.along.searchsorted(
+            readings.along[fault[[0, -1]]] + readings.same_fault * np.array([-1, 1]), "right"
+        )
         doubtful[first:last] = False
     return faults + split(np.flatnonzero(doubtful), SAME_DOUBT)
+
+
+def _middle_of_peak(along: Floats, past: Floats, worst: int, depth: float, some: NDArray[np.intp]) -> float:
+    """Noise moves the very top of a broad peak by metres, and its middle hardly at all."""
+    first, last = along.searchsorted(along[worst] + np.array([-SAME_FAULT, SAME_FAULT]))
+    weights = past[first:last] - past[worst] + depth + 1e-9
+    start, end = next(run for run in runs(weights > 0) if run[1] > worst - first)
+    middle = np.average(along[first:last][start:end], weights=weights[start:end])
+    return float(np.clip(middle, along[some[0]], along[some[-1]]))
 
 
 def _defect(
@@ -126,6 +139,8 @@ def _defect(
     candidates = some[sure[some] == rank]
     worst = candidates[past[which, candidates].argmax()]
     along, value, sigma = (float(each[worst]) for each in (readings.along, readings.values, readings.sigma))
+    if readings.spots is None and not readings.discrete:
+        along = _middle_of_peak(readings.along, past[which], worst, 2 * COVERAGE * sigma, some)
     ends = [end for end in (limits[which].low, limits[which].high) if end is not None]
     limit = min(ends, key=lambda end: abs(end - value))
     span = readings.along[some[[0, -1]]] if readings.spans is None else readings.spans[[0, 1], some[[0, -1]]]

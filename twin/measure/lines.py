@@ -1,16 +1,16 @@
 """The tracks by the owner's chainage: each turned to run the way it rises, along the first track as the line's axis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ontology.errors import RailtwinError
 from ontology.findings import Point
-from ontology.model import Asset, Track
+from ontology.model import Asset, Assets, Track
 from twin.detect.path import Floats, Path
 
 REACH = 40.0  # m from a track within which things take its chainage
@@ -142,6 +142,20 @@ def lines_of(
             break
         lines.append(Line(track, path if sign > 0 else Path(path.points[::-1]), sign, values[::sign].copy()))
     return lines
+
+
+def surroundings(lines: list[Line], assets: Assets) -> Iterator[Assets]:
+    """For each line, the assets that may be beside it. A siding then does not pay for the whole railway."""
+    homes = {name: getattr(assets, name) for name in ("switches", "crossings", "masts", "objects", "transients")}
+    homes["wires"] = [wire for wire in assets.wires if wire.role != "dropper"]
+    bounds = {}
+    for name, things in homes.items():
+        plans = [np.array([each.position, *each.path[::SPARSE], *each.path[-1:]])[:, :2] for each in things]
+        bounds[name] = np.array([(plan.min(0), plan.max(0)) for plan in plans]).reshape(-1, 2, 2)
+    for line in lines:
+        low, high = line.path.bounds + REACH * np.array([[-1], [1]])
+        near = {name: ((box[:, 0] < high) & (box[:, 1] > low)).all(1) for name, box in bounds.items()}
+        yield assets.model_copy(update={name: list(compress(homes[name], near[name])) for name in homes})
 
 
 def in_plan(points: Floats) -> NDArray[np.complex128]:

@@ -83,7 +83,8 @@ def _kinds(asset: Asset, assets: Assets) -> dict[str, None]:
     """What a register may call it, the most exact first."""
     lineage = assets.classes[asset.type].lineage if asset.type in assets.classes else []
     labels = [assets.classes[iri].label.lower().replace(" ", "_") for iri in lineage if iri in assets.classes]
-    return dict.fromkeys([*labels, *([asset.kind] if hasattr(asset, "kind") else []), *[""] * (asset.shape in ANY)])
+    names = [*labels, *([asset.kind] if hasattr(asset, "kind") else []), *[""] * (asset.shape in ANY)]
+    return dict.fromkeys(SYNONYMS.get(name, name) for name in names)
 
 
 def _distances(points: Floats, spots: Floats) -> Floats:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from twin.compiled import kernel
 from twin.detect.path import Floats
+from twin.detect.series import moving_sum, runs
 from twin.detect.site import Site
 from twin.detect.structures.strip import STEP, Points, Strip, strips_of
 from twin.measure.corridor import LANE, LANE_MIDDLES, LANES, MM, SLICE, UNSEEN, Corridor, Ints
@@ -16,6 +17,7 @@ from twin.scans.cloud import EVERY_POINT
 STRETCH, MARGIN = 248, 4  # slices swept at a time, and more at either end so that each has its neighbours
 PROBE = 16  # slices for each at which the density is counted
 BED_TOP = 0.15  # m over the plane of the rails, above which a surface is a mark and no part of the bed
+WIRES, ROOF_SHARE = 4.9, 0.1  # m from which wires hang, and what a point counts up there: only a roof adds up
 OWN_POINTS, NEAR_POINTS = 3, 6  # in a mark, and with its neighbours; strays come singly
 SHAPE_POINTS = 5  # that tell a volume from a surface
 LEAFY = 0.06  # m, the thickness of a cell's points above which they fill a volume; rough ground has half of it
@@ -32,7 +34,9 @@ class Grid(NamedTuple):
     density: float  # points/m²
 
 
-NEAR = Grid(LANE / 2, 4.5, 3.0, (-1.5, 9.0), 120.0)
+BED = Grid(LANE / 2, 4.5, 3.0, (-1.5, 9.0), 50.0)
+# Points are thinned by their number over the ground, which leaves few on a wall. So what stands is looked at again.
+NEAR = BED._replace(heights=(0.0, 9.0), density=800.0)
 FAR = Grid(1.0, 32.0, 2.0, (-12.0, 44.0), 30.0)
 
 
@@ -44,6 +48,10 @@ class Cells(NamedTuple):
     points: Floats  # how many
     mean: Floats  # (2, n): left, up
     sums: Floats  # (14, n), as _add_up leaves them
+
+    def over(self, roll: Floats) -> Floats:
+        """Each one's height over the plane of the rails."""
+        return self.mean[1] - self.mean[0] * np.tan(roll)[self.at[0]]
 
     def around(self, which: NDArray) -> Ints:
         """(len(which), 27): the cells that touch each, itself included."""
@@ -71,21 +79,28 @@ def _stretch(strip: Strip, first: int, last: int) -> Corridor:
     middles = start + (np.arange(count) + 0.5) * SLICE
     roll, heading = strip.sample(strip.roll, middles), strip.sample(strip.path.headings, middles)
     apart = strip.apart[:, (middles / STEP).astype(int).clip(0, len(strip.roll) - 1)]
-    near, far = (_cells(strip, grid, start, count, apart) for grid in (NEAR, FAR))
-    over = near.mean[1] - near.mean[0] * np.tan(roll)[near.at[0]]
-    bed = _bed(near, over)
+    ground, far = (_cells(strip, grid, start, np.ones(count, bool), apart) for grid in (BED, FAR))
+    over = ground.over(roll)
+    standing = ground.points * (over > 2 * BED_TOP) * np.where(over < WIRES, 1, ROOF_SHARE)
+    near = _cells(strip, NEAR, start, moving_sum(np.bincount(ground.at[0], standing, count) >= 2, 1) > 0, apart)
+    bed = _bed(ground, over)
     probes = middles[MARGIN + 1 : -MARGIN - 1 : PROBE]
     counts = [strip.points((at - 0.5, at + 0.5), (-1, 1), (-1, 0.5), EVERY_POINT).shape[1] for at in probes]
     seen = (bed != UNSEEN).any(1)
     density = np.where(seen, np.maximum(np.interp(middles, probes, counts) / 2, 1), 0).round()
     slices = np.c_[strip.sample(strip.path.points, middles), heading, roll, density, np.full(count, strip.track.noise)]
-    whole = Corridor(slices.round(4), bed, _marks(near, over), *_plants(far, apart))
+    whole = Corridor(slices.round(4), bed, _marks(near, near.over(roll), strip.track.noise), *_plants(far, apart))
     return whole.take(np.arange(MARGIN + 1, count - MARGIN - 1))
 
 
-def _cells(strip: Strip, grid: Grid, start: float, count: int, apart: Floats) -> Cells:
+def _cells(strip: Strip, grid: Grid, start: float, wanted: NDArray[np.bool_], apart: Floats) -> Cells:
+    """Of the `wanted` slices from `start` on."""
     right, left = np.clip(apart.max(1) / 2 + grid.cell, grid.shared, grid.reach)
-    points = strip.points((start, start + count * SLICE), (-right, left), grid.heights, grid.density)
+    count, parts = len(wanted), [np.empty((3, 0), np.float32)]
+    for first, last in runs(wanted) * SLICE:
+        parts.append(strip.points((start + first, start + last), (-right, left), grid.heights, grid.density))
+        parts[-1][0] += first
+    points = parts[1] if len(parts) == 2 else np.hstack(parts)
     corner = -grid.reach - grid.cell, grid.heights[0] - grid.cell
     numbers = np.zeros(
         (count, round(2 * grid.reach / grid.cell) + 2, round(np.ptp(grid.heights) / grid.cell) + 2), "i4"
@@ -114,20 +129,21 @@ def _add_up(points: Points, corner: tuple[float, float], cell: float, numbers: I
             at[n, 0], at[n, 1], at[n, 2], used = i, j, k, used + 1
             for column in range(14):
                 sums[n, column] = 0 if column < 10 else b if column < 12 else c
-        for column, term in enumerate((1.0, a, b, c, a * a, b * b, c * c, a * b, a * c, b * c)):
-            sums[n, column] += term
-        sums[n, 10], sums[n, 11] = min(sums[n, 10], b), max(sums[n, 11], b)
-        sums[n, 12], sums[n, 13] = min(sums[n, 12], c), max(sums[n, 13], c)
+        row = sums[n]
+        row[0], row[1], row[2], row[3] = row[0] + 1, row[1] + a, row[2] + b, row[3] + c
+        row[4], row[5], row[6] = row[4] + a * a, row[5] + b * b, row[6] + c * c
+        row[7], row[8], row[9] = row[7] + a * b, row[8] + a * c, row[9] + b * c
+        row[10], row[11], row[12], row[13] = min(row[10], b), max(row[11], b), min(row[12], c), max(row[13], c)
     return used
 
 
 def _bed(cells: Cells, over: Floats) -> Ints:
-    """Each lane's lowest surface, which lies under any weeds: a cell of two points or more, and the one above it."""
+    """Each lane's lowest surface, which lies under any weeds: a cell that holds more than a stray, and the next ones."""
     lane = np.floor(cells.mean[0] / LANE + LANES / 2).astype(np.int64)
     some = np.flatnonzero((lane >= 0) & (lane < LANES) & (over < BED_TOP) & (cells.points > 0))
     key, layer, count = cells.at[0, some] * LANES + lane[some], cells.at[2, some], cells.points[some]
     size = len(cells.numbers) * LANES
-    lowest, firm = np.full(size, 1 << 20, np.int32), count >= np.maximum(np.bincount(key, count, size)[key] / 8, 2)
+    lowest, firm = np.full(size, 1 << 20, np.int32), count >= np.minimum(np.bincount(key, count, size)[key] / 4, 2)
     np.minimum.at(lowest, key[firm], layer[firm])
     weights = count * (abs(layer - lowest[key]) <= 1)
     total = np.bincount(key, weights, size)
@@ -135,7 +151,7 @@ def _bed(cells: Cells, over: Floats) -> Ints:
     return np.where(total > 0, (height / MM).round(), UNSEEN).astype(np.int32).reshape(-1, len(LANE_MIDDLES))
 
 
-def _marks(cells: Cells, over: Floats) -> Ints:
+def _marks(cells: Cells, over: Floats, noise: float) -> Ints:
     some = np.flatnonzero((over >= BED_TOP) & (cells.points >= OWN_POINTS))
     some = some[cells.points[cells.around(some)].sum(1) >= NEAR_POINTS]
     some = some[np.lexsort(cells.at[::-1, some])]
@@ -145,7 +161,8 @@ def _marks(cells: Cells, over: Floats) -> Ints:
     middle = sums[2:4] / sums[0]
     inwards = np.where(cells.mean[0, some] > 0, middle[0] - sums[10], sums[11] - middle[0])
     columns = [cells.at[0, some], *cells.mean[:, some] / MM, *spread / MM, 100 * both / spread.prod(0)]
-    columns += [inwards / MM, (middle[1] - sums[12]) / MM]
+    overshoot = noise * np.sqrt(1.5 * np.log(sums[0]))  # of the last of so many points, past their surface
+    columns += [*np.maximum(np.array([inwards, middle[1] - sums[12]]) - overshoot, 0) / MM]
     return np.column_stack(columns).round().astype(np.int32)
 
 

@@ -1,9 +1,13 @@
 """How a tunnel's lining has moved since the survey before."""
 
+from itertools import chain
+
 import numpy as np
 
+from ontology.model import Assets, Object
 from twin.detect.path import Floats
 from twin.measure.judge import Readings
+from twin.measure.lines import Line
 from twin.measure.views import View, by_slice, least_by_slice
 
 AXIS = 2.5  # m over the rails, from which the lining is looked at
@@ -14,6 +18,12 @@ MOST = 0.25  # m; what differs by more is another thing, and no movement
 BLOCK = 60.0  # m of tunnel that are moved as one, to take out what the two surveys' registration has left
 ROUNDS, FEWEST = 5, 8  # of the robust fit; and marks in a sector of three slices
 FLOOR = 0.001  # m that no number of points averages out
+
+
+def tunnels_over(line: Line, assets: Assets) -> list[Object]:
+    return [
+        each for each in assets.objects if each.kind == "tunnel" and line.track.id in chain(*each.relations.values())
+    ]
 
 
 def deformation(latest: View, earlier: View, extent: Floats, tunnel: str) -> Readings | None:

@@ -11,13 +11,15 @@ import ifcopenshell.util.unit
 from ontology.alignment import CantElement, VerticalElement
 from twin.measure.design.model import Design, Element
 
-DRAFTS = re.compile(r"'IFC4X3(_\w+)?'")  # the layouts are the same in every draft, and only the last is known
+DRAFTS = re.compile(
+    r"FILE_SCHEMA\s*\(\s*\(\s*'IFC4X3\w*'"
+)  # the layouts are the same in every draft, and only the last is known
 PLAN, PROFILE = ("LINE", "CIRCULARARC", "CLOTHOID"), ("CONSTANTGRADIENT", "CIRCULARARC", "PARABOLICARC")
 
 
 def read_ifc(data: bytes) -> list[Design]:
     """Raises ValueError, with the cause."""
-    text, count = DRAFTS.subn("'IFC4X3_ADD2'", data.decode("latin-1"), 1)
+    text, count = DRAFTS.subn("FILE_SCHEMA(('IFC4X3_ADD2'", data.decode("latin-1"), 1)
     if not count:
         raise ValueError("it is not IFC 4.3, the first version with railway alignments")
     if "END-ISO-10303-21" not in text[-1000:]:
