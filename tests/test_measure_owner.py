@@ -138,6 +138,12 @@ def test_a_bad_table_is_refused(tmp_path, text, cause):
         read_places(path)
 
 
+def test_a_table_may_come_as_a_spreadsheet_saves_it(tmp_path):
+    text = 'Name;X;Y\n-;m;m\nM\xa01;512.230,925;"5,402,671.789"\nTotal;512.230,925;0\n'
+    (path := tmp_path / "points.csv").write_text(text, encoding="utf-8")
+    assert [each[1:5] for each in read_places(path)] == [("M 1", "", 512230.925, 5402671.789)]
+
+
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(
     st.text(st.characters(categories=["L", "P", "S", "N"]), min_size=1, max_size=20),

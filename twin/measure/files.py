@@ -78,8 +78,10 @@ def _columns(path: Path, header: list[str]) -> dict[str, int]:
 
 
 def _is_data(path: Path, row: list[str], columns: dict[str, int]) -> bool:
-    """Not blank, a comment, or the header again."""
+    """Not blank, a comment, units, a total, or the header again."""
     if not any(row) or (row[0].startswith("#") and not any(row[1:])):
+        return False
+    if row[0].lower().rstrip(":") in ("total", "sum") or all(cell.strip("[]()") in ("m", "-", "") for cell in row):
         return False
     return len(row) <= columns["x"] or not row[columns["x"]][:1].isalpha() or _columns(path, row) != columns
 
@@ -91,6 +93,8 @@ def _place(path: Path, line: int, row: list[str], columns: dict[str, int], width
 
     def number(column: str) -> float:
         text = re.sub(r"[\s']", "", cells.get(column, "")).replace("−", "-")
+        if grouped := re.fullmatch(r"[-+]?\d{1,3}([.,])\d{3}(\1\d{3})*(?!\1)[.,]\d+", text):
+            text = text.replace(grouped[1], "")
         if column == "z" and not text:
             return math.nan
         if re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text):
@@ -99,7 +103,8 @@ def _place(path: Path, line: int, row: list[str], columns: dict[str, int], width
                 return value
         raise RailtwinError(f"{path}: line {line}: {column} is {cells[column]!r}; give metres, such as 512230.925")
 
-    if len(cells.get("name", "")) > LONGEST_NAME:
+    name = re.sub(r"[\s\x00-\x1f]+", " ", cells.get("name", "")).strip()
+    if len(name) > LONGEST_NAME:
         raise RailtwinError(f"{path}: line {line}: the name is over {LONGEST_NAME} characters; shorten it")
     kind = re.sub(r"[\s_-]+", "_", cells.get("kind", "").lower())
-    return Place(line, cells.get("name", ""), kind, number("x"), number("y"), number("z"))
+    return Place(line, name, kind, number("x"), number("y"), number("z"))

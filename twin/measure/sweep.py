@@ -138,7 +138,7 @@ def _add_up(points: Points, corner: tuple[float, float], cell: float, numbers: I
 
 
 def _bed(cells: Cells, over: Floats) -> Ints:
-    """Each lane's lowest surface, which lies under any weeds: a cell that holds more than a stray, and the next ones."""
+    """Each lane's lowest surface, which lies under any weeds: a cell with more than a stray, and the next ones."""
     lane = np.floor(cells.mean[0] / LANE + LANES / 2).astype(np.int64)
     some = np.flatnonzero((lane >= 0) & (lane < LANES) & (over < BED_TOP) & (cells.points > 0))
     key, layer, count = cells.at[0, some] * LANES + lane[some], cells.at[2, some], cells.points[some]
