@@ -39,17 +39,23 @@ def baseline_features(scan: laspy.LasData) -> np.ndarray:
     return np.nan_to_num(np.column_stack([shape, *map(np.asarray, own)]).astype(np.float32))
 
 
-def baseline_train(scans: str, label: str, count: int | None = PLAIN) -> RandomForestClassifier:
-    read = [laspy.read(path) for path in find_scans(scans)]
-    features, labels = np.vstack([baseline_features(scan) for scan in read]), field(scans, label)
+def all_features(scans: str) -> np.ndarray:
+    return np.vstack([baseline_features(laspy.read(path)) for path in find_scans(scans)])
+
+
+def baseline_train(scans: str, label: str) -> RandomForestClassifier:
+    return baseline_forest(all_features(scans)[:, :PLAIN], field(scans, label))
+
+
+def baseline_forest(features: np.ndarray, labels: np.ndarray) -> RandomForestClassifier:
     some = np.random.default_rng(0).random(len(labels)) * np.bincount(labels)[labels] < PER_CLASS
-    return RandomForestClassifier(n_jobs=-1, random_state=0).fit(features[some, :count], labels[some])
+    return RandomForestClassifier(n_jobs=-1, random_state=0).fit(features[some], labels[some])
 
 
 def baseline_classify(forest: RandomForestClassifier, scans: str, folder: Path) -> None:
     for number, path in enumerate(find_scans(scans)):
         scan = laspy.read(path)
-        scan.classification = forest.predict(baseline_features(scan)[:, : forest.n_features_in_])
+        scan.classification = forest.predict(baseline_features(scan)[:, :PLAIN])
         scan.write(folder / f"{number:04}.laz")
 
 
@@ -76,10 +82,9 @@ def quality(train: str, test: str, options: argparse.Namespace, scratch: Path) -
         show(f"{len(model.features)} features, {took:.0f} s of CPU", field(scratch / "ours.laz", "classification"))
         if options.boosting and not settings:
             show("boosting on those", boosted(model, train, test, options.label, scratch))
-    (scratch / "baseline").mkdir()
+    known, unknown = all_features(train), all_features(test)
     for name, count in (("baseline", PLAIN), ("baseline with fields", None)):
-        baseline_classify(baseline_train(train, options.label, count), test, scratch / "baseline")
-        show(name, field(scratch / "baseline", "classification"))
+        show(name, baseline_forest(known[:, :count], field(train, options.label)).predict(unknown[:, :count]))
 
 
 def boosted(model: object, train: str, test: str, label: str, scratch: Path) -> np.ndarray:
@@ -103,7 +108,7 @@ def boosted(model: object, train: str, test: str, label: str, scratch: Path) -> 
         predicted = np.zeros(clouds.first.scans.total, np.intp)
         for block in clouds.blocks():
             if len((features := Features(clouds, block, model.recipe, model.features)).index):
-                predicted[features.index] = booster.predict(features.at(slice(None)).T)
+                predicted[features.index] = booster.predict(features.measure()(slice(None)).T)
     return predicted
 
 

@@ -1,5 +1,6 @@
 """`train` and `classify` on small made-up yards, whose classes are known."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -100,6 +101,16 @@ def test_the_same_input_gives_the_same_bytes_with_any_workers(trained, tmp_path)
     assert (tmp_path / "out.laz").read_bytes() == first
 
 
+def test_a_blocks_memory_is_freed_without_the_collector(trained, tmp_path):
+    gc.collect()
+    gc.disable()
+    try:
+        twin.classify(trained[1], trained[0] / "yard.laz", tmp_path / "out.laz")
+        assert not any(type(each) is Features for each in gc.get_objects())
+    finally:
+        gc.enable()
+
+
 def test_features_have_true_heights_and_do_not_depend_on_the_block(tmp_path):
     xyz, labels = yard(1)
     scan, recipe = write(tmp_path / "a.laz", xyz, classification=labels), Recipe(radii=[0.6, 2.4], context_classes=[2])
@@ -111,7 +122,7 @@ def test_features_have_true_heights_and_do_not_depend_on_the_block(tmp_path):
         clouds = bench.beside(bench.read(first), second, [], context, "classification")
         for block in (Block(tuple(CORNER + np.array(at)), side) for at, side in (((12, 12, 3), 8), ((16, 16, 0), 32))):
             features = Features(clouds, block, recipe, names)
-            found.append(dict(zip(features.index.tolist(), features.at(slice(None)).T, strict=True)))
+            found.append(dict(zip(features.index.tolist(), features.measure()(slice(None)).T, strict=True)))
     small, large = (np.array([each[point] for point in found[0]]) for each in found)
     assert np.isclose(small, large, atol=0.01).mean(axis=0).min() > 0.98
     whole, labels = dict(zip(names, np.array(list(found[1].values())).T, strict=True)), labels[list(found[1])]

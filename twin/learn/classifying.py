@@ -132,10 +132,12 @@ def predict(model: Model, clouds: Clouds, bench: Bench) -> Column:
 
     def vote(block: Block) -> None:
         features = Features(clouds, block, model.recipe, model.features)
-        rows = np.empty(len(features.index), RESULT)
+        if not len(features.index):
+            return
+        rows, at = np.empty(len(features.index), RESULT), features.measure()
         for start in range(0, len(rows), RUN):
             some = slice(start, start + RUN)
-            shares = model.forest.shares(features.at(some))
+            shares = model.forest.shares(at(some))
             chosen = shares.argmax(axis=1)
             rows["class"][some], rows["confidence"][some] = codes[chosen], shares[np.arange(len(chosen)), chosen]
         results.put(features.index, rows)

@@ -71,7 +71,7 @@ def _margin(radius: float) -> float:
 
 
 class Features:
-    """`index` numbers the block's points. `at` gives some of them as (features, points)."""
+    """`index` numbers the block's points."""
 
     def __init__(self, clouds: Clouds, block: Block, recipe: Recipe, names: Sequence[str]) -> None:
         self._clouds, self._block, self._names = clouds, block, names
@@ -90,13 +90,16 @@ class Features:
         self._own = Around(clouds.first, block, self._margin)
         self.xyz, self.index = self._own.xyz[:, : self._own.count], self._own.index[: self._own.count]
 
-    def at(self, which: Which) -> Values:
-        found = {name: values for group in self._groups for name, values in group(which).items()}
-        return np.array([found[name] for name in self._names], np.float32)
+    def measure(self) -> Callable[[Which], Values]:
+        """A function that gives (features, points) for some of the block's points."""
+        # The groups refer to this object. Kept in it, they would hold every block's memory until a collection.
+        groups = [getattr(self, f"_{group}")(scale, names) for (group, scale), names in self._wanted.items()]
 
-    @cached_property
-    def _groups(self) -> list[Group]:
-        return [getattr(self, f"_{group}")(scale, names) for (group, scale), names in self._wanted.items()]
+        def at(which: Which) -> Values:
+            found = {name: values for group in groups for name, values in group(which).items()}
+            return np.array([found[name] for name in self._names], np.float32)
+
+        return at
 
     @cached_property
     def _raw(self) -> Patch:

@@ -54,7 +54,7 @@ def draw(clouds: Clouds, recipe: Recipe, classes: list[int], bench: Bench) -> tu
         features = Features(clouds, block, recipe, names)
         labels = cloud.labels.take(features.index)
         some = np.flatnonzero(np.random.default_rng([recipe.seed, number]).random(len(labels)) < chances[labels])
-        values = features.at(some) if len(some) else np.empty((len(names), 0), np.float32)
+        values = features.measure()(some) if len(some) else np.empty((len(names), 0), np.float32)
         return values, labels[some], features.xyz[:2, some] + np.array(block.origin)[:2, None]
 
     work, found = clouds.blocks(), []
@@ -66,7 +66,8 @@ def draw(clouds: Clouds, recipe: Recipe, classes: list[int], bench: Bench) -> tu
     folds, side = spatial_folds(places, labels)
     if len(np.unique(folds)) < FOLDS:
         raise RailtwinError(f"{cloud.name}: its labelled points lie too close together to validate on; label more")
-    return Sample(values, labels, 1 / chances[codes], folds, len(classes)), side
+    weights = cloud.counts[codes] / np.bincount(labels)[labels]
+    return Sample(values, labels, weights, folds, len(classes)), side
 
 
 def spatial_folds(places: NDArray[np.float64], labels: NDArray[np.intp]) -> tuple[NDArray[np.intp], float]:

@@ -12,7 +12,7 @@ import numba
 from ontology.errors import RailtwinError
 from twin.exporting import MARK_WITHIN, _refuse_if_precious
 from twin.learn.clouds import Bench, Progress
-from twin.store import NO_ROOM, _exit_on_termination
+from twin.store import NO_ROOM, exit_on_termination
 
 DRAFT = "result"  # its name in the scratch folder
 MOST_THREADS = 8  # unless more are asked for: each holds a block's features
@@ -31,7 +31,7 @@ def workspace(out: Path, command: str, mark: bytes, workers: int | None, progres
                 if mark not in stream.read(MARK_WITHIN):
                     raise RailtwinError(f"{out}: exists, and is no result of {command}; remove it, or change -o")
         nearest = next(parent for parent in target.parents if parent.exists())
-        with _exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
+        with exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
             pool = ThreadPoolExecutor(workers or min(numba.config.NUMBA_DEFAULT_NUM_THREADS, MOST_THREADS))
             with ExitStack() as stack:
                 try:
