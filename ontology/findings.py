@@ -7,6 +7,8 @@ from pydantic import BaseModel
 Point = tuple[float, float, float]
 Fact = bool | int | float | str
 
+STATED = "Stated"  # the shape of an asset that the owner added, and no detector found
+
 
 class Bar(BaseModel):
     """A section carried along its axis. Every body is a few of these: a pole, a wire, a box, a deck.

@@ -1,3 +1,4 @@
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -30,3 +31,15 @@ def simulated(tmp_path_factory):
 def built(tmp_path_factory):
     """`built(scans)` is their twin, built once with default settings."""
     return cache(lambda scans: twin.build(scans, tmp_path_factory.mktemp("twin") / "twin"))
+
+
+@pytest.fixture(scope="session")
+def surveys(simulated):
+    """Two surveys of one short, unchanged track."""
+    return [simulated("plain", length=40, density=density) for density in (200, 170)]
+
+
+@pytest.fixture
+def plain_twin(built, surveys, tmp_path):
+    """The folder of a twin of the first of those, which a test may change."""
+    return Path(shutil.copytree(built(surveys[0]).path, tmp_path / "twin"))

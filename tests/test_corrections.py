@@ -7,6 +7,7 @@ import ifcopenshell
 import pytest
 from histories import change, contents, first_epoch, named, next_epoch, two_epochs, works
 from ifc_checks import broken_promises, validation_errors
+from ifcopenshell.util.element import get_psets
 from twins import RT, add_asset, beside, make_railway
 
 import twin
@@ -61,6 +62,7 @@ def test_corrections_reach_every_file_and_hold_through_a_sync(folder):
     assert found == [{"n": post.name}]
     model = ifcopenshell.open(folder / "model.ifc")
     assert [model.by_guid(global_id(each.id)).is_a() for each in (post, room)] == ["IfcLightFixture", "IfcFurniture"]
+    assert get_psets(model.by_guid(global_id(room.id)))["Pset_Uncertainty"]["UncertaintyBasis"] == ["ASSESSMENT"]
     assert validation_errors(folder / "model.ifc", express_rules=False) == broken_promises(folder / "model.ifc") == []
     assert "the owner renamed Mast 2" in twin.explain(folder, post.name).text()
     assert stored.items() <= contents(folder / "epochs").items()

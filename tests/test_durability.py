@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -99,37 +98,29 @@ def test_two_threads_do_not_update_at_once(tmp_path, monkeypatch):
         twin.refresh(folder)
 
 
-@pytest.fixture(scope="module")
-def surveys(simulated):
-    return [simulated("plain", length=40, density=density) for density in (200, 170)]
-
-
-@pytest.fixture
-def copy(built, surveys, tmp_path):
-    return Path(shutil.copytree(built(surveys[0]).path, tmp_path / "twin"))
-
-
 def syncing(folder, scans, **options):
     command = [sys.executable, "-m", "twin", "sync", folder, scans]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-def test_two_syncs_at_once_add_one_epoch(copy, surveys):
-    both = [syncing(copy, surveys[1]) for _ in range(2)]
+def test_two_syncs_at_once_add_one_epoch(plain_twin, surveys):
+    both = [syncing(plain_twin, surveys[1]) for _ in range(2)]
     said = sorted((process.communicate(), process.returncode) for process in both)
     (winner,) = (each for each in said if "epoch 2 added" in each[0][0])
     (((out, errors), code),) = (each for each in said if each is not winner)
     assert (code, "unchanged" in out or "another railtwin command" in errors) in ((0, True), (2, True))
-    assert (len(Twin(copy).manifest.epochs), len(list(copy.glob("epochs/*")))) == (2, 2)
+    assert (len(Twin(plain_twin).manifest.epochs), len(list(plain_twin.glob("epochs/*")))) == (2, 2)
 
 
-def test_a_sync_that_cannot_write_changes_nothing(copy, surveys):
-    before = contents(copy)
-    process = syncing(copy, surveys[1], preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000,) * 2))
+def test_a_sync_that_cannot_write_changes_nothing(plain_twin, surveys):
+    before = contents(plain_twin)
+    process = syncing(
+        plain_twin, surveys[1], preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000,) * 2)
+    )
     errors = process.communicate()[1]
     assert process.returncode == 2
     assert errors.splitlines()[-1].endswith("stays as it was; free some space, and try again")
-    assert contents(copy) == before
+    assert contents(plain_twin) == before
 
 
 @pytest.mark.parametrize("limit", [100, 5_000, 100_000])

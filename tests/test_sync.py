@@ -25,30 +25,20 @@ rt:Own a rt:Rule ; <http://www.w3.org/ns/shacl#construct> "CONSTRUCT { ?t <urn:x
 """
 
 
-@pytest.fixture(scope="module")
-def surveys(simulated):
-    return [simulated("plain", length=40, density=density) for density in (200, 170)]
-
-
-@pytest.fixture
-def folder(built, surveys, tmp_path):
-    return Path(shutil.copytree(built(surveys[0]).path, tmp_path / "twin"))
-
-
-def test_the_commands_from_sync_to_undo(folder, surveys):
+def test_the_commands_from_sync_to_undo(plain_twin, surveys):
     def said(command, *arguments):
-        return CliRunner().invoke(app, [command, str(folder), *arguments], catch_exceptions=False).stdout
+        return CliRunner().invoke(app, [command, str(plain_twin), *arguments], catch_exceptions=False).stdout
 
-    first = contents(folder)
-    synced = railtwin("sync", folder, surveys[1], "--date", LATER, "--workers", 1)
+    first = contents(plain_twin)
+    synced = railtwin("sync", plain_twin, surveys[1], "--date", LATER, "--workers", 1)
     assert all(text in synced.stdout for text in ("epoch 2 added", "2030-01-01 (from option)", "Changes: none"))
     assert "2030-01-01" in said("log")
     assert "2030-01-01" not in said("query", "scans", "--epoch", "1") != ""
-    second = contents(folder)
+    second = contents(plain_twin)
     assert "back at epoch 1" in said("undo")
-    assert first.items() <= contents(folder).items()
-    twin.sync(folder, surveys[1], date=LATER, workers=2)
-    assert contents(folder) == second
+    assert first.items() <= contents(plain_twin).items()
+    twin.sync(plain_twin, surveys[1], date=LATER, workers=2)
+    assert contents(plain_twin) == second
     assert "no corrections" in said("refresh")
 
 
@@ -64,18 +54,18 @@ def test_a_sync_needs_no_earlier_scan_and_its_epoch_is_small(surveys, tmp_path):
     )
 
 
-def test_the_same_files_again_change_nothing_whatever_their_names(folder, surveys, tmp_path, caplog):
-    twin.sync(folder, surveys[1], date=LATER)
-    before = contents(folder)
+def test_the_same_files_again_change_nothing_whatever_their_names(plain_twin, surveys, tmp_path, caplog):
+    twin.sync(plain_twin, surveys[1], date=LATER)
+    before = contents(plain_twin)
     renamed = [shutil.copy(scan, tmp_path / f"other {scan.name}") for scan in surveys[0].glob("*.laz")]
-    results = [twin.sync(folder, surveys[1]), twin.sync(folder, renamed, date=LATER)]
+    results = [twin.sync(plain_twin, surveys[1]), twin.sync(plain_twin, renamed, date=LATER)]
     assert [(each.repeats.number, each.changes) for each in results] == [(2, []), (1, [])]
     assert "keeps the options that it was made with" in caplog.text
-    assert contents(folder) == before
+    assert contents(plain_twin) == before
 
 
-def test_what_does_not_belong_is_refused_and_changes_nothing(folder, surveys, tmp_path):
-    before, crs = contents(folder), "EPSG:25832"
+def test_what_does_not_belong_is_refused_and_changes_nothing(plain_twin, surveys, tmp_path):
+    before, crs = contents(plain_twin), "EPSG:25832"
     cases = [
         (surveys[1], {"date": datetime.date(2001, 2, 3)}, r"dated 2001-02-03 by --date, which is before .* epoch 1"),
         (surveys[1], {"base_iri": "https://example.org/"}, "keep their IRIs"),
@@ -85,8 +75,8 @@ def test_what_does_not_belong_is_refused_and_changes_nothing(folder, surveys, tm
     ]
     for scans, options, message in cases:
         with pytest.raises(RailtwinError, match=message):
-            twin.sync(folder, scans, **options)
-    assert contents(folder) == before
+            twin.sync(plain_twin, scans, **options)
+    assert contents(plain_twin) == before
     with pytest.raises(RailtwinError, match="not a twin"):
         twin.sync(tmp_path, surveys[1])
     assert not (tmp_path / ".lock").exists()
@@ -108,23 +98,25 @@ def test_rules_stay_with_the_twin_until_a_file_of_their_name_replaces_them(surve
 
 
 @pytest.mark.parametrize("crs", ["EPSG:25833", "EPSG:32632"])
-def test_a_survey_in_another_system_lands_on_the_twin(folder, surveys, tmp_path, crs):
+def test_a_survey_in_another_system_lands_on_the_twin(plain_twin, surveys, tmp_path, crs):
     _, points = read(surveys[1])
     moved = np.column_stack(pyproj.Transformer.from_crs(25832, crs, always_xy=True).transform(*points.T))
-    result = twin.sync(folder, write_scan(tmp_path / "other.laz", moved, crs=crs), date=LATER)
+    result = twin.sync(plain_twin, write_scan(tmp_path / "other.laz", moved, crs=crs), date=LATER)
     assert (result.changes, result.twin.manifest.crs.epsg) == ([], 25832)
     assert result.twin.records[-1].registration.largest_shift < 0.005
     assert result.twin.manifest.epochs[-1].crs_name == pyproj.CRS(crs).name
-    assert np.abs(laspy.read(twin.export(folder, tmp_path / "out.laz")).xyz - points).max() < 0.006
+    assert np.abs(laspy.read(twin.export(plain_twin, tmp_path / "out.laz")).xyz - points).max() < 0.006
 
 
-def test_the_points_of_a_later_epoch_are_exported_with_their_registration(folder, surveys, tmp_path):
+def test_the_points_of_a_later_epoch_are_exported_with_their_registration(plain_twin, surveys, tmp_path):
     _, points = read(surveys[1])
     scan = write_scan(tmp_path / "high.laz", points + np.array([0, 0, 0.06]), crs="EPSG:25832")
-    fit = twin.sync(folder, scan, date=LATER).twin.records[-1].registration
+    fit = twin.sync(plain_twin, scan, date=LATER).twin.records[-1].registration
     assert fit.mean_shift[2] == pytest.approx(-0.06, abs=0.003)
-    assert np.abs(laspy.read(twin.export(folder, tmp_path / "2.laz")).xyz - points).max() < 0.006
-    assert np.abs(laspy.read(twin.export(folder, tmp_path / "1.laz", epoch=1)).xyz - read(surveys[0])[1]).max() < 1e-6
+    assert np.abs(laspy.read(twin.export(plain_twin, tmp_path / "2.laz")).xyz - points).max() < 0.006
+    assert (
+        np.abs(laspy.read(twin.export(plain_twin, tmp_path / "1.laz", epoch=1)).xyz - read(surveys[0])[1]).max() < 1e-6
+    )
 
 
 def joined(tmp_path, twins, later, points=None, **options):

@@ -13,7 +13,7 @@ from exporters.features import stamp
 from exporters.ids import global_id
 from exporters.inspection_tables import table_named, write_table
 from ontology.errors import RailtwinError
-from twin.store import GRAPH, MANIFEST, MODEL, NO_ROOM, OWN_NAMES, Twin, When, _exit_on_termination
+from twin.store import GRAPH, MANIFEST, MODEL, NO_ROOM, OWN_NAMES, Twin, When, exit_on_termination
 
 Scans = Sequence[str | Path] | str | Path
 
@@ -95,7 +95,7 @@ def _replacing(file: str | Path, mark: bytes, slow: bool) -> Iterator[Path]:
         if slow:
             _refuse_if_foreign(file, target, mark)
         nearest = next(parent for parent in target.parents if parent.exists())
-        with _exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
+        with exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
             draft = Path(folder, "export")
             yield draft
             with draft.open("r+b") as stream:

@@ -11,7 +11,7 @@ from exporters.ifc.project import Project
 from exporters.ifc.properties import Values, label, length, measure
 from exporters.ifc.standard_sets import standard_lengths, standard_sets
 from exporters.ifc.step import LONGEST_LABEL, Rooted, Token, quoted
-from ontology.findings import Fact
+from ontology.findings import STATED, Fact
 from ontology.model import Asset, Assets, Track
 from ontology.vocabulary import PREFIXES, short_name
 
@@ -31,6 +31,7 @@ MEASURED = (
     "The body is simplified: any dimension that is not among those values is assumed. "
     "The scan's own accuracy on the map is not known."
 )
+OWNERS = "Position and size are as the owner stated them. No scan has shown this asset."
 
 
 class Describer:
@@ -62,7 +63,11 @@ class Describer:
             properties.add_set(step, product, name, values)
         for name, lengths in standard_lengths(asset, described):
             properties.add_lengths(step, product, name, lengths)
-        self._described[asset.type] += [each.ref for each in (product, *parts)]
+        holders = [each.ref for each in (product, *parts)]
+        if asset.shape == STATED:
+            properties.add_set(step, product, "Pset_Uncertainty", properties.uncertainty("ASSESSMENT", OWNERS), holders)
+        else:
+            self._described[asset.type] += holders
 
     def add_facts(self, product: Rooted, asset: Asset | Track) -> None:
         """A relation is the names of what it leads to. Transients have none, as they are not in the file."""

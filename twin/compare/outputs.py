@@ -15,7 +15,7 @@ from twin.compare.states import Change
 from twin.exporting import MARK_WITHIN, _refuse_if_precious
 from twin.neighbours.columns import Column
 from twin.neighbours.scans import Scans, mark
-from twin.store import NO_ROOM, _exit_on_termination
+from twin.store import NO_ROOM, exit_on_termination
 
 COMMAND = "compare"
 MARK = mark(COMMAND).decode()
@@ -39,7 +39,7 @@ def drafts(files: list[Path]) -> Iterator[Path]:
                     if MARK.encode() not in stream.read(MARK_WITHIN):
                         raise RailtwinError(f"{file}: exists, and is no result of compare; remove it, or change -o")
         nearest = next(parent for parent in targets[0].parents if parent.exists())
-        with _exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
+        with exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
             yield Path(folder)
             targets[0].parent.mkdir(parents=True, exist_ok=True)
             for file, target in zip(files, targets, strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ontology.errors import RailtwinError
-from ontology.findings import Bar, Point
+from ontology.findings import STATED, Bar, Point
 from ontology.history import State
 from ontology.model import Asset, Reason, Track
 from ontology.naming import make_asset
@@ -15,7 +15,6 @@ from ontology.rules.definitions import TRACK, Definitions
 from twin.corrections.schema import Add
 from twin.store.files import CORRECTIONS
 
-STATED = "Stated"  # the shape of what no detector found
 SAME_PLACE = 1.0  # m in plan, as between surveys
 STATED_UNCERTAINTY = 0.5  # m; nothing is known of how the owner measured, so it is what SAME_PLACE allows at 95 %
 POST, WIRE = 0.3, 0.015  # m across a body whose width is not given

@@ -1,6 +1,6 @@
 """The twin folder. twin.json names the epochs, epochs/ holds them, and all else is derived from those."""
 
-from twin.store.files import MANIFEST, NO_ROOM, _exit_on_termination
+from twin.store.files import MANIFEST, NO_ROOM, exit_on_termination
 from twin.store.folder import Twin, When
 from twin.store.present import ASSETS, CHANGES, DERIVED, GRAPH, MODEL
 from twin.store.publishing import is_fresh
@@ -17,7 +17,7 @@ __all__ = [
     "OWN_NAMES",
     "Twin",
     "When",
-    "_exit_on_termination",
+    "exit_on_termination",
     "is_fresh",
     "new_twin",
     "republish",

@@ -92,7 +92,7 @@ def drafts(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _exit_on_termination() -> Iterator[None]:
+def exit_on_termination() -> Iterator[None]:
     """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, unless the program has its own plans for them."""
 
     def unwind(number: int, _: object) -> None:

@@ -20,8 +20,8 @@ from twin.store.files import (
     MANIFEST,
     NO_ROOM,
     RULES,
-    _exit_on_termination,
     drafts,
+    exit_on_termination,
     flush_folder,
     locked,
     write_durably,
@@ -52,7 +52,7 @@ def new_twin(out: str | Path) -> Iterator[Path]:
     target = Path(os.path.realpath(out))
     staging = target.parent / f".railtwin-{secrets.token_hex(6)}.partial"
     new_parents: list[Path] = []
-    with _exit_on_termination():
+    with exit_on_termination():
         try:
             _refuse_if_taken(out, target)
             new_parents = [parent for parent in target.parents if not parent.exists()]
@@ -74,7 +74,7 @@ def updating(twin: Twin | str | Path) -> Iterator[Twin]:
     """The twin as it is now, which no one else changes until the block ends."""
     path = Twin(twin.path if isinstance(twin, Twin) else twin).path  # what is no twin gets no lock file
     try:
-        with _exit_on_termination(), locked(path, PATIENCE):
+        with exit_on_termination(), locked(path, PATIENCE):
             yield Twin(path)
     except OSError as error:
         mend = "free some space" if error.errno in NO_ROOM else "check its permissions"
@@ -127,13 +127,14 @@ def republish(twin: Twin) -> Twin:
 
 def rules_in_force(kept: Sequence[Path], given: Sequence[Path]) -> list[Path]:
     """A given file takes the place of a kept one that had its name or has its contents."""
-    names = {part for path in given if path.is_file() for part in _kept_name(path).split("-", 1)}
+    names = {part for path in given for part in _kept_name(path).split("-", 1)}
     return [*(path for path in kept if names.isdisjoint(path.name.split("-", 1))), *given]
 
 
 def _kept_name(path: Path) -> str:
-    with path.open("rb") as file:
-        return f"{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}-{path.stem[:LONGEST_STEM]}.ttl"
+    from ontology.rules import read_source  # brings the rule engine
+
+    return f"{hashlib.sha256(read_source(path).text.encode()).hexdigest()[:8]}-{path.stem[:LONGEST_STEM]}.ttl"
 
 
 def _keep_rules(folder: Path, work: Path, path: Path) -> str:
