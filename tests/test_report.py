@@ -84,6 +84,34 @@ def test_picking_a_finding_shows_it_in_every_view(show):
         assert np.nanmax(band[1]) == pytest.approx(WIDE * 1000 + 0.98)
 
 
+def test_the_mouse_picks_and_zooms_in_the_plots(show):
+    assets = make_railway()
+    inspection = make_inspection(assets, quantities=["gauge"])
+    with show(assets, inspection) as page:
+        whole = {name: plotted(page, name, "layout.xaxis.range") for name in ("plan", "chart")}
+        for name in whole:
+            page.locator(f"#{name}-plot .scatterlayer .point").last.click(force=True, delay=50)
+            expect(page.locator("#picked")).to_contain_text(inspection.findings[0].text)
+            page.click("#whole")
+            assert plotted(page, name, "layout.xaxis.range") == pytest.approx(whole[name])
+
+            area, was = page.locator(f"#{name}-plot .nsewdrag"), np.ptp(whole[name])
+            area.hover(position={"x": 300, "y": 10}, force=True)
+            page.mouse.down()
+            area.hover(position={"x": 500, "y": 40}, force=True)
+            page.mouse.up()
+            span = f"document.getElementById('{name}-plot').layout.xaxis.range.reduce((from, to) => to - from)"
+            page.wait_for_function(f"() => {span} < {was / 2}")
+
+        page.set_viewport_size({"width": 700, "height": 900})
+        for name in "plan", "chart", "section":
+            page.wait_for_function("id => document.querySelector(`#${id}-plot svg`).clientWidth < 700", arg=name)
+            assert page.locator(f"#{name}-plot").bounding_box()["height"] > 150
+        across, up = (np.ptp(plotted(page, "plan", f"layout.{axis}axis.range")) for axis in "xy")
+        area = page.locator("#plan-plot .nsewdrag").bounding_box()
+        assert across / area["width"] == pytest.approx(up / area["height"], rel=0.01)
+
+
 def test_names_stay_text_in_every_part(show):
     assets, manifest = make_railway(), make_manifest()
     for thing in *assets.tracks, *assets.named():

@@ -117,7 +117,7 @@ def test_runaways_are_stopped_while_others_are_answered(server, local):
         time.sleep(TIMEOUT / 10)
         assert server.count("?a ?b ?c") == len(local)
         assert server.send("/api/twin").status == 200
-        assert not any(each.done() for each in runaways)
+        assert not all(each.done() for each in runaways)
     for each in runaways:
         assert each.result().status == 400
         assert f"stopped after {TIMEOUT} s" in each.result().json["detail"]

@@ -71,7 +71,7 @@ function kilometres(chainage, decimals = 1) {
 function measured(value, sigma, unit) {
   const half = sigma * twin.coverage, finest = unit === "mm" ? 1 : 4;
   if (!(half > 0)) return `${short(value)} ${unit}`;
-  const decimals = Math.max(0, Math.min(finest, -Math.floor(Math.log10(half / 2))));
+  const decimals = Math.max(0, Math.min(finest, -Math.floor(Math.log10(half / 3))));
   return `${fixed(value, decimals)} ± ${fixed(Math.ceil(half * 10 ** decimals - 1e-9) / 10 ** decimals, decimals)} ${unit}`;
 }
 
@@ -129,6 +129,7 @@ function plot(element, traces, layout, buttons = ["zoom2d", "pan2d", "zoomIn2d",
   const common = {font, margin: {l: 60, r: 12, t: 28, b: 40}, hovermode: "closest", hoverlabel: {bgcolor: "#fff", font}};
   const legend = {orientation: "h", x: 0, y: 1, yanchor: "bottom", bgcolor: "#fff0"};
   const options = {responsive: true, displaylogo: false, showTips: false, modeBarButtons: [[...buttons, "toImage"]]};
+  element.style.height = `${layout.height}px`; // or the plot would collapse when the window is resized
   return Plotly.react(element, traces, {...common, legend, ...layout}, options);
 }
 

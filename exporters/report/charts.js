@@ -104,7 +104,6 @@ function showCharts() {
     $("chart-notes").replaceChildren(...[...new Set(shown.filter(series => series.note)
       .map(series => `${quantityOf(series).label}: ${series.note}`))].map(text => make("div", {}, text)));
     const height = count * STRIP + 56;
-    element.style.height = `${height}px`;
     const xaxis = {...AXIS, mirror: false, range: [...range], ...chainageTicks(range), title: {text: "Chainage, km"},
       anchor: count > 1 ? `y${count}` : "y"};
     return plot(element, strips.flatMap(each => each.traces), {height, margin: {l: 60, r: 12, t: 10, b: 46}, shapes, xaxis,

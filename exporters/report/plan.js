@@ -71,7 +71,7 @@ function planTraces(frame, inView, span) {
 
 /** Chainage along the longest track, written at height `foot`; the tracks' names, a north arrow and a scale bar. */
 function planFurniture(frame, inView, span, foot) {
-  const seen = [...frame.track.chainage].filter((each, i) => i % 4 === 0 && inView(frame.to(placeAt(frame.track, each)), 0));
+  const seen = [...frame.track.chainage].filter((each, i) => i % 4 === 0 && inView(frame.to(placeAt(frame.track, each)), -span / 40));
   const {tickvals, ticktext} = seen.length ? chainageTicks(extent(seen)) : {tickvals: []};
   const soft = {font: {color: colour("soft"), size: 11}, arrowcolor: colour("soft"), arrowwidth: 1};
   const annotations = tickvals.map((chainage, i) => {
@@ -96,10 +96,11 @@ function showPlan() {
   const corners = [...rails([0], 10).flat(), ...inspection.findings.map(each => each.position)].map(frame.to);
   const whole = [0, 1].map(axis => extent(corners.map(corner => corner[axis])))
     .map(([low, high]) => [low - 14 - (high - low) / 20, high + 14 + (high - low) / 20]);
-  let picked = null;
+  let picked = null, asked;
 
   /** Show at least these ranges, at one scale both ways. */
   function draw(ranges) {
+    asked = ranges;
     const sizes = [element.clientWidth - margin.l - margin.r, height - margin.t - margin.b];
     const scale = Math.max(0.01, ...ranges.map(([low, high], axis) => (high - low) / sizes[axis]));
     const [xs, ys] = ranges.map(([low, high], axis) => [-1, 1].map(way => (low + high + way * scale * sizes[axis]) / 2));
@@ -109,7 +110,7 @@ function showPlan() {
     if (picked) traces.push({name: "Picked", ...joined([[frame.to(picked.position)]]), mode: "markers", hoverinfo: "skip",
       showlegend: false, marker: {symbol: "circle-open", size: 42, color: colour("line"), line: {width: 2}}});
     const axis = range => ({...AXIS, range, showgrid: false, showticklabels: false});
-    return plot(element, traces, {height, margin, xaxis: axis(xs), yaxis: axis(ys), showlegend: true, plot_bgcolor: "#f4f6f1",
+    return plot(element, traces, {width: element.clientWidth, height, margin, xaxis: axis(xs), yaxis: axis(ys), showlegend: true, plot_bgcolor: "#f4f6f1",
       images: scanImage(frame, xs, ys), ...planFurniture(frame, inView, span, ys[0] + (ys[1] - ys[0]) / 25)});
   }
 
@@ -125,11 +126,13 @@ function showPlan() {
   }
 
   show(null);
+  let width = element.clientWidth;
   pickers.push(show);
   $("whole").onclick = () => pick(null);
   element.on("plotly_click", ({points: [point]}) => pick(point.data.meta.places()[point.pointIndex]));
   element.on("plotly_relayout", change => {
     if (change["xaxis.autorange"]) return draw(whole);
-    if (Object.keys(change).some(key => /range|autosize/.test(key))) draw([element.layout.xaxis.range, element.layout.yaxis.range]);
+    if (Object.keys(change).some(key => key.includes("range"))) draw([element.layout.xaxis.range, element.layout.yaxis.range]);
   });
+  new ResizeObserver(() => width !== element.clientWidth && (width = element.clientWidth) && draw(asked)).observe(element);
 }

@@ -19,13 +19,16 @@ function verdictSentence() {
 
 /** The worst verdict on each quantity that has limits, so that silence is not taken for soundness. */
 function verdictsByQuantity() {
-  const worst = new Map();
-  for (const {quantity, verdict} of [...inspection.series, ...inspection.findings]) {
+  const worst = new Map(), open = new Map();
+  for (const {quantity, verdict, discrete, undecided = 0} of [...inspection.series, ...inspection.findings]) {
     const label = twin.quantities[quantity].label.replace(/, (left|right) rail$/, "");
     if (verdict) worst.set(label, Math.min(worst.get(label) ?? Infinity, SEVERITY.indexOf(verdict)));
+    if (!discrete) open.set(label, Math.max(open.get(label) ?? 0, undecided));
   }
+  const worded = (label, verdict) => verdict === "cannot tell" && open.get(label)
+    ? `${label} (on up to ${Math.ceil(open.get(label) * 100)}\u00a0%)` : label;
   return SEVERITY.map((verdict, rank) =>
-    [badge(verdict), [...worst].filter(([, each]) => each === rank).map(([label]) => label).join(" · ") || null]);
+    [badge(verdict), [...worst].filter(([, each]) => each === rank).map(([label]) => worded(label, verdict)).join(" · ") || null]);
 }
 
 function criteria() {

@@ -29,7 +29,10 @@ def sparql_routes(engines: Engines) -> APIRouter:
         query, accepted = await _query(request), _accepted(request.headers.get("accept") or "*/*")
         if turns.statistics().tasks_waiting >= MOST_WAITING:
             raise HTTPException(503, f"{MOST_WAITING} queries are waiting; try again", {"Retry-After": "5"})
-        head, body = await anyio.to_thread.run_sync(engines.ask, view, query, accepted, limiter=turns)
+        try:
+            head, body = await anyio.to_thread.run_sync(engines.ask, view, query, accepted, limiter=turns)
+        except anyio.get_cancelled_exc_class():  # only a server that stops cancels a request
+            raise HTTPException(503, "the server is stopping") from None
         if "refusal" in head:
             raise HTTPException(406 if head["of"] == "accept" else 400, head["refusal"])
         return Response(body, media_type=head["media"], headers={"Vary": "Accept"})
