@@ -75,7 +75,7 @@ def _vertex_table(tracks: list[Track]) -> Table:
     for number, track in enumerate(tracks, 1):
         steps = np.hypot(*np.diff(np.array(track.centreline)[:, :2], axis=0).T)
         table["track"] += [number] * len(track.cant)
-        table["station"] += np.r_[0, steps.cumsum()].round(DECIMALS).tolist()
+        table["station"] += (track.start_station + np.r_[0, steps.cumsum()]).round(DECIMALS).tolist()
         for name in ("gauge", "cant", "basis"):
             table[name] += getattr(track, name)
         for name, sigmas in track.uncertainty:

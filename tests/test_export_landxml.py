@@ -152,3 +152,13 @@ def test_units_crs_and_the_other_assets(tmp_path):
     assert root.find(".//{*}Alignment").get("name") == AWKWARD.replace("\n", " ").replace("\x01", " ")
     assert len({each.get("name") for each in root.find("{*}CgPoints")}) == len(root.find("{*}CgPoints"))
     assert written(assets, tmp_path, None).find("{*}CoordinateSystem") is None
+
+
+def test_a_track_that_was_extended_backwards_keeps_its_chainage(tmp_path):
+    assets = make_assets(make_alignment())
+    assets.tracks[0].start_station = -52.5
+    root = written(assets, tmp_path)
+    assert float(root.find(".//{*}Alignment").get("staStart")) == -52.5
+    assert float(root.find(".//{*}CoordGeom")[0].get("staStart")) == -52.5
+    assert float(root.find(".//{*}PVI").text.split()[0]) == -52.5
+    assert float(root.find(".//{*}CantStation").get("station")) == -52.5

@@ -103,25 +103,28 @@ def test_elements_without_length_or_that_overrun_the_plan(export):
 
 
 @st.composite
-def alignments(draw):
+def alignments(draw, gauge):
     radii = st.none() | st.builds(lambda size, side: size * side, st.floats(150, 20_000), st.sampled_from([1, -1]))
     plan, radius = [], draw(radii)
     for _ in range(draw(st.integers(1, 8))):
         first = radius if draw(st.booleans()) else draw(radii)
         radius = first if draw(st.booleans()) else draw(radii)
-        plan.append((draw(st.floats(0.3, 250)), first, radius))
+        shortest = 0.3 if first == radius else 10  # the whole cant in 10 m is ten times as steep as any ramp
+        plan.append((draw(st.floats(shortest, 250)), first, radius))
     return make_alignment(
         plan,
         start=(draw(st.floats(-1e6, 3.3e7)), draw(st.floats(-1e6, 1e7))),
         direction=draw(st.floats(-10, 10)),
         pivot=draw(st.sampled_from(["centre", "low rail", None])),
         gradients=draw(st.lists(st.floats(-0.06, 0.06), min_size=2, max_size=6)),
+        gauge=gauge,
     )
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
-@given(design=alignments(), gauge=st.sampled_from([0.76, 1.0, 1.435, 1.668]))
-def test_random_alignments(export, design, gauge):
+@given(data=st.data(), gauge=st.sampled_from([0.76, 1.0, 1.435, 1.668]))
+def test_random_alignments(export, data, gauge):
+    design = data.draw(alignments(gauge))
     assert_round_trip(*export(design, gauge=gauge), step=design.length / 200)
 
 
@@ -161,3 +164,13 @@ def test_the_check_sees_cant_that_leans_the_wrong_way(export):
         element.start_left, element.start_right = element.start_right, element.start_left
         element.end_left, element.end_right = element.end_right, element.end_left
     assert curve_deviation(path, assets) == pytest.approx(0.24, abs=MILLIMETRE)
+
+
+def test_stationing_follows_a_track_s_start_chainage(tmp_path):
+    assets = make_assets(make_alignment())
+    assets.tracks[0].start_station = -52.5
+    write_ifc(make_manifest(), assets, tmp_path / "model.ifc")
+    model = ifcopenshell.open(tmp_path / "model.ifc")
+    stations = [p.NominalValue.wrappedValue for p in model.by_type("IfcPropertySingleValue") if p.Name == "Station"]
+    places = [p.DistanceAlong.wrappedValue for p in model.by_type("IfcPointByDistanceExpression")]
+    assert (stations, places) == ([-52.5, 0], [0, 52.5])

@@ -69,7 +69,9 @@ MODELS = {"switches": Switch, "masts": Mast, "wires": Wire}
 TOE, BRANCH_RADIUS, BRANCH_LENGTH = 10.0, -190.0, 35.0
 
 
-def make_alignment(plan=BEND, *, start=(500_000.0, 5_400_000.0), direction=0.6, pivot="centre", gradients=None):
+def make_alignment(
+    plan=BEND, *, start=(500_000.0, 5_400_000.0), direction=0.6, pivot="centre", gradients=None, gauge=1.435
+):
     """Cant follows curvature, about the "centre" or the "low rail", or is zero (None).
 
     `gradients` are the gradients at the ends of equally long vertical elements.
@@ -78,7 +80,7 @@ def make_alignment(plan=BEND, *, start=(500_000.0, 5_400_000.0), direction=0.6, 
     for length, first, last in plan:
         kind = "clothoid" if first != last else "arc" if first else "line"
         horizontal.append(HorizontalElement(type=kind, length=length, start_radius=first, end_radius=last))
-        cants = np.clip(np.multiply(horizontal[-1].curvatures, -72.0 if pivot else 0.0), -0.15, 0.15)
+        cants = np.clip(np.multiply(horizontal[-1].curvatures, -72.0 if pivot else 0.0), -0.15, 0.15) * gauge / 1.435
         left, right = (cants / 2, -cants / 2) if pivot == "centre" else (cants.clip(0), (-cants).clip(0))
         heights = {"start_left": left[0], "end_left": left[1], "start_right": right[0], "end_right": right[1]}
         cant.append(CantElement(start=station, length=length, **heights))

@@ -19,8 +19,8 @@ DECIMALS = 6  # of lengths worked out here; values that the model holds are writ
 def track_resources(track: Track, describer: Describer) -> Iterator[Resource]:
     points = np.array(track.centreline)
     stations = np.r_[0, np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))]
-    sections = _sections(track, points, stations)
-    elements = list(_elements(track.id, track.alignment))
+    sections = _sections(track, points, stations + track.start_station)
+    elements = list(_elements(track.id, track.alignment, track.start_station))
     alignment = own(track.id, "alignment")
     facts: dict[str, Value] = {
         "rt:length": round(stations[-1], DECIMALS),
@@ -73,12 +73,12 @@ def _sections(track: Track, points: Floats, stations: Floats) -> list[Resource]:
     ]
 
 
-def _elements(track_id: str, alignment: Alignment) -> Iterator[Resource]:
+def _elements(track_id: str, alignment: Alignment, origin: float) -> Iterator[Resource]:
     starts = np.r_[0.0, np.cumsum([element.length for element in alignment.horizontal])]
     corners, headings, _ = alignment.plan(starts)
     middle_cants = np.abs(np.subtract(*alignment.rails((starts[:-1] + starts[1:]) / 2))).round(DECIMALS)
     for i, element in enumerate(alignment.horizontal):
-        facts = _stretch(starts[i], element.length) | {
+        facts = _stretch(origin + starts[i], element.length) | {
             "rt:startX": round(corners[i, 0], DECIMALS),
             "rt:startY": round(corners[i, 1], DECIMALS),
             "rt:startDirection": headings[i],
@@ -90,7 +90,7 @@ def _elements(track_id: str, alignment: Alignment) -> Iterator[Resource]:
             facts |= {"rt:radius": abs(radius), "rt:hand": hand, "rt:appliedCant": middle_cants[i]}
         yield Resource(own(track_id, "horizontal", i + 1), (f"rt:{element.type.title()}",), facts)
     for number, slope in enumerate(alignment.vertical, 1):
-        facts = _stretch(slope.start, slope.length) | {
+        facts = _stretch(origin + slope.start, slope.length) | {
             "rt:startHeight": slope.start_height,
             "rt:startGradient": slope.start_gradient,
             "rt:endGradient": slope.end_gradient,
@@ -98,7 +98,7 @@ def _elements(track_id: str, alignment: Alignment) -> Iterator[Resource]:
         kind = "rt:ConstantGradient" if slope.start_gradient == slope.end_gradient else "rt:VerticalCurve"
         yield Resource(own(track_id, "vertical", number), (kind,), facts)
     for number, cant in enumerate(alignment.cant, 1):
-        facts = _stretch(cant.start, cant.length) | {
+        facts = _stretch(origin + cant.start, cant.length) | {
             "rt:startCant": round(cant.start_left - cant.start_right, DECIMALS),
             "rt:endCant": round(cant.end_left - cant.end_right, DECIMALS),
         }

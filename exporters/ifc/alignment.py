@@ -63,16 +63,21 @@ def _add_layout(step: Step, alignment: Rooted, kind: str, segments: list[Segment
 
 
 def _add_stations(project: Project, track: Track, alignment: Rooted, parent: Token, curve: Token) -> Iterator[Rooted]:
-    """Each whole kilometre, placed along the plan curve, and by coordinates for readers that cannot follow curves."""
-    step, stations = project.step, np.arange(0, track.alignment.length, STATION_STEP)
+    """The start and each whole kilometre: on the plan curve, and by coordinates for readers that cannot follow it."""
+    step, start = project.step, track.start_station
+    chainages = np.r_[
+        start, np.arange((start // STATION_STEP + 1) * STATION_STEP, start + track.alignment.length, STATION_STEP)
+    ]
+    stations = chainages - start
     points, headings, _ = as_written(track.alignment).plan(stations)
-    for i, (station, (x, y), heading) in enumerate(zip(stations, points - project.origin, headings, strict=True)):
+    for station, chainage, (x, y), heading in zip(stations, chainages, points - project.origin, headings, strict=True):
         point = step.add("IfcPointByDistanceExpression", typed("IfcLengthMeasure", station), None, None, None, curve)
         fallback = add_frame(step, (x, y, 0.0), (0.0, 0.0, 1.0), (math.cos(heading), math.sin(heading), 0.0))
         relative = step.add("IfcAxis2PlacementLinear", point, None, None)
-        placement, name = step.add("IfcLinearPlacement", parent, relative, fallback), f"{i}+000"
+        placement = step.add("IfcLinearPlacement", parent, relative, fallback)
+        name = "-" * int(chainage < 0) + "{}+{:03}".format(*divmod(int(abs(chainage)), 1000))
         referent = step.root("IfcReferent", alignment.child(name), name, None, placement, None, enum("STATION"))
-        properties.add_set(step, referent, "Pset_Stationing", {"Station": properties.length(station)})
+        properties.add_set(step, referent, "Pset_Stationing", {"Station": properties.length(chainage)})
         yield referent
 
 

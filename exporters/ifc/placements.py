@@ -39,9 +39,11 @@ def find_places(assets: Sequence[Asset], tracks: Sequence[Track]) -> dict[str, P
     for track in tracks:
         if own := beside.get(track.id):
             design = as_written(track.alignment)
-            rows = _project(design, np.array([a.position for a in own]), np.array([_guess(design, a) for a in own]))
+            rows = _project(
+                design, np.array([a.position for a in own]), np.array([_guess(design, a, track) for a in own])
+            )
             for asset, (station, heading, along, left, up, ahead) in zip(own, rows.tolist(), strict=True):
-                places[asset.id] = Place(track, station, heading, (along, left, up, ahead))
+                places[asset.id] = Place(track, track.start_station + station, heading, (along, left, up, ahead))
     return places
 
 
@@ -76,10 +78,10 @@ def _plumb(project: Project) -> Token:
     return project.step.shared("IFCDIRECTION((0.,0.,1.))")
 
 
-def _guess(design: Alignment, asset: Asset) -> float:
+def _guess(design: Alignment, asset: Asset, track: Track) -> float:
     """The fact `station` runs along the measured centreline, which is nearly the alignment."""
     if isinstance(station := asset.facts.get("station"), int | float):
-        return station
+        return station - track.start_station
     stations = np.arange(0, design.length + COARSE, COARSE)
     return float(stations[np.linalg.norm(design.plan(stations)[0] - asset.position[:2], axis=1).argmin()])
 

@@ -19,11 +19,11 @@ STATION_DECIMALS = 6  # fewer than are written, so that curves which touch do no
 
 
 def add_alignment(parent: Element, track: Track, name: str) -> None:
-    design = track.alignment
-    element = add(parent, "Alignment", name=name, length=design.length, staStart=0.0, oID=track.id, state="existing")
-    _add_plan(add(element, "CoordGeom"), design)
+    design, origin = track.alignment, track.start_station
+    element = add(parent, "Alignment", name=name, length=design.length, staStart=origin, oID=track.id, state="existing")
+    _add_plan(add(element, "CoordGeom"), design, origin)
     _add_cant(element, track, name)
-    _add_profile(add(add(element, "Profile", name=name), "ProfAlign", name=name), design)
+    _add_profile(add(add(element, "Profile", name=name), "ProfAlign", name=name), design, origin)
 
 
 def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:
@@ -41,11 +41,11 @@ def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:
         station += element.length
 
 
-def _add_plan(parent: Element, design: Alignment) -> None:
+def _add_plan(parent: Element, design: Alignment, origin: float) -> None:
     pieces = list(_pieces(design))
     corners, headings, _ = design.plan([0.0, *(piece[1] for piece in pieces)])
     for i, (start, end, first, last) in enumerate(pieces):
-        common = {"staStart": start, "length": end - start}
+        common = {"staStart": origin + start, "length": end - start}
         ahead, turn = np.array([math.cos(headings[i]), math.sin(headings[i])]), (first + last) / 2 * (end - start)
         points = {"Start": corners[i]}
         if first == last == 0:
@@ -71,18 +71,18 @@ def _radius(curvature: float) -> float | str:
     return 1 / abs(curvature) if curvature else "INF"
 
 
-def _add_profile(parent: Element, design: Alignment) -> None:
+def _add_profile(parent: Element, design: Alignment, origin: float) -> None:
     """The points where gradients meet, each with the length of its parabola."""
     gradient = math.inf
     for element in design.vertical:
-        start, end = (round(at, STATION_DECIMALS) for at in (element.start, element.start + element.length))
+        start, end = (round(origin + at, STATION_DECIMALS) for at in (element.start, element.start + element.length))
         if abs(element.start_gradient - gradient) > SAME_GRADIENT:
             add(parent, "PVI", numbers(start, element.start_height))
         gradient = element.end_gradient
         if abs(gradient - element.start_gradient) > SAME_GRADIENT:
             height = element.start_height + element.start_gradient * element.length / 2
             add(parent, "ParaCurve", numbers((start + end) / 2, height), length=end - start)
-    add(parent, "PVI", numbers(end, design.profile(end)[0][0]))
+    add(parent, "PVI", numbers(end, design.profile(end - origin)[0][0]))
 
 
 def _cant_knots(design: Alignment) -> list[tuple[float, float]]:
@@ -118,7 +118,7 @@ def _add_cant(parent: Element, track: Track, name: str) -> None:
         add(
             element,
             "CantStation",
-            station=station,
+            station=track.start_station + station,
             appliedCant=abs(cant) * 1000,  # millimetres, though the gauge is in metres
             curvature=_rotation(side),
             adverse=str(bool(adverse)).lower(),
