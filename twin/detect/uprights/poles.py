@@ -114,6 +114,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     head_facts, head_bars = _head(head, height, shaft, frame, standing)
     seen = min(len(set((heights // SLICE).tolist())) * SLICE / height, 1.0)
     beside = points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)]
+    bare = _bare_share(beside, heights, float(head_facts["poleHeadHeight"]))
     facts: dict[str, Fact] = {
         "height": height,
         "width": float(shaft.size.max()),
@@ -123,7 +124,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
         "topAboveRails": float(top[2] - lane.up(top[0])),
         "shaftSeen": seen,
         "foliage": foliage_about(points, height),
-        "bareShare": _bare_share(beside, heights, float(head_facts["poleHeadHeight"])),
+        "bareShare": bare,
         "legs": 1,
     }
     world, heading = stretch.frame, stretch.frame.heading + frame.heading
@@ -137,7 +138,8 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
         body=[Bar(axis=axis, width=width, depth=depth, heading=heading, round=shaft.build == "round"), *head_bars],
         facts=facts | head_facts,
         confidence=seen * -math.expm1(-len(heights) / 15),
-        uncertainty=math.hypot(shaft.doubt, shaft.slope_doubt * shaft.middle),
+        # A shaft that shows only in part, and among other points, may be any piece of what stands there.
+        uncertainty=math.hypot(shaft.doubt, shaft.slope_doubt * shaft.middle, (1 - seen) * (1 - bare) * HEAD_REACH),
         fact_uncertainty={
             "lean": shaft.slope_doubt,
             "leanToTrack": shaft.slope_doubt,
