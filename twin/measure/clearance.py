@@ -6,7 +6,8 @@ import numpy as np
 
 from ontology.model import Assets
 from twin.detect.path import Floats
-from twin.measure.corridor import MM
+from twin.detect.series import moving_sum
+from twin.measure.corridor import DENSITY, MM, SLICE
 from twin.measure.equipment import frame_doubts
 from twin.measure.judge import Readings
 from twin.measure.lines import canted
@@ -17,6 +18,7 @@ PANTOGRAPH = 1.3, 0.2  # m to either side of the track, and over and under a con
 BUFFER_STOP = 4.0, 2.0  # m along and across; it is there to stand in the way
 PATCH_DOUBT = 0.003, 0.5  # m, and share of the scan's noise, in where a patch of points ends
 TIP_DOUBT = 0.1  # of a patch's own reach towards the track: its last point is not the end of the thing
+THINNEST, MOST_UNSEEN = 0.15, 0.07  # m: a thing this wide may reach on by the gap between its points, or half a patch
 SAME_THING = 1.0  # m from an asset within which an obstacle takes its name
 
 
@@ -59,6 +61,9 @@ def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]
     some = least_by_slice(marks[:, 0], distance - reach)
     slices = marks[some, 0]
     own = np.sqrt(PATCH_DOUBT[0] ** 2 + (PATCH_DOUBT[1] * noise[some]) ** 2 + (TIP_DOUBT * reach[some]) ** 2)
+    alike = (np.diff(slices) == 1) & (abs(np.diff(distance[some])) < THINNEST)
+    width = np.where(moving_sum(np.r_[alike, False], 2) >= 2, SLICE, THINNEST)[: len(some)]  # a wall or an edge
+    own = np.hypot(own, np.minimum(1 / (width * view.corridor.slices[slices, DENSITY]), MOST_UNSEEN))
     doubts = frame_doubts(line, np.array([view.along[slices], right[some], up[some]]), own)
     sigma = np.hypot(doubts[0] * way.real[some], doubts[1] * way.imag[some])
     values, sigma, *spot = by_slice(view, slices, (distance - reach)[some], sigma, *spots[:, some])

@@ -16,6 +16,7 @@ TWIST_BASE, CHORD = 3.0, 20.0  # m; curvature and gradient are means over the ch
 D1, D2 = (3.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths
 ORDER = 4  # of the band's Butterworth edges: 24 dB an octave
 SHORT_GAP = 2.0  # m of unseen rail that a filter may run across
+LOST = 0.01  # m of doubt across a gap, from which its error rings on in a filter for a whole wave
 FROG = 3.0  # m to either side of a frog, where a rail has its gap and wing rails lie beside it
 SPARSE = 4  # vertices for each value of a quantity that changes slowly
 # Part of a vertex's error is shared with its neighbours, and drops out of a difference or a band. These are the shares
@@ -62,12 +63,12 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     off, slopes = _from_design(line)
     slew, lift = band_pass(along, off[:2], D1, _wiggles(along, slopes, D1))
     tilt, wider = band_pass(along, np.array([off[2], line.gauge - np.median(line.gauge)]), D1)
-    unknown = _near_gaps(along, hidden, D1[1] / 2)
+    unknown = _near_gaps(along, hidden, D1[1] / 2, lateral)
     for side, name in ((-1, "left"), (1, "right")):
         yield readings(f"level_d1_{name}", lift - side * tilt / 2, IN_D1 * np.hypot(vertical, cant / 2), unknown)
         doubt = IN_D1 * np.hypot(lateral, gauge / 2)
         yield readings(f"alignment_d1_{name}", slew + side * wider / 2, doubt, unknown | at_frog)
-    unknown = _near_gaps(along, hidden, D2[1] / 2)
+    unknown = _near_gaps(along, hidden, D2[1] / 2, lateral)
     slew, lift = band_pass(along, off[:2], D2, _wiggles(along, slopes, D2))
     for quantity, values, sigma in ("level_d2", lift, vertical), ("alignment_d2", slew, lateral):
         yield replace(readings(quantity, values, IN_D2 * sigma, unknown, SPARSE), same_fault=D2[1] / 2)
@@ -131,12 +132,15 @@ def _from_design(line: Line) -> tuple[Floats, Floats]:
     return rows[:3], rows[3:]
 
 
-def _near_gaps(along: Floats, hidden: NDArray[np.bool_], reach: float) -> NDArray[np.bool_]:
-    """Within `reach` of an end, or of a stretch where the rails were not seen."""
+def _near_gaps(
+    along: Floats, hidden: NDArray[np.bool_], reach: float, sigma: Floats | None = None
+) -> NDArray[np.bool_]:
+    """Within `reach` of an end, or of a stretch where the rails were not seen. Twice that where the track was lost."""
     near = (along < reach) | (along > along[-1] - reach)
-    for start, end in along[runs(hidden) - (0, 1)]:
-        if end - start > SHORT_GAP:
-            near[slice(*along.searchsorted([start - reach, end + reach]))] = True
+    for first, last in runs(hidden):
+        if along[last - 1] - along[first] > SHORT_GAP:
+            far = 2 * reach if sigma is not None and sigma[first:last].max() > LOST else reach
+            near[slice(*along.searchsorted([along[first] - far, along[last - 1] + far]))] = True
     return near
 
 

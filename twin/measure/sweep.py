@@ -15,6 +15,7 @@ from twin.measure.corridor import LANE, LANE_MIDDLES, LANES, MM, SLICE, UNSEEN, 
 from twin.scans.cloud import EVERY_POINT
 
 STRETCH, MARGIN = 248, 4  # slices swept at a time, and more at either end so that each has its neighbours
+SHARED = 3.0  # m that a sweep reaches at least towards another track, which sweeps the rest
 PROBE = 16  # slices for each at which the density is counted
 BED_TOP = 0.15  # m over the plane of the rails, above which a surface is a mark and no part of the bed
 WIRES, ROOF_SHARE = 4.9, 0.1  # m from which wires hang, and what a point counts up there: only a roof adds up
@@ -29,15 +30,14 @@ CROWN, TREE = 3, 3.0  # cells around a tree's top that are no higher, and m of t
 class Grid(NamedTuple):
     cell: float  # m across and up
     reach: float  # m to either side
-    shared: float  # m that it reaches at least towards another track, which sweeps the rest
     heights: tuple[float, float]
     density: float  # points/m²
 
 
-BED = Grid(LANE / 2, 4.5, 3.0, (-1.5, 9.0), 50.0)
+FAR = Grid(1.0, 32.0, (-12.0, 44.0), 45.0)  # its points give the bed too
 # Points are thinned by their number over the ground, which leaves few on a wall. So what stands is looked at again.
-NEAR = BED._replace(heights=(0.0, 9.0), density=800.0)
-FAR = Grid(1.0, 32.0, 2.0, (-12.0, 44.0), 30.0)
+NEAR = Grid(LANE / 2, 4.5, (0.0, 9.0), 800.0)
+BED = NEAR._replace(heights=(-1.5, 9.0))
 
 
 class Cells(NamedTuple):
@@ -79,10 +79,12 @@ def _stretch(strip: Strip, first: int, last: int) -> Corridor:
     middles = start + (np.arange(count) + 0.5) * SLICE
     roll, heading = strip.sample(strip.roll, middles), strip.sample(strip.path.headings, middles)
     apart = strip.apart[:, (middles / STEP).astype(int).clip(0, len(strip.roll) - 1)]
-    ground, far = (_cells(strip, grid, start, np.ones(count, bool), apart) for grid in (BED, FAR))
+    points = _points(strip, FAR, start, np.ones(count, bool), apart)
+    ground, far = _cells(points, BED, count), _cells(points, FAR, count)
     over = ground.over(roll)
     standing = ground.points * (over > 2 * BED_TOP) * np.where(over < WIRES, 1, ROOF_SHARE)
-    near = _cells(strip, NEAR, start, moving_sum(np.bincount(ground.at[0], standing, count) >= 2, 1) > 0, apart)
+    wanted = moving_sum(np.bincount(ground.at[0], standing, count) >= 2, 1) > 0
+    near = _cells(_points(strip, NEAR, start, wanted, apart), NEAR, count)
     bed = _bed(ground, over)
     probes = middles[MARGIN + 1 : -MARGIN - 1 : PROBE]
     counts = [strip.points((at - 0.5, at + 0.5), (-1, 1), (-1, 0.5), EVERY_POINT).shape[1] for at in probes]
@@ -93,14 +95,17 @@ def _stretch(strip: Strip, first: int, last: int) -> Corridor:
     return whole.take(np.arange(MARGIN + 1, count - MARGIN - 1))
 
 
-def _cells(strip: Strip, grid: Grid, start: float, wanted: NDArray[np.bool_], apart: Floats) -> Cells:
+def _points(strip: Strip, grid: Grid, start: float, wanted: NDArray[np.bool_], apart: Floats) -> Points:
     """Of the `wanted` slices from `start` on."""
-    right, left = np.clip(apart.max(1) / 2 + grid.cell, grid.shared, grid.reach)
-    count, parts = len(wanted), [np.empty((3, 0), np.float32)]
+    right, left = np.clip(apart.max(1) / 2 + grid.cell / 2, SHARED, grid.reach)
+    parts = [np.empty((3, 0), np.float32)]
     for first, last in runs(wanted) * SLICE:
         parts.append(strip.points((start + first, start + last), (-right, left), grid.heights, grid.density))
         parts[-1][0] += first
-    points = parts[1] if len(parts) == 2 else np.hstack(parts)
+    return parts[1] if len(parts) == 2 else np.hstack(parts)
+
+
+def _cells(points: Points, grid: Grid, count: int) -> Cells:
     corner = -grid.reach - grid.cell, grid.heights[0] - grid.cell
     numbers = np.zeros(
         (count, round(2 * grid.reach / grid.cell) + 2, round(np.ptp(grid.heights) / grid.cell) + 2), "i4"
