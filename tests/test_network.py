@@ -53,7 +53,7 @@ def test_a_1_in_12_turnout_has_its_toe_at_the_tangent_point(simulated, built, se
     assert [node.asset for node in assets.topology.nodes if node.asset] == [switch.id]
 
 
-@pytest.mark.parametrize(("sensor", "gauge"), [("mobile", 1.435), ("drone", 1.0)])
+@pytest.mark.parametrize(("sensor", "gauge"), [("mobile", 1.435), ("drone", 1.0), ("drone", 1.668)])
 def test_a_station_has_its_switches_and_one_crossover(simulated, built, sensor, gauge):
     folder = simulated("station", sensor, gauge=gauge)
     assets = built(folder).assets

@@ -127,3 +127,8 @@ def test_order_chunks_and_workers_change_nothing(simulated):
 )
 def test_points_that_show_nothing_give_nothing(points):
     assert tracks_in(points) == []
+
+
+def test_kilometres_of_thin_scan_give_unbroken_tracks_of_one_gauge(simulated):
+    tracks, _ = assert_found(simulated("mainline", "aircraft", length=3000, density=25, labels=False), "aircraft")
+    assert [(track.nominal_gauge, round(track.path.length, -2)) for track in tracks] == [(1.435, 3000)] * 2

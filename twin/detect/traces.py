@@ -15,8 +15,9 @@ from twin.scans.tiles import Tiles
 
 SAME_PLACE = 0.1  # m; two centrelines this close have their heads touching
 SAME_WAY = 0.05  # rad; half the angle of a diamond's flattest crossing
-SAME_SPACING = 0.12  # m; a rail is found this far from its place, so two such traces follow the same rails
+SAME_SPACING = 0.2  # m; each rail is found half this far from its place, so two such traces follow the same rails
 SHARED = 4.0  # m in the same place, after which two traces are one; crossing tracks part sooner
+LONGEST_BLADE = 25.0  # m over which a branch, once cut where it met its parent, may still lie that close to it
 ONE_RAIL = 7.0  # m that one rail must show, net, to carry a track past its last pair
 STEPS = 32, 512  # at a time: few at first, as most seeds are false or soon meet a known trace
 
@@ -48,7 +49,7 @@ class Trace:
 
     @cached_property
     def spacing(self) -> float:
-        return float(np.median(self.paired[:, SPACING_AT]))
+        return float(np.median(self.rows[self.rows[:, SPACING_AT] > 0, SPACING_AT]))
 
     @cached_property
     def relief(self) -> float:
@@ -72,7 +73,8 @@ class Trace:
         """Which of these places lie on this trace."""
         stations, offsets, _ = self.path.place(points)
         turn = np.sin(headings - self.path.sample(self.rows[:, HEADING_AT], stations))
-        return (abs(offsets) < SAME_PLACE) & (abs(turn) < SAME_WAY) & (abs(spacing - self.spacing) < SAME_SPACING)
+        alike = np.less(np.abs(spacing - self.spacing), SAME_SPACING)
+        return (abs(offsets) < SAME_PLACE) & (abs(turn) < SAME_WAY) & alike
 
 
 def trace_all(tiles: Tiles, seeds: Floats) -> list[Trace]:
@@ -91,6 +93,22 @@ def trace_all(tiles: Tiles, seeds: Floats) -> list[Trace]:
             near = np.flatnonzero(open_seeds & ((seeds[:, :2] > low) & (seeds[:, :2] < high)).all(1))
             open_seeds[near] = ~trace.holds(seeds[near], seeds[near, HEADING], seeds[near, SPACING])
     return traces
+
+
+def without_doubles(traces: list[Trace]) -> list[Trace]:
+    """Where two traces wandered along one track without meeting, the weaker gives that stretch up."""
+    kept: list[Trace] = []
+    for trace in sorted(traces, key=lambda trace: -trace.support):
+        on = np.zeros(len(trace.rows), bool)
+        for other in kept:
+            if other.gauge == trace.gauge and other.path.near(trace.path):
+                on |= abs(other.path.place(trace.rows)[1]) < 2 * SAME_PLACE
+        double = np.zeros(len(on), bool)
+        for first, last in runs(on):
+            double[first:last] = trace.rows[first:last, LENGTH].sum() > LONGEST_BLADE
+        parts = (part for first, last in runs(~double) for part in _as_trace(trace.rows[first:last]))
+        kept += parts if double.any() else [trace]
+    return kept
 
 
 def _one_way(tiles: Tiles, seed: Floats, backwards: bool, known: list[Trace]) -> Floats:

@@ -18,11 +18,9 @@ from twin.detect.seeds import (
     GRADIENT,
     HEAD_WIDTH,
     HEADING,
-    NARROW,
     POINT_RATE,
     SPACING,
     USUAL_RELIEF,
-    WIDE,
     X,
     Y,
     Z,
@@ -43,6 +41,7 @@ HEAD_SCATTER = 0.025  # m, of one point about the head's axis or top
 RIDGE_ERROR = 0.006  # m that remain however many points there are
 LOST = 0.13  # m; when the offset is this uncertain, the next ridge could be any other
 GATE = 0.07  # m that a ridge may lie from where it is expected, beyond the filter's own doubt
+DRIFT = 0.12  # m that the spacing may leave its seed's nominal, since a thin scan's seed may have the next gauge
 SUNK = 0.035  # m; no rail drops this far within a step while its bed stays
 LONGEST_ALONE = 40.0  # m on one rail, with the other unseen: the length of a turnout
 LONGEST_BARE = 7.0  # m on one rail, with the other seen to be missing
@@ -77,7 +76,7 @@ def follow(cloud: Cloud, state: NDArray, covariance: NDArray, alone: NDArray, st
         _update(state, covariance, left, right)
         if rails == 2:
             spacing = state[SPACING] + 0.1 * (row[SPACING_AT] - state[SPACING])
-            state[SPACING] = min(max(spacing, state[GAUGE] + HEAD_WIDTH - NARROW), state[GAUGE] + HEAD_WIDTH + WIDE)
+            state[SPACING] = min(max(spacing, state[GAUGE] + HEAD_WIDTH - DRIFT), state[GAUGE] + HEAD_WIDTH + DRIFT)
             state[USUAL_RELIEF] += 0.1 * (row[RELIEF] - state[USUAL_RELIEF])
             alone[:] = 0
         else:

@@ -14,13 +14,13 @@ from twin.detect.joins import bridge_gaps, cross_diamonds, straighten_routes
 from twin.detect.leads import relaid
 from twin.detect.likeness import keep_rails
 from twin.detect.measured import MeasuredTrack, clearances, head_width, measure
-from twin.detect.path import Floats, Path
+from twin.detect.path import Path
 from twin.detect.rail_fit import Rails, fit_rails
 from twin.detect.seeds import SEED, tile_seeds
 from twin.detect.selection import choose
 from twin.detect.slips import find_slips
 from twin.detect.smoother import STEP
-from twin.detect.traces import SAME_PLACE, trace_all
+from twin.detect.traces import SAME_PLACE, trace_all, without_doubles
 from twin.scans.tiles import Tiles
 
 STRETCH = 1000  # stations fitted at a time; noise and memory are then local
@@ -35,7 +35,7 @@ def find_tracks(tiles: Tiles, pool: Executor, progress: Progress) -> list[Measur
         seeds.append(found)
         progress("Finding rails", done, len(tiles.keys))
     traces = keep_rails(tiles, trace_all(tiles, np.vstack(seeds)), pool)
-    traces = choose(bridge_gaps(tiles, traces))
+    traces = choose(bridge_gaps(tiles, without_doubles(traces)))
     traces = bridge_gaps(tiles, cross_diamonds(straighten_routes(traces)))
     traces = to_toes(to_toes(traces, partial(relaid, tiles)), trace_to_toe)
     guides = list(pool.map(Guide.of, traces + find_slips(tiles, traces)))
