@@ -54,6 +54,9 @@ Rules = Annotated[
 Control = Annotated[
     Path | None, Option(metavar="POINTS.csv", help="Surveyed rail tops or mast feet, for the absolute accuracy.")
 ]
+Classifier = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="A point classifier, whose classes become facts for rules.")
+]
 Workers = Annotated[
     int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
 ]
@@ -71,12 +74,13 @@ def build(
     base_iri: BaseIri = None,
     rules: Rules = None,
     control: Control = None,
+    model: Classifier = None,
     workers: Workers = None,
 ) -> None:
     """Find the railway in scans, and write a new twin."""
     options = _survey_options(date, crs, base_iri, rules, workers)
     with terminal.held_messages(), terminal.progress() as progress:
-        built = twin.build(scans, out, **options, control=control, progress=progress)
+        built = twin.build(scans, out, **options, control=control, model=model, progress=progress)
     typer.echo(terminal.summary(built))
 
 
@@ -89,12 +93,13 @@ def sync(
     base_iri: BaseIri = None,
     rules: Rules = None,
     control: Control = None,
+    model: Classifier = None,
     workers: Workers = None,
 ) -> None:
     """Add a later survey to a twin, and report what changed."""
     options = _survey_options(date, crs, base_iri, rules, workers)
     with terminal.held_messages(), terminal.progress() as progress:
-        result = twin.sync(folder, scans, **options, control=control, progress=progress)
+        result = twin.sync(folder, scans, **options, control=control, model=model, progress=progress)
     typer.echo(summaries.synced(result))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numba
 import numpy as np
@@ -35,7 +35,10 @@ from twin.scans.chunk import Chunk
 from twin.scans.survey import Survey, open_survey
 from twin.scans.tiles import tiled
 from twin.store import Twin, is_fresh, new_twin, republish, rules_in_force, twin_id, updating, write_twin
-from twin.store.epochs import CONTROL, CORRIDOR
+from twin.store.epochs import CLASSIFIER, CONTROL, CORRIDOR
+
+if TYPE_CHECKING:
+    from twin.learn.in_twin import Learner
 
 DECIMALS = 4  # lengths are stored to a tenth of a millimetre
 
@@ -59,6 +62,7 @@ class Seen(NamedTuple):
     epoch: Epoch
     assets: Assets
     site: Site
+    files: dict[str, bytes]  # for the epoch to keep
 
 
 def build(
@@ -70,6 +74,7 @@ def build(
     base_iri: str | None = None,
     rules: Sequence[str | Path] = (),
     control: str | Path | None = None,
+    model: str | Path | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Twin:
@@ -85,10 +90,11 @@ def build(
     if control:
         read_control(Path(control))
     survey = open_survey(scans, crs)
+    learner = _learner(model, survey)
     with new_twin(out) as staging:
-        with _surveying(survey, _epoch(1, survey, date, crs), rule_files, staging, workers, progress) as seen:
+        with _surveying(survey, _epoch(1, survey, date, crs), rule_files, learner, staging, workers, progress) as seen:
             evidence = gather_evidence(seen.site, seen.assets)
-            files = _for_inspection(gather_corridor(seen.site), control, seen.assets)
+            files = _for_inspection(gather_corridor(seen.site), control, seen.assets) | seen.files
         base = resolve_base_iri(base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
         with _stage("Writing the twin", progress):
@@ -106,6 +112,7 @@ def sync(
     base_iri: str | None = None,
     rules: Sequence[str | Path] = (),
     control: str | Path | None = None,
+    model: str | Path | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Synced:
@@ -121,7 +128,8 @@ def sync(
         if control:
             read_control(Path(control))
         survey = open_survey(scans, crs)
-        if repeated := repeated_epoch(old, survey, has_options=bool(date or crs or rules or control)):
+        learner = _learner(model, survey)
+        if repeated := repeated_epoch(old, survey, has_options=bool(date or crs or rules or control or model)):
             return Synced(old if is_fresh(old) else republish(old), repeated)
         epoch = _epoch(len(old.manifest.epochs) + 1, survey, date, crs)
         survey.join(old.manifest.crs)
@@ -131,14 +139,17 @@ def sync(
         before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
         if old.corrections.line.model_fields_set:
             old.present.inspect()  # nor should a fault in a file that they name
-        with _surveying(survey, epoch, rule_files, old.path, workers, progress) as seen, _stage("Comparing", progress):
+        with (
+            _surveying(survey, epoch, rule_files, learner, old.path, workers, progress) as seen,
+            _stage("Comparing", progress),
+        ):
             try:
                 new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
             except RailtwinError as error:
                 raise RailtwinError(f"{survey.files[0].path}: {error}") from error
             corridor = gather_corridor(seen.site)
             moved = corridor.moved(new.registration.move) if new.registration else corridor
-            files = _for_inspection(moved, control, new.assets)
+            files = _for_inspection(moved, control, new.assets) | seen.files
         note_old_scans(old, seen.epoch.sources)
         manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
         with _stage("Writing the twin", progress):
@@ -150,7 +161,13 @@ def sync(
 
 @contextmanager
 def _surveying(
-    survey: Survey, epoch: Epoch, rules: list[Path], scratch: Path, workers: int | None, progress: Progress
+    survey: Survey,
+    epoch: Epoch,
+    rules: list[Path],
+    learner: "Learner | None",
+    scratch: Path,
+    workers: int | None,
+    progress: Progress,
 ) -> Iterator[Seen]:
     """From points to named assets. The site's points can be looked up until the block ends."""
     with _threads(workers) as pool:
@@ -160,6 +177,8 @@ def _surveying(
             site = Site(tiles, measured, pool)
             findings = [*find_junctions(measured), *find_lineside(site, progress)]
             site.locate(findings)
+            if learner:
+                learner.tell(findings, site, scratch, progress)
             sources = hashing.result()
             identity = twin_id(sources)
             tracks = []
@@ -169,7 +188,15 @@ def _surveying(
             assets = name_assets(identity, tracks, findings, rules)
             assets.topology = build_topology(identity, [track.path for track in measured], assets)
             resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, measured)})
-            yield Seen(identity, resolved, assets, site)
+            yield Seen(identity, resolved, assets, site, {CLASSIFIER: learner.to_bytes()} if learner else {})
+
+
+def _learner(model: str | Path | None, survey: Survey) -> "Learner | None":
+    if model is None:
+        return None
+    from twin.learn.in_twin import Learner
+
+    return Learner(model, survey)
 
 
 def _for_inspection(corridor: Corridor, control: str | Path | None, assets: Assets) -> dict[str, bytes]:

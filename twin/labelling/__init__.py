@@ -33,6 +33,7 @@ from twin.scans.frame import Placement
 from twin.scans.las import NOISE_CLASSES, LasFile
 from twin.scans.tiles import tiled
 from twin.store import Twin
+from twin.store.epochs import CLASSIFIER
 
 __all__ = ["write_classified"]
 
@@ -43,14 +44,28 @@ LEGEND_COLUMNS = ("number", "id", "name", "class")
 
 
 def write_classified(
-    twin: Twin, path: Path, scans: Sequence[str | Path] | str | Path | None, progress: Progress
+    twin: Twin,
+    path: Path,
+    scans: Sequence[str | Path] | str | Path | None,
+    progress: Progress,
+    *,
+    fitted_only: bool = False,
 ) -> None:
-    """The points of the last epoch, in the order of its files. The folder of `path` takes the temporary files."""
+    """The points of the last epoch, in the order of its files. The folder of `path` takes the temporary files.
+
+    If the epoch has a model, that classes the points which are neither an asset's nor ground, unless `fitted_only`.
+    """
     epoch, assets = twin.manifest.epochs[-1], twin.assets
     with ThreadPoolExecutor(numba.config.NUMBA_DEFAULT_NUM_THREADS) as pool, ExitStack() as stack:
         files = find_sources(epoch.sources, scans, pool)
         ways, total = placements(files, twin), sum(file.point_count for file in files)
         layout = Layout(files, twin.manifest, len(assets.tracks) + len(assets.named()))
+        learned = None
+        if not fitted_only and (model := twin.folders[-1] / CLASSIFIER).exists():
+            from twin.learn.clouds import Bench
+            from twin.learn.in_twin import learned_classes
+
+            learned = learned_classes(model, files, ways, Bench(stack, path.parent, pool, progress))
         spool = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
         reader, corners = Reader(files, spool, shutil.disk_usage(path.parent).free), list[Floats]()
 
@@ -66,6 +81,15 @@ def write_classified(
                 for run in reader.again(file):
                     points = layout.convert(file, run)
                     _classify(points, way, header, ground, known, pool)
+                    if learned:
+                        first, fields = out.header.point_count, points.array
+                        rows = learned.take(slice(first, first + len(run)))
+                        free = (
+                            (fields["classification"] == UNCLASSIFIED)
+                            & (fields[NUMBER] == 0)
+                            & (rows["confidence"] > 0)
+                        )
+                        fields["classification"][free] = rows["class"][free]
                     out.write_points(points)
                     progress("Writing points", out.header.point_count, total)
             out.write_evlrs(VLRList([laspy.VLR("railtwin", 2, "Assets and classes, as JSON", _legend(assets))]))

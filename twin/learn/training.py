@@ -51,7 +51,7 @@ def train(
     with workspace(Path(out), "train", FORMAT.encode(), workers, progress) as bench:
         if twin:
             source = bench.folder / "fitted.laz"
-            write_classified(twin, source, scans, bench.progress)
+            write_classified(twin, source, scans, bench.progress, fitted_only=True)
         assert not isinstance(source, Twin)
         clouds, recipe, classes = _read(bench, bench.open(source, second, context, crs), recipe, label, twin)
         gap = spacing(clouds.first)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 EPOCH, STATE, RECORD, EVIDENCE = "epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib"
 CORRIDOR, CONTROL = "corridor.zlib", "control.csv"  # for the inspection; an epoch may lack either
+CLASSIFIER = "classifier.zlib"  # the model that the survey was given, if any
 GZIP = 31  # zlib's `wbits` for a gzip file, which it writes with no time in the header
 LEVEL = 2  # a fifth larger than at the default level, in a fifth of the time
 ANY_DEFLATE = 47  # `wbits` that read a gzip file and a zlib stream, which the evidence is
