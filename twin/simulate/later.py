@@ -13,7 +13,7 @@ from ontology.alignment import Floats
 from twin.simulate import lineside
 from twin.simulate.mesh import UP, Label, Mesh, foliage
 from twin.simulate.scene import Fact, Scene
-from twin.simulate.track import RIGHT, SLEEPER_OVERHANG, Track, wander
+from twin.simulate.track import LEFT, RIGHT, SLEEPER_OVERHANG, Track, wander
 from twin.simulate.writer import survey
 
 DRIFT_WAVELENGTHS = 400.0, 1500.0  # m
@@ -174,13 +174,14 @@ def usual_changes(scene: Scene) -> Later:
     first, length = later.tracks[0], later.length
     later.move_track(first, 0.85 * length, 45.0, left=0.04)
     later.move_track(first, 0.46 * length, 25.0, up=-0.03)
-    later.lose_ballast(first, 0.36 * length, RIGHT)
+    side = LEFT if any(track.offset.mean() < -1 for track in later.tracks[1:]) else RIGHT  # away from a siding
+    later.lose_ballast(first, 0.36 * length, side)
     inside = [mast for mast in later.things("masts") if 0 < later.station_of(mast.fields["base"]) < length]
     stations = np.array([later.station_of(mast.fields["base"]) for mast in inside])
     row = int(np.argmin(np.r_[np.diff(stations) > 0, False])) + 1 if inside else 0  # the masts of the first track
     gaps = (stations[1:row] + stations[: row - 1]) / 2 if row > 1 else np.array([0.3 * length])
-    later.grow_tree(gaps[abs(gaps - 0.3 * length).argmin()] + 9, -4.2)
-    later.add_cabinet(gaps[abs(gaps - 0.65 * length).argmin()] - 9, -4.2)
+    later.grow_tree(gaps[abs(gaps - 0.3 * length).argmin()] + 9, 4.2 * side)
+    later.add_cabinet(gaps[abs(gaps - 0.65 * length).argmin()] - 9, 4.2 * side)
     for signal in later.things("objects", kind="signal")[:1]:
         later.remove(signal)
     if row >= 4:
