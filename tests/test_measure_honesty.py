@@ -154,6 +154,12 @@ def test_real_scans_from_the_air_claim_no_millimetres(shared, built, name):
     assert {each.verdict for each in of(inspection, "gauge", "twist", "level_d1", "alignment_d1")} == {"cannot tell"}
     assert {each.verdict for each in inspection.findings if each.quantity.startswith(TRACK)} == {"cannot tell"}
     assert Inspection.model_validate_json(inspection.model_dump_json()) == inspection
+    assert {each.verdict for each in of(inspection, "clearance")} <= {"cannot tell"}  # their swarms of strays
+
+
+def test_rails_smeared_from_the_roadside_give_no_verdict_on_gauge(shared, built):
+    inspection = built(shared / "real" / "rail" / "tram-roadside.laz").inspection
+    assert {each.verdict for each in of(inspection, "gauge", "alignment_d1")} == {"cannot tell"}
 
 
 @pytest.mark.parametrize(("wave", "gain"), [(1.2, 0), (3, 0.707), (9, 1), (25, 0.707), (90, 0)])

@@ -24,6 +24,8 @@ WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in us
 # In m, and as a share of the scan's noise: across, up, in the gauge and in the cant. A head's top suffers most.
 BIAS = (0.0002, 0.00025, 0.0003, 0.0), (0.03, 0.08, 0.04, 0.125)
 FINE_STEP = 0.001  # m; the rounding of coordinates this fine is within BIAS
+# Through noise, a rail seen from the side cannot be told from one that lies elsewhere.
+MISFIT = 0.07, 0.3  # shares of the points: what a scan from the air has, and where the doubt is all of the noise
 SMEARED = 0.03, 1.5  # m, and times the other axis's; noise beyond either is a smear, which no profile describes
 
 
@@ -117,6 +119,7 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     basis[(moving_sum(gauged, 1) > 0).all(0) & (basis == ESTIMATED)] = MEASURED
     noise = rails.noise.max(0)
     smear = np.maximum(noise - np.clip(SMEARED[1] * rails.noise.min(0), CRISP, SMEARED[0]), 0) / 2
+    smear = np.maximum(smear, noise * np.interp(rails.misfit, MISFIT, (0, 1)))
     bias = np.hypot(np.array(BIAS[0])[:, None], np.outer(BIAS[1], noise)) + np.outer([1, 1, 2**0.5, 1], smear)
     unknown_width = (basis != MEASURED) * WIDTH_DOUBT[own_width is None]
     variances = [

@@ -20,6 +20,7 @@ CRISP = 0.007  # m of noise under which a head's faces can be told from its top
 FACES_LOST = 0.018  # m of noise at which half a face is lost in the top's blur
 WIDTH = 0.04, 0.08  # m; the heads of light railways and of heavy haul
 STEEP = 0.75  # mean cosine of the angles from which a head is seen, above which both its edges show
+USUAL_CLUTTER = 0.2  # share of the points that fastenings and weeds may give
 SHARE_ROUNDS = 12
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
 EARLY_POINTS = 20  # a metre, for the rounds that only home in
@@ -41,6 +42,7 @@ class Rails(NamedTuple):
     tops: Floats  # (2, n)
     top_weights: Floats
     noise: Floats  # (2, n): the scan's, across and up
+    misfit: Floats  # (n,): share of the points that a blurred scan has where a view from above puts none
 
 
 class Pair:
@@ -125,7 +127,10 @@ def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stre
     faces = np.moveaxis(faces[:, np.arange(count) * faces.shape[1] // count], 2, 1)
     tops, noises = axes[:, 1] + _step(pulls[:, 2], weights[:, 2], noise[1]), np.repeat(noise[:, None], count, 1)
     webs = axes[:, 0] + sums[:, head.WEB_ACROSS] / np.where(sums[:, head.ON_WEB], sums[:, head.ON_WEB], np.nan)
-    return Rails(edges, weights[:, :2], faces, webs, tops, weights[:, 2], noises)
+    usual = shares.mean(1)
+    beyond = usual[:, head.WEB : head.CHECK_RAIL].sum(1) + np.maximum(usual[:, head.CLUTTER] - USUAL_CLUTTER, 0)
+    misfit = beyond.max() * (noise[0] >= CRISP)
+    return Rails(edges, weights[:, :2], faces, webs, tops, weights[:, 2], noises, np.full(count, misfit))
 
 
 def _step(pull: Floats, weight: Floats, noise: float) -> Floats:

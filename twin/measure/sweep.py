@@ -20,6 +20,8 @@ PROBE = 16  # slices for each at which the density is counted
 BED_TOP = 0.15  # m over the plane of the rails, above which a surface is a mark and no part of the bed
 WIRES, ROOF_SHARE = 4.9, 0.1  # m from which wires hang, and what a point counts up there: only a roof adds up
 OWN_POINTS, NEAR_POINTS = 3, 6  # in a mark, and with its neighbours; strays come singly
+# A cloud matched from photographs smears the rails and drops all thin things, but has its strays in swarms.
+MATCHED, MATCHED_AREA = 0.035, 0.1  # m of noise on the rails that tell one, and m² of surface that a mark then needs
 SHAPE_POINTS = 5  # that tell a volume from a surface
 LEAFY = 0.06  # m, the thickness of a cell's points above which they fill a volume; rough ground has half of it
 LEAFY_CELLS, LEAFY_SHARE = 4, 0.55  # of the cells around one in a crown; along a building's edge a third are thick
@@ -91,7 +93,8 @@ def _stretch(strip: Strip, first: int, last: int) -> Corridor:
     seen = (bed != UNSEEN).any(1)
     density = np.where(seen, np.maximum(np.interp(middles, probes, counts) / 2, 1), 0).round()
     slices = np.c_[strip.sample(strip.path.points, middles), heading, roll, density, np.full(count, strip.track.noise)]
-    whole = Corridor(slices.round(4), bed, _marks(near, near.over(roll), strip.track.noise), *_plants(far, apart))
+    marks = _marks(near, near.over(roll), strip.track.noise, density)
+    whole = Corridor(slices.round(4), bed, marks, *_plants(far, apart))
     return whole.take(np.arange(MARGIN + 1, count - MARGIN - 1))
 
 
@@ -156,9 +159,10 @@ def _bed(cells: Cells, over: Floats) -> Ints:
     return np.where(total > 0, (height / MM).round(), UNSEEN).astype(np.int32).reshape(-1, len(LANE_MIDDLES))
 
 
-def _marks(cells: Cells, over: Floats, noise: float) -> Ints:
+def _marks(cells: Cells, over: Floats, noise: float, density: Floats) -> Ints:
     some = np.flatnonzero((over >= BED_TOP) & (cells.points >= OWN_POINTS))
-    some = some[cells.points[cells.around(some)].sum(1) >= NEAR_POINTS]
+    needed = np.maximum(NEAR_POINTS, (noise > MATCHED) * MATCHED_AREA * density[cells.at[0, some]])
+    some = some[cells.points[cells.around(some)].sum(1) >= needed]
     some = some[np.lexsort(cells.at[::-1, some])]
     _, left, up, _, _, both = cells.moments(some)
     spread = np.sqrt(np.maximum([left, up], MM**2 / 4))
