@@ -154,7 +154,7 @@ def test_real_scans_from_the_air_claim_no_millimetres(shared, built, name):
     assert {each.verdict for each in of(inspection, "gauge", "twist", "level_d1", "alignment_d1")} == {"cannot tell"}
     assert {each.verdict for each in inspection.findings if each.quantity.startswith(TRACK)} == {"cannot tell"}
     assert Inspection.model_validate_json(inspection.model_dump_json()) == inspection
-    assert {each.verdict for each in of(inspection, "clearance")} <= {"cannot tell"}  # their swarms of strays
+    assert {each.verdict for each in inspection.findings if each.quantity == "clearance"} <= {"cannot tell"}
 
 
 def test_rails_smeared_from_the_roadside_give_no_verdict_on_gauge(shared, built):
