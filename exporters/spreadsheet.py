@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from exporters.features import columns, features, stamp
+from exporters.formulas import as_text
 from ontology.findings import Fact
 from ontology.manifest import Manifest
 from ontology.model import Assets
-
-FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts so, also after blanks
 
 
 def write_csv(manifest: Manifest, assets: Assets, path: Path) -> None:
@@ -30,4 +29,4 @@ def write_rows(rows: Iterable[Sequence[Fact]], path: Path) -> None:
 def _cell(value: Fact) -> Fact:
     if isinstance(value, bool):
         return str(value).lower()
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value
+    return as_text(value) if isinstance(value, str) else value

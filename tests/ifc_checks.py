@@ -9,11 +9,11 @@ import ifctester.ids
 import numpy as np
 from ifcopenshell import ifcopenshell_wrapper as kernel
 from scipy.spatial import KDTree
+from twins import make_manifest
 
 from exporters.bodies import body_mesh
 from exporters.ids import global_id
 from exporters.ifc import IDS, write_ifc
-from tests.twins import make_manifest
 
 
 def written(folder, assets, manifest=None, name="model.ifc"):

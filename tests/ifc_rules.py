@@ -9,8 +9,7 @@ import ifcopenshell.util.placement
 import ifcopenshell.util.pset
 import numpy as np
 import pyproj
-
-from tests.ifc_checks import axis, frames, layouts, parameters
+from ifc_checks import axis, frames, layouts, parameters
 
 PARENT_CURVES = {
     "LINE": "IfcLine",

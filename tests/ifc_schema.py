@@ -1,6 +1,6 @@
 """The table of entities that an asset can be, from ifcopenshell's copy of the schema.
 
-`python -m tests.ifc_schema` writes it anew.
+`python tests/ifc_schema.py` writes it anew.
 """
 
 import ifcopenshell

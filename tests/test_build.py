@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from ifc_checks import curve_deviation, validation_errors
 
 import twin
-from tests.ifc_checks import curve_deviation, validation_errors
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "survey"
 REAL = [

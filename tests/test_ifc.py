@@ -9,14 +9,14 @@ import ifcopenshell.guid
 import numpy as np
 import pyproj
 import pytest
+from ifc_checks import broken_promises, curve_deviation, validation_errors, written
+from ifc_rules import broken_rules
 from ifcopenshell.util.element import get_container, get_psets
+from twins import add_asset, make_alignment, make_assets, make_manifest, make_railway, make_track
 
 from exporters.ids import global_id
 from ontology.alignment import Residual, Residuals
 from ontology.model import Assets
-from tests.ifc_checks import broken_promises, curve_deviation, validation_errors, written
-from tests.ifc_rules import broken_rules
-from tests.twins import add_asset, make_alignment, make_assets, make_manifest, make_railway, make_track
 
 SITE_GRID = "+proj=tmerc +lon_0=9.3 +x_0=500000 +ellps=GRS80 +units=m"
 SITE_HEIGHTS = 'VERTCRS["Site",VDATUM["Peg 1"],CS[vertical,1],AXIS["up",up,LENGTHUNIT["metre",1]]]'

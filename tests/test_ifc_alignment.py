@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ifc_checks import curve_deviation, layouts, parameters, validation_errors
+from ifc_rules import broken_rules
 from ifcopenshell.util.element import get_psets
+from twins import BEND, make_alignment, make_assets, make_manifest
 
 from exporters.ifc import write_ifc
 from ontology.alignment import Alignment, CantElement, HorizontalElement, VerticalElement
-from tests.ifc_checks import curve_deviation, layouts, parameters, validation_errors
-from tests.ifc_rules import broken_rules
-from tests.twins import BEND, make_alignment, make_assets, make_manifest
 
 MILLIMETRE = 0.001
 

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ifc_checks import bodies, body_deviation, broken_promises, carriers, to_map, validation_errors, written
+from ifc_rules import broken_rules
 from ifcopenshell.util.element import get_aggregate, get_container, get_parts, get_psets
 from ifcopenshell.util.placement import get_axis2placement
+from twins import TWIN_ID, add_asset, make_alignment, make_assets, make_manifest, make_railway
 
 from exporters.ids import global_id
 from ontology.findings import asset_id
 from ontology.model import Assets, Property
-from tests.ifc_checks import bodies, body_deviation, broken_promises, carriers, to_map, validation_errors, written
-from tests.ifc_rules import broken_rules
-from tests.twins import TWIN_ID, add_asset, make_alignment, make_assets, make_manifest, make_railway
 
 
 @pytest.fixture(scope="module")

@@ -2,15 +2,15 @@
 
 import ifcopenshell
 import pytest
+from ifc_checks import body_deviation, broken_promises, validation_errors, written
+from ifc_rules import broken_rules
+from ifc_schema import table
+from twins import OWNER, TWIN_ID, make_railway
 
 from exporters.ids import global_id
 from ontology.errors import RailtwinError
 from ontology.findings import asset_id
 from ontology.ifc_entities import TABLE, entities
-from tests.ifc_checks import body_deviation, broken_promises, validation_errors, written
-from tests.ifc_rules import broken_rules
-from tests.ifc_schema import table
-from tests.twins import OWNER, TWIN_ID, make_railway
 
 SAND_BIN = OWNER + "SandBin"
 

@@ -3,11 +3,11 @@
 import ifcopenshell
 import numpy as np
 import pytest
+from ifc_checks import bodies, curve_deviation, rail_tops, rails_of, to_map
+from twins import make_alignment, make_manifest, make_track
 
 from exporters.ifc import write_ifc
 from ontology.model import Assets
-from tests.ifc_checks import bodies, curve_deviation, rail_tops, rails_of, to_map
-from tests.twins import make_alignment, make_manifest, make_track
 
 CORNERS = 10
 

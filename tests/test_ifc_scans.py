@@ -1,4 +1,4 @@
-"""What `build` makes of scans is a sound IFC file. `python -m tests.test_ifc_scans TWIN...` checks any twins."""
+"""What `build` makes of scans is a sound IFC file. `python tests/test_ifc_scans.py TWIN...` checks any twins."""
 
 import sys
 from pathlib import Path
@@ -7,10 +7,10 @@ import ifcopenshell
 import numpy as np
 import pytest
 import shapely
+from ifc_checks import bodies, body_deviation, broken_promises, curve_deviation, rails_of, validation_errors
+from ifc_rules import broken_rules
 
 from exporters.ids import global_id
-from tests.ifc_checks import bodies, body_deviation, broken_promises, curve_deviation, rails_of, validation_errors
-from tests.ifc_rules import broken_rules
 from twin.store import MODEL, Twin
 
 CENTIMETRE = 0.01

@@ -4,11 +4,11 @@ import ifcopenshell
 import numpy as np
 import pytest
 import shapely
+from ifc_checks import bodies, rail_tops, written
 from ifcopenshell.util.element import get_container, get_psets
+from twins import make_alignment, make_assets, make_railway
 
 from ontology.model import Assets
-from tests.ifc_checks import bodies, rail_tops, written
-from tests.twins import make_alignment, make_assets, make_railway
 
 LEVEL = {"gradients": (0.0, 0.0), "pivot": None}
 

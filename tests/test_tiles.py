@@ -1,8 +1,8 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scans import tiles_of
 
-from tests.scans import tiles_of
 from twin.detect.ground import heights
 from twin.scans.cloud import EVERY_POINT, UNIT, box
 

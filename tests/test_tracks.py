@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import shapely
+from scans import bare_track, errors, load, rms, tracks_in
 
-from tests.scans import bare_track, errors, load, rms, tracks_in
 from twin.detect.measured import BRIDGED, ESTIMATED, MEASURED
 from twin.simulate import Scene, design, lineside, parallel, survey
 

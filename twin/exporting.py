@@ -91,7 +91,7 @@ def _replacing(file: str | Path, mark: bytes, slow: bool) -> Iterator[Path]:
     """A hidden file on the same disk that becomes `file` if the block ends well. A `slow` one is refused first."""
     target = Path(os.path.realpath(file))
     try:
-        _refuse_if_precious(file, target)
+        refuse_if_precious(file, target)
         if slow:
             _refuse_if_foreign(file, target, mark)
         nearest = next(parent for parent in target.parents if parent.exists())
@@ -112,7 +112,7 @@ def _replacing(file: str | Path, mark: bytes, slow: bool) -> Iterator[Path]:
         log.warning("%s: replaced an earlier export of this twin", file)
 
 
-def _refuse_if_precious(file: str | Path, target: Path) -> None:
+def refuse_if_precious(file: str | Path, target: Path) -> None:
     for folder in target.parents:
         if (folder / MANIFEST).is_file() and target.relative_to(folder).parts[0].lower() in OWN_NAMES:
             raise RailtwinError(f"{file}: belongs to the twin {folder}, which an export never changes; name another")

@@ -3,8 +3,6 @@
 The land by the tracks is cut into blocks of 8 by 8 columns, on one lattice for every epoch.
 """
 
-import io
-import zlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 from ontology.errors import RailtwinError
 from twin.compare.terrain import Terrain
 from twin.detect.path import Floats
+from twin.packing import DAMAGE, packed, unpacked
 from twin.scans.cloud import CELL
 
 VERSION = 1
@@ -92,20 +91,16 @@ class Evidence:
         arrays += [np.array(labels, "<U"), np.array([self.numbers[label] for label in labels], "<i8")]
         # Bytes of like rank compress better side by side.
         arrays += [getattr(self, name).reshape(-1, 1).view("u1").T.copy() for name in GRIDS]
-        file = io.BytesIO()
-        for array in arrays:
-            np.save(file, array, allow_pickle=False)
-        packer = zlib.compressobj(strategy=zlib.Z_RLE)
-        return packer.compress(file.getbuffer()) + packer.flush()
+        return packed(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Evidence":
         try:
-            file = io.BytesIO(zlib.decompress(data))
-            if (version := int(np.load(file)[0])) != VERSION:
+            arrays = unpacked(data)
+            if (version := int(next(arrays)[0])) != VERSION:
                 raise RailtwinError(f"an epoch's evidence has version {version}, not {VERSION}; upgrade railtwin")
-            steps, floors, labels, numbers = (np.load(file) for _ in range(4))
-            grids = {name: np.load(file).T.copy().view(kind).reshape(-1, SIDE, SIDE) for name, kind in GRIDS.items()}
-        except (zlib.error, ValueError, EOFError) as error:
+            steps, floors, labels, numbers = (next(arrays) for _ in range(4))
+            grids = {name: next(arrays).T.copy().view(kind).reshape(-1, SIDE, SIDE) for name, kind in GRIDS.items()}
+        except DAMAGE as error:
             raise RailtwinError(f"an epoch's evidence is damaged ({error}); restore it from a backup") from error
         return cls(np.cumsum(steps), floors, **grids, numbers=dict(zip(labels.tolist(), numbers.tolist(), strict=True)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from ontology.errors import RailtwinError
 from twin.compare.states import Change
-from twin.exporting import MARK_WITHIN, _refuse_if_precious
+from twin.exporting import MARK_WITHIN, refuse_if_precious
 from twin.neighbours.columns import Column
 from twin.neighbours.scans import Scans, mark
 from twin.store import NO_ROOM, exit_on_termination
@@ -33,7 +33,7 @@ def drafts(files: list[Path]) -> Iterator[Path]:
     try:
         targets = [Path(os.path.realpath(file)) for file in files]
         for file, target in zip(files, targets, strict=True):
-            _refuse_if_precious(file, target)
+            refuse_if_precious(file, target)
             if target.exists() and target.stat().st_size:
                 with target.open("rb") as stream:
                     if MARK.encode() not in stream.read(MARK_WITHIN):

@@ -1,8 +1,7 @@
-"""Makes whole tracks of traces: across hidden stretches, and straight through turnouts."""
+"""Makes whole tracks of traces, across hidden stretches."""
 
 import cmath
 import math
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from twin.detect import ridge
 from twin.detect.path import Floats, Path
 from twin.detect.seeds import section
-from twin.detect.toes import find_toe
 from twin.detect.traces import SAME_WAY, Trace
 from twin.detect.tracker import CANT_AT, DENSITY, HEADING_AT, LENGTH, RAILS, STEP_ROW
 from twin.scans.tiles import Tiles
@@ -21,11 +19,10 @@ LONGEST_OVERLAP = 8.0  # m by which two pieces may pass each other
 FRAYED = 2.0  # m at a trace's end, where the tracker was losing it
 MISS = 0.2, 0.005  # m, and m for each metre of gap, by which two ends may miss each other: far less than a track
 MEETS = 0.5  # m between centrelines within which a trace that ends has run into the other
-LONGEST_DIAMOND = 60.0  # m between the acute frogs, at 1:18.5
 STEEPEST_RAMP, CANT_ERROR = 1 / 250, 0.05  # m of cant a metre, and m by which a trace's cant may be wrong
 VEHICLE = 1.7, 4.0  # m: half its width, and its height
+SHORTEST_BEND = 7.0  # m of trace that show a curvature
 MOST_BARE = 0.25  # share of a gap
-LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe, that tell through route from branch
 
 
 class End(NamedTuple):
@@ -42,7 +39,7 @@ def bridge_gaps(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
     """Join the traces that continue each other, shortest gap first."""
     ways = [way for trace in traces for way in (trace.reversed(), trace)]  # way ^ 1 is the same trace, turned
     tips = np.array([complex(*way.rows[-1, :2]) for way in ways])
-    loose = np.array([not any(_runs_into(way, other) for other in traces) for way in ways], bool)
+    loose = np.array([not any(runs_into(way, other) for other in traces) for way in ways], bool)
     gaps = sorted(
         (abs(tips[i] - tips[j]), i, int(j))
         for i in np.flatnonzero(loose).tolist()
@@ -63,49 +60,6 @@ def bridge_gaps(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
     return joined
 
 
-def straighten_routes(traces: list[Trace]) -> list[Trace]:
-    """Where a trace took a turnout's branch and another came up the through route, swap their legs."""
-    traces = list(traces)
-    for _ in range(4 * len(traces)):  # each swap settles a turnout, of which a trace has two at most
-        swaps = (
-            (i, j, swapped)
-            for i, trace in enumerate(traces)
-            for j, other in enumerate(traces)
-            if i != j and trace.path.near(other.path)
-            for way in (trace, trace.reversed())
-            if (swapped := _swap(way, other))
-        )
-        if (swap := next(swaps, None)) is None:
-            break
-        i, j, (traces[i], traces[j]) = swap
-    return traces
-
-
-def cross_diamonds(traces: list[Trace]) -> list[Trace]:
-    """Two traces that each took a slip's curve onto the same track, from opposite sides, are one that crosses it."""
-    for parent in traces:
-        arms = []
-        for trace in traces:
-            for way in (trace, trace.reversed()) if trace is not parent and trace.path.near(parent.path) else ():
-                offsets = parent.path.place(way.rows)[1]
-                outside = np.flatnonzero(~(abs(offsets) < way.spacing))
-                if _runs_into(way, parent) and len(outside) and outside[-1] > STEM:
-                    arm = Trace(way.rows[: outside[-1] + 1])
-                    arms.append((trace, arm, end_of(arm.path, LEG), offsets[outside[-1]]))
-        for (first, arm, one, side), (second, other_arm, other, other_side) in combinations(arms, 2):
-            chord = other.place - one.place
-            misses = [(chord * cmath.exp(-1j * end.heading)).imag for end in (one, other)]
-            if (
-                first is not second
-                and side * other_side < 0
-                and abs(chord) < LONGEST_DIAMOND
-                and max(map(abs, misses)) < MEETS
-            ):
-                rest = [trace for trace in traces if trace not in (first, second)]
-                return cross_diamonds([*rest, join(arm, other_arm.reversed(), 0, rails=1)])
-    return traces
-
-
 def end_of(path: Path, reach: float) -> End:
     """From a parabola through the last `reach` metres."""
     last = path.points[min(np.searchsorted(path.stations, path.length - reach), max(len(path.points) - 4, 0)) :]
@@ -113,7 +67,9 @@ def end_of(path: Path, reach: float) -> End:
     turn = -plan[0] / abs(plan[0])
     plan /= turn
     offset, slope, bend = np.r_[
-        np.polynomial.polynomial.polyfit(plan.real, plan.imag, 2 if len(last) > 3 and plan[0].real < -STEM / 2 else 1),
+        np.polynomial.polynomial.polyfit(
+            plan.real, plan.imag, 2 if len(last) > 3 and plan[0].real < -SHORTEST_BEND else 1
+        ),
         0,
     ][:3]
     z, gradient = np.polynomial.polynomial.polyfit(plan.real, last[:, 2], 1)
@@ -121,7 +77,7 @@ def end_of(path: Path, reach: float) -> End:
     return End(place, z, cmath.phase(turn) + math.atan(slope), 2 * bend / (1 + slope**2) ** 1.5, gradient)
 
 
-def _runs_into(way: Trace, other: Trace) -> bool:
+def runs_into(way: Trace, other: Trace) -> bool:
     """Whether a trace's last end lies on another that goes on both ways: a turnout, not a gap."""
     if not way.path.near(other.path):
         return False
@@ -142,12 +98,12 @@ def _facing(first: Trace, second: Trace, frayed: float = FRAYED) -> tuple[Trace,
     """Both without their frayed or overlapping ends, and those ends."""
     step = complex(*(second.rows[0, :2] - first.rows[-1, :2]))
     overlap = max(-(step * cmath.exp(-1j * first.rows[-1, HEADING_AT])).real, 0)
-    first, second = (_cut(way, frayed + min(overlap, LONGEST_OVERLAP) / 2) for way in (first, second.reversed()))
+    first, second = (shortened(way, frayed + min(overlap, LONGEST_OVERLAP) / 2) for way in (first, second.reversed()))
     reach = min(10 + abs(step) / 2, 40)
     return first, second.reversed(), end_of(first.path, reach), end_of(second.path, reach)
 
 
-def _cut(trace: Trace, length: float) -> Trace:
+def shortened(trace: Trace, length: float) -> Trace:
     return Trace(trace.rows[: max(np.searchsorted(trace.path.stations, trace.path.length - length, "right"), 2)])
 
 
@@ -221,32 +177,3 @@ def _bare_share(tiles: Tiles, rows: Floats, spacing: float) -> float:
         heads, covering = (near & ~low & (up < ridge.OVER[1])).sum(), (up > ridge.OVER[1]).sum()
         bare.append(bed > 5 and heads < bed / 15 and covering < bed)  # heads would be a ninth of these strips
     return float(np.mean(bare))
-
-
-def _bend(leg: Trace, toe: End) -> float:
-    """The mean curvature from the toe out to the middle of a leg's last stretch."""
-    near, far = leg.path.sample(leg.rows[:, :2], leg.path.length - np.array([0, LEG])) @ [1, 1j]
-    return cmath.phase((far - near) * cmath.exp(-1j * toe.heading)) / abs((near + far) / 2 - toe.place)
-
-
-def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
-    """If `trace` runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
-    ends = (_cut(trace, length) for length in (0, STEM / 2, STEM))  # it may have lost its way at the frog
-    toe = next(filter(None, (find_toe(end.path, end.rows[:, RAILS] > 0, [other.path], 1.0) for end in ends)), None)
-    if toe is None or trace.gauge != other.gauge:
-        return None
-    parted, station = toe.stations[[0, -1]]
-    if station < parted:
-        other, parted, station = other.reversed(), other.path.length - parted, other.path.length - station
-    own = Trace(trace.rows[: toe.keep])
-    leg, stem = (
-        Trace(other.rows[other.path.stations <= parted]),
-        Trace(other.rows[other.path.stations > station + STEM / 3]),
-    )
-    if min(len(way.rows) for way in (own, leg, stem)) < 4:
-        return None
-    back = end_of(stem.reversed().path, STEM)
-    bends = np.array([_bend(way, back) for way in (own, leg)])
-    # The through route keeps the curvature that the track has before the toe, and is as a rule the straighter.
-    costs = abs(bends - back.curvature) + 0.8 * abs(bends)
-    return (leg, join(own, stem, rails=1)) if costs[0] < 0.8 * costs[1] else None

@@ -10,12 +10,13 @@ import numpy as np
 from twin.detect import tracker
 from twin.detect.branches import to_toes, trace_to_toe, track_to_toe
 from twin.detect.guide import BEYOND, Guide
-from twin.detect.joins import bridge_gaps, cross_diamonds, straighten_routes
+from twin.detect.joins import bridge_gaps
 from twin.detect.leads import relaid
 from twin.detect.likeness import keep_rails
 from twin.detect.measured import MeasuredTrack, clearances, head_width, measure
 from twin.detect.path import Path
 from twin.detect.rail_fit import Rails, fit_rails
+from twin.detect.routes import cross_diamonds, straighten_routes
 from twin.detect.seeds import SEED, tile_seeds
 from twin.detect.selection import choose
 from twin.detect.slips import find_slips

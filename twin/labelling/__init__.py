@@ -76,7 +76,7 @@ def write_classified(
         header = layout.header
         header.scales, header.offsets = lattice(ways, np.min(corners, axis=0), np.max(corners, axis=0))
 
-        with _writer(path, layout) as out:
+        with laz_writer(path, layout) as out:
             for file, way in zip(files, ways, strict=True):
                 for run in reader.again(file):
                     points = layout.convert(file, run)
@@ -96,7 +96,7 @@ def write_classified(
 
 
 @contextmanager
-def _writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
+def laz_writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
     try:
         with path.open("w+b") as stream, laspy.LasWriter(stream, layout.header, True, layout.backend, False) as out:
             yield out
@@ -104,7 +104,7 @@ def _writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
         raise OSError(errno.ENOSPC, "the disk took no more") from error
 
 
-def _xyz(array: NDArray) -> NDArray[np.int32]:
+def integers(array: NDArray) -> NDArray[np.int32]:
     return array.view(np.uint8).reshape(len(array), -1)[:, :12].view("<i4")
 
 
@@ -123,13 +123,13 @@ def _places(
     for file, way in zip(files, ways, strict=True):
         form = file.header.point_format
         for run in reader.first(file):
-            xyz = _xyz(run)
+            xyz = integers(run)
             outermost = xyz if way.projection else np.array([(axis.min(), axis.max()) for axis in xyz.T]).T
             places = metres(outermost, way)
             if len(places := places[np.isfinite(places).all(axis=1)]):
                 corners += [places.min(axis=0), places.max(axis=0)]
             _, unwanted = _unwanted(laspy.PackedPointRecord(run.reshape(-1).view(form.dtype()), form))
-            yield way(_xyz(run.compress(~unwanted, axis=0)) if unwanted.any() else xyz)
+            yield way(integers(run.compress(~unwanted, axis=0)) if unwanted.any() else xyz)
             tell(done := done + len(run))
 
 
@@ -142,7 +142,7 @@ def _classify(
     pool: Executor,
 ) -> None:
     """Noise keeps its class, a withheld point is unclassified, and neither belongs to an asset."""
-    xyz, bands = _xyz(points.array), ground.bands()
+    xyz, bands = integers(points.array), ground.bands()
     if len(lost := requantise(xyz, way, header.scales, header.offsets)):
         points["withheld"][lost] = 1
     classes, numbers = np.empty(len(xyz), np.uint8), np.empty(len(xyz), np.uint32)

@@ -38,7 +38,7 @@ class Layout:
             if self._names[key] != extra.name:
                 stem, suffix = self._names[key].rsplit("_", 1)
                 self._names[key] = extra.name = f"{stem.encode()[:NAME_BYTES].decode(errors='ignore')}_{suffix}"
-        self._extras = list(extras.values())
+        self.extras = list(extras.values())
         number_type = np.promote_types(np.uint16, np.min_scalar_type(assets))
         added = [
             laspy.ExtraBytesParams(SOURCE_CLASS, np.uint8, "The class in the scan"),
@@ -46,8 +46,8 @@ class Layout:
         ]
         self._standard_size = standard.size
         self.header = header = laspy.LasHeader(version="1.4", point_format=standard)
-        header.add_extra_dims([*self._extras, *added])
-        _drop_ranges(header)
+        header.add_extra_dims([*self.extras, *added])
+        drop_ranges(header)
         header.system_identifier, header.generating_software = "MODIFICATION", "railtwin"
         header.creation_date, header.uuid = survey_day(manifest), uuid.UUID(manifest.id)
         header.global_encoding.wkt = True
@@ -75,7 +75,7 @@ class Layout:
         if old.id < FIRST_FORMAT:
             points["scan_angle"] = np.rint(source[OLD_ONLY] / ANGLE_STEP)
             points["overlap"] = (points["classification"] == OLD_OVERLAP).astype(np.uint8)
-        for extra in self._extras:
+        for extra in self.extras:
             if extra.no_data is not None:
                 points.array[extra.name] = extra.no_data
         for key, extra in _extras(file):
@@ -84,7 +84,7 @@ class Layout:
         return points
 
 
-def _drop_ranges(header: laspy.LasHeader) -> None:
+def drop_ranges(header: laspy.LasHeader) -> None:
     """laspy takes an extra field's range from the first point of each run. In a plain record it states none."""
     (record,) = header.vlrs.extract("ExtraBytesVlr")
     for field in record.extra_bytes_structs:

@@ -17,7 +17,7 @@ from ontology.model import Asset, Assets, Track
 from ontology.rails import nearest_section
 from twin.compiled import kernel
 from twin.labelling.terrain import Bands
-from twin.scans.cloud import CELL, SIDE, SIDE_BITS, _find, tile_key
+from twin.scans.cloud import CELL, SIDE, SIDE_BITS, find_key, tile_key
 
 UNCLASSIFIED, GROUND, RAIL = 1, 2, 10  # the standard's classes
 SIGMAS = 3.0  # a point this many standard deviations outside a body is still on it
@@ -51,8 +51,8 @@ def solids(assets: Assets, noise: float) -> Solids:
             margin = min(max(SIGMAS * math.hypot(noise, asset.uncertainty), LEAST_MARGIN), MOST_MARGIN)
             rest = margin, _floor(asset) + margin, number, assets.classes[asset.type].las_class
             bars += [(bar, *rest) for bar in asset.body if bar.axis]
-    pieces, reach = _pieces(bars)
-    return Solids(pieces, *_index(pieces[:, CENTRE : CENTRE + 2], reach))
+    pieces, reach = bar_pieces(bars)
+    return Solids(pieces, *index_pieces(pieces[:, CENTRE : CENTRE + 2], reach))
 
 
 def _rails(track: Track, noise: float) -> Iterator[Bar]:
@@ -71,7 +71,7 @@ def _floor(asset: Asset) -> float:
     return min(levels) if levels and max(levels) - min(levels) > STANDING else -math.inf
 
 
-def _pieces(bars: list[tuple[Bar, float, float, int, int]]) -> tuple[Floats, Floats]:
+def bar_pieces(bars: list[tuple[Bar, float, float, int, int]]) -> tuple[Floats, Floats]:
     """The table, and how far each piece reaches from its centre in x and y."""
     axes = [bar.axis if len(bar.axis) > 1 else bar.axis * 2 for bar, *_ in bars]
     starts = np.array([point for axis in axes for point in axis[:-1]]).reshape(-1, 3)
@@ -103,7 +103,7 @@ def _expand(counts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp
     return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
 
 
-def _index(centres: Floats, reach: Floats) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
+def index_pieces(centres: Floats, reach: Floats) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
     first, last = (np.floor((centres + sign * reach) / SQUARE).astype(np.int64) for sign in (-1, 1))
     sizes = last - first + 1
     members, nth = _expand(sizes.prod(axis=1))
@@ -135,7 +135,7 @@ def label(
         column, row = math.floor(x * (1 / CELL)), math.floor(y * (1 / CELL))
         key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
         if key != last_key:
-            last_key, tile, patch = key, _find(keys, key), _find(ground_keys, key)
+            last_key, tile, patch = key, find_key(keys, key), find_key(ground_keys, key)
         column, row = column & (SIDE - 1), row & (SIDE - 1)
         grounded = patch >= 0 and bands[patch, row * SIDE + column, 0] <= z <= bands[patch, row * SIDE + column, 1]
         if grounded:

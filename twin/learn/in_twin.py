@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ontology.findings import Finding
-from twin.labelling.solids import CENTRE, LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, _index, _pieces, label
+from twin.labelling.solids import CENTRE, LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, bar_pieces, index_pieces, label
 from twin.labelling.sources import Reader
 from twin.learn.classifying import check, predict, read_for
 from twin.learn.clouds import CLASSES, Bench, Cloud, Progress
@@ -39,7 +39,7 @@ class Learner:
     def __init__(self, model: Model | str | Path, survey: Survey) -> None:
         self.model, self._survey = model if isinstance(model, Model) else read_model(model), survey
         with tempfile.TemporaryFile() as unused:
-            check(self.model, Scans(survey.files, survey._placements, None, Reader(survey.files, unused, 0)))
+            check(self.model, Scans(survey.files, survey.placements, None, Reader(survey.files, unused, 0)))
 
     def to_bytes(self) -> bytes:
         """For the epoch's folder."""
@@ -51,7 +51,7 @@ class Learner:
             return
         with ExitStack() as stack:
             bench, survey = Bench(stack, scratch, site.pool, progress), self._survey
-            cloud, results = _classified(self.model, survey.files, survey._placements, bench, TrackSpace(site.tracks))
+            cloud, results = _classified(self.model, survey.files, survey.placements, bench, TrackSpace(site.tracks))
             votes = _votes(findings, cloud, results, site.pool)
         for finding, counts in zip(findings, votes, strict=True):
             if counts.total() >= FEWEST_POINTS:
@@ -76,7 +76,7 @@ def _classified(
 
 def _votes(findings: Sequence[Finding], cloud: Cloud, results: Column, pool: Executor) -> list[Counter[int]]:
     """How many of the points on each finding's body have each class."""
-    pieces, reach = _pieces(
+    pieces, reach = bar_pieces(
         [
             (bar, min(max(SIGMAS * finding.uncertainty, LEAST_MARGIN), MOST_MARGIN), -math.inf, number, 0)
             for number, finding in enumerate(findings, 1)
@@ -84,7 +84,7 @@ def _votes(findings: Sequence[Finding], cloud: Cloud, results: Column, pool: Exe
             if bar.axis
         ]
     )
-    bodies = Solids(pieces, *_index(pieces[:, CENTRE : CENTRE + 2], reach))
+    bodies = Solids(pieces, *index_pieces(pieces[:, CENTRE : CENTRE + 2], reach))
     no_ground = np.empty(0, np.int64), np.frombuffer(b"", np.float32).reshape(0, 1, 2)
 
     def count(tile: Tile) -> np.ndarray:

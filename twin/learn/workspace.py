@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 
 from ontology.errors import RailtwinError
-from twin.exporting import MARK_WITHIN, _refuse_if_precious
+from twin.exporting import MARK_WITHIN, refuse_if_precious
 from twin.learn.clouds import Bench, Progress
 from twin.store import NO_ROOM, exit_on_termination
 
@@ -25,7 +25,7 @@ def workspace(out: Path, command: str, mark: bytes, workers: int | None, progres
         raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
     target = Path(os.path.realpath(out))
     try:
-        _refuse_if_precious(out, target)
+        refuse_if_precious(out, target)
         if target.exists() and target.stat().st_size:
             with target.open("rb") as stream:
                 if mark not in stream.read(MARK_WITHIN):

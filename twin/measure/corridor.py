@@ -4,8 +4,6 @@ A slice knows its own place on the map, so it can be laid on whatever tracks the
 are whole millimetres to the left of and above the middle of the rail tops, upright.
 """
 
-import io
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
 from twin.detect.path import Floats
+from twin.packing import DAMAGE, packed, unpacked
 
 SLICE = 1.0  # m
 LANE, LANES = 0.25, 24  # m, and the lanes of the bed
@@ -68,23 +67,22 @@ class Corridor:
         return replace(self, slices=np.c_[move(self.slices[:, :HEADING]), self.slices[:, HEADING:]])
 
     def to_bytes(self) -> bytes:
-        file = io.BytesIO()
+        arrays = []
         for field in fields(self):
             array = getattr(self, field.name)
             whole = (array * 1e4).round().astype("<i8") if field.name == "slices" else array.astype("<i4")
             # Steps down a column, with their sign in the lowest bit, leave most bytes zero.
             steps = np.diff(whole, axis=0, prepend=whole[:1] * 0)
             steps = (steps << 1) ^ (steps >> (8 * whole.itemsize - 1))
-            np.save(file, steps[..., None].view("u1").T.copy(), allow_pickle=False)
-        packer = zlib.compressobj(strategy=zlib.Z_RLE)
-        return packer.compress(file.getbuffer()) + packer.flush()
+            arrays.append(steps[..., None].view("u1").T.copy())
+        return packed(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Corridor":
         try:
-            file = io.BytesIO(zlib.decompress(data))
-            steps = [(raw := np.load(file)).T.copy().view(f"<i{len(raw)}")[..., 0] for _ in fields(cls)]
-        except (zlib.error, ValueError, EOFError) as error:
+            arrays = unpacked(data)
+            steps = [(raw := next(arrays)).T.copy().view(f"<i{len(raw)}")[..., 0] for _ in fields(cls)]
+        except DAMAGE as error:
             raise RailtwinError(f"an epoch's slices are damaged ({error}); restore them from a backup") from error
         slices, *tables = (np.cumsum((each >> 1) ^ -(each & 1), axis=0, dtype=each.dtype) for each in steps)
         return cls(slices / 1e4, *tables)

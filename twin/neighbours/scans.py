@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from exporters.features import distinct, stamp
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Epoch, Manifest
-from twin.labelling import _writer, _xyz
+from twin.labelling import integers, laz_writer
 from twin.labelling.lattice import lattice, metres, requantise
-from twin.labelling.layout import Layout, _drop_ranges
+from twin.labelling.layout import Layout, drop_ranges
 from twin.labelling.sources import Reader
 from twin.neighbours.store import Numbered
 from twin.scans.chunk import Chunk
@@ -46,7 +46,7 @@ class Scans:
         """For `stored`. Scans that will be written must be read `to_write` first, since headers' bounds may lie."""
         for file, way in zip(self.files, self.ways, strict=True):
             for run in self._reader.first(file):
-                xyz = _xyz(run)
+                xyz = integers(run)
                 chunk = Chunk(xyz, way.scale, way.offset)
                 if way.projection:
                     chunk = Chunk(metres(xyz, way), np.ones(3), np.zeros(3))
@@ -55,7 +55,7 @@ class Scans:
                     ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
                     self._corners += list(ends * chunk.scale + chunk.offset)
                 withheld = 0x04 if file.header.point_format.id >= 6 else 0x80  # its bit among the flags
-                yield Numbered(chunk, run[:, 15] & withheld != 0 if with_noise else file._unwanted(run))
+                yield Numbered(chunk, run[:, 15] & withheld != 0 if with_noise else file.unwanted(run))
 
     def records(self) -> Iterator[tuple[LasFile, NDArray[np.uint8], slice]]:
         """Every field of every point, a run at a time, with the run's file and its points' numbers."""
@@ -87,11 +87,11 @@ class Scans:
             run, points = run[first : first + SHARE], laspy.PackedPointRecord(into[first : first + SHARE], form)
             old = layout.convert(file, run).array.view(np.uint8).reshape(len(run), -1)
             points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]
-            if len(lost := requantise(_xyz(points.array), ways[file], header.scales, header.offsets)):
+            if len(lost := requantise(integers(points.array), ways[file], header.scales, header.offsets)):
                 points["withheld"][lost] = 1
             fill(points, slice(start + first, start + first + len(run)))
 
-        with _writer(path, output) as out:
+        with laz_writer(path, output) as out:
             for file, run, numbers in self.records():
                 whole, each = laspy.PackedPointRecord.zeros(len(run), form), pool.map if pool else map
                 list(each(partial(share, file, run, whole.array, numbers.start), range(0, len(run), SHARE)))
@@ -134,9 +134,9 @@ def _header(layout: Layout, command: str, added: list[laspy.ExtraBytesParams]) -
     header.vlrs[:] = [record for record in header.vlrs if record.user_id == "LASF_Projection"]
     header.vlrs.append(laspy.VLR("railtwin", 1, f"Written by {command}", mark(command)))
     header.point_format = laspy.PointFormat(header.point_format.id)
-    old = copy.deepcopy(layout._extras)
+    old = copy.deepcopy(layout.extras)
     for field, name in zip(old, distinct((each.name for each in old), (each.name for each in added)), strict=True):
         field.name = name
     header.add_extra_dims([*old, *added])
-    _drop_ranges(header)
+    drop_ranges(header)
     return header

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from exporters.formulas import as_text
 from ontology.errors import RailtwinError
 from ontology.vocabulary import PREFIXES, short_name
 from twin.table import table
@@ -24,7 +25,6 @@ CONVERSIONS: dict[str, Callable[[str], Value]] = {
     XSD + "float": float,
     XSD + "boolean": lambda text: text in ("true", "1"),
 }
-FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts so, also after blanks
 
 
 @dataclass(frozen=True)
@@ -84,4 +84,4 @@ def _shown(term: Term) -> str:
 
 def _cell(term: Term) -> str:
     text = _lexical(term)
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) and isinstance(_value(term), str) else text
+    return as_text(text) if isinstance(_value(term), str) else text

@@ -84,7 +84,7 @@ def box(
                 continue
             key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
             if key != last_key:
-                last_key, tile = key, _find(cloud.keys, key)
+                last_key, tile = key, find_key(cloud.keys, key)
             if tile < 0:
                 continue
             cell = (row & (SIDE - 1)) * SIDE + (column & (SIDE - 1))
@@ -103,7 +103,7 @@ def box(
 
 
 @kernel
-def _find(keys: NDArray[np.int64], key: int) -> int:
+def find_key(keys: NDArray[np.int64], key: int) -> int:
     low, high = 0, len(keys)
     while low < high:
         middle = (low + high) // 2

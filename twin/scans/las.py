@@ -60,7 +60,7 @@ class LasFile:
         with self.opened() as file:
             for blocks in _batches(self.blocks):
                 records = self._records(file, blocks).reshape(-1, self.record_size)
-                unwanted = self._unwanted(records)
+                unwanted = self.unwanted(records)
                 left_out = int(np.count_nonzero(unwanted))
                 yield self._xyz(records.compress(~unwanted, axis=0) if left_out else records), left_out
 
@@ -86,7 +86,7 @@ class LasFile:
     def _xyz(self, records: NDArray[np.uint8] | bytes) -> NDArray[np.int32]:
         return np.frombuffer(records, np.uint8).reshape(-1, self.record_size)[:, :12].view("<i4")
 
-    def _unwanted(self, records: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    def unwanted(self, records: NDArray[np.uint8]) -> NDArray[np.bool_]:
         both = records[:, 15:17].view("<u2")[:, 0].copy()  # one pass over the records for the flags and the class
         extended = self.header.point_format.id >= 6
         withheld, kind = (both & 0x04, both >> 8) if extended else (both & 0x80, both & 0x1F)

@@ -26,19 +26,19 @@ class Survey:
 
     def __init__(self, files: list[LasFile], crs: str | None) -> None:
         self.files = files
-        self.crs, self._placements = common_frame(files, crs)
+        self.crs, self.placements = common_frame(files, crs)
         self.point_count = sum(file.point_count for file in files)
-        self.resolution = max(placement.step for placement in self._placements)
+        self.resolution = max(placement.step for placement in self.placements)
         self.left_out = 0
 
     def join(self, twins: Crs | None) -> None:
         """From now on, give the points in a twin's system. `crs` stays the survey's own."""
-        self._placements = into_twin(self.files, self.crs, self._placements, twins)
+        self.placements = into_twin(self.files, self.crs, self.placements, twins)
 
     def chunks(self) -> Iterator[Chunk]:
         """All points but the withheld and the noise. No chunk is empty, and none shares memory with another."""
         self.left_out = 0
-        for file, place in zip(self.files, self._placements, strict=True):
+        for file, place in zip(self.files, self.placements, strict=True):
             for xyz, dropped in file.points():
                 chunk = place(xyz)
                 self.left_out += dropped + len(xyz) - len(chunk.xyz)

@@ -40,7 +40,7 @@ class Tiles:
         cells = np.frombuffer(data, np.uint32, len(self.keys) * INDEX_LENGTH).reshape(-1, INDEX_LENGTH)
         return Cloud(self.keys, self._starts, cells, np.frombuffer(data, np.int64, offset=self._points_at))
 
-    def _put(self, tile: int, cells: NDArray[np.uint32], points: NDArray[np.int64]) -> None:
+    def put(self, tile: int, cells: NDArray[np.uint32], points: NDArray[np.int64]) -> None:
         with self._lock:
             for at, array in ((tile * cells.nbytes, cells), (self._points_at + 8 * self._starts[tile], points)):
                 self._file.seek(at)
@@ -59,7 +59,7 @@ def tiled(chunks: Iterable[Chunk], folder: Path, pool: Executor) -> Iterator[Til
             tiles = Tiles(file, np.array(keys, np.int64), np.array([counts[key] for key in keys], np.int64))
 
             def order(tile: int) -> None:
-                tiles._put(tile, *_order(np.frombuffer(_mapped(spill), np.int64), np.array(runs[keys[tile]])))
+                tiles.put(tile, *_order(np.frombuffer(_mapped(spill), np.int64), np.array(runs[keys[tile]])))
 
             list(pool.map(order, range(len(keys))))
         yield tiles

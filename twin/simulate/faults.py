@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ontology.alignment import Floats
-from twin.simulate.later import Later, _bump
+from twin.simulate.later import Later, bump
 from twin.simulate.mesh import UP, Label, boxes, foliage, tube
 from twin.simulate.track import SLEEPER_OVERHANG, Track
 
@@ -15,7 +15,7 @@ class Faulty(Later):
 
     def twist(self, track: Track, station: float, length: float, by: float) -> None:
         """A smooth bump in the cant."""
-        track.cant += by * _bump(track.station - station, length)
+        track.cant += by * bump(track.station - station, length)
 
     def misplaced(self, track: Track, stations: Floats, left: float = 0.0, up: float = 0.0) -> Track:
         """A stand-in for the track, to build wires or platforms by. It is off at the middle of three stations."""
@@ -49,7 +49,7 @@ class Faulty(Later):
 
         def push(points: Floats) -> Floats:
             stations, offsets = self._line.locate(points)
-            return -by * (_bump(stations - station, length) * (offsets / 2).clip(0, 1))[:, None] * left
+            return -by * (bump(stations - station, length) * (offsets / 2).clip(0, 1))[:, None] * left
 
         self._warp({Label.STRUCTURE}, push)
 
@@ -58,4 +58,4 @@ class Faulty(Later):
         on_top = (
             abs(offsets - np.interp(stations, track.station, track.offset)) < self.gauge / 2 + SLEEPER_OVERHANG + 0.5
         )
-        return _bump(stations - station, length) * on_top
+        return bump(stations - station, length) * on_top

@@ -62,7 +62,7 @@ class Later(Scene):
     def move_track(self, track: Track, station: float, length: float, left: float = 0.0, up: float = 0.0) -> None:
         """A smooth slew or settlement, largest at `station`."""
         across = np.c_[-left * np.sin(track.heading), left * np.cos(track.heading), np.full(len(track.heading), up)]
-        track.centre += across * _bump(track.station - station, length)[:, None]
+        track.centre += across * bump(track.station - station, length)[:, None]
         self._planted("moved", "track", track.frames(track.abreast(station)).at[0], length / 2)
 
     def lift_track(self, track: Track, start: float, end: float) -> None:
@@ -79,7 +79,7 @@ class Later(Scene):
 
         def dig(points: Floats) -> Floats:
             along, across = ((points - shoulder) @ axis[0] for axis in (middle.ahead, middle.left))
-            return -depth * (_bump(along, length) * (abs(across) < 0.25))[:, None] * UP
+            return -depth * (bump(along, length) * (abs(across) < 0.25))[:, None] * UP
 
         self._warp({Label.BALLAST}, dig)
         self._planted("removed", "ballast", shoulder, length / 2)
@@ -194,5 +194,5 @@ def usual_changes(scene: Scene) -> Later:
     return later
 
 
-def _bump(along: Floats, length: float) -> Floats:
+def bump(along: Floats, length: float) -> Floats:
     return np.cos(np.pi * np.clip(along / length, -0.5, 0.5)) ** 2

@@ -1,0 +1,7 @@
+"""Keeps users' text from being run by a spreadsheet."""
+
+FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts so, also after blanks
+
+
+def as_text(text: str) -> str:
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text

@@ -1,0 +1,31 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+MAX_WORKERS = 1024
+
+Folder = Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")]
+Scans = Annotated[list[str], Argument(metavar="SCAN", help="LAS or LAZ files, folders or patterns.")]
+Date = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The survey's date. [default: from the scans]")]
+System = Annotated[
+    str | None, Option(metavar="EPSG:N", help="The system that the scans are in. [default: from their headers]")
+]
+BaseIri = Annotated[str | None, Option(metavar="IRI", help="The namespace of the assets in the graph.")]
+Rules = Annotated[
+    list[Path] | None, Option(metavar="FILE.ttl", help="Your own classes, rules and thresholds. May be repeated.")
+]
+Control = Annotated[
+    Path | None, Option(metavar="POINTS.csv", help="Surveyed rail tops or mast feet, for the absolute accuracy.")
+]
+Classifier = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="A point classifier, whose classes become facts for rules.")
+]
+Workers = Annotated[
+    int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
+]
+When = Annotated[
+    str | None, Option(metavar="N|YYYY-MM-DD", help="The twin as it was after that epoch, or on that day.")
+]

@@ -1,0 +1,147 @@
+"""The commands that make, update and read a twin."""
+
+import datetime
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import twin
+from ontology.errors import RailtwinError
+from twin import summaries, terminal
+from twin.cli.options import BaseIri, Classifier, Control, Date, Folder, Rules, Scans, System, When, Workers
+from twin.queries import TIME_LIMIT, Format, shipped_queries
+
+app = typer.Typer()
+
+
+@app.command()
+def build(
+    scans: Scans,
+    out: Annotated[Path, Option("--out", "-o", metavar="TWIN", help="The new twin's folder.")],
+    date: Date = None,
+    crs: System = None,
+    base_iri: BaseIri = None,
+    rules: Rules = None,
+    control: Control = None,
+    model: Classifier = None,
+    workers: Workers = None,
+) -> None:
+    """Find the railway in scans, and write a new twin."""
+    options = _survey_options(date, crs, base_iri, rules, workers)
+    with terminal.held_messages(), terminal.progress() as progress:
+        built = twin.build(scans, out, **options, control=control, model=model, progress=progress)
+    typer.echo(terminal.summary(built))
+
+
+@app.command()
+def sync(
+    folder: Folder,
+    scans: Scans,
+    date: Date = None,
+    crs: System = None,
+    base_iri: BaseIri = None,
+    rules: Rules = None,
+    control: Control = None,
+    model: Classifier = None,
+    workers: Workers = None,
+) -> None:
+    """Add a later survey to a twin, and report what changed."""
+    options = _survey_options(date, crs, base_iri, rules, workers)
+    with terminal.held_messages(), terminal.progress() as progress:
+        result = twin.sync(folder, scans, **options, control=control, model=model, progress=progress)
+    typer.echo(summaries.synced(result))
+
+
+def _survey_options(
+    date: str | None, crs: str | None, base_iri: str | None, rules: list[Path] | None, workers: int | None
+) -> dict[str, Any]:
+    if workers:
+        os.environ["RAYON_NUM_THREADS"] = str(workers)  # the LAZ decoder's own pool
+    day = None if date is None else _day(date)
+    return {"date": day, "crs": crs, "base_iri": base_iri, "rules": rules or (), "workers": workers}
+
+
+@app.command()
+def log(folder: Folder) -> None:
+    """List a twin's epochs."""
+    typer.echo(summaries.logged(twin.log(folder)))
+
+
+@app.command()
+def undo(folder: Folder) -> None:
+    """Take a twin's last epoch back. Nothing is deleted."""
+    typer.echo(summaries.undone(twin.undo(folder)))
+
+
+@app.command()
+def refresh(folder: Folder) -> None:
+    """Apply a twin's edited corrections.toml."""
+    typer.echo(summaries.refreshed(twin.refresh(folder)))
+
+
+@app.command(epilog=f"Shipped queries: {', '.join(shipped_queries())}.")
+def query(
+    folder: Folder,
+    text: Annotated[str, Argument(metavar="QUERY", help="SPARQL, a .rq file, or the name of a shipped query.")],
+    form: Annotated[Format, Option("--format", "-f", help="turtle is for CONSTRUCT and DESCRIBE.")] = "table",
+    epoch: When = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Stop the query after this long.")] = TIME_LIMIT,
+) -> None:
+    """Ask a twin's graph a question."""
+    answer = twin.query(folder, text, epoch=epoch, timeout=timeout).text(form)
+    typer.echo(answer if form == "table" else answer.encode(), nl=False)  # files are UTF-8 on every system
+
+
+@app.command()
+def explain(
+    folder: Folder,
+    asset: Annotated[str, Argument(metavar="ASSET", help='A name such as "Mast 7", an id, or the start of an id.')],
+) -> None:
+    """Show what was measured on an asset, and which rules fired on which facts."""
+    typer.echo(twin.explain(folder, asset).text(), nl=False)
+
+
+@app.command()
+def export(
+    folder: Folder,
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="Ends in .ifc .ttl .jsonld .xml (LandXML) .gpkg .geojson .dxf .csv or .laz."),
+    ],
+    epoch: When = None,
+    scans: Annotated[
+        list[str] | None, Option(metavar="SCAN", help="For .laz: where the scans are now. May be repeated.")
+    ] = None,
+) -> None:
+    """Write a twin in another format, chosen by the file's ending.
+
+    findings.csv, geometry.csv, residuals.csv and matches.csv are the inspection's tables.
+    """
+    with terminal.held_messages(), terminal.progress() as progress:
+        written = twin.export(folder, file, epoch=epoch, scans=scans, progress=progress)
+    typer.echo(f"{written}: written")
+
+
+@app.command(epilog="If RAILTWIN_TOKEN is set, every request must show that token.")
+def serve(
+    folder: Folder,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but a loopback one needs a token.")] = "127.0.0.1",
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Stop a query after this long.")] = TIME_LIMIT,
+) -> None:
+    """Serve the report, a REST API and a SPARQL endpoint."""
+
+    def ready(address: str) -> None:
+        typer.echo(f"{folder}: served at {address} until Ctrl-C")
+
+    twin.serve(folder, host=host, port=port, token=os.environ.get("RAILTWIN_TOKEN"), timeout=timeout, ready=ready)
+
+
+def _day(text: str) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(text)
+    except ValueError as error:
+        raise RailtwinError(f"--date {text}: not a date; write it as year-month-day, such as 2026-03-14") from error

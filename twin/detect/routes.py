@@ -1,0 +1,86 @@
+"""Keeps each through route whole, whichever way its traces took at a turnout or a slip."""
+
+import cmath
+from itertools import combinations
+
+import numpy as np
+
+from twin.detect.joins import MEETS, End, end_of, join, runs_into, shortened
+from twin.detect.toes import find_toe
+from twin.detect.traces import Trace
+from twin.detect.tracker import RAILS
+
+LONGEST_DIAMOND = 60.0  # m between the acute frogs, at 1:18.5
+LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe, that tell through route from branch
+
+
+def straighten_routes(traces: list[Trace]) -> list[Trace]:
+    """Where a trace took a turnout's branch and another came up the through route, swap their legs."""
+    traces = list(traces)
+    for _ in range(4 * len(traces)):  # each swap settles a turnout, of which a trace has two at most
+        swaps = (
+            (i, j, swapped)
+            for i, trace in enumerate(traces)
+            for j, other in enumerate(traces)
+            if i != j and trace.path.near(other.path)
+            for way in (trace, trace.reversed())
+            if (swapped := _swap(way, other))
+        )
+        if (swap := next(swaps, None)) is None:
+            break
+        i, j, (traces[i], traces[j]) = swap
+    return traces
+
+
+def cross_diamonds(traces: list[Trace]) -> list[Trace]:
+    """Two traces that each took a slip's curve onto the same track, from opposite sides, are one that crosses it."""
+    for parent in traces:
+        arms = []
+        for trace in traces:
+            for way in (trace, trace.reversed()) if trace is not parent and trace.path.near(parent.path) else ():
+                offsets = parent.path.place(way.rows)[1]
+                outside = np.flatnonzero(~(abs(offsets) < way.spacing))
+                if runs_into(way, parent) and len(outside) and outside[-1] > STEM:
+                    arm = Trace(way.rows[: outside[-1] + 1])
+                    arms.append((trace, arm, end_of(arm.path, LEG), offsets[outside[-1]]))
+        for (first, arm, one, side), (second, other_arm, other, other_side) in combinations(arms, 2):
+            chord = other.place - one.place
+            misses = [(chord * cmath.exp(-1j * end.heading)).imag for end in (one, other)]
+            if (
+                first is not second
+                and side * other_side < 0
+                and abs(chord) < LONGEST_DIAMOND
+                and max(map(abs, misses)) < MEETS
+            ):
+                rest = [trace for trace in traces if trace not in (first, second)]
+                return cross_diamonds([*rest, join(arm, other_arm.reversed(), 0, rails=1)])
+    return traces
+
+
+def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
+    """If `trace` runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
+    ends = (shortened(trace, length) for length in (0, STEM / 2, STEM))  # it may have lost its way at the frog
+    toe = next(filter(None, (find_toe(end.path, end.rows[:, RAILS] > 0, [other.path], 1.0) for end in ends)), None)
+    if toe is None or trace.gauge != other.gauge:
+        return None
+    parted, station = toe.stations[[0, -1]]
+    if station < parted:
+        other, parted, station = other.reversed(), other.path.length - parted, other.path.length - station
+    own = Trace(trace.rows[: toe.keep])
+    leg, stem = (
+        Trace(other.rows[other.path.stations <= parted]),
+        Trace(other.rows[other.path.stations > station + STEM / 3]),
+    )
+    if min(len(way.rows) for way in (own, leg, stem)) < 4:
+        return None
+    back = end_of(stem.reversed().path, STEM)
+    bends = np.array([_bend(way, back) for way in (own, leg)])
+    # The through route keeps the curvature that the track has before the toe, and is as a rule the straighter.
+    costs = abs(bends - back.curvature) + 0.8 * abs(bends)
+    return (leg, join(own, stem, rails=1)) if costs[0] < 0.8 * costs[1] else None
+
+
+def _bend(leg: Trace, toe: End) -> float:
+    """The mean curvature from the toe out to the middle of a leg's last stretch."""
+    near, far = leg.path.sample(leg.rows[:, :2], leg.path.length - np.array([0, LEG])) @ [1, 1j]
+    return cmath.phase((far - near) * cmath.exp(-1j * toe.heading)) / abs((near + far) / 2 - toe.place)

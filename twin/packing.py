@@ -1,0 +1,25 @@
+"""Arrays as compressed bytes, for what an epoch keeps of its points."""
+
+import io
+import zlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+DAMAGE = zlib.error, ValueError, EOFError  # what damaged bytes raise
+
+
+def packed(arrays: Iterable[NDArray]) -> bytes:
+    file = io.BytesIO()
+    for array in arrays:
+        np.save(file, array, allow_pickle=False)
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)  # several times as fast as the default, on runs of zeros
+    return packer.compress(file.getbuffer()) + packer.flush()
+
+
+def unpacked(data: bytes) -> Iterator[NDArray]:
+    """The arrays in turn. Asking for one too many raises EOFError."""
+    file = io.BytesIO(zlib.decompress(data))
+    while True:
+        yield np.load(file)
