@@ -66,12 +66,8 @@ def end_of(path: Path, reach: float) -> End:
     plan = last[:, 0] - last[-1, 0] + 1j * (last[:, 1] - last[-1, 1])
     turn = -plan[0] / abs(plan[0])
     plan /= turn
-    offset, slope, bend = np.r_[
-        np.polynomial.polynomial.polyfit(
-            plan.real, plan.imag, 2 if len(last) > 3 and plan[0].real < -SHORTEST_BEND else 1
-        ),
-        0,
-    ][:3]
+    degree = 2 if len(last) > 3 and plan[0].real < -SHORTEST_BEND else 1
+    offset, slope, bend = np.r_[np.polynomial.polynomial.polyfit(plan.real, plan.imag, degree), 0][:3]
     z, gradient = np.polynomial.polynomial.polyfit(plan.real, last[:, 2], 1)
     place = complex(*last[-1, :2]) + 1j * offset * turn
     return End(place, z, cmath.phase(turn) + math.atan(slope), 2 * bend / (1 + slope**2) ** 1.5, gradient)
