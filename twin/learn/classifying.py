@@ -23,7 +23,7 @@ from twin.table import table
 COMMAND = "classify"
 RESULT = np.dtype([("class", "u1"), ("confidence", "f4")])  # zeros for a point that is withheld or astray
 FIELDS = (("source_class", "u1", "The class in the scan"), ("confidence", "f4", "Share of the trees that agree"))
-RUN = 1 << 15  # points whose features are in memory together
+RUN = 20_000  # points whose features are in memory together; at a power of two their rows would clash in the cache
 UNLIKE = 3.0  # times the training scan's spacing, either way: a ninth of its density, or nine times
 
 log = logging.getLogger(__name__)

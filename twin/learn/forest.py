@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from twin.compiled import kernel
 
 NODE = np.dtype([("threshold", "<f4"), ("feature", "<i4"), ("skip", "<u4")])
-JURY = 12  # trees; where the first so many all agree, the rest are not asked
+LEAD = 8  # votes over all other classes together, at which no more trees are asked: they would hardly overturn it
 BATCH = 256  # points that pass through one tree together, while it is in the cache
 
 
@@ -31,10 +31,10 @@ class Forest(NamedTuple):
         fits = np.where(feature < 0, feature >= -self.classes, (feature < features) & (skip > 1) & (skip < left))
         return bool(sizes.all() and fits.all())
 
-    def shares(self, features: NDArray[np.float32], jury: int = JURY) -> NDArray[np.float32]:
-        """(points, classes): the share of the trees that vote for each class. `features` is (features, points)."""
+    def shares(self, features: NDArray[np.float32], lead: int = LEAD) -> NDArray[np.float32]:
+        """(points, classes): each class's share of the trees that were asked. `features` is (features, points)."""
         votes = np.zeros((features.shape[1], self.classes), np.float32)
-        _vote(self.nodes, self.roots, np.ascontiguousarray(features), jury, np.empty(BATCH, np.uint64), votes)
+        _vote(self.nodes, self.roots, np.ascontiguousarray(features), lead, np.empty(BATCH, np.uint64), votes)
         return votes
 
 
@@ -52,7 +52,7 @@ def from_trees(trees: list[tuple[Any, NDArray[np.intp]]], classes: int) -> Fores
 
 
 @kernel
-def _vote(nodes: NDArray, roots: NDArray, features: NDArray, jury: int, open_: NDArray, votes: NDArray) -> None:
+def _vote(nodes: NDArray, roots: NDArray, features: NDArray, lead: int, open_: NDArray, votes: NDArray) -> None:
     for first in range(0, len(votes), BATCH):
         count = min(BATCH, len(votes) - first)
         for j in range(count):
@@ -68,12 +68,12 @@ def _vote(nodes: NDArray, roots: NDArray, features: NDArray, jury: int, open_: N
                         at += np.uint64(nodes[at].skip)
                 chosen = np.uint64(-1 - nodes[at].feature)
                 votes[i, chosen] += 1
-                if tree + 1 == jury and votes[i, chosen] == jury:
-                    votes[i, chosen] = 1
-                else:
-                    open_[kept] = i
-                    kept += 1
+                open_[kept] = i
+                kept += 2 * votes[i, chosen] - (tree + 1) < lead
             count = kept
-        for j in range(count):
-            for other in range(votes.shape[1]):
-                votes[open_[j], other] /= len(roots)
+    for row in range(len(votes)):
+        asked = np.float32(0)
+        for other in range(votes.shape[1]):
+            asked += votes[row, other]
+        for other in range(votes.shape[1]):
+            votes[row, other] /= asked
