@@ -66,6 +66,7 @@ def test_the_rails_of_a_scan_lie_on_its_twins_model(simulated, built, tmp_path, 
     assert np.nanmedian(abs(out.distance[out.true_class == Label.RAIL])) < 0.006
     assert (out.state[out.true_class == Label.RAIL] == UNCHANGED).mean() > 0.95
     assert (out.state[out.true_class == Label.VEGETATION] == UNKNOWN).mean() > 0.95
+    assert (out.state[out.true_class == Label.GROUND] == CHANGED).mean() < 0.05  # the model holds no terrain
 
 
 def test_the_norwegian_track_bed_lies_lower_in_may(shared, tmp_path):

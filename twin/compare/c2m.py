@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from twin.compare.normals import normals
 from twin.compare.settings import Settings
 from twin.compare.states import CONFIDENCE, Change
 from twin.compiled import kernel
@@ -13,6 +14,8 @@ from twin.neighbours.shape import cross, dot
 from twin.neighbours.tree import AFTER, FIRST, LAST, Coordinates, Patch, patch_of
 
 SQUARE_ON = 0.99  # the cosine of the angle to a face's normal, within which a point lies over it and not past its rim
+FACING = 0.9  # likewise between the cloud's own normal and the way to the mesh
+NEAR = 3  # levels of detection, within which a point belongs to the mesh whatever lies about it
 TIE = 1e-9  # m²; faces that share the nearest edge are this nearly as close as each other
 
 
@@ -30,7 +33,12 @@ def c2m(cores: Coordinates, first: Patch, corners: NDArray[np.float64], settings
     tree.boxes[:, 3:] = np.maximum.reduceat(padded[:, 3:], ranges)[::2]
     sizes = settings.reach, CONFIDENCE * (settings.noise + settings.registration_error), settings.radius
     found, squares = np.empty(1 + SPARE, np.uint32), np.empty(1 + SPARE, np.float32)
-    _measure(cores, first, tree, corners, bounds, sizes, 1, *change, found, squares)
+    ways = np.zeros((cores.shape[1], 3))
+    _measure(cores, first, tree, corners, bounds, sizes, 1, *change, ways, found, squares)
+    # Ground beside a modelled body lies square to the body's side, but is not that side, moved.
+    far = np.flatnonzero(abs(change.distance) > NEAR * change.lod)
+    facing = abs((normals(first, np.ascontiguousarray(cores[:, far]), settings.normal_radii) * ways[far]).sum(1))
+    change.lod[far[facing < FACING * abs(change.distance[far])]] = np.nan
     return change
 
 
@@ -67,6 +75,7 @@ def _measure(
     k: int,
     distance: NDArray[np.float32],
     lod: NDArray[np.float32],
+    ways: NDArray[np.float64],
     found: NDArray,
     squares: NDArray,
 ) -> None:
@@ -92,10 +101,11 @@ def _measure(
         if away > reach:
             continue
         distance[i] = math.copysign(away, height)
+        ways[i, 0], ways[i, 1], ways[i, 2] = way
         # If the cloud has points on the mesh there too, this one is of something that the mesh leaves out.
         spot = np.float32(at[0] + way[0]), np.float32(at[1] + way[1]), np.float32(at[2] + way[2])
         if away <= limit or (
             abs(height) >= SQUARE_ON * away
-            and (away <= 3 * limit or not nearest(first, spot, k, min(away / 2, radius), found, squares))
+            and (away <= NEAR * limit or not nearest(first, spot, k, min(away / 2, radius), found, squares))
         ):
             lod[i] = limit

@@ -41,7 +41,7 @@ class Mesh:
 
 def read_mesh(name: str | Path, crs: Crs | None) -> Mesh:
     """A twin's folder stands for its model. A plain mesh names no system, and is taken to be in the cloud's."""
-    path = Path(name, MODEL) if Path(name).is_dir() else Path(name)
+    path = Path(name, MODEL) if Path(name, MODEL).exists() else Path(name)
     if path.suffix.lower() not in ENDINGS:
         raise RailtwinError(f"{name}: c2m needs a mesh as B; name a twin or a file ending in {' '.join(ENDINGS)}")
     if not path.is_file():
