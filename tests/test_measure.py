@@ -61,8 +61,8 @@ def test_each_planted_fault_is_found_with_its_size_and_nothing_else_is(planted):
 def test_sound_track_gives_no_finding_in_spite_of_stray_points(tmp_path, built):
     scans = survey(faults.sound(), tmp_path / "scans")
     rng, tile = np.random.default_rng(0), laspy.read(scans / "tile-01.laz")
-    tile.points = tile.points[rng.choice(len(tile.points), 1000, replace=False)]
-    tile.z = tile.z + rng.uniform(-1, 7, 1000)
+    tile.points = tile.points[rng.choice(len(tile.points), 3000, replace=False)]
+    tile.z = tile.z + rng.uniform(-1, 7, 3000)
     tile.write(scans / "strays.laz")
     inspection = built(scans).inspection
     assert [each.text for each in inspection.findings] == []

@@ -78,6 +78,31 @@ def test_a_mast_supports_one_cantilever_which_serves_its_track(found):
     assert not arms
 
 
+@pytest.mark.parametrize("sensor", MAST_ERRORS)
+def test_a_cantilever_touches_its_mast(found, sensor):
+    assets, _ = found("masts", sensor)
+    masts, arms = {mast.id: mast for mast in of_class(assets, "Mast")}, of_class(assets, "Cantilever")
+    assert arms
+    for arm in arms:
+        shaft = masts[arm.relations["fixedTo"][0]].body[0]
+        ends = np.array([end for bar in arm.body for end in bar.axis])
+        assert np.linalg.norm(ends[:, None] - np.linspace(*shaft.axis, 500), axis=2).min() < shaft.width / 2
+
+
+@pytest.mark.parametrize(("sensor", "count"), [("mobile", 3000), ("mobile", 12000), ("drone", 3000)])
+def test_strays_in_the_air_add_nothing_and_hide_nothing(tmp_path, sensor, count):
+    scene, tracks = double_track(100)
+    overhead.add_catenary(scene, tracks)
+    points, _ = scanned(scene, tmp_path, sensor)
+    rng = np.random.default_rng(0)
+    strays = rng.choice(points, count)
+    strays[:, 2] += rng.uniform(-1, 7, count)
+    clean, hazy = assets_in(points), assets_in(np.vstack([points, strays]))
+    assert of_class(clean, "Mast")
+    assert sorted(asset.type for asset in hazy) == sorted(asset.type for asset in clean)
+    assert max(nearest(of_class(hazy, "Mast"), mast.position)[1] for mast in of_class(clean, "Mast")) < 0.05
+
+
 def test_head_spans_stand_on_two_masts(found):
     assets, _ = found("head-spans", "mobile")
     spans = of_class(assets, "HeadSpan")
@@ -100,6 +125,7 @@ def test_portals_with_a_leg_on_a_platform_and_a_leg_behind_wagons(tmp_path, sens
     spans = [portal.facts["length"] for portal in of_class(assets, "Portal")]
     assert spans == pytest.approx([10.8] * 2, abs=2 * MAST_ERRORS[sensor])
     assert not of_class(assets, "Cabinet")
+    assert {(len(mast.body), mast.facts["poleHeadWidth"]) for _, mast, _ in pairs} == {(1, 0)}
 
 
 @pytest.mark.parametrize("sensor", MAST_ERRORS)

@@ -10,7 +10,7 @@ from ontology.findings import Finding
 from ontology.vocabulary import RT
 from twin.detect.uprights.section import fit_section
 from twin.detect.uprights.shaft import fit_shaft
-from twin.detect.uprights.tubes import fit_tubes
+from twin.detect.uprights.tubes import fit_tubes, fixed_to
 
 NOISE = 0.003
 
@@ -98,3 +98,11 @@ def test_a_bare_pole_in_the_row_of_masts(facts, name):
 def test_poles_that_face_each_other_across_the_line(facts, name):
     pair = pole("pole 1", {"faces": ["pole 2"]}, **facts), pole("pole 2", {"faces": ["pole 1"]}, **facts)
     assert classes(*pair) == {"pole 1": name, "pole 2": name}
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_tubes_are_drawn_on_to_their_pole_but_not_through_each_other(side):
+    top, strut, steady = [(0.4, 8.0), (3.0, 8.0)], [(0.4, 6.2), (3.0, 7.5)], [(1.1, 6.5), (3.0, 6.5)]
+    tubes = [np.array([(0, side * left, up) for left, up in ends[::side]]) for ends in (top, strut, steady)]
+    roots = [tube[::side][0] for tube in fixed_to(tubes, np.zeros(3), np.array([0, 0, 9.0]))]
+    assert np.array(roots) == pytest.approx(np.array([(0, 0, 8), (0, 0, 6), (0, side * 1.1, 6.5)]))

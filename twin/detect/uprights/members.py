@@ -25,7 +25,7 @@ from twin.detect.uprights.planes import (
     plane_at,
     steps_in,
 )
-from twin.detect.uprights.poles import SURROUNDS, Pole, foliage_about
+from twin.detect.uprights.poles import HEAD_REACH, SURROUNDS, Pole, foliage_about
 from twin.detect.uprights.robust import limits, middle_of
 from twin.detect.uprights.standing import Standing
 
@@ -91,13 +91,16 @@ def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | No
         finding, hung = _beam(plane, points, right, left, tracks)
     else:
         root = max(right, left, key=abs) if not legs else legs[0][0]
-        at = np.array([0, root, points[2].min()])
-        finding = plane.finding("Arm", at, points, plane.tubes(points, 4), tracks)
-        tip = left if root == right else right
-        finding.facts |= {"length": left - right, "tipOffset": math.copysign(1, root) * tip}
         if not legs and (unseen := _unseen_pole(plane, points, root, poles)):
             poles.append(unseen)
             legs = [(root, unseen)]
+        at = np.array([0, root, points[2].min()])
+        finding = plane.finding("Arm", at, points, plane.tubes(points, 4, poles=[pole for _, pole in legs]), tracks)
+        tip = left if root == right else right
+        finding.facts |= {"length": left - right, "tipOffset": math.copysign(1, root) * tip}
+    for offset, pole in legs:
+        if _is_members_end(plane, points, offset, pole):
+            pole.drop_head()
     finding.facts["thicket"] = max(_thicket(points, around[:, high]), _deck(plane))
     middle = plane.frame.outer((0, (right + left) / 2, 0))
     return Member(middle, [pole for _, pole in legs], finding, hung), min(right, -1), max(left, 1)
@@ -122,6 +125,16 @@ def _legs(plane: Plane, poles: list[Pole], right: float, left: float, gap: float
     if len(legs) == 2 and max(lost for *_, lost in legs) > gap:
         legs.remove(max(legs, key=lambda leg: leg[2]))
     return [(offset, pole) for offset, pole, _ in legs]
+
+
+def _is_members_end(plane: Plane, points: Floats, offset: float, pole: Pole) -> bool:
+    """Whether a leg's head is only the end of the member with these points: level with it, and on its side alone."""
+    if pole.head is None:
+        return False
+    low = plane.frame.local(plane.standing.stretch.frame.local(np.array(pole.head.axis[0])))
+    behind = math.copysign(1, offset) * (low[1] - offset) + pole.head.width / 2
+    beside = points[2, abs(points[1] - offset) < HEAD_REACH]
+    return bool(behind < pole.finding.body[0].width / 2 + STEP and (beside > low[2] - STEP).any())
 
 
 def _beam(plane: Plane, points: Floats, right: float, left: float, tracks: list[int]) -> tuple[Finding, list[Finding]]:

@@ -1,6 +1,7 @@
 """Finds where the space over a track is crossed, and the upright plane that the crossing lies in."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from ontology.findings import Bar, Fact, Finding, track_key
 from twin.detect.path import Floats
 from twin.detect.uprights.cover import Frame, Lane
+from twin.detect.uprights.poles import Pole
 from twin.detect.uprights.robust import limits
 from twin.detect.uprights.standing import Standing
-from twin.detect.uprights.tubes import fit_tubes
+from twin.detect.uprights.tubes import fit_tubes, fixed_to
 
 LOWEST, HIGHEST = 4.3, 13.0  # m over the rails: from the top of the trains to the top of a head span
 OVER = 2.8  # m to either side of a track in which members are looked for; masts stand about there
@@ -51,8 +53,12 @@ class Plane:
             uncertainty=math.hypot(self.standing.stretch.noise, STEP / 2),
         )
 
-    def tubes(self, points: Floats, most: int, size: float = TUBE) -> list[Bar]:
-        return [self.bar(ends, size, size, tube=True) for ends in fit_tubes(points, most)]
+    def tubes(self, points: Floats, most: int, size: float = TUBE, poles: Sequence[Pole] = ()) -> list[Bar]:
+        """Those that come up to one of `poles` are drawn on to its axis."""
+        tubes = fit_tubes(points, most)
+        for pole in poles:
+            tubes = fixed_to(tubes, self.frame.local(pole.foot), self.frame.local(pole.top))
+        return [self.bar(ends, size, size, tube=True) for ends in tubes]
 
 
 def steps_in(left: Floats) -> int:

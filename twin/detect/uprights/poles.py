@@ -30,6 +30,7 @@ PLATFORM = 0.25, 1.4  # m over the rails, from the lowest platforms to the highe
 PLATFORM_EDGE = 2.2  # m from the track's centre, which is just past the edge of any
 FORMATION = 0.6  # m under the rails: a rail, a sleeper and their ballast
 SHORTEST = 1.8  # m; anything lower is a fence post or a marker
+HEADLESS: dict[str, Fact] = {"poleHeadHeight": 0.0, "poleHeadWidth": 0.0, "poleHeadDepth": 0.0}
 
 
 @dataclass
@@ -37,6 +38,12 @@ class Pole:
     foot: Floats  # in the stretch's frame
     top: Floats
     finding: Finding
+    head: Bar | None = None
+
+    def drop_head(self) -> None:
+        self.finding.body = [bar for bar in self.finding.body if bar is not self.head]
+        self.finding.facts |= HEADLESS
+        self.head = None
 
 
 def find_poles(standing: Standing) -> list[Pole]:
@@ -146,7 +153,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
             "height": math.hypot(height / len(heights), stretch.noise, 0.05),
         },
     )
-    return Pole(foot, top, finding)
+    return Pole(foot, top, finding, *head_bars)
 
 
 def _unbroken(heights: Floats, short: Floats) -> Floats:
@@ -165,7 +172,7 @@ def _head(
     bare = np.flatnonzero(-np.diff(points[2], prepend=height) > 1.5 * SLICE)
     points = points[:, : bare[0] if len(bare) else None]
     if points.shape[1] < 3:
-        return {"poleHeadHeight": 0.0, "poleHeadWidth": 0.0, "poleHeadDepth": 0.0}, []
+        return HEADLESS, []
     low, high = limits(points)
     low[1], high[1], high[2] = min(low[1], 0), max(high[1], 0), height
     depth, width, tall = np.maximum(high - low - 2 * standing.stretch.noise, 0.01).round(3).tolist()

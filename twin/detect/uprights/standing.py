@@ -9,6 +9,7 @@ from twin.detect.path import Floats
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Frame, Stretch
 from twin.detect.uprights.grids import DEEPEST, KNEE, PLOT, TALLEST, VOXEL, Ints, Points
+from twin.detect.uprights.haze import solid
 from twin.scans.cloud import Cloud, box
 
 DENSITY = 1000.0  # points/m²; leaves a few hundred on a pole, however dense the scan
@@ -75,7 +76,11 @@ def standing_in(stretch: Stretch, cloud: Cloud, buffer: Points) -> Standing:
     raised = buffer[:, : grids.keep_raised(buffer, count, half, ground)]
     points = raised.take(np.argsort(raised[0]), axis=1).astype(float)
     points[2] += middle
-    return Standing(stretch, half, ground + np.float32(middle), points, _short(stretch, points, half[0]))
+    spine = stretch.spine
+    places = np.array([points[0], points[1] - np.interp(points[0], *spine.line[:2]), points[2] - spine.up(points[0])])
+    if (kept := solid(places, 2 * length)) is not None:
+        points, places = points[:, kept], places[:, kept]
+    return Standing(stretch, half, ground + np.float32(middle), points, _short(places, half[0]))
 
 
 def _ground(low: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -97,12 +102,11 @@ def _extreme(plots: NDArray[np.float32], seen: NDArray[np.bool_], reach: int, si
     return sign * plots
 
 
-def _short(stretch: Stretch, points: Floats, half_length: float) -> NDArray[np.bool_]:
-    spine, short = stretch.spine, np.empty(points.shape[1], bool)
+def _short(places: Floats, half_length: float) -> NDArray[np.bool_]:
+    short = np.empty(places.shape[1], bool)
     if len(short):
-        left, up = points[1] - np.interp(points[0], *spine.line[:2]), points[2] - spine.up(points[0])
-        rows, columns = (np.floor(values / VOXEL).astype(np.int64) for values in (left, up))
+        rows, columns = (np.floor(values / VOXEL).astype(np.int64) for values in places[1:])
         rows, columns = rows - rows.min() + 1, columns - columns.min() + 1
         section = np.zeros((rows.max() + 2, columns.max() + 2), np.int64)
-        grids.mark_short((points[0] + half_length).astype(np.int64), rows, columns, section, short)
+        grids.mark_short((places[0] + half_length).astype(np.int64), rows, columns, section, short)
     return short

@@ -10,6 +10,7 @@ SLOPES = np.radians(np.arange(-60, 61, 4))
 BAND = 0.16  # m, the width of a line
 SHORTEST, GAP = 0.7, 1.2  # m
 FEWEST = 4  # points
+BRACKET = 0.3  # m along the track; a tube farther from its pole's axis is on a cross arm, and keeps its place
 
 
 def fit_tubes(points: Floats, most: int) -> list[Floats]:
@@ -37,3 +38,25 @@ def fit_tubes(points: Floats, most: int) -> list[Floats]:
             tubes.append(middle + (ends - middle[1])[:, None] * slope)
             free &= abs(points[2] - middle[2] - (points[1] - middle[1]) * slope[2]) > BAND
     return tubes
+
+
+def fixed_to(tubes: list[Floats], foot: Floats, top: Floats) -> list[Floats]:
+    """With those that end within a gap of a pole drawn on to its axis, and the nearest in any case.
+
+    The points next to a pole cannot be told from its own, and it hides some. A tube that starts on another stays.
+    """
+    gaps = [abs(tube[:, 1] - top[1]) for tube in tubes]
+    reach = max(GAP, min((gap.min() for gap in gaps), default=0))
+    fixed = [tube.copy() for tube in tubes]
+    for tube, gap in zip(fixed, gaps, strict=True):
+        root, way = tube[gap.argmin()], tube[1] - tube[0]
+        nearer = (other for other, its in zip(tubes, gaps, strict=True) if its.min() < gap.min() - BAND)
+        if gap.min() <= reach and not any(
+            abs(np.interp(root[1], *other.T[1:]) - root[2]) < 2 * BAND for other in nearer
+        ):
+            up = min(root[2] + (top[1] - root[1]) * way[2] / way[1], top[2])
+            on_axis = foot + (top - foot) * (up - foot[2]) / (top[2] - foot[2])
+            if abs(on_axis[0] - root[0]) > BRACKET:
+                on_axis[0] = root[0]
+            root[:] = on_axis
+    return fixed
