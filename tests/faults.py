@@ -63,7 +63,7 @@ def faulty():
     lineside.add_platform(scene, scene.misplaced(first, [-1e4, 20, 1e4], left=0.045, up=0.24), 5, 35, RIGHT)
     scene.obstruct(first, 300, -1.5, 2.5)
     scene.shape_ballast(first, 165, 10, -0.25)
-    scene.shape_ballast(second, 70, 16, 0.125)
+    scene.shape_ballast(second, 70, 16, 0.16)
     scene.plant_tree(110, -10.0, 14.0, 2.0)
     scene.plant_tree(270, -2.8, 2.6, 1.0)
     feeder = scene.things("wires", role="feeder")[1].fields["path"]
@@ -93,7 +93,7 @@ def faulty():
         ("platform_offset", first, 20, 1.435 / 2 + lineside.PLATFORM_EDGE - 0.045, 0.005),
         ("clearance", first, 300, 1.5 - 1.645, 0.01),
         ("ballast_missing", first, 165, 0.25 * 10 / 2 * 3.4, 0.9),  # the profile's top is 3.2 m wide
-        ("ballast_excess", second, 70, (0.125 * 16 / 2 - 0.02 * 12) * 2.5, 0.5),  # between the sleepers' ends
+        ("ballast_excess", second, 70, (0.16 * 16 / 2 - 0.02 * 12) * 2.5, 0.5),  # between the sleepers' ends
         ("tree_fall", first, 110, 14.0 - (10.0 - 0.75), 0.7),
         ("vegetation_track", first, 270, 2.8 - 1.0 - 1.645 + 0.1, 0.3),  # the cant tilts the outline away
         ("tree_fall", second, 210, 9.3 - 5.75, 0.7),  # the bough's height, less its distance from the rail

@@ -15,6 +15,7 @@ from twin.detect.tracks import find_tracks
 from twin.scans.survey import open_survey
 from twin.scans.tiles import tiled
 from twin.simulate import LEFT, RIGHT, Label, Scene, design, lineside, overhead, parallel, survey
+from twin.simulate.faults import Faulty
 from twin.simulate.mesh import boxes, foliage
 
 SENSORS = ["mobile", "drone", "aircraft"]
@@ -79,6 +80,21 @@ def test_platform_edges_are_measured_in_the_canted_frame(tmp_path, sensor, toler
             error = abs(platform.facts[fact] - true)
             assert error < tolerance
             assert error <= 3 * platform.fact_uncertainty[fact]
+
+
+@pytest.mark.parametrize("sensor", ["mobile", "aircraft"])
+def test_ballast_heaped_to_the_rail_tops_is_no_crossing(tmp_path, sensor):
+    axis = design(STRAIGHT, heading=0.4)
+    scene = Faulty(Scene(axis, seed=3, corridor=(-11.0, 11.0)))
+    middle, outer = scene.add_track(axis, ridden=True), scene.add_track(parallel(axis, 4.2))
+    scene.add_track(parallel(axis, -4.2))
+    for track, station, height in (outer, 20, 0.16), (middle, 45, 0.19), (middle, 70, 0.19), (outer, 70, 0.19):
+        scene.shape_ballast(track, station, 16, height)
+    lineside.add_level_crossing(scene, 95, 5.0)
+    kinds, findings = structures(survey(scene, tmp_path / "scan", sensor=sensor))
+    assert sum(finding.shape == "Panel" for finding in findings) >= 4
+    assert [asset.facts["width"] for asset in kinds["level_crossing"]] == pytest.approx([5.0], abs=0.5)
+    assert sum(bed.facts["length"] for bed in kinds["ballast_bed"]) == pytest.approx(3 * (110 - 5), abs=5)
 
 
 @pytest.mark.parametrize("sensor", SENSORS)

@@ -78,11 +78,12 @@ def _sweep(strip: Strip, first: int, last: int) -> Sweep:
 
 def _shapes(strip: Strip, sweeps: list[Sweep]) -> Shapes:
     census = Census.of(np.hstack([sweep.counts for sweep in sweeps]))
+    panels = find_panels(strip, census)
     return Shapes(
         find_ledges(strip, census),
-        find_panels(strip, census),
+        panels,
         find_screens(strip, np.vstack([sweep.crests for sweep in sweeps])),
         find_covers(strip, census),
         find_bulks(strip, census),
-        find_beds(strip, census, np.vstack([sweep.sections for sweep in sweeps])),
+        find_beds(strip, census, np.vstack([sweep.sections for sweep in sweeps]), panels),
     )

@@ -12,6 +12,7 @@ from twin.detect.path import Floats
 from twin.detect.series import runs
 from twin.detect.structures.census import CLEAR_OF_RAILS, Census, slices
 from twin.detect.structures.measures import cells, divided, stated, steps, trust
+from twin.detect.structures.panels import Panel
 from twin.detect.structures.strip import BOX, STEP, Points, Strip
 
 PIECE = BOX * STEP  # m along the track that give one cross-section
@@ -68,12 +69,15 @@ def _layers(points: Points, roll: Floats, inner: float, layers: NDArray[np.int16
     return count
 
 
-def find_beds(strip: Strip, census: Census, pieces: Floats) -> list[Finding]:
+def find_beds(strip: Strip, census: Census, pieces: Floats, panels: list[Panel]) -> list[Finding]:
     """Wherever the track is not paved over. A hidden or buried piece takes after its neighbours."""
     places = PIECE * (np.arange(len(pieces)) + 0.5)
     middles = STEP * (np.arange(census.bed.shape[1]) + 0.5)
     on_track = (middles > strip.extent[0]) & (middles < strip.extent[1])
     paved = np.convolve(census.paved, np.ones(5), "same") > 2
+    for first, last in runs(paved):
+        if any(panel.heaped and first <= panel.station / STEP <= last for panel in panels):
+            paved[first:last] = False
     seen = (pieces[:, 0] < 0) & (np.interp(places, middles, on_track & ~paved) > 0.5)
     if not seen.any():
         return []

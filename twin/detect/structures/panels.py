@@ -17,6 +17,9 @@ BESIDE = 0.55  # m outside the gauge faces to which the surface keeps to the pla
 AROUND = 6.0  # m before and after it in which the open track is measured
 SEARCH = 12.0  # m to either side over which it is followed
 KERB = 0.12  # m between one half metre and the next that ends it; ballast lies 0.2 m below a road
+VERGE = 1.75, 2.5  # m outside the gauge faces: past a bed's shoulder, and short of the next track's rails
+MADE_UP = 0.06  # m over the verge before and after it, from which a surface goes on there; a stone's size
+PAVING, SHARP = 0.003, 0.01  # m: the roughness of asphalt or panels at most, and the noise under which that shows
 APRON, THICKNESS = 3.0, 0.15  # m, of the body: beyond the outer tracks' centres, and assumed
 DENSITY = 200.0  # points/m²
 FEWEST = 15  # points
@@ -27,6 +30,12 @@ class Panel(Part):
     rise: float
     roughness: float
     points: int
+    falls: tuple[float, float]  # to the right and to the left
+
+    @property
+    def heaped(self) -> bool:
+        """Whether it is the bed's own stones: it ends at a shoulder, and does not show as smooth."""
+        return max(self.falls) > KERB and not (self.roughness < PAVING and self.strip.track.noise < SHARP)
 
 
 def find_panels(strip: Strip, census: Census) -> list[Panel]:
@@ -50,7 +59,25 @@ def _measure(strip: Strip, start: float, end: float) -> Panel | None:
     rise = float(np.median(up[on & inside]) - max(np.median(up[end]) for end in around))
     rough = roughness(along[on], left[on], up[on], strip.track.noise)
     reach = _reach(strip, origin + middle, length, skew)
-    return Panel(strip, origin + middle, length, skew, reach, rise, rough, int(on.sum()))
+    right_fall, left_fall = (_fall(strip, origin + middle, length, skew, side) for side in (-1, 1))
+    return Panel(strip, origin + middle, length, skew, reach, rise, rough, int(on.sum()), (right_fall, left_fall))
+
+
+def _fall(strip: Strip, station: float, length: float, skew: float, side: int) -> float:
+    """How far under the rails the verge lies beside a panel. 0 where it is hidden, or made up as for a road."""
+    near, far = (side * (strip.half_gauge + offset) for offset in VERGE)
+    half = length / 2 + AROUND + abs(skew * far)
+    along, left, up = strip.points((station - half, station + half), (near, far), (-2.0, 1.5), DENSITY / 4)
+    ahead = along - half - skew * left
+    on_axis = abs(ahead) < max(length / 4, STEP)
+    if not on_axis.any():
+        return 0.0
+    level = np.median(up[on_axis])
+    around = [np.median(up[end]) for end in (ahead < -length / 2 - 1, ahead > length / 2 + 1) if end.any()]
+    if around and level - np.mean(around) > MADE_UP:
+        return 0.0
+    # A road may keep to the plane of canted rails, or level out.
+    return max(-float(max(level, np.median(strip.canted(station, left[on_axis], up[on_axis])[1]))), 0.0)
 
 
 def _reach(strip: Strip, station: float, length: float, skew: float) -> tuple[float, float]:
@@ -90,6 +117,7 @@ def _finding(parts: list[Panel]) -> Finding:
             skewAngle=np.median([part.angle for part in parts]),
             riseOverBed=np.median([part.rise for part in parts]),
             runsOnFor=min(reach - part.strip.half_gauge for part, _, reach in ends),
+            fallBeside=max(part.falls[side > 0] for part, side, _ in ends),
             roughness=np.median([part.roughness for part in parts]),
             depthBasis="assumed",
         ),
