@@ -16,10 +16,10 @@ from twin.detect.site import Site
 from twin.detect.tracks import find_tracks
 from twin.network.junctions import find_junctions
 from twin.network.topology import build_topology
-from twin.pipeline import _track
 from twin.scans.survey import open_survey
 from twin.scans.tiles import tiled
 from twin.simulate import SCENES, scenes
+from twin.surveying import _track
 
 TWIN = "6f1c1d52-0d0b-4c58-9f0e-3a5a1b0c7e11"
 ORIGIN = (500_000.0, 5_400_000.0, 120.0)
@@ -60,7 +60,8 @@ def surveyed(scans, turned=False):
 def _found(tiles, pool, turned):
     measured = find_tracks(tiles, pool, lambda *_: None)
     site = Site(tiles, [track.reversed() for track in measured[::-1]] if turned else measured, pool)
-    findings = [*find_junctions(site.tracks), *find_lineside(site, lambda *_: None)]
+    with ThreadPoolExecutor(1) as driver:
+        findings = [*find_junctions(site.tracks), *find_lineside(site, driver, lambda *_: None)]
     site.locate(findings)
     assets = name_assets(TWIN, [_track(track, i, TWIN) for i, track in enumerate(site.tracks)], findings)
     assets.topology = build_topology(TWIN, [track.path for track in site.tracks], assets)

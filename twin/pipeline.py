@@ -2,45 +2,30 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
-
-import numba
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from exporters.graph import resolve_base_iri
 from ontology.changes import Change
 from ontology.errors import RailtwinError
-from ontology.findings import asset_id, track_key
 from ontology.manifest import Epoch, Manifest
-from ontology.model import Assets, Basis, Track, TrackUncertainty
-from ontology.naming import name_assets
+from ontology.model import Assets
 from ontology.rules import check_rules
 from twin.admission import check_base_iri, check_date, note_old_scans, repeated_epoch
 from twin.change import gather_evidence, update
-from twin.detect.lineside import find_lineside
-from twin.detect.measured import MeasuredTrack
-from twin.detect.site import Site
-from twin.detect.tracks import Progress, find_tracks
-from twin.fit import fit_alignment
-from twin.measure import Corridor, gather_corridor
+from twin.detect.tracks import Progress
+from twin.measure import Corridor
 from twin.measure.control import check_control, read_control
 from twin.measure.files import read_bytes
 from twin.measure.lines import lines_of
-from twin.network.junctions import find_junctions
-from twin.network.topology import build_topology
-from twin.scans.chunk import Chunk
 from twin.scans.survey import Survey, open_survey
-from twin.scans.tiles import tiled
-from twin.store import Twin, is_fresh, new_twin, republish, rules_in_force, twin_id, updating, write_twin
-from twin.store.epochs import CLASSIFIER, CONTROL, CORRIDOR
+from twin.store import Twin, is_fresh, new_twin, republish, rules_in_force, updating, write_twin
+from twin.store.epochs import CONTROL, CORRIDOR
+from twin.surveying import surveying
 
 if TYPE_CHECKING:
     from twin.learn.in_twin import Learner
-
-DECIMALS = 4  # lengths are stored to a tenth of a millimetre
 
 
 Scans = Sequence[str | Path] | str | Path
@@ -53,16 +38,6 @@ class Synced(NamedTuple):
     @property
     def changes(self) -> list[Change]:
         return [] if self.repeats else self.twin.changes
-
-
-class Seen(NamedTuple):
-    """What one survey shows, taken by itself."""
-
-    twin_id: str
-    epoch: Epoch
-    assets: Assets
-    site: Site
-    files: dict[str, bytes]  # for the epoch to keep
 
 
 def build(
@@ -92,9 +67,9 @@ def build(
     survey = open_survey(scans, crs)
     learner = _learner(model, survey)
     with new_twin(out) as staging:
-        with _surveying(survey, _epoch(1, survey, date, crs), rule_files, learner, staging, workers, progress) as seen:
+        with surveying(survey, _epoch(1, survey, date, crs), rule_files, learner, staging, workers, progress) as seen:
             evidence = gather_evidence(seen.site, seen.assets)
-            files = _for_inspection(gather_corridor(seen.site), control, seen.assets) | seen.files
+            files = _for_inspection(seen.corridor.result(), control, seen.assets) | seen.files
         base = resolve_base_iri(base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
         with _stage("Writing the twin", progress):
@@ -140,14 +115,14 @@ def sync(
         if old.corrections.line.model_fields_set:
             old.present.inspect()  # nor should a fault in a file that they name
         with (
-            _surveying(survey, epoch, rule_files, learner, old.path, workers, progress) as seen,
+            surveying(survey, epoch, rule_files, learner, old.path, workers, progress) as seen,
             _stage("Comparing", progress),
         ):
             try:
                 new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
             except RailtwinError as error:
                 raise RailtwinError(f"{survey.files[0].path}: {error}") from error
-            corridor = gather_corridor(seen.site)
+            corridor = seen.corridor.result()
             moved = corridor.moved(new.registration.move) if new.registration else corridor
             files = _for_inspection(moved, control, new.assets) | seen.files
         note_old_scans(old, seen.epoch.sources)
@@ -157,38 +132,6 @@ def sync(
             return Synced(
                 write_twin(old.path, manifest, new.assets, rule_files, kept, new.changes, new.registration, files)
             )
-
-
-@contextmanager
-def _surveying(
-    survey: Survey,
-    epoch: Epoch,
-    rules: list[Path],
-    learner: "Learner | None",
-    scratch: Path,
-    workers: int | None,
-    progress: Progress,
-) -> Iterator[Seen]:
-    """From points to named assets. The site's points can be looked up until the block ends."""
-    with _threads(workers) as pool:
-        hashing = pool.submit(survey.sources)
-        with tiled(_counted(survey, progress), scratch, pool) as tiles:
-            measured = [track.rounded_to(survey.resolution) for track in find_tracks(tiles, pool, progress)]
-            site = Site(tiles, measured, pool)
-            findings = [*find_junctions(measured), *find_lineside(site, progress)]
-            site.locate(findings)
-            if learner:
-                learner.tell(findings, site, scratch, progress)
-            sources = hashing.result()
-            identity = twin_id(sources)
-            tracks = []
-            for track in pool.map(_track, measured, range(len(measured)), [identity] * len(measured)):
-                tracks.append(track)
-                progress("Fitting alignments", len(tracks), len(measured))
-            assets = name_assets(identity, tracks, findings, rules)
-            assets.topology = build_topology(identity, [track.path for track in measured], assets)
-            resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, measured)})
-            yield Seen(identity, resolved, assets, site, {CLASSIFIER: learner.to_bytes()} if learner else {})
 
 
 def _learner(model: str | Path | None, survey: Survey) -> "Learner | None":
@@ -223,53 +166,3 @@ def _stage(name: str, progress: Progress) -> Iterator[None]:
     progress(name, 0, 1)
     yield
     progress(name, 1, 1)
-
-
-@contextmanager
-def _threads(workers: int | None) -> Iterator[Executor]:
-    if workers is not None and workers < 1:
-        raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
-    pool = ThreadPoolExecutor(workers or numba.config.NUMBA_DEFAULT_NUM_THREADS)  # the cores that this process may use
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _counted(survey: Survey, progress: Progress) -> Iterator[Chunk]:
-    done = 0
-    progress("Reading points", 0, survey.point_count)
-    for chunk in survey.chunks():
-        yield chunk
-        done += len(chunk.xyz)
-        progress("Reading points", done + survey.left_out, survey.point_count)
-
-
-def _track(track: MeasuredTrack, index: int, twin: str) -> Track:
-    def stored(values: np.ndarray) -> list:
-        return (values.round(DECIMALS) + 0.0).tolist()
-
-    lateral, vertical, gauge, cant = stored(track.sigma.T)
-    return Track(
-        id=asset_id(twin, track_key(index)),
-        name=track_key(index).capitalize(),
-        confidence=round(track.confidence, 2),
-        nominal_gauge=track.nominal_gauge,
-        head_width=round(track.head_width, DECIMALS),
-        head_width_basis="measured" if track.head_width_measured else "assumed",
-        centreline=stored(track.centreline),
-        gauge=stored(track.gauge),
-        cant=stored(track.cant),
-        basis=np.array(get_args(Basis))[track.basis].tolist(),
-        uncertainty=TrackUncertainty(lateral=lateral, vertical=vertical, gauge=gauge, cant=cant),
-        alignment=fit_alignment(track.centreline, track.cant, track.sigma[:, [0, 1, 3]]),
-    )
-
-
-def _settings(survey: Survey, tracks: list[MeasuredTrack]) -> dict[str, Any]:
-    return {
-        "points_left_out": survey.left_out,
-        "coordinate_step": survey.resolution,
-        "nominal_gauges": sorted({track.nominal_gauge for track in tracks}),
-        "noise_on_rails": round(float(np.median([track.noise for track in tracks])), DECIMALS) if tracks else None,
-    }

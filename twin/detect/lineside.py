@@ -1,6 +1,7 @@
 """Runs the detectors of everything that stands by, over or across the tracks."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 
 from ontology.findings import Finding
 from twin.detect.cables import find_cables, link_supports
@@ -16,12 +17,13 @@ DETECTORS: dict[str, Callable[[Site], list[Finding]]] = {
 }
 
 
-def find_lineside(site: Site, progress: Progress) -> list[Finding]:
-    """Nothing, where there is no track."""
+def find_lineside(site: Site, drivers: Executor, progress: Progress) -> list[Finding]:
+    """Nothing, where there is no track. Side by side, one detector's Python runs while another's kernels do."""
+    running = {stage: drivers.submit(detect, site) for stage, detect in DETECTORS.items() if site.tracks}
     findings: list[Finding] = []
-    for stage, detect in DETECTORS.items() if site.tracks else ():
+    for stage, found in running.items():
         progress(stage, 0, 1)
-        findings += detect(site)
+        findings += found.result()
         progress(stage, 1, 1)
     link_supports(findings)
     return findings

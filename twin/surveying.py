@@ -1,0 +1,129 @@
+"""What one survey shows: from its points to named assets."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+
+import numba
+import numpy as np
+
+from ontology.errors import RailtwinError
+from ontology.findings import asset_id, track_key
+from ontology.manifest import Epoch
+from ontology.model import Assets, Basis, Track, TrackUncertainty
+from ontology.naming import name_assets
+from twin.detect.lineside import find_lineside
+from twin.detect.measured import MeasuredTrack
+from twin.detect.site import Site
+from twin.detect.tracks import Progress, find_tracks
+from twin.fit import fit_alignment
+from twin.measure import Corridor, gather_corridor
+from twin.network.junctions import find_junctions
+from twin.network.topology import build_topology
+from twin.scans.chunk import Chunk
+from twin.scans.survey import Survey
+from twin.scans.tiles import tiled
+from twin.store import twin_id
+from twin.store.epochs import CLASSIFIER
+
+if TYPE_CHECKING:
+    from twin.learn.in_twin import Learner
+
+DECIMALS = 4  # lengths are stored to a tenth of a millimetre
+DRIVERS = 4  # threads that share work out to the others and gather it: the detectors and the inspection's pass
+
+
+class Seen(NamedTuple):
+    """What one survey shows, taken by itself."""
+
+    twin_id: str
+    epoch: Epoch
+    assets: Assets
+    site: Site
+    corridor: Future[Corridor]
+    files: dict[str, bytes]  # for the epoch to keep
+
+
+@contextmanager
+def surveying(
+    survey: Survey,
+    epoch: Epoch,
+    rules: list[Path],
+    learner: "Learner | None",
+    scratch: Path,
+    workers: int | None,
+    progress: Progress,
+) -> Iterator[Seen]:
+    """From points to named assets. The site's points can be looked up until the block ends."""
+    with _threads(1 if workers == 1 else DRIVERS) as drivers, _threads(workers) as pool:
+        hashing = pool.submit(survey.sources)
+        with tiled(_counted(survey, progress), scratch, pool) as tiles:
+            measured = [track.rounded_to(survey.resolution) for track in find_tracks(tiles, pool, progress)]
+            site = Site(tiles, measured, pool)
+            findings = [*find_junctions(measured), *find_lineside(site, drivers, progress)]
+            corridor = drivers.submit(gather_corridor, site)  # beside the fitting and naming, which use one core
+            site.locate(findings)
+            if learner:
+                learner.tell(findings, site, scratch, progress)
+            sources = hashing.result()
+            identity = twin_id(sources)
+            tracks = []
+            for track in drivers.map(_track, measured, range(len(measured)), [identity] * len(measured)):
+                tracks.append(track)
+                progress("Fitting alignments", len(tracks), len(measured))
+            assets = name_assets(identity, tracks, findings, rules)
+            assets.topology = build_topology(identity, [track.path for track in measured], assets)
+            resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, measured)})
+            yield Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
+
+
+@contextmanager
+def _threads(workers: int | None) -> Iterator[Executor]:
+    if workers is not None and workers < 1:
+        raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
+    pool = ThreadPoolExecutor(workers or numba.config.NUMBA_DEFAULT_NUM_THREADS)  # the cores that this process may use
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _counted(survey: Survey, progress: Progress) -> Iterator[Chunk]:
+    done = 0
+    progress("Reading points", 0, survey.point_count)
+    for chunk in survey.chunks():
+        yield chunk
+        done += len(chunk.xyz)
+        progress("Reading points", done + survey.left_out, survey.point_count)
+
+
+def _track(track: MeasuredTrack, index: int, twin: str) -> Track:
+    def stored(values: np.ndarray) -> list:
+        return (values.round(DECIMALS) + 0.0).tolist()
+
+    lateral, vertical, gauge, cant = stored(track.sigma.T)
+    return Track(
+        id=asset_id(twin, track_key(index)),
+        name=track_key(index).capitalize(),
+        confidence=round(track.confidence, 2),
+        nominal_gauge=track.nominal_gauge,
+        head_width=round(track.head_width, DECIMALS),
+        head_width_basis="measured" if track.head_width_measured else "assumed",
+        centreline=stored(track.centreline),
+        gauge=stored(track.gauge),
+        cant=stored(track.cant),
+        basis=np.array(get_args(Basis))[track.basis].tolist(),
+        uncertainty=TrackUncertainty(lateral=lateral, vertical=vertical, gauge=gauge, cant=cant),
+        alignment=fit_alignment(track.centreline, track.cant, track.sigma[:, [0, 1, 3]]),
+    )
+
+
+def _settings(survey: Survey, tracks: list[MeasuredTrack]) -> dict[str, Any]:
+    return {
+        "points_left_out": survey.left_out,
+        "coordinate_step": survey.resolution,
+        "nominal_gauges": sorted({track.nominal_gauge for track in tracks}),
+        "noise_on_rails": round(float(np.median([track.noise for track in tracks])), DECIMALS) if tracks else None,
+    }
