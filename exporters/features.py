@@ -16,7 +16,7 @@ from ontology.vocabulary import PREFIXES
 TRACK = PREFIXES["rt"] + "Track"
 LISTS = ("switches", "crossings", "masts", "wires", "objects")  # in the order of Assets.named
 COMMON = ("number", "id", "name", "list", "class", "type", "kind", "confidence", "uncertainty", "x", "y", "z")
-LOCATING = ("nearestTrack", "station", "offset")
+LOCATING = ("chainage", "nearestTrack", "station", "offset")
 RESERVED = ("fid", "geom", "twin")  # columns that the formats add
 DECIMALS = 4  # a tenth of a millimetre, as in the twin
 UNDATED = datetime.date(1970, 1, 1)  # some headers must give a day, and the clock's would change the bytes

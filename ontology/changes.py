@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ontology.alignment import Floats
 from ontology.findings import Fact, Point
@@ -11,12 +11,14 @@ from ontology.findings import Fact, Point
 BLEND = 12.0  # m, the deviation of the bell that weighs places; they lie about this far apart
 PATCH = 128  # m, the side of the squares that are worked out at a time
 
+Happening = Literal["added", "removed", "moved", "tilted", "unobserved"]
+
 
 class Change(BaseModel):
     """One real change. The parts of an asset fold into its entry."""
 
     id: str
-    change: Literal["added", "removed", "moved", "tilted", "unobserved"]
+    change: Happening
     kind: str  # track, switch, mast, wire, ballast, vegetation, or an object's kind
     position: Point  # the foot, or the spot of most change
     asset: str | None = None  # its id; None for ballast and vegetation
@@ -26,8 +28,15 @@ class Change(BaseModel):
     unit: Literal["m", "rad", "m3"] | None = None
     track: str | None = None  # the id of the track that `stations` are on
     stations: tuple[float, float] | None = None
+    # From and to along the line, as for findings. It follows from the owner's word, so no epoch stores it.
+    chainage: tuple[float, float] | None = Field(default=None, exclude_if=lambda value: value is None)
     facts: dict[str, Fact] = {}  # such as slew and settlement
     parts: list[str] = []  # ids of the assets that changed with it
+
+
+def patch_name(kind: str, track: str) -> str:
+    """What a change that belongs to no asset is called."""
+    return f"{kind.capitalize()} by {track}"
 
 
 class Registration(BaseModel):
@@ -37,7 +46,7 @@ class Registration(BaseModel):
     anchors: int
     mean_shift: Point  # that was added to the survey's coordinates
     largest_shift: float
-    residual: float  # rms at the anchors, the surer ones weighing more
+    residual: float  # rms at the anchors, the surer ones weighing more; it means nothing without any
     places: list[Point] = []  # in the survey's own coordinates, where `shifts` hold; in between they are interpolated
     shifts: list[Point] = []
     warnings: list[str] = []

@@ -55,11 +55,11 @@ def test_a_terminal_gets_a_bar_and_an_empty_twin_says_so(tmp_path):
         ("build . -o twin", "damaged.laz: "),
         ("build good.laz -o notes.txt", "notes.txt: is a file"),
         ("build good.laz -o twin --date 14.03.2026", "--date 14.03.2026"),
-        ("build good.laz -o twin --workers 0", "--workers"),
+        ("build good.laz -o twin --workers 0", "--workers 0: give 1 to"),
         ("build good.laz", "--out"),
         ("bild", "No such command"),
         ("query . tracks", "not a twin"),
-        ("query . tracks --format xml", "--format"),
+        ("query . tracks --format xlsx", "--format xlsx: use one of table, csv"),
         ("simulate out --scene moon", "no scene 'moon'"),
     ],
 )

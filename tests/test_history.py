@@ -78,7 +78,9 @@ def test_the_shipped_queries_tell_the_history(later):
     assert [(r["epoch"], r["lean_mm_per_m"]) for r in rows if r["asset"] == "Mast 2"] == [(1, 5), (2, 30)]
     assert [[r["epoch"] for r in rows if r["asset"] == name] for name in ("Mast 3", "Cabinet 2")] == [[1], [2]]
     assert [r["count"] for r in twin.query(later.path, "epochs").rows if r["class"] == RT + "Mast"] == [5, 4]
-    changes = [(r["date"], r["change"], r["name"], r["from_m"]) for r in twin.query(later.path, "changes").rows]
+    changes = [
+        (r["date"], r["change"], r["name"], r["from_chainage_m"]) for r in twin.query(later.path, "changes").rows
+    ]
     assert len(changes) == 4
     assert ("2025-05-14", "moved", "Track 1", 90) in changes
     gone = "SELECT ?a ?n { ?a a rt:FormerAsset ; prov:wasInvalidatedBy/prov:wasInformedBy/rt:epoch ?n }"
@@ -116,7 +118,14 @@ def test_the_ifc_marks_what_changed(later):
 
 def test_the_summary_gives_the_registration_and_each_change(later):
     text = summaries.synced(Synced(later))
-    for part in "epoch 2 added", "2025-05-14", "+20 mm east, -10 mm north", "4.0 mm", "Track 1, 90 to 110 m", "25 mm/m":
+    for part in (
+        "epoch 2 added",
+        "2025-05-14",
+        "+20 mm east, -10 mm north",
+        "4.0 mm",
+        "Track 1, chainage 90 to 110 m",
+        "25 mm/m",
+    ):
         assert part in text
     assert "1 added, 1 moved, 1 removed, 1 tilted" in summaries.logged(twin.log(later.path))
     assert [each["change"] for each in json.loads((later.path / "changes.json").read_text())][:2] == [

@@ -36,12 +36,12 @@ def folder(tmp_path_factory):
     ("name", "count", "first"),
     [
         ("tracks", 1, {"track": NAME, "length_m": 300, "nominal_gauge_mm": 1435, "seen_percent": 97}),
-        ("curves", 1, {"start_m": 110, "end_m": 190, "radius_m": 600, "hand": "left", "cant_mm": 120}),
+        ("curves", 1, {"start_station_m": 110, "end_station_m": 190, "radius_m": 600, "hand": "left", "cant_mm": 120}),
         ("alignment", 5, {"element": "line", "length_m": 50, "start_radius_m": None}),
-        ("gradients", 3, {"end_m": 100, "start_height_m": 120, "start_permille": 8}),
+        ("gradients", 3, {"end_station_m": 100, "start_height_m": 120, "start_permille": 8}),
         ("gauge", 1, {"basis": "measured", "length_m": 290, "min_mm": 1435, "mean_mm": 1435, "max_mm": 1453}),
-        ("wide-gauge", 1, {"start_m": 120, "end_m": 130, "gauge_mm": 1453}),
-        ("bridged", 1, {"start_m": 200, "end_m": 210}),
+        ("wide-gauge", 1, {"start_station_m": 120, "end_station_m": 130, "gauge_mm": 1453}),
+        ("bridged", 1, {"start_station_m": 200, "end_station_m": 210}),
         ("scans", 1, {"date": "2024-05-14", "file": "line.laz", "points": 200_000}),
     ],
 )

@@ -125,7 +125,7 @@ def test_names_stay_text_in_every_part(show):
     inspection.design = [DesignMatch(track=track, alignment=MARKUP, start=0, end=9, largest_slew=0, largest_lift=None)]
     manifest.epochs[0].sources[0].path = "C:\\private\\line.laz"
     manifest.epochs.append(manifest.epochs[0].model_copy(update={"number": 2}))
-    changes = [Change(id="c", change="tilted", size=0.02, unit="rad", track=track, stations=(5, 5), **named)]
+    changes = [Change(id="c", change="tilted", size=0.02, unit="rad", track=track, chainage=(12005, 12005), **named)]
     fit = Registration(basis=MARKUP, anchors=3, mean_shift=(0, 0, 0), largest_shift=0.04, residual=0.002)
     with show(assets, inspection, manifest, changes=changes, registration=fit) as page:
         assert cells(page, "changes")[:6] == ["Tilted", "Mast", MARKUP, MARKUP, "12+005", "20.0 mm/m"]

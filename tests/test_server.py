@@ -32,6 +32,7 @@ def test_assets_are_listed_filtered_and_paged(server, railway):
     masts = server.send("/api/assets", **{"class": "Mast", "track": "track 1"}).json["items"]
     assert [(m["name"], m["station"]) for m in masts] == [(m.name, m.facts["station"]) for m in railway.masts]
     assert server.send("/api/assets", **{"class": "Mast", "track": "Track 2"}).json["total"] == 0
+    assert server.send("/api/assets", **{"class": "LampPost"}).json["total"] == 0
     assert server.send("/api/assets", **{"class": "rt:Asset"}).json["total"] >= len(railway.named())
 
 
@@ -58,6 +59,9 @@ def test_findings_are_listed_and_filtered(server):
         ("/api/assets?epoch=9", 404, "from 1 to 1"),
         ("/api/assets?limit=10001", 422, "10000"),
         ("/api/changes?offset=-1", 422, "offset"),
+        ("/api/changes?change=aded", 422, "'added'"),
+        ("/api/findings?quantity=guage", 422, "did you mean 'gauge'"),
+        ("/api/assets?class=Masst", 422, "did you mean 'Mast'"),
         ("/api/downloads/twin.json", 404, "model.ifc"),
         ("/api/downloads/..%2Fcorrections.toml", 404, "Not Found"),
         ("/docs", 404, "Not Found"),

@@ -80,7 +80,8 @@ def explain(twin: Twin | str | Path, asset: str) -> Explanation:
     twin = twin if isinstance(twin, Twin) else Twin(twin)
     twin.repair()
     things = {thing.id: thing for thing in _things(twin.assets)}
-    directory = Directory(((thing.id, thing.name) for thing in things.values()), twin.manifest.base_iri)
+    names = ((thing.id, thing.name) for thing in things.values())
+    directory = Directory(names, twin.manifest.base_iri, twin.names_ever())
     return Explanation(things[directory.find(asset, twin.path)], twin.assets)
 
 

@@ -12,10 +12,13 @@ MOST_SHOWN = 8
 
 
 class Directory:
-    """Of (id, name) pairs. An id may come with several names."""
+    """Of (id, name) pairs. An id may come with several names. `former` pairs find nothing, but explain why not."""
 
-    def __init__(self, entries: Iterable[tuple[str, str]], base_iri: str) -> None:
+    def __init__(
+        self, entries: Iterable[tuple[str, str]], base_iri: str, former: Iterable[tuple[str, str]] = ()
+    ) -> None:
         self._base_iri = base_iri
+        self._former = {fold(name): asset for asset, name in former}
         self._names: dict[str, str] = {}
         self._ids: dict[str, set[str]] = defaultdict(set)
         for asset, name in dict.fromkeys(entries):
@@ -39,6 +42,12 @@ class Directory:
         if len(found) > 1:
             ids = some([f"{each} ({self._names[each]})" for each in found])
             raise RailtwinError(f"{where}: {text!r} fits {len(found)} assets; give one of {ids}")
+        if not found and (asset := self._former.get(fold(text))):
+            if asset in self._names:
+                raise RailtwinError(f"{where}: {text!r} is now called {self._names[asset]!r}; use that name")
+            raise RailtwinError(
+                f"{where}: {text!r} is no longer in the twin; `railtwin query TWIN assets` lists what is"
+            )
         if not found:
             near = difflib.get_close_matches(text.strip().capitalize(), list(self._names.values()), 1)
             mend = f"did you mean {near[0]!r}?" if near else "`railtwin query TWIN assets` lists them"

@@ -1,5 +1,6 @@
 """What `sync`, `log`, `undo` and `refresh` print."""
 
+import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,7 @@ def synced(result: "Synced") -> str:
         return f"{twin.path}: unchanged, as it has these scans already, from epoch {result.repeats.number}"
     points = sum(source.points for source in last.sources)
     lines = [f"{twin.path}: epoch {last.number} added, from {points:,} points", dated(last)]
-    if last.crs_name and twin.manifest.crs:
+    if twin.manifest.crs and last.crs_name not in (None, twin.manifest.crs.name):
         lines.append(one_line(f"Coordinates: converted from {last.crs_name} to {twin.manifest.crs.name}"))
     before, after = twin.present.history[-2:]
     if after.registration:
@@ -48,7 +49,7 @@ def logged(log: "Log") -> str:
     for epoch, record in zip(log.epochs, log.twin.present.history, strict=True):
         fit, points = record.registration, sum(source.points for source in epoch.sources)
         when = [str(epoch.number), str(epoch.date or "unknown"), epoch.date_from or ""]
-        shift = [f"{fit.largest_shift * 1000:.0f}", f"{fit.residual * 1000:.1f}"] if fit else ["", ""]
+        shift = [f"{fit.largest_shift * 1000:.0f}", f"{fit.residual * 1000:.1f}"] if fit and fit.anchors else ["", ""]
         changes = _counted(record.changes) if epoch.number > 1 else "first survey"
         rows.append([*when, str(len(epoch.sources)), str(points), *shift, changes])
     text = table(["epoch", "date", "from", "scans", "points", "shift mm", "residual mm", "changes"], rows).rstrip()
@@ -65,17 +66,22 @@ def undone(twin: "Twin") -> str:
 
 def refreshed(twin: "Twin") -> str:
     counts = [f"{len(entries)} {name}" for name, entries in twin.corrections if isinstance(entries, list) and entries]
+    line = twin.corrections.line.model_dump(by_alias=True, exclude_unset=True)
+    counts += [f"[line] {', '.join(line)}"] * bool(line)
     return f"{twin.path}: up to date, with " + (
         f"these corrections: {', '.join(counts)}" if counts else "no corrections"
     )
 
 
 def _registration(fit: "Registration") -> list[str]:
+    warnings = [f"Warning: {warning}" for warning in fit.warnings]
+    if not fit.anchors:
+        return [f"Registration: none, with {fit.basis}", *warnings]
     east, north, up = (f"{round(part * 1000):+d}" for part in fit.mean_shift)
     return [
         f"Registration: on {fit.basis} ({fit.anchors} anchors), with a residual of {fit.residual * 1000:.1f} mm",
         f"Shift: {east} mm east, {north} mm north, {up} mm up in the mean; {fit.largest_shift * 1000:.0f} mm at most",
-        *(f"Warning: {warning}" for warning in fit.warnings),
+        *warnings,
     ]
 
 
@@ -88,8 +94,9 @@ def _counted(changes: list["Change"]) -> str:
 
 def _row(change: "Change", tracks: dict[str, str]) -> list[str]:
     where = "{:.1f} {:.1f}".format(*change.position)
-    if change.stations and change.track in tracks:
-        where = f"{tracks[change.track]}, {' to '.join(dict.fromkeys(f'{each:.0f}' for each in change.stations))} m"
+    if (ends := change.chainage or change.stations) and change.track in tracks:
+        metres = dict.fromkeys(str(math.floor(each + 0.5)) for each in ends)  # halves go up, as in SPARQL
+        where = f"{tracks[change.track]}, {'chainage' if change.chainage else 'station'} {' to '.join(metres)} m"
     sizes = [_size(value, change.unit) for value in (change.size, change.level_of_detection)]
     return [change.change, change.kind, change.name, where, *sizes]
 

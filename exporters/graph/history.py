@@ -26,7 +26,10 @@ def history_resources(twin_id: str, history: Sequence[Record], geometries: Geome
         }
         if fit := record.registration:
             facts: dict[str, Value] = {"rt:registrationBasis": fit.basis, "rt:anchorCount": fit.anchors}
-            facts |= {"rt:largestShift": fit.largest_shift, "rt:registrationResidual": fit.residual}
+            facts |= {
+                "rt:largestShift": fit.largest_shift,
+                "rt:registrationResidual": fit.residual if fit.anchors else None,
+            }
             yield Resource(own(twin_id, "survey", number), (), facts)
         for change in record.changes:
             details = [
@@ -51,6 +54,7 @@ def history_resources(twin_id: str, history: Sequence[Record], geometries: Geome
 
 def _change(change: Change, geometries: Geometries) -> dict[str, Value]:
     start, end = change.stations or (None, None)
+    first, last = change.chainage or (None, None)
     return {
         "rdfs:label": f"{change.name} {change.change}",
         "rt:change": change.change,
@@ -64,6 +68,8 @@ def _change(change: Change, geometries: Geometries) -> dict[str, Value]:
         "rt:alongTrack": own(change.track) if change.track else None,
         "rt:fromStation": start,
         "rt:toStation": end,
+        "rt:startChainage": first,
+        "rt:endChainage": last,
         **dict(zip(("rt:x", "rt:y", "rt:z"), change.position, strict=True)),
         **geometries.add(change.id, [change.position]),
     }

@@ -47,4 +47,6 @@ def _values(change: Change) -> Values:
             values[name] = measure(MEASURES[change.unit], size)
     if change.stations:
         values |= {"FromStation": length(change.stations[0]), "ToStation": length(change.stations[1])}
+    if change.chainage:
+        values |= {"FromChainage": length(change.chainage[0]), "ToChainage": length(change.chainage[1])}
     return values

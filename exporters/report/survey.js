@@ -1,7 +1,7 @@
 // The owner's data against the twin, the changes, and the survey's quality.
 
 function changePlace(change) {
-  const [start, end] = change.stations?.map(station => chainageAt(change.track, station)) ?? [];
+  const [start, end] = change.chainage ?? [];
   const chainage = start == null ? null : (start + end) / 2;
   return {position: change.position, text: `${change.name}: ${change.change}`, track: change.track, chainage, start, end};
 }
@@ -18,7 +18,7 @@ function showChanges() {
   const columns = [
     ["Change", change => capital(change.change)], ["Kind", change => capital(change.kind.replaceAll("_", " "))],
     ["What", change => change.name], ["Track", change => nameOf(change.track)],
-    ["km", ({track, stations}) => [...new Set(stations?.map(each => kilometres(chainageAt(track, each), 0)))].join(" to "), "number"],
+    ["km", ({chainage}) => [...new Set(chainage?.map(each => kilometres(each, 0)))].join(" to "), "number"],
     ["Size", change => changeSize(change, change.size), "number"],
     ["Detectable from", change => changeSize(change, change.level_of_detection), "number"],
   ];
@@ -26,7 +26,7 @@ function showChanges() {
     make("p", {}, `${counted(twin.changes.length, "change")} since epoch ${before.number} (${before.date ?? "undated"}).`),
     ...twin.changes.length
       ? [table(columns, twin.changes, {filters: columns.slice(0, 2), onPick: change => pickAndGo(changePlace(change))})] : [],
-    ...fit ? [`Registration: ${fit.basis}. The survey was moved by up to ${inMillimetres(fit.largest_shift)} mm, which ` +
+    ...fit ? [!fit.anchors ? `Registration: none, with ${fit.basis}.` : `Registration: ${fit.basis}. The survey was moved by up to ${inMillimetres(fit.largest_shift)} mm, which ` +
       `leaves ${inMillimetres(fit.residual)} mm (rms) at ${counted(fit.anchors, "anchor")}.`,
       ...fit.warnings.map(text => `${capital(text)}.`)].map(note) : []);
 }

@@ -1,4 +1,4 @@
-"""Cuts and extends an alignment. What it already describes stays as it is, since chainage runs along it."""
+"""Cuts and extends an alignment. What it already describes stays as it is, since stations run along it."""
 
 from typing import TypeVar
 

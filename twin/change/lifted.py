@@ -19,6 +19,8 @@ DENSITY = 400.0  # points/m²
 def bare(ledger: Ledger, site: Site, course: Course, unseen: Mask) -> Mask:
     """The vertices among `unseen` at which both rails' places show the bed, with nothing standing on it."""
     path, found = course.path, np.zeros(len(unseen), bool)
+    if not ledger.registered.shows_twin:
+        return found
     cloud, out = site.tiles.cloud(), np.empty((3, 1 << 15), np.float32)
     for stretch in runs(unseen & (ledger.later.ground_seen(path.points, 0.0) > 0), path.stations, PIECE, PIECE):
         pieces = np.array_split(

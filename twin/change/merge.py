@@ -10,6 +10,7 @@ from ontology.errors import RailtwinError
 from ontology.model import Asset, Assets
 from twin.change.evidence import Evidence
 from twin.change.gather import gather
+from twin.change.ground import blank_known, shows_same_ground
 from twin.change.land import merge_land
 from twin.change.ledger import Ledger
 from twin.change.lengthy import REACHES, merge_lengthy
@@ -45,8 +46,12 @@ def update(twin_id: str, epoch: int, before: Assets, evidence: Evidence, seen: A
     lines = _within_survey([np.array(track.centreline) for track in before.tracks], tiles)
     registered = register(before, seen)
     seen = moved(seen, registered.registration)
-    lines += [np.array(track.centreline) for track in seen.tracks]
-    now = gather(site, lines, registered.registration, evidence)
+    own = [np.array(track.centreline) for track in seen.tracks]
+    now = gather(site, lines + own, registered.registration, evidence)
+    if not (registered.registration.anchors or shows_same_ground(evidence, now, lines)):
+        blank_known(evidence, now)
+        registered = registered._replace(shows_twin=False)
+        registered.registration.warnings.append("it shows no ground that matches the twin's bed, so nothing is removed")
     numbers = {label: max(n, evidence.numbers.get(label, 0)) for label, n in highest_numbers(before).items()}
     witnesses = Witness(evidence, is_crisp(before), seen.named()), Witness(now, is_crisp(seen), before.named())
     ledger = Ledger(before, seen, registered, *witnesses, Namer(twin_id, epoch, evidence.numbers | numbers))
@@ -99,7 +104,7 @@ def _by_shape(
 
 
 def _listed(ledger: Ledger, network: Network) -> list[Change]:
-    """With their chainage, in its order. What went unobserved along with its track is part of that track's entry."""
+    """With their stations, in that order. What went unobserved along with its track is part of that track's entry."""
     hidden = [each for each in ledger.changes if (each.change, each.kind) == ("unobserved", "track")]
     known, changes = {asset.id: asset for asset in ledger.before.named()} | ledger.assets, []
     for entry in ledger.changes:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.changes import patch_name
 from twin.change.ledger import Ledger
 from twin.change.places import close_pairs
 from twin.change.relations import Network
@@ -43,7 +44,7 @@ def tell(
         change,
         kind,
         np.average(places, axis=0, weights=volumes),
-        f"{kind.capitalize()} by {track.name}",
+        patch_name(kind, track.name),
         size=volumes.sum(),
         level_of_detection=lod,
         unit="m3",

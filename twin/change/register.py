@@ -22,6 +22,7 @@ AGAIN = 0.1  # m of shift after which things are paired anew
 RAIL_STEP = 10.0  # m between readings of a track: its errors are alike over less
 RESTLESS = 0.003  # m that rails and wires move with heat and traffic
 NOTABLE = 0.02  # m of shift that gets a warning: more than a controlled survey is off
+UNREGISTERED = "the survey could not be registered, and stays where it lies: how far off the twin that is, is unknown"
 
 Reading = tuple[
     Floats, Floats, float, float, float, float, int
@@ -31,6 +32,7 @@ Reading = tuple[
 class Registered(NamedTuple):
     registration: Registration
     sigma: Floats  # at its places: across the track, and in height
+    shows_twin: bool = True  # False if neither anchors nor the ground show that the survey is of the twin's place
 
     def doubt(self, points: Floats) -> Floats:
         """(n, 2): the deviations of the registration, across the track and in height."""
@@ -42,6 +44,7 @@ class Registered(NamedTuple):
 def register(before: Assets, seen: Assets) -> Registered:
     """With nothing in common, the survey stays where it lies."""
     nothing = Registration(basis="nothing in common", anchors=0, mean_shift=(0, 0, 0), largest_shift=0, residual=0)
+    nothing.warnings = [UNREGISTERED]
     result = Registered(nothing, np.empty((0, 2)))
     if not (before.tracks and seen.tracks):
         return result
@@ -75,7 +78,9 @@ def _described(places: Floats, shifts: Floats, used: np.ndarray, residual: float
     largest, warnings = float(np.linalg.norm(shifts, axis=1).max()), []
     if largest > NOTABLE:
         warnings.append(f"the survey lay up to {largest * 1000:.0f} mm off the twin, and was moved onto it")
-    if poles + supports < 4:
+    if not poles + supports + rails:
+        warnings.append("the survey could not be registered: how far off the twin it lies is unknown")
+    elif poles + supports < 4:
         warnings.append("too little stands still in both surveys: track that moved evenly over 150 m or more is missed")
     return Registration(
         basis=", ".join(f"{count} {what}" for count, what in parts if count) or "nothing that agrees",

@@ -35,7 +35,7 @@ class Network:
             self._lines.append((line, np.r_[0, path.stations[some], path.length]))
 
     def place(self, track: int, points: Floats) -> Floats:
-        """(3, n): chainage, offset to the left and height over the rails; NaN out of reach."""
+        """(3, n): station, offset to the left and height over the rails; NaN out of reach."""
         line, stations = self._lines[track]
         along, left, up = line.place(points)
         return np.array([self.tracks[track].start_station + np.interp(along, line.stations, stations), left, up])
@@ -93,7 +93,7 @@ def reworded(reason: Reason, names: dict[str, str]) -> Reason:
 
 
 def _locate(ledger: Ledger, network: Network) -> None:
-    """An asset keeps its chainage, unless it is new, was measured anew, or has lost its track."""
+    """An asset keeps its station, unless it is new, was measured anew, or has lost its track."""
     assets = list(ledger.assets.values())
     positions = np.array([asset.position for asset in assets]).reshape(-1, 3)
     own = np.array([network.number.get(asset.relations.get(NEAREST, [""])[0], -1) for asset in assets], int)

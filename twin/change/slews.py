@@ -60,7 +60,7 @@ def compare_track(ledger: Ledger, track: Track, course: Course, pairing: Pairing
             level_of_detection=lods[clarity[:, peak].argmax(), peak],
             unit="m",
             track=track.id,
-            stations=chainage(track, stations, each),
+            stations=span(track, stations, each),
             facts={"slew": round(float(slew), DECIMALS), "settlement": round(float(-lift), DECIMALS)},
         )
     better = views.shown & (~views.known | (new[:, [LATERAL, HEIGHT]] < BETTER * old[:, [LATERAL, HEIGHT]]).all(1))
@@ -73,7 +73,7 @@ def compare_track(ledger: Ledger, track: Track, course: Course, pairing: Pairing
     return course if np.array_equal(rows, old) else Course(rows)
 
 
-def chainage(track: Track, stations: Floats, stretch: slice) -> tuple[float, float]:
+def span(track: Track, stations: Floats, stretch: slice) -> tuple[float, float]:
     first, last = (track.start_station + stations[[stretch.start, stretch.stop - 1]]).round(2).tolist()
     return first, last
 

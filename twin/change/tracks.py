@@ -10,7 +10,7 @@ from twin.change.lifted import PIECE, bare
 from twin.change.lines import Mask, Spare, counterparts, distance, nearby, pair, runs, spares, subdivided, within
 from twin.change.places import DECIMALS, point
 from twin.change.sightings import DENSE
-from twin.change.slews import Views, chainage, compare_track
+from twin.change.slews import Views, compare_track, span
 from twin.detect.measured import BRIDGED, MEASURED, STUB
 from twin.detect.path import Floats, Path
 from twin.detect.site import Site
@@ -96,7 +96,7 @@ def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Vie
     for change, stretches in (("removed", runs(gone, stations)), ("unobserved", hidden)):
         for each in stretches:
             middle = course.path.points[(each.start + each.stop) // 2]
-            _tell(ledger, change, track, middle, chainage(track, stations, each))
+            _tell(ledger, change, track, middle, span(track, stations, each))
     return gone
 
 
@@ -123,7 +123,7 @@ def _tell_if_new(ledger: Ledger, track: Track, points: Floats, path: Path) -> No
     clear &= ledger.earlier.open_over(points)
     for each in runs(clear, along, 2 * SHORTEST_GAP, PIECE)[:1] if ledger.earlier.crisp else ():
         if clear[each].mean() > 0.8:
-            _tell(ledger, "added", track, points[len(points) // 2], chainage(track, along, slice(0, len(along))))
+            _tell(ledger, "added", track, points[len(points) // 2], span(track, along, slice(0, len(along))))
 
 
 def _extend(track: Track, course: Course, rows: Floats, at_start: bool, source: Path) -> tuple[Track, Course]:
@@ -145,7 +145,7 @@ def _extend(track: Track, course: Course, rows: Floats, at_start: bool, source: 
 
 
 def _pieces(ledger: Ledger, track: Track, course: Course, lifted: Mask) -> list[tuple[Track, Course]]:
-    """What is left of a track. The longest piece is still that track, and all keep their chainage."""
+    """What is left of a track. The longest piece is still that track, and all keep their stations."""
     if not lifted.any():
         return [(track, course)]
     stations = course.path.stations

@@ -5,7 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ontology.errors import RailtwinError
+
 MAX_WORKERS = 1024
+
+
+def _check_workers(workers: int | None) -> int | None:
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise RailtwinError(f"--workers {workers}: give 1 to {MAX_WORKERS}, or leave it out to use every core")
+    return workers
+
 
 Folder = Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")]
 Scans = Annotated[list[str], Argument(metavar="SCAN", help="LAS or LAZ files, folders or patterns.")]
@@ -24,7 +33,7 @@ Classifier = Annotated[
     Path | None, Option("--model", metavar="MODEL", help="A point classifier, whose classes become facts for rules.")
 ]
 Workers = Annotated[
-    int | None, Option(min=1, max=MAX_WORKERS, metavar="N", help="Threads to use. [default: one per core]")
+    int | None, Option(callback=_check_workers, metavar="N", help="Threads to use. [default: one per core]")
 ]
 When = Annotated[
     str | None, Option(metavar="N|YYYY-MM-DD", help="The twin as it was after that epoch, or on that day.")

@@ -3,7 +3,7 @@
 import datetime
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast, get_args
 
 import typer
 from typer import Argument, Option
@@ -86,12 +86,16 @@ def refresh(folder: Folder) -> None:
 def query(
     folder: Folder,
     text: Annotated[str, Argument(metavar="QUERY", help="SPARQL, a .rq file, or the name of a shipped query.")],
-    form: Annotated[Format, Option("--format", "-f", help="turtle is for CONSTRUCT and DESCRIBE.")] = "table",
+    form: Annotated[
+        str, Option("--format", "-f", metavar="|".join(get_args(Format)), help="turtle is for CONSTRUCT and DESCRIBE.")
+    ] = "table",
     epoch: When = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="Stop the query after this long.")] = TIME_LIMIT,
 ) -> None:
     """Ask a twin's graph a question."""
-    answer = twin.query(folder, text, epoch=epoch, timeout=timeout).text(form)
+    if form not in get_args(Format):
+        raise RailtwinError(f"--format {form}: use one of {', '.join(get_args(Format))}; a spreadsheet opens csv")
+    answer = twin.query(folder, text, epoch=epoch, timeout=timeout).text(cast(Format, form))
     typer.echo(answer if form == "table" else answer.encode(), nl=False)  # files are UTF-8 on every system
 
 

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 from ontology.history import Record
 from ontology.model import Assets
+from twin.corrections.names import refuse_shared_names
 from twin.corrections.schema import Corrections, read_corrections
 
 if TYPE_CHECKING:
     from twin.store import Twin
 
-__all__ = ["Corrections", "correct", "read_corrections"]
+__all__ = ["Corrections", "correct", "read_corrections", "refuse_shared_names"]
 
 
 def correct(twin: "Twin", corrections: Corrections) -> tuple[Assets, list[Record]]:

@@ -8,6 +8,7 @@ from ontology.history import Record, State
 from ontology.model import Asset, Assets, Topology, Track
 from ontology.naming import describe_class, describe_property, make_asset
 from twin.corrections.adding import locate, owners_reason
+from twin.corrections.names import renamed
 from twin.corrections.resolving import Edits
 
 Thing = TypeVar("Thing", Asset, Track)
@@ -52,6 +53,7 @@ def corrected_assets(surveyed: Assets, edits: Edits) -> Assets:
 
 def corrected_record(record: Record, edits: Edits) -> Record:
     """Nothing is told of a deleted asset, nor of a survey's finding one that the owner had added."""
+    record = renamed(record, edits.names)
     changes = [
         _change(change, edits)
         for change in record.changes
@@ -93,7 +95,7 @@ def _topology(topology: Topology, edits: Edits, gone: set[str]) -> Topology:
 
 def _change(change: Change, edits: Edits) -> Change:
     change, asset = change.model_copy(), change.asset or ""
-    change.asset, change.name = edits.ids.get(asset, change.asset), edits.names.get(asset, change.name)
+    change.asset = edits.ids.get(asset, change.asset)
     change.parts = [edits.ids.get(part, part) for part in change.parts if part not in edits.deleted]
     if change.track in edits.deleted:
         change.track = change.stations = None
@@ -107,5 +109,5 @@ def _change(change: Change, edits: Edits) -> Change:
 def _state(state: State, edits: Edits) -> State:
     if state.id not in edits.names and state.id not in edits.classes:
         return state
-    name, iri = edits.names.get(state.id, state.name), edits.classes.get(state.id, state.type)
-    return state.model_copy(update={"id": edits.ids.get(state.id, state.id), "name": name, "type": iri})
+    iri = edits.classes.get(state.id, state.type)
+    return state.model_copy(update={"id": edits.ids.get(state.id, state.id), "type": iri})

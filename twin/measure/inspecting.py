@@ -38,12 +38,13 @@ class Owner:
     design: Path | None = None
     control: Path | None = None
     control_content: bytes | None = None  # of that file, if it has been read
+    source: str | None = None  # where all this is written, for a message
 
 
 def inspect(assets: Assets, corridors: Iterable[Corridor] = (), owner: Owner | None = None) -> Inspection:
     """`corridors` are in the twin's frame, the latest first. A bad file of the owner's raises RailtwinError."""
     owner = owner or Owner()
-    limits = load_limits(owner.limits, owner.speed, owner.outline)
+    limits = load_limits(owner.limits, owner.speed, owner.outline, owner.source)
     lines = lines_of(assets.tracks, owner.chainage, owner.chainage_at, owner.chainage_falls)
     result = Inspection(criteria=limits.criteria)
     result.register_match = match_register(owner.register, assets, lines) if owner.register else None

@@ -73,13 +73,17 @@ class Limits:
         return found
 
 
-def load_limits(path: Path | None = None, speed: float | None = None, outline: str | None = None) -> Limits:
+def load_limits(
+    path: Path | None = None, speed: float | None = None, outline: str | None = None, source: str | None = None
+) -> Limits:
+    """`source` is where `speed` and `outline` are written, and takes the blame for them."""
+    file = path or SHIPPED.name
     shipped = _read(SHIPPED, {})
     own = _read(path, shipped.ballast.model_dump()) if path else _File(ballast=shipped.ballast)
     classes, used = sorted(own.speeds or shipped.speeds, key=lambda each: each.up_to), speed or SPEED
     if not 0 < used <= classes[-1].up_to:
         raise RailtwinError(
-            f"{path or SHIPPED.name}: has limits up to {classes[-1].up_to:g} km/h, and the line speed is {used:g}; "
+            f"{(speed and source) or file}: the speed is {used:g}, and the limits go up to {classes[-1].up_to:g} km/h; "
             "correct the speed, or add a [[speeds]] class to a limits file of your own"
         )
     below = [0, *(each.up_to for each in classes if each.up_to < used)]
@@ -89,8 +93,10 @@ def load_limits(path: Path | None = None, speed: float | None = None, outline: s
     outlines = shipped.outlines | own.outlines
     name = outline or next(iter(own.outlines), OUTLINE)
     if name not in outlines:
+        name = next((each for each in reversed(outlines) if each.casefold() == name.casefold()), name)
+    if name not in outlines:
         raise RailtwinError(
-            f"{path or SHIPPED.name}: has no outline {name!r}; choose one of {', '.join(outlines)}, "
+            f"{source or file}: there is no outline {name!r}; choose one of {', '.join(outlines)}, "
             "or draw it under [outlines] in a limits file of your own"
         )
     criteria = Criteria(

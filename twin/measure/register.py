@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from ontology.errors import RailtwinError
+from ontology.history import State
 from ontology.inspection import RegisterRow
-from ontology.model import Asset, Assets
+from ontology.model import Asset, Assets, Track
 from twin.detect.path import Floats
 from twin.measure.files import Place, read_places
 from twin.measure.lines import Line, in_plan
@@ -50,6 +51,7 @@ def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[Regist
         if i in matches:
             row.status, row.asset, row.distance = "matched", things[matches[i][0]].id, matches[i][1]
         rows.append(row)
+    rows += _match_tracks([row for row in rows if row.kind == "track"], lines)
     for thing, own in ((things[j], kinds[j]) for j in sorted(free)):
         if not own.keys().isdisjoint(wanted):
             rows.append(
@@ -60,14 +62,28 @@ def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[Regist
     return rows
 
 
-def with_names(assets: Assets, register: list[RegisterRow], kept: set[str]) -> Assets:
-    """The assets by the register's names, but for those whose ids are `kept`."""
-    names = {row.asset: row.name for row in register if row.status == "matched" and row.name and row.asset not in kept}
+def names_of(register: list[RegisterRow], former: list[State], assets: Assets) -> dict[str, str]:
+    """By id. A row that matches nothing names the `former` asset of its kind that stood there."""
+    names = {row.asset: row.name for row in reversed(register) if row.status == "matched" and row.asset and row.name}
+    free = [row for row in register if row.asset is None and row.name]
+    points, pairs = np.array([row.position for row in free]).reshape(-1, 3), []
+    for state in former:
+        kinds, distances = _labels(state.type, assets), _distances(points, np.array([state.position]))
+        near = np.flatnonzero(distances < SAME_PLACE)
+        pairs += [(distances[i], i, state.id) for i in near if SYNONYMS.get(free[i].kind, free[i].kind) in kinds]
+    taken = set()
+    for _, i, asset in sorted(pairs):
+        if i not in taken and asset not in names:
+            names[asset] = free[i].name
+            taken.add(i)
+    return names
 
-    def named(each: Asset) -> Asset:
+
+def with_names(assets: Assets, names: dict[str, str]) -> Assets:
+    def named(each: Asset | Track) -> Asset | Track:
         return each.model_copy(update={"name": names[each.id]}) if each.id in names else each
 
-    homes = ("switches", "crossings", "masts", "objects")
+    homes = ("tracks", "switches", "crossings", "masts", "objects")
     return assets.model_copy(update={home: [*map(named, getattr(assets, home))] for home in homes})
 
 
@@ -81,10 +97,29 @@ def nowhere_near(path: Path, place: Place, line: Line) -> str:
 
 def _kinds(asset: Asset, assets: Assets) -> dict[str, None]:
     """What a register may call it, the most exact first."""
-    lineage = assets.classes[asset.type].lineage if asset.type in assets.classes else []
-    labels = [assets.classes[iri].label.lower().replace(" ", "_") for iri in lineage if iri in assets.classes]
+    labels = _labels(asset.type, assets)
     names = [*labels, *([asset.kind] if hasattr(asset, "kind") else []), *[""] * (asset.shape in ANY)]
     return dict.fromkeys(SYNONYMS.get(name, name) for name in names)
+
+
+def _labels(of_class: str | None, assets: Assets) -> list[str]:
+    lineage = assets.classes[of_class].lineage if of_class in assets.classes else []
+    labels = (assets.classes[iri].label.lower().replace(" ", "_") for iri in lineage if iri in assets.classes)
+    return [SYNONYMS.get(label, label) for label in labels]
+
+
+def _match_tracks(rows: list[RegisterRow], lines: list[Line]) -> list[RegisterRow]:
+    """Each row takes the nearest track, as a register may list one in sections. Returns the tracks that none took."""
+    for row in rows:
+        away = [float(_distances(line.path.points, np.array([row.position])).min()) for line in lines]
+        if min(away, default=np.inf) < SAME_PLACE:
+            row.status, row.asset, row.distance = "matched", lines[np.argmin(away)].track.id, round(min(away), 2)
+    taken = {row.asset for row in rows}
+    return [
+        RegisterRow(status="extra", name=track.name, kind="track", asset=track.id, position=track.centreline[0])
+        for track in (line.track for line in lines)
+        if rows and track.id not in taken
+    ]
 
 
 def _distances(points: Floats, spots: Floats) -> Floats:

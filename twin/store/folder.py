@@ -56,6 +56,10 @@ class Twin:
     def present(self) -> Present:
         return derive(self)
 
+    def names_ever(self) -> list[tuple[str, str]]:
+        """Each asset's id with its name in any epoch, as surveyed and as the owner has it."""
+        return [(state.id, state.name) for record in (*self.records, *self.present.history) for state in record.states]
+
     def at(self, when: When | None) -> "Twin":
         """The twin as an earlier epoch left it."""
         if when is None:

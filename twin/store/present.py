@@ -45,17 +45,16 @@ class Present:
 
 def derive(twin: "Twin") -> Present:
     """The one place where what the surveys found meets what the owner says."""
-    from twin.corrections import correct
+    from twin.corrections import correct, refuse_shared_names
+    from twin.store.inspecting import by_chainage, inspect_twin, named_by_register
 
     assets, history = correct(twin, twin.corrections)
     if twin.corrections.line.register_:
-        from twin.store.inspecting import named_by_register
-
-        assets = named_by_register(twin, assets)
+        assets, history = named_by_register(twin, assets, history)
+    refuse_shared_names(twin, assets)
+    assets, history = by_chainage(twin, assets, history)
 
     def inspect() -> "Inspection":
-        from twin.store.inspecting import inspect_twin
-
         return inspect_twin(twin, assets)
 
     return Present(twin.manifest, assets, history, inspect, twin.evidence if twin.evidence_file else None)

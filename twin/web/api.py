@@ -1,21 +1,23 @@
 """The REST API, under /api."""
 
 import datetime
+import difflib
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 
 from exporters.features import TRACK
-from ontology.changes import Change
+from ontology.changes import Change, Happening
 from ontology.findings import Point
-from ontology.inspection import Defect, Verdict
+from ontology.inspection import QUANTITIES, Defect, Verdict
 from ontology.manifest import Crs
 from ontology.model import Asset, Assets, Mast, Object, Switch, Track, Wire
-from ontology.vocabulary import property_iri
+from ontology.vocabulary import RT, property_iri
 from twin.exporting import export
 from twin.queries import shipped_queries
 from twin.store import DERIVED, Twin
@@ -62,6 +64,7 @@ class Listed(BaseModel):
     confidence: float
     position: Point = Field(description="Its foot; a track's start.")
     track: str | None = Field(None, description="The id of the nearest track.")
+    chainage: float | None = Field(None, description="Metres along the line, as for findings.")
     station: float | None = Field(None, description="Metres from that track's start.")
 
 
@@ -89,6 +92,8 @@ def assets(
     """Tracks, and then all other assets."""
     every, on = view.twin.assets, _id(view, track)
     wanted = of_class and property_iri(of_class.removeprefix("rt:"))
+    if wanted:
+        _refuse_unknown("class", wanted.removeprefix(RT), [iri.removeprefix(RT) for iri in view.classes])
     rows = [_listed(each) for each in view.things.values() if not wanted or wanted in _classes(every, each)]
     return window.of([row for row in rows if on in (None, row.track)])
 
@@ -104,12 +109,14 @@ def findings(
     view: Viewed, window: Windowed, verdict: Verdict | None = None, quantity: str | None = None, track: OnTrack = None
 ) -> dict:
     """Where a limit is passed, or the scan cannot tell; the worst first. Lengths are metres."""
+    if quantity is not None:
+        _refuse_unknown("quantity", quantity, QUANTITIES)
     wanted = {"verdict": verdict, "quantity": quantity, "track": _id(view, track)}
     return window.of(_fitting(view.twin.present.inspection.findings, wanted))
 
 
 @router.get("/changes", response_model=Page[Change])
-def changes(view: Viewed, window: Windowed, change: str | None = None, kind: str | None = None) -> dict:
+def changes(view: Viewed, window: Windowed, change: Happening | None = None, kind: str | None = None) -> dict:
     """What the epoch found to differ from the one before it."""
     return window.of(_fitting(view.twin.changes, {"change": change, "kind": kind}))
 
@@ -138,6 +145,17 @@ def _id(view: View, name: str | None) -> str | None:
     return None if name is None else view.find(name).id
 
 
+def _refuse_unknown(name: str, value: str, known: Collection[str]) -> None:
+    """In the form that FastAPI gives to a value outside a fixed set."""
+    if value not in known:
+        near = difflib.get_close_matches(value, known, 1)
+        mend = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(sorted(known))}"
+        message = f"There is no such {name}; {mend}"
+        raise RequestValidationError(
+            [{"type": "literal_error", "loc": ["query", name], "msg": message, "input": value}]
+        )
+
+
 def _fitting(items: Sequence[Item], wanted: dict[str, str | None]) -> list[Item]:
     return [item for item in items if all(value in (None, getattr(item, name)) for name, value in wanted.items())]
 
@@ -150,4 +168,5 @@ def _listed(asset: Asset | Track) -> Listed:
     if isinstance(asset, Track):
         return Listed.model_validate(dict(asset) | {"type": TRACK, "position": asset.centreline[0]})
     track = next(iter(asset.relations.get("nearestTrack", [])), None)
-    return Listed.model_validate(dict(asset) | {"track": track, "station": asset.facts.get("station")})
+    place = {name: asset.facts.get(name) for name in ("chainage", "station")}
+    return Listed.model_validate(dict(asset) | place | {"track": track})

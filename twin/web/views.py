@@ -13,6 +13,8 @@ from fastapi import Depends, HTTPException, Query, Request
 from exporters.features import numbered
 from ontology.errors import RailtwinError
 from ontology.model import Asset, Track
+from ontology.rules import read_source
+from ontology.rules.definitions import Definitions
 from twin.lookup import Directory
 from twin.reporting import report_page
 from twin.store import Twin
@@ -37,7 +39,15 @@ class View:
 
     @cached_property
     def _directory(self) -> Directory:
-        return Directory(((thing.id, thing.name) for thing in self.things.values()), self.twin.manifest.base_iri)
+        names = ((thing.id, thing.name) for thing in self.things.values())
+        return Directory(names, self.twin.manifest.base_iri, self.twin.names_ever())
+
+    @cached_property
+    def classes(self) -> set[str]:
+        """The IRIs of all that an asset could be, whether or not the twin has one."""
+        terms = Definitions.read([read_source(path) for path in self.twin.rules])
+        known = (iri for each in self.twin.assets.classes.values() for iri in each.lineage)
+        return {*terms.classes, *known, *(iri for thing in self.things.values() for iri in thing.also)}
 
     def find(self, name: str) -> Asset | Track:
         directory = self._directory
