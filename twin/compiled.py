@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable)
 
@@ -15,11 +17,22 @@ ROOT = Path(__file__).parents[1]
 OUR_IMPORTS = re.compile(rb"^from ((?:twin|ontology)[\w.]*) import ([\w, ]*)", re.MULTILINE)
 
 
+class _QuickCache(FunctionCache):
+    """Loads machine code without first importing numba's whole compiler, which takes a third of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     # numba looks only at a kernel's own file to see if its cache is stale, though the kernels and constants that it
     # imports are compiled in. It files a cache under the kernel's name, so the name stands for those files too.
     function.__qualname__ += "_" + _digest(function.__module__)
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
 @cache
