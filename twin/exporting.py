@@ -2,10 +2,8 @@
 
 import filecmp
 import logging
-import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -13,7 +11,8 @@ from exporters.features import stamp
 from exporters.ids import global_id
 from exporters.inspection_tables import table_named, write_table
 from ontology.errors import RailtwinError
-from twin.store import GRAPH, MANIFEST, MODEL, NO_ROOM, OWN_NAMES, Twin, When, exit_on_termination
+from twin.results import drafting, refuse_if_foreign
+from twin.store import GRAPH, MODEL, Twin, When
 
 Scans = Sequence[str | Path] | str | Path
 
@@ -26,7 +25,7 @@ WRITERS = {
     ".csv": ("exporters.spreadsheet", "write_csv"),
 }
 ENDINGS = (*COPIES, ".jsonld", *WRITERS, ".laz")
-MARK_WITHIN = 1 << 24  # bytes from its start in which an export says whose it is
+WHOSE = "export of this twin"
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +55,7 @@ def export(
             f"{file}: GeoJSON needs longitude and latitude, and {twin.path} is in local coordinates; "
             "build it again with --crs, or export a .gpkg"
         )
-    with _replacing(file, _mark(twin, ending), slow=ending == ".laz") as draft:
+    with _replacing(Path(file), _mark(twin, ending), slow=ending == ".laz") as draft:
         if ending in COPIES:
             with twin.derived(COPIES[ending], pinned=epoch is not None) as path:
                 content = path.read_bytes()
@@ -87,41 +86,13 @@ def _mark(twin: Twin, ending: str) -> bytes:
 
 
 @contextmanager
-def _replacing(file: str | Path, mark: bytes, slow: bool) -> Iterator[Path]:
-    """A hidden file on the same disk that becomes `file` if the block ends well. A `slow` one is refused first."""
-    target = Path(os.path.realpath(file))
-    try:
-        refuse_if_precious(file, target)
-        if slow:
-            _refuse_if_foreign(file, target, mark)
-        nearest = next(parent for parent in target.parents if parent.exists())
-        with exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
-            draft = Path(folder, "export")
-            yield draft
-            with draft.open("r+b") as stream:
-                os.fsync(stream)
-            earlier = target.exists() and target.stat().st_size > 0 and not filecmp.cmp(draft, target, shallow=False)
-            if earlier:
-                _refuse_if_foreign(file, target, mark)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(target)
-    except OSError as error:
-        mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
-        raise RailtwinError(f"{file}: cannot be written ({error.strerror or error}); {mend}") from error
+def _replacing(file: Path, mark: bytes, slow: bool) -> Iterator[Path]:
+    """A draft that becomes `file`. What is there may stay if it is the same; a `slow` export does not wait to see."""
+    with drafting([file], mark if slow else None, WHOSE) as folder:
+        draft = folder / file.name
+        yield draft
+        earlier = file.exists() and file.stat().st_size > 0 and not filecmp.cmp(draft, file, shallow=False)
+        if earlier:
+            refuse_if_foreign(file, mark, WHOSE)
     if earlier:
         log.warning("%s: replaced an earlier export of this twin", file)
-
-
-def refuse_if_precious(file: str | Path, target: Path) -> None:
-    for folder in target.parents:
-        if (folder / MANIFEST).is_file() and target.relative_to(folder).parts[0].lower() in OWN_NAMES:
-            raise RailtwinError(f"{file}: belongs to the twin {folder}, which an export never changes; name another")
-    if target.exists() and not target.is_file():
-        raise RailtwinError(f"{file}: is a folder or a device; name a file")
-
-
-def _refuse_if_foreign(file: str | Path, target: Path, mark: bytes) -> None:
-    with suppress(FileNotFoundError), target.open("rb") as stream:
-        start = stream.read(MARK_WITHIN)
-        if start and mark not in start:
-            raise RailtwinError(f"{file}: exists, and is no export of this twin; remove it, or name another file")

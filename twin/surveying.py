@@ -1,15 +1,13 @@
 """What one survey shows: from its points to named assets."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
-import numba
 import numpy as np
 
-from ontology.errors import RailtwinError
 from ontology.findings import asset_id, track_key
 from ontology.manifest import Epoch
 from ontology.model import Assets, Basis, Track, TrackUncertainty
@@ -27,6 +25,7 @@ from twin.scans.survey import Survey
 from twin.scans.tiles import tiled
 from twin.store import twin_id
 from twin.store.epochs import CLASSIFIER
+from twin.threads import threads
 
 if TYPE_CHECKING:
     from twin.learn.in_twin import Learner
@@ -57,7 +56,7 @@ def surveying(
     progress: Progress,
 ) -> Iterator[Seen]:
     """From points to named assets. The site's points can be looked up until the block ends."""
-    with _threads(1 if workers == 1 else DRIVERS) as drivers, _threads(workers) as pool:
+    with threads(1 if workers == 1 else DRIVERS) as drivers, threads(workers) as pool:
         hashing = pool.submit(survey.sources)
         with tiled(_counted(survey, progress), scratch, pool) as tiles:
             measured = [track.rounded_to(survey.resolution) for track in find_tracks(tiles, pool, progress)]
@@ -77,17 +76,6 @@ def surveying(
             assets.topology = build_topology(identity, [track.path for track in measured], assets)
             resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, measured)})
             yield Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
-
-
-@contextmanager
-def _threads(workers: int | None) -> Iterator[Executor]:
-    if workers is not None and workers < 1:
-        raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
-    pool = ThreadPoolExecutor(workers or numba.config.NUMBA_DEFAULT_NUM_THREADS)  # the cores that this process may use
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _counted(survey: Survey, progress: Progress) -> Iterator[Chunk]:

@@ -4,12 +4,11 @@ import logging
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import get_args
 
-import numba
 import numpy as np
 
 from ontology.errors import RailtwinError
@@ -18,7 +17,7 @@ from twin.compare.clouds import Cloud, strays_in
 from twin.compare.findings import Findings
 from twin.compare.meshes import Mesh, read_mesh
 from twin.compare.methods import Job, Method
-from twin.compare.outputs import MARK, drafts, write_points
+from twin.compare.outputs import MARK, write_points
 from twin.compare.picture import draw
 from twin.compare.register import register
 from twin.compare.settings import Options, Settings, resolve
@@ -27,6 +26,8 @@ from twin.compare.visibility import ScannerPath
 from twin.neighbours.columns import Column, column
 from twin.neighbours.scans import Names, Scans, opened
 from twin.neighbours.store import TILE, Block, Store, blocks, stored
+from twin.results import drafting
+from twin.threads import threads
 
 Progress = Callable[[str, int, int], None]
 
@@ -70,18 +71,17 @@ def compare(
     radii = None if normal_radius is None else tuple(np.atleast_1d(normal_radius).astype(float).tolist())
     sizes = (None if size is None else float(size) for size in (radius, depth, cell, registration_error))
     options, out = Options(radii or None, *sizes), Path(out)
-    _check(out, method, options, local_plane, bool(path or path_a), register, workers)
+    _check(out, method, options, local_plane, bool(path or path_a), register)
     files = [out, *(out.with_suffix(ending) for ending in (".json", ".png", ".tif")[: 3 if method == "dod" else 2])]
     paths = [None if name is None else ScannerPath(name) for name in (path_a, path)]
     names = [a, *([] if method == "c2m" else [b]), *([] if core is None else [core])]
     written = 0 if core is None else len(names) - 1
-    with drafts(files) as folder, ExitStack() as stack:
+    with drafting(files, MARK.encode(), "result of compare") as folder, ExitStack() as stack:
         scans = stack.enter_context(opened(names, folder, crs, written))
         if out.exists() and any(file.path.samefile(out) for each in scans for file in each.files):
             raise RailtwinError(f"{out}: is one of the clouds to compare; change -o")
         mesh = read_mesh(b, scans[0].crs) if method == "c2m" else None  # type: ignore[arg-type]
-        pool = ThreadPoolExecutor(workers or numba.config.NUMBA_DEFAULT_NUM_THREADS)
-        stack.callback(pool.shutdown, cancel_futures=True)
+        pool = stack.enter_context(threads(workers))
         clouds = []
         for number, (name, each) in enumerate(zip(names, scans, strict=True)):
             progress("Reading points", number, len(scans))
@@ -138,9 +138,7 @@ def compare(
     return result
 
 
-def _check(
-    out: Path, method: str, options: Options, local_plane: bool, paths: bool, registered: bool, workers: int | None
-) -> None:
+def _check(out: Path, method: str, options: Options, local_plane: bool, paths: bool, registered: bool) -> None:
     if out.suffix.lower() != ".laz":
         raise RailtwinError(f"{out}: the result is a LAZ file; end the name in .laz")
     if method not in get_args(Method):
@@ -156,8 +154,6 @@ def _check(
     ):
         if misused:
             raise RailtwinError(f"{name}: has no meaning with --method {method}; leave it out")
-    if workers is not None and workers < 1:
-        raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
 
 
 def _reaches(block: Block, mesh: Mesh | None, stores: list[Store], tiles: int = 1) -> bool:

@@ -8,14 +8,13 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import laspy
 import laszip
 import lazrs
-import numba
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
 from numpy.typing import NDArray
@@ -34,6 +33,7 @@ from twin.scans.las import NOISE_CLASSES, LasFile
 from twin.scans.tiles import tiled
 from twin.store import Twin
 from twin.store.epochs import CLASSIFIER
+from twin.threads import threads
 
 __all__ = ["write_classified"]
 
@@ -56,7 +56,7 @@ def write_classified(
     If the epoch has a model, that classes the points which are neither an asset's nor ground, unless `fitted_only`.
     """
     epoch, assets = twin.manifest.epochs[-1], twin.assets
-    with ThreadPoolExecutor(numba.config.NUMBA_DEFAULT_NUM_THREADS) as pool, ExitStack() as stack:
+    with threads(None) as pool, ExitStack() as stack:
         files = find_sources(epoch.sources, scans, pool)
         ways, total = placements(files, twin), sum(file.point_count for file in files)
         layout = Layout(files, twin.manifest, len(assets.tracks) + len(assets.named()))
