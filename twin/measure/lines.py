@@ -8,14 +8,12 @@ from itertools import chain, compress
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ontology.errors import RailtwinError
 from ontology.findings import Point
 from ontology.model import Asset, Assets, Track
+from twin.chainage import REACH, SPARSE, rulers_of
 from twin.detect.path import Floats, Path
 
-REACH = 40.0  # m from a track within which things take its chainage
 PAST_END = 6.0  # m from an end within which a vertex shows that its asset reaches that end
-SPARSE = 8  # vertices; a chord of 4 m is good enough to find a station by
 
 
 @dataclass(eq=False)
@@ -113,35 +111,16 @@ class Line:
 def lines_of(
     tracks: list[Track], chainage: float = 0.0, at: tuple[float, float] | None = None, falls: bool = False
 ) -> list[Line]:
-    """The first track has `chainage` at station 0, or abreast of `at`. A track away from all others has its own."""
-    lines: list[Line] = []
-    for track in tracks:
-        path = Path(np.array(track.centreline))
-        own, sign = track.start_station + path.stations, -1 if falls and not lines else 1
-        values = chainage + sign * own
-        if at and not lines:
-            (abreast,), _, _ = Line(track, path, 1, own).place([*at, 0.0])
-            if np.isnan(abreast):
-                raise RailtwinError(
-                    f"the chainage's point {at[0]:.1f}, {at[1]:.1f} is not beside {track.name}; "
-                    f"give one within {REACH:g} m of it, in the twin's coordinates"
-                )
-            values -= sign * (abreast + track.start_station)
-        some = np.r_[: len(own) - 1 : SPARSE, -1]
-        for other in lines:
-            taken = other.at(other.chainage, other.place(path.points[some])[0])
-            known, taken = own[some][np.isfinite(taken)], taken[np.isfinite(taken)]
-            if len(known) < 2:
-                continue
-            sign = 1 if taken[-1] >= taken[0] else -1
-            rates = sign * np.diff(taken) / np.diff(known)
-            if rates.min() > 0.7 and rates.max() < 1.3:  # it runs alongside
-                values = np.interp(own, known, taken) + sign * (own - own.clip(known[0], known[-1]))
-            else:
-                values = taken[0] + sign * (own - known[0])
-            break
-        lines.append(Line(track, path if sign > 0 else Path(path.points[::-1]), sign, values[::sign].copy()))
-    return lines
+    """The options are those of `rulers_of`."""
+    return [
+        Line(
+            each.track,
+            Path(np.array(each.track.centreline)[:: each.sign]),
+            each.sign,
+            each.chainage[:: each.sign].copy(),
+        )
+        for each in rulers_of(tracks, chainage, at, falls)
+    ]
 
 
 def surroundings(lines: list[Line], assets: Assets) -> Iterator[Assets]:

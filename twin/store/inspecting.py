@@ -9,7 +9,6 @@ from ontology.inspection import Inspection
 from ontology.model import Assets
 from twin.corrections.names import renamed
 from twin.measure import Corridor, Owner, inspect
-from twin.measure.chainage import change_with_chainage, with_chainage
 from twin.measure.lines import lines_of
 from twin.measure.register import match_register, names_of, with_names
 from twin.store.epochs import CONTROL, CORRIDOR
@@ -37,18 +36,6 @@ def named_by_register(twin: "Twin", assets: Assets, history: list[Record]) -> tu
     listed = names_of(rows, list(former.values()), assets)
     names = {asset: name for asset, name in listed.items() if (asset, called[asset]) in surveyed}
     return with_names(assets, names), [renamed(record, names) for record in history]
-
-
-def by_chainage(twin: "Twin", assets: Assets, history: list[Record]) -> tuple[Assets, list[Record]]:
-    line = twin.corrections.line
-    try:
-        lines = lines_of(assets.tracks, line.chainage, line.chainage_at, line.chainage_falls)
-    except RailtwinError as error:
-        raise RailtwinError(f"{twin.path / CORRECTIONS}: [line]: {error}") from error
-    return with_chainage(assets, lines), [
-        record.model_copy(update={"changes": [change_with_chainage(each, lines) for each in record.changes]})
-        for record in history
-    ]
 
 
 def _corridors(twin: "Twin") -> Iterator[Corridor]:

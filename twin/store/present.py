@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
+from ontology.errors import RailtwinError
 from ontology.manifest import Manifest
+from twin.store.files import CORRECTIONS
 
 if TYPE_CHECKING:  # these bring numpy, which a query of an up-to-date twin does without
     from ontology.changes import Change
@@ -46,18 +48,35 @@ class Present:
 def derive(twin: "Twin") -> Present:
     """The one place where what the surveys found meets what the owner says."""
     from twin.corrections import correct, refuse_shared_names
-    from twin.store.inspecting import by_chainage, inspect_twin, named_by_register
 
     assets, history = correct(twin, twin.corrections)
     if twin.corrections.line.register_:
+        from twin.store.inspecting import named_by_register
+
         assets, history = named_by_register(twin, assets, history)
     refuse_shared_names(twin, assets)
-    assets, history = by_chainage(twin, assets, history)
+    assets, history = _by_chainage(twin, assets, history)
 
     def inspect() -> "Inspection":
+        from twin.store.inspecting import inspect_twin
+
         return inspect_twin(twin, assets)
 
     return Present(twin.manifest, assets, history, inspect, twin.evidence if twin.evidence_file else None)
+
+
+def _by_chainage(twin: "Twin", assets: "Assets", history: list["Record"]) -> tuple["Assets", list["Record"]]:
+    from twin.chainage import change_with_chainage, rulers_of, with_chainage
+
+    line = twin.corrections.line
+    try:
+        rulers = rulers_of(assets.tracks, line.chainage, line.chainage_at, line.chainage_falls)
+    except RailtwinError as error:
+        raise RailtwinError(f"{twin.path / CORRECTIONS}: [line]: {error}") from error
+    return with_chainage(assets, rulers), [
+        record.model_copy(update={"changes": [change_with_chainage(each, rulers) for each in record.changes]})
+        for record in history
+    ]
 
 
 def inputs(twin: "Twin") -> list[bytes]:

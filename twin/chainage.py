@@ -1,0 +1,125 @@
+"""The owner's chainage, with the first track as the line's axis: one for findings, assets and changes.
+
+Every reader of a twin needs it, so it does without compiled code.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ontology.alignment import Floats
+from ontology.changes import Change
+from ontology.errors import RailtwinError
+from ontology.model import Asset, Assets, Property, Track
+from ontology.vocabulary import PREFIXES
+
+REACH = 40.0  # m from a track within which things take its chainage
+SPARSE = 8  # vertices; a chord of 4 m is good enough to find a station by
+BATCH = 64  # points that are looked up at a time
+HOMES = ("switches", "crossings", "masts", "wires", "objects", "transients")
+CHAINAGE = Property(comment="Where it is along the line, by the owner's chainage.", unit=PREFIXES["unit"] + "M")
+
+
+class Ruler(NamedTuple):
+    """A track's station and chainage at each vertex, in its own order."""
+
+    track: Track
+    plan: np.ndarray  # x + iy
+    stations: Floats
+    chainage: Floats
+    sign: int  # -1 if the chainage falls as the stations rise
+
+    def at(self, stations: ArrayLike) -> Floats:
+        """Past an end, as where track was lifted, it counts on."""
+        given = np.asarray(stations, float)
+        beyond = given - given.clip(self.stations[0], self.stations[-1])
+        return np.interp(given, self.stations, self.chainage) + self.sign * beyond
+
+    def abreast(self, spots: np.ndarray) -> tuple[Floats, Floats]:
+        """The station and the distance of spots x + iy, which follow each other. NaN out of reach and past the ends."""
+        last, found = len(self.plan) - 1, np.full((2, len(spots)), np.nan)
+        some = np.r_[:last:SPARSE, last]
+        for first in range(0, len(spots), BATCH):
+            batch = spots[first : first + BATCH]
+            near = some[abs(self.plan[some] - batch[0]) < REACH + abs(batch - batch[0]).max()]
+            if len(near):
+                around = near[abs(batch[:, None] - self.plan[near]).argmin(1), None] + np.arange(-SPARSE, SPARSE + 1)
+                around = around.clip(0, last)
+                i = around[np.arange(len(batch)), abs(batch[:, None] - self.plan[around]).argmin(1)]
+                way = self.plan[(i + 1).clip(0, last)] - self.plan[(i - 1).clip(0, last)]
+                away = (batch - self.plan[i]) * abs(way) / way
+                station = self.stations[i] + away.real
+                beside = (abs(away) < REACH) & (station >= self.stations[0]) & (station <= self.stations[-1])
+                found[:, first : first + BATCH] = np.where(beside, [station, abs(away.imag)], np.nan)
+        return found[0], found[1]
+
+
+def rulers_of(
+    tracks: list[Track], chainage: float = 0.0, at: tuple[float, float] | None = None, falls: bool = False
+) -> list[Ruler]:
+    """The first track has `chainage` at station 0, or abreast of `at`. A track away from all others has its own."""
+    rulers: list[Ruler] = []
+    for track in tracks:
+        x, y, _ = np.array(track.centreline).T
+        own = track.start_station + np.r_[0, np.hypot(np.diff(x), np.diff(y)).cumsum()]
+        sign = -1 if falls and not rulers else 1
+        ruler = Ruler(track, x + 1j * y, own, chainage + sign * own, sign)
+        if at and not rulers:
+            (station,), _ = ruler.abreast(np.array([complex(*at)]))
+            if np.isnan(station):
+                raise RailtwinError(
+                    f"the chainage's point {at[0]:.1f}, {at[1]:.1f} is not beside {track.name}; "
+                    f"give one within {REACH:g} m of it, in the twin's coordinates"
+                )
+            ruler = ruler._replace(chainage=ruler.chainage - sign * station)
+        rulers.append(_taken_from(rulers, ruler))
+    return rulers
+
+
+def with_chainage(assets: Assets, rulers: list[Ruler]) -> Assets:
+    """A copy in which each asset that has a station has the fact `chainage` too."""
+    by_id = {ruler.track.id: ruler for ruler in rulers}
+
+    def placed(asset: Asset) -> Asset:
+        ruler, station = by_id.get(next(iter(asset.relations.get("nearestTrack", ())), "")), asset.facts.get("station")
+        if ruler is None or not isinstance(station, int | float):
+            return asset
+        return asset.model_copy(update={"facts": asset.facts | {"chainage": round(float(ruler.at(station)), 2) + 0.0}})
+
+    homes = {home: [*map(placed, getattr(assets, home))] for home in HOMES}
+    used = any("chainage" in asset.facts for home in homes.values() for asset in home)
+    properties = assets.properties | {"chainage": CHAINAGE} if used else assets.properties
+    return assets.model_copy(update=homes | {"properties": properties})
+
+
+def change_with_chainage(change: Change, rulers: list[Ruler]) -> Change:
+    """One whose track has gone takes the chainage of the nearest that is left, if any is in reach."""
+    ruler, ends = next((ruler for ruler in rulers if ruler.track.id == change.track), None), change.stations
+    if ruler is None or ends is None:
+        places = [(np.ravel(ruler.abreast(np.array([complex(*change.position[:2])]))), ruler) for ruler in rulers]
+        if not (beside := [each for each in places if np.isfinite(each[0][0])]):
+            return change
+        (station, _), ruler = min(beside, key=lambda each: each[0][1])
+        half = float(np.ptp(ends or 0)) / 2
+        ends = station - half, station + half
+    return change.model_copy(update={"chainage": tuple(sorted((ruler.at(ends).round(2) + 0.0).tolist()))})
+
+
+def _taken_from(others: list[Ruler], ruler: Ruler) -> Ruler:
+    """With the chainage of the first of the others that it comes near."""
+    own = ruler.stations
+    some = np.r_[: len(own) - 1 : SPARSE, -1]
+    for other in others:
+        taken = other.at(other.abreast(ruler.plan[some])[0])
+        known, taken = own[some][np.isfinite(taken)], taken[np.isfinite(taken)]
+        if len(known) < 2:
+            continue
+        sign = 1 if taken[-1] >= taken[0] else -1
+        rates = sign * np.diff(taken) / np.diff(known)
+        if rates.min() > 0.7 and rates.max() < 1.3:  # it runs alongside
+            values = np.interp(own, known, taken) + sign * (own - own.clip(known[0], known[-1]))
+        else:
+            values = taken[0] + sign * (own - known[0])
+        return ruler._replace(chainage=values, sign=sign)
+    return ruler
