@@ -136,13 +136,12 @@ def assert_well_formed(alignment):
     ("sensor", "shape", "share"),
     [("mobile", (1,), 1), ("drone", (2, (180, 400), (25, 45), 12), 1), ("aircraft", (1,), 0.95)],
 )
-def test_random_lines_meet_the_targets(sensor, shape, share, record_property):
+def test_random_lines_meet_the_targets(sensor, shape, share):
     met = []
     for seed in range(100):
         rng = np.random.default_rng([1, seed])
         truth = random_design(rng, *shape)
         met.append(meets_targets(truth.horizontal, *built(truth, rng), seed, sensor))
-    record_property("share", np.mean(met))
     assert np.mean(met) >= share
 
 

@@ -19,14 +19,13 @@ from ontology.alignment import Alignment, HorizontalElement
         ("mainline-aircraft", "aircraft", 50, 0.95),
     ],
 )
-def test_surveyed_tracks_meet_the_targets(shared, survey, sensor, seeds, share, record_property):
+def test_surveyed_tracks_meet_the_targets(shared, survey, sensor, seeds, share):
     met = []
     for number, track in enumerate(json.loads((shared / "surveys" / survey / "truth.json").read_text())["tracks"]):
         if "horizontal" in track:
             plan = [HorizontalElement(**element) for element in track["horizontal"]]
             points, cant = np.array(track["centreline"]), np.array(track["cant"])
             met += [meets_targets(plan, points, cant, number * seeds + seed, sensor, 12) for seed in range(seeds)]
-    record_property("share", np.mean(met))
     assert np.mean(met) >= share
 
 
@@ -54,11 +53,10 @@ def landxml_plan(element):
         ("BC003_AL01_alignments.xml", "SAN1_XG-B02"),
     ],
 )
-def test_intricate_real_plans_are_followed_with_no_more_elements(shared, file, name, record_property):
+def test_intricate_real_plans_are_followed_with_no_more_elements(shared, file, name):
     geometry = ElementTree.parse(shared / "alignments" / file).find(f".//{{*}}Alignment[@name='{name}']/{{*}}CoordGeom")
     truth = design([landxml_plan(element) for element in geometry if element.get("length")])
     found = fitted(truth)
-    record_property("fit", (len(truth.horizontal), len(found.horizontal), found.residuals.lateral))
     assert len(found.horizontal) <= len(truth.horizontal)
     assert found.residuals.lateral.rms < 0.002
     assert found.residuals.lateral.max < 0.015
