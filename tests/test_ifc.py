@@ -159,7 +159,9 @@ def test_global_id_is_the_compressed_uuid(number):
     assert global_id(str(asset), "Süd 1") == ifcopenshell.guid.compress(uuid.uuid5(asset, "Süd 1").hex)
 
 
-@pytest.mark.parametrize("name", ["Gleis Süd/線路 1 🚆", "O'Neill's \\X2\\ yard", "a');\n#9=IFCWALL(/* 100%"])
+@pytest.mark.parametrize(
+    "name", ["Gleis Süd/線路 1 🚆", "O'Neill's \\X2\\ yard", "a');\n#9=IFCWALL(/* 100%", "<script>", "=1+1"]
+)
 def test_names_stay_text(export, name):
     track, manifest = make_track(name=name), make_manifest()
     manifest.epochs[0].sources[0].path = "/home/surveyor/Süd 線路.laz"

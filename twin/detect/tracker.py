@@ -42,6 +42,7 @@ RIDGE_ERROR = 0.006  # m that remain however many points there are
 LOST = 0.13  # m; when the offset is this uncertain, the next ridge could be any other
 GATE = 0.07  # m that a ridge may lie from where it is expected, beyond the filter's own doubt
 DRIFT = 0.12  # m that the spacing may leave its seed's nominal, since a thin scan's seed may have the next gauge
+LOW = 0.45  # share of the relief that the rail has had so far, under which a ridge is something else
 SUNK = 0.035  # m; no rail drops this far within a step while its bed stays
 LONGEST_ALONE = 40.0  # m on one rail, with the other unseen: the length of a turnout
 LONGEST_BARE = 7.0  # m on one rail, with the other seen to be missing
@@ -133,14 +134,14 @@ def _look(
         ridge.measure(points, count, shift + half, 0.0, reach),
         ridge.measure(points, count, shift - half, 0.0, reach),
     )
-    return _unless_foot(left, state[USUAL_RELIEF]), _unless_foot(right, state[USUAL_RELIEF])
+    return _if_rail(left, state[USUAL_RELIEF]), _if_rail(right, state[USUAL_RELIEF])
 
 
 @kernel
-def _unless_foot(found: ridge.Ridge, usual: float) -> ridge.Ridge:
-    """Under a wagon the scan may show a rail's foot and web alone. Taken for its head, they would sink the track."""
-    if found.points > 0 and found.top < -SUNK and found.relief < usual - 1.5 * SUNK:
-        return ridge.Ridge(found.across, 0.0, 0.0, 0.0, 0.0, False)
+def _if_rail(found: ridge.Ridge, usual: float) -> ridge.Ridge:
+    """Not a rail's foot, which alone may show under a wagon, nor a bump in the noise on a level crossing's road."""
+    if (found.top < -SUNK and found.relief < usual - 1.5 * SUNK) or 0 < found.relief < LOW * usual:
+        return ridge.Ridge(found.across, 0.0, 0.0, 0.0, 0.0, found.bare)
     return found
 
 
