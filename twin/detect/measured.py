@@ -10,6 +10,7 @@ from twin.detect.guide import Guide
 from twin.detect.path import Floats, Path
 from twin.detect.rail_fit import CRISP, WIDTH, Rails, pairs
 from twin.detect.series import moving_sum
+from twin.detect.smoother import BLURRED_GAUGE, GAUGE
 
 MEASURED, ESTIMATED, BRIDGED = range(3)
 ROUNDS = 4
@@ -103,7 +104,7 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     seen = np.flatnonzero(showing.any(0) & ((nearby > 0).all(0) | (nearby.sum(0) > gap)))
     if len(seen) < 2:
         return None
-    plan, profile = pairs(guide, slice(None))
+    plan, profile = pairs(guide, slice(None), GAUGE if np.median(rails.noise[0]) < CRISP else BLURRED_GAUGE)
     (offset, wider), plan_variances = plan(across, across_weights, ROUNDS)
     (lift, steeper), profile_variances = profile(rails.tops, rails.top_weights, ROUNDS)
     centreline = guide.path.beside(guide.path.stations, offset)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.compiled import kernel
+from twin.loops import first_from
 
 REACH = 5.0  # m; points farther from every vertex are not placed, unless a path is given another reach
 LEVELS_APART = 2.0  # m; a line that passes this far over or under is another level, such as a flyover
@@ -93,7 +94,7 @@ def _place(
         nearest, least = -1, reach**2
         for column in range(math.floor(x / reach) - 1, math.floor(x / reach) + 2):
             key = (column << 32) + math.floor(y / reach)
-            for k in range(np.searchsorted(keys, key - 1), np.searchsorted(keys, key + 2)):
+            for k in range(first_from(keys, key - 1), first_from(keys, key + 2)):
                 j = order[k]
                 distance = (line[j, 0] - x) ** 2 + (line[j, 1] - y) ** 2
                 if distance < least and abs(line[j, 2] - z) < levels_apart:

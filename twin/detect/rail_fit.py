@@ -66,10 +66,10 @@ class Pair:
         return np.array([middle - self._guide, difference]), np.array([variance, doubt])
 
 
-def pairs(guide: Guide, stretch: slice) -> tuple[Pair, Pair]:
+def pairs(guide: Guide, stretch: slice, gauge: smoother.Model = smoother.GAUGE) -> tuple[Pair, Pair]:
     """The smoothers across and up."""
     points = guide.path.points[stretch]
-    across = Pair(smoother.PLAN, smoother.GAUGE, unrolled(points), np.zeros(len(points)))
+    across = Pair(smoother.PLAN, gauge, unrolled(points), np.zeros(len(points)))
     return across, Pair(smoother.HEIGHT, smoother.CANT, points[:, 2], guide.cant[stretch])
 
 

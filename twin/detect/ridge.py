@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.compiled import kernel
+from twin.loops import total
 
 HEAD = 0.06  # m either side of a rail's axis: half a head, and a thin scan's noise
 BESIDE = 0.14, 0.32  # m from the axis; nothing here is as high as a lone rail
@@ -41,15 +42,15 @@ def bed(section: NDArray[np.float32], count: int, across: float, top: float) -> 
             levels[int(offset > 0), int(level)] += 1
     higher, roughness, fuller, seen = np.nan, 0.0, 0.0, 0
     for side in range(2):
-        total = levels[side].sum()
-        if total >= 2:
+        points = total(levels[side])
+        if points >= 2:
             # The lower part of a flank is its bed, also where a second rail or stray echoes lie over it.
             level = _quantile(levels[side], 0.4)
             seen += 1
             if not level <= higher:
                 higher = level
-            if total > fuller:
-                fuller, roughness = total, level - _quantile(levels[side], 0.1)
+            if points > fuller:
+                fuller, roughness = points, level - _quantile(levels[side], 0.1)
     return top + (higher - LEVELS / 2) * BIN, min(max(LEAST_RELIEF, 2.5 * roughness * BIN), 2 * LEAST_RELIEF), seen
 
 
@@ -77,12 +78,12 @@ def measure(section: NDArray[np.float32], count: int, across: float, expected: f
                 tops[int((section[2, i] - expected) / BIN + LEVELS / 2)] += 1
             else:
                 under += section[2, i] <= low
-    if tops.sum() < max(1, under / 20):
+    if total(tops) < max(1, under / 20):
         return Ridge(
             across, expected, 0.0, 0.0, 0.0, under >= 3 and flanks == 2 and level < expected - 2 * LEAST_RELIEF
         )
     # Many points may be a rail's whole side; few come from the air, and scatter about its top.
-    top = expected + (_quantile(tops, min(0.7 + tops.sum() / 150, 0.88)) - LEVELS / 2) * BIN
+    top = expected + (_quantile(tops, min(0.7 + total(tops) / 150, 0.88)) - LEVELS / 2) * BIN
     low = max(low, top - HEAD_DEPTH)
     on = left = right = over = moment = 0.0
     for i in range(count):
@@ -104,7 +105,7 @@ def measure(section: NDArray[np.float32], count: int, across: float, expected: f
 @kernel
 def _quantile(counts: NDArray[np.float64], share: float) -> float:
     """In bins, from the histogram's start."""
-    wanted = share * counts.sum()
+    wanted = share * total(counts)
     for i in range(len(counts)):
         if counts[i] >= wanted:
             return i + wanted / counts[i]

@@ -10,6 +10,7 @@ from twin.compiled import kernel
 from twin.detect import ridge
 from twin.detect.ground import heights
 from twin.detect.lines import find_lines, raised_spots
+from twin.loops import largest
 from twin.scans.cloud import TILE, Cloud, box, tile_corner
 
 PATCH = TILE / 4  # m; in half of this a 190 m curve strays 4 cm from its tangent
@@ -100,7 +101,7 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
             start = across - len(crest) // 2 * ridge.BIN
             low = max(level + max(least, first.relief / 2), first.top - tilt - ridge.HEAD_DEPTH)
             ridge.crest(points, count, start, low, first.top + tilt, crest)
-            peak = np.argmax(crest)
+            peak = largest(crest)
             if not 0 < peak < len(crest) - 1 or found == len(seeds):
                 continue
             second = ridge.measure(points, count, start + peak * ridge.BIN, first.top, tilt)

@@ -33,6 +33,8 @@ PLAN = Model(2, (0.1, 0.03, 0.02), 2e-10, 3e-7, 0.0012)
 HEIGHT = Model(2, (0.1, 0.05, 0.001), 2e-11, 1e-8, 0.0012)
 CANT = Model(1, (0.1, 0.003, 0.0), 2e-9, 2e-7, 0.0008)
 GAUGE = Model(0, (0.05, 0.0, 0.0), 2e-8, 2e-8, 0.001, 4.0)
+# Through noise, a spot is learned to be rough only if some of it is let through at first: else a widening is lost.
+BLURRED_GAUGE = GAUGE._replace(irregularity=0.002)
 
 
 class Smoother:

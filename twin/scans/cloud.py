@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.compiled import kernel
+from twin.loops import first_from
 
 UNIT = 0.0005  # m; rounding to it adds 0.14 mm of noise, a tenth of the best scanners'
 TILE_BITS = 16
@@ -104,11 +105,5 @@ def box(
 
 @kernel
 def find_key(keys: NDArray[np.int64], key: int) -> int:
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) // 2
-        if keys[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
+    low = first_from(keys, key)
     return low if low < len(keys) and keys[low] == key else -1
