@@ -19,6 +19,7 @@ SLEEPER_LEVEL = -0.3, -0.12  # m from the rail tops, over all common rails and f
 FEWEST = 4  # cells, a square metre, that make a hollow or a heap; fewer are a weed or a stone
 FRINGE = 0.3  # of the tolerance, down to which a hollow's or a heap's edge is followed
 LEVEL_DOUBT, STONE = 0.015, 0.02  # m: of the profile's level, and of a cell's height
+BURIED = 5.0  # m of rail that a heap may itself hide; a longer bridged stretch is a road, a vehicle or a switch
 PAVED = 2.0  # m before and after a level crossing
 OFFSETS = -LANE_MIDDLES  # to the right
 
@@ -40,7 +41,10 @@ def bed_of(view: View, profile: Profile, lines: list[Line], assets: Assets) -> B
         for each in assets.objects
         if each.kind == "ballast_bed" and line.track.id in each.relations.get("bedOf", ())
     ]
-    height[~view.between(line.extents(beds)) | (line.at(line.basis == "bridged", view.along) > 0)] = np.nan
+    height[~view.between(line.extents(beds))] = np.nan
+    for first, last in runs(line.at(line.basis == "bridged", view.along) > 0):
+        if (last - first) * SLICE > BURIED:
+            height[first:last] = np.nan
     for road in (each for each in assets.objects if each.kind == "level_crossing"):
         height[view.between(line.extents([road]), float(road.facts.get("width", 0)) / 2 + PAVED)] = np.nan
     slices, right = np.arange(len(height)).repeat(len(OFFSETS)), np.tile(OFFSETS, len(height))
