@@ -4,6 +4,7 @@ import datetime
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -55,14 +56,22 @@ class LasFile:
             return None
         return gps_date(np.frombuffer(self.samples, self.header.point_format.dtype())["gps_time"], self.header)
 
-    def points(self) -> Iterator[tuple[NDArray[np.int32], int]]:
+    @cached_property
+    def parts(self) -> list[int]:
+        """The number of points in each part of the file. A part can be read without the others, in any process."""
+        return [sum(block.points for block in blocks) for blocks in self._batches]
+
+    @cached_property
+    def _batches(self) -> list[list[Block]]:
+        return list(_batches(self.blocks))
+
+    def points(self, part: int) -> Iterator[tuple[NDArray[np.int32], int]]:
         """Runs of (n, 3) integers, each in memory of its own, with the number of points left out of the run."""
         with self.opened() as file:
-            for blocks in _batches(self.blocks):
-                records = self._records(file, blocks).reshape(-1, self.record_size)
-                unwanted = self.unwanted(records)
-                left_out = int(np.count_nonzero(unwanted))
-                yield self._xyz(records.compress(~unwanted, axis=0) if left_out else records), left_out
+            records = self._records(file, self._batches[part]).reshape(-1, self.record_size)
+        unwanted = self.unwanted(records)
+        left_out = int(np.count_nonzero(unwanted))
+        yield self._xyz(records.compress(~unwanted, axis=0) if left_out else records), left_out
 
     def _records(self, file: BinaryIO, blocks: list[Block]) -> NDArray[np.uint8]:
         if self.codec is None:

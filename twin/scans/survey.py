@@ -6,6 +6,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -39,7 +40,7 @@ class Survey:
         """All points but the withheld and the noise. No chunk is empty, and none shares memory with another."""
         self.left_out = 0
         for file, place in zip(self.files, self.placements, strict=True):
-            for xyz, dropped in file.points():
+            for xyz, dropped in chain.from_iterable(map(file.points, range(len(file.parts)))):
                 chunk = place(xyz)
                 self.left_out += dropped + len(xyz) - len(chunk.xyz)
                 if len(chunk.xyz):
