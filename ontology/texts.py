@@ -1,0 +1,61 @@
+"""Files that users give: read up to a stated size, as UTF-8, and nested no deeper than a stated depth."""
+
+import difflib
+import re
+from collections.abc import Collection
+from itertools import accumulate
+from pathlib import Path
+
+from ontology.errors import RailtwinError
+
+MB = 10**6
+DEEPEST = 100  # levels of nesting; files in use have under 20, and parsers run out of stack at several hundred
+STEPS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+
+# The strings and comments of each syntax, in which a bracket is only text. One that is left open runs on to its end,
+# so that no part of a file is scanned twice.
+_STRINGS = r'''"""(?:\\.|[^"\\]|"(?!""))*+"{0,5}|"(?:\\.|[^"\\\n])*+"?'''
+TOML = rf"""#[^\n]*|{_STRINGS}|'''(?:[^']|'(?!''))*+'{{0,5}}|'[^'\n]*'?"""
+TURTLE = rf"""#[^\n\r]*|{_STRINGS}|{_STRINGS.replace('"', "'")}|<[^<>\s]*+>|\\."""  # and SPARQL
+STEP = r"'[^']*+'?|/\*.*?(?:\*/|\Z)"
+
+
+def read_bytes(path: str | Path, largest: int) -> bytes:
+    check_file(path, largest)
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
+
+
+def check_file(path: str | Path, largest: int) -> None:
+    """Refuse what is no plain file of up to `largest` bytes, without opening it: a pipe would wait for ever."""
+    try:
+        size = Path(path).stat().st_size
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+    if not Path(path).is_file():
+        raise RailtwinError(f"{path}: is a folder or a device; name a file")
+    if size > largest:
+        raise RailtwinError(f"{path}: longer than {largest / MB:,g} MB; leave out what is not needed")
+
+
+def as_text(content: bytes, name: object) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise RailtwinError(f"{name}: not UTF-8 text, at line {line}; save it as UTF-8") from error
+
+
+def too_deep(text: str, syntax: str) -> bool:
+    """Whether brackets are nested over DEEPEST levels. Turtle's `<<` is one too."""
+    bare = re.sub(syntax, "", text, flags=re.DOTALL).replace("<<", "(").replace(">>", ")")
+    return max(accumulate(map(STEPS.__getitem__, re.sub(r"[^][(){}]+", "", bare))), default=0) > DEEPEST
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    """The mend for a word that is none of `known`."""
+    by_case = {each.casefold(): each for each in known}
+    near = difflib.get_close_matches(word.casefold(), by_case, 1)
+    return f"did you mean {by_case[near[0]]!r}?" if near else f"use one of {', '.join(known)}"

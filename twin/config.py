@@ -1,0 +1,51 @@
+"""`--config FILE.toml`: the options of a build or a sync, kept in a file."""
+
+import datetime
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, TypeAdapter
+
+from ontology.texts import read_bytes
+from twin.toml_files import LARGEST_SETTINGS, File, Table, Text, parse_toml
+
+MAX_WORKERS = 1024
+
+
+def _day(given: Any) -> datetime.date:
+    with suppress(ValueError):
+        return datetime.date.fromisoformat(str(given).strip())
+    raise ValueError("not a date; write it as year-month-day, such as 2026-03-14")
+
+
+def _path(given: Any) -> Path:
+    return Path(TypeAdapter(File).validate_python(given))
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+Named = Annotated[Path, BeforeValidator(_path)]
+
+
+class Config(Table):
+    """What the file leaves out is None, or for `rules` empty."""
+
+    date: Annotated[datetime.date, BeforeValidator(_day)] | None = None
+    crs: Annotated[Text, Field(coerce_numbers_to_str=True)] | None = None
+    base_iri: Text | None = None
+    rules: Annotated[list[Named], BeforeValidator(_listed)] = Field([])
+    control: Named | None = None
+    model: Named | None = None
+    workers: Annotated[int, Field(strict=True, ge=1, le=MAX_WORKERS)] | None = None
+    scheduler: Text | None = None
+
+
+def read_config(path: str | Path) -> Config:
+    """The files that it names are taken from its own folder."""
+    config, folder = parse_toml(read_bytes(path, LARGEST_SETTINGS), path, Config), Path(path).parent
+    config.rules = [folder / each for each in config.rules]
+    config.control, config.model = (each and folder / each for each in (config.control, config.model))
+    return config
