@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,12 +12,13 @@ import shapely
 from twin.detect.tracks import find_tracks
 from twin.scans.chunk import Chunk
 from twin.scans.tiles import tiled
+from twin.work import threads
 
 
 @contextmanager
 def tiles_of(*parts, workers=2):
     chunks = [Chunk(np.asarray(points, float), np.ones(3), np.zeros(3)) for points in parts]
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(workers) as pool:  # noqa: SIM117
+    with tempfile.TemporaryDirectory() as folder, threads(workers) as pool:  # noqa: SIM117
         with tiled(chunks, Path(folder), pool) as tiles:
             yield tiles, pool
 

@@ -1,7 +1,6 @@
 """Surveys brought into a twin in memory, for the tests of `twin.change`."""
 
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from twin.scans.survey import open_survey
 from twin.scans.tiles import tiled
 from twin.simulate import SCENES, scenes
 from twin.surveying import _track
+from twin.work import threads
 
 TWIN = "6f1c1d52-0d0b-4c58-9f0e-3a5a1b0c7e11"
 ORIGIN = (500_000.0, 5_400_000.0, 120.0)
@@ -48,7 +48,7 @@ def surveyed(scans, turned=False):
     """The site and its assets. If `turned`, its tracks are listed and run the other way."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        ThreadPoolExecutor(2) as pool,
+        threads(2) as pool,
         tiled(open_survey(scans, None).chunks(), Path(folder), pool) as tiles,
     ):
         if (scans, turned) not in FOUND:
@@ -60,7 +60,7 @@ def surveyed(scans, turned=False):
 def _found(tiles, pool, turned):
     measured = find_tracks(tiles, pool, lambda *_: None)
     site = Site(tiles, [track.reversed() for track in measured[::-1]] if turned else measured, pool)
-    with ThreadPoolExecutor(1) as driver:
+    with threads(1) as driver:
         findings = [*find_junctions(site.tracks), *find_lineside(site, driver, lambda *_: None)]
     site.locate(findings)
     assets = name_assets(TWIN, [_track(track, i, TWIN) for i, track in enumerate(site.tracks)], findings)

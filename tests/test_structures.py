@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from twin.scans.tiles import tiled
 from twin.simulate import LEFT, RIGHT, Label, Scene, design, lineside, overhead, parallel, survey
 from twin.simulate.faults import Faulty
 from twin.simulate.mesh import boxes, foliage
+from twin.work import threads
 
 SENSORS = ["mobile", "drone", "aircraft"]
 STRAIGHT = [(110, None, None)]
@@ -30,7 +30,7 @@ def structures(scan, *, workers=1, move=None):
         chunks = (_moved(chunk, move) for chunk in chunks)
     with (
         tempfile.TemporaryDirectory() as folder,
-        ThreadPoolExecutor(workers) as pool,
+        threads(workers) as pool,
         tiled(chunks, Path(folder), pool) as tiles,
     ):
         site = Site(tiles, find_tracks(tiles, pool, lambda *_: None), pool)

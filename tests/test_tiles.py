@@ -45,7 +45,7 @@ def test_far_strays_and_non_numbers_cost_no_tile():
     points = np.random.default_rng(0).uniform(1, 9, (1000, 3)) + np.array([500_000, 5_400_000, 0])
     with tiles_of(points) as (clean, _), tiles_of(points, [(0, 0, 0), (1e30, 1, 1), (np.nan, 1, 1)]) as (dirty, _):
         assert np.array_equal(clean.keys, dirty.keys)
-        assert len(dirty.cloud().points) == 1000
+        assert dirty.counts.sum() == 1000
 
 
 def test_ground_follows_a_slope_under_a_ridge_and_over_strays():

@@ -1,8 +1,8 @@
 """A build and a sync, from scan files to a twin folder."""
 
 import datetime
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,15 +14,19 @@ from ontology.model import Assets
 from ontology.rules import check_rules
 from twin.admission import check_base_iri, check_date, note_old_scans, repeated_epoch
 from twin.change import gather_evidence, update
-from twin.detect.tracks import Progress
 from twin.measure import Corridor
 from twin.measure.control import check_control, read_control
 from twin.measure.files import read_bytes
 from twin.measure.lines import lines_of
+from twin.options import Options
+from twin.progress import Progress, one_step, quiet
 from twin.scans.survey import Survey, open_survey
 from twin.store import Twin, is_fresh, new_twin, republish, rules_in_force, updating, write_twin
 from twin.store.epochs import CONTROL, CORRIDOR
+from twin.store.files import EPOCHS
+from twin.store.unfinished import InterruptedJobError, unfinished
 from twin.surveying import surveying
+from twin.work import job_of
 
 if TYPE_CHECKING:
     from twin.learn.in_twin import Learner
@@ -51,29 +55,37 @@ def build(
     control: str | Path | None = None,
     model: str | Path | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    config: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Twin:
-    """Make a new twin at `out` from LAS or LAZ files, folders or globs.
+    """Make a new twin at `out` from scan files, folders or globs.
 
     `progress` is called with a stage's name, the work done and the work in all. Bad input raises RailtwinError, and
-    leaves nothing behind.
+    leaves nothing behind. After an interruption, the same call goes on from the tiles that were finished.
     """
-    progress = progress or _quiet
-    resolve_base_iri(base_iri, "")  # a mistake should not wait for the end
-    rule_files = [Path(path) for path in rules]
-    check_rules(rule_files)
-    if control:
-        read_control(Path(control))
-    survey = open_survey(scans, crs)
-    learner = _learner(model, survey)
-    with new_twin(out) as staging:
-        with surveying(survey, _epoch(1, survey, date, crs), rule_files, learner, staging, workers, progress) as seen:
+    progress = progress or quiet
+    options = Options.of(
+        config,
+        rules,
+        date=date,
+        crs=crs,
+        base_iri=base_iri,
+        control=control,
+        model=model,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    resolve_base_iri(options.base_iri, "")  # a mistake should not wait for the end
+    survey, learner = _opened(scans, options)
+    with new_twin(out, _job(survey, options)) as staging:
+        with surveying(survey, _epoch(1, survey, options), options, learner, staging.parent, progress) as seen:
             evidence = gather_evidence(seen.site, seen.assets)
-            files = _for_inspection(seen.corridor.result(), control, seen.assets) | seen.files
-        base = resolve_base_iri(base_iri, seen.twin_id)
+            files = _for_inspection(seen.corridor.result(), options.control, seen.assets) | seen.files
+        base = resolve_base_iri(options.base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
-        with _stage("Writing the twin", progress):
-            built = write_twin(staging, manifest, seen.assets, rule_files, evidence.to_bytes(), kept=files)
+        with one_step("Writing the twin", progress):
+            built = write_twin(staging, manifest, seen.assets, options.rules, evidence.to_bytes(), kept=files)
     built.path = Path(out)
     return built
 
@@ -89,80 +101,97 @@ def sync(
     control: str | Path | None = None,
     model: str | Path | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    config: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Synced:
     """Add a later survey to a twin as its next epoch. The options are those of `build`; `rules` join the twin's own.
 
     Whatever goes wrong, the twin is left at its last epoch or at the new one, whole.
     """
-    progress = progress or _quiet
+    given = Options.of(
+        config,
+        rules,
+        date=date,
+        crs=crs,
+        base_iri=base_iri,
+        control=control,
+        model=model,
+        workers=workers,
+        scheduler=scheduler,
+    )
     with updating(twin) as old:
-        check_base_iri(old, base_iri)
-        rule_files = rules_in_force(old.rules, [Path(path) for path in rules])
-        check_rules(rule_files)
-        if control:
-            read_control(Path(control))
-        survey = open_survey(scans, crs)
-        learner = _learner(model, survey)
-        if repeated := repeated_epoch(old, survey, has_options=bool(date or crs or rules or control or model)):
+        check_base_iri(old, given.base_iri)
+        options = replace(given, rules=rules_in_force(old.rules, given.rules))
+        survey, learner = _opened(scans, options)
+        if repeated := repeated_epoch(old, survey, has_options=given.shape_the_epoch):
             return Synced(old if is_fresh(old) else republish(old), repeated)
-        epoch = _epoch(len(old.manifest.epochs) + 1, survey, date, crs)
+        epoch = _epoch(len(old.manifest.epochs) + 1, survey, options)
         survey.join(old.manifest.crs)
         if survey.crs and survey.crs != old.manifest.crs:
             epoch.crs_name = survey.crs.converted_from or survey.crs.name
         check_date(old, survey, epoch)
-        before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
-        if old.corrections.line.model_fields_set:
-            old.present.inspect()  # nor should a fault in a file that they name
-        with (
-            surveying(survey, epoch, rule_files, learner, old.path, workers, progress) as seen,
-            _stage("Comparing", progress),
-        ):
-            try:
-                new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
-            except RailtwinError as error:
-                raise RailtwinError(f"{survey.files[0].path}: {error}") from error
-            corridor = seen.corridor.result()
-            moved = corridor.moved(new.registration.move) if new.registration else corridor
-            files = _for_inspection(moved, control, new.assets) | seen.files
-        note_old_scans(old, seen.epoch.sources)
-        manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
-        with _stage("Writing the twin", progress):
-            kept = new.evidence.to_bytes()
-            return Synced(
-                write_twin(old.path, manifest, new.assets, rule_files, kept, new.changes, new.registration, files)
-            )
+        with unfinished(old.path / EPOCHS, _job(survey, options, old.manifest.crs)) as scratch:
+            return Synced(_with_epoch(old, survey, epoch, options, learner, scratch, progress or quiet))
 
 
-def _learner(model: str | Path | None, survey: Survey) -> "Learner | None":
-    if model is None:
-        return None
+def _with_epoch(
+    old: Twin,
+    survey: Survey,
+    epoch: Epoch,
+    options: Options,
+    learner: "Learner | None",
+    scratch: Path,
+    progress: Progress,
+) -> Twin:
+    before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
+    if old.corrections.line.model_fields_set:
+        old.present.inspect()  # nor should a fault in a file that they name
+    with surveying(survey, epoch, options, learner, scratch, progress) as seen, one_step("Comparing", progress):
+        try:
+            new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
+        except InterruptedJobError:
+            raise
+        except RailtwinError as error:
+            raise RailtwinError(f"{survey.files[0].path}: {error}") from error
+        corridor = seen.corridor.result()
+        moved = corridor.moved(new.registration.move) if new.registration else corridor
+        files = _for_inspection(moved, options.control, new.assets) | seen.files
+    note_old_scans(old, seen.epoch.sources)
+    manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
+    with one_step("Writing the twin", progress):
+        kept = new.evidence.to_bytes()
+        return write_twin(old.path, manifest, new.assets, options.rules, kept, new.changes, new.registration, files)
+
+
+def _opened(scans: Scans, options: Options) -> tuple[Survey, "Learner | None"]:
+    """Every file that was named is checked before the long work starts."""
+    check_rules(options.rules)
+    if options.control:
+        read_control(options.control)
+    survey = open_survey(scans, options.crs)
+    if options.model is None:
+        return survey, None
     from twin.learn.in_twin import Learner
 
-    return Learner(model, survey)
+    return survey, Learner(options.model, survey)
 
 
-def _for_inspection(corridor: Corridor, control: str | Path | None, assets: Assets) -> dict[str, bytes]:
+def _job(survey: Survey, options: Options, *more: object) -> str:
+    """All that the work on tiles depends on. Rules, dates and the number of workers may differ when it goes on."""
+    return job_of([*(file.path for file in survey.files), *filter(None, [options.model])], options.crs, *more)
+
+
+def _for_inspection(corridor: Corridor, control: Path | None, assets: Assets) -> dict[str, bytes]:
     """The files that the epoch keeps for it."""
     files = {CORRIDOR: corridor.to_bytes()}
     if control:
-        files[CONTROL] = read_bytes(Path(control))
-        check_control(Path(control), assets, lines_of(assets.tracks), files[CONTROL])
+        files[CONTROL] = read_bytes(control)
+        check_control(control, assets, lines_of(assets.tracks), files[CONTROL])
     return files
 
 
-def _epoch(number: int, survey: Survey, date: datetime.date | None, crs: str | None) -> Epoch:
+def _epoch(number: int, survey: Survey, options: Options) -> Epoch:
     """As far as the headers tell."""
-    day, date_from = (date, "option") if date else survey.date()
-    return Epoch(number=number, date=day, date_from=date_from, sources=[], crs_option=crs)
-
-
-def _quiet(stage: str, done: int, total: int) -> None:
-    """Progress that no one watches."""
-
-
-@contextmanager
-def _stage(name: str, progress: Progress) -> Iterator[None]:
-    progress(name, 0, 1)
-    yield
-    progress(name, 1, 1)
+    day, date_from = (options.date, "option") if options.date else survey.date()
+    return Epoch(number=number, date=day, date_from=date_from, sources=[], crs_option=options.crs)

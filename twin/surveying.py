@@ -15,17 +15,18 @@ from ontology.naming import name_assets
 from twin.detect.lineside import find_lineside
 from twin.detect.measured import MeasuredTrack
 from twin.detect.site import Site
-from twin.detect.tracks import Progress, find_tracks
+from twin.detect.tracks import find_tracks
 from twin.fit import fit_alignment
 from twin.measure import Corridor, gather_corridor
 from twin.network.junctions import find_junctions
 from twin.network.topology import build_topology
-from twin.scans.chunk import Chunk
+from twin.options import Options
+from twin.progress import Progress, counted
 from twin.scans.survey import Survey
-from twin.scans.tiles import tiled
+from twin.scans.tiling import tile_survey
 from twin.store import twin_id
 from twin.store.epochs import CLASSIFIER
-from twin.threads import threads
+from twin.work import pool_for, threads
 
 if TYPE_CHECKING:
     from twin.learn.in_twin import Learner
@@ -47,44 +48,30 @@ class Seen(NamedTuple):
 
 @contextmanager
 def surveying(
-    survey: Survey,
-    epoch: Epoch,
-    rules: list[Path],
-    learner: "Learner | None",
-    scratch: Path,
-    workers: int | None,
-    progress: Progress,
+    survey: Survey, epoch: Epoch, options: Options, learner: "Learner | None", scratch: Path, progress: Progress
 ) -> Iterator[Seen]:
-    """From points to named assets. The site's points can be looked up until the block ends."""
-    with threads(1 if workers == 1 else DRIVERS) as drivers, threads(workers) as pool:
-        hashing = pool.submit(survey.sources)
-        with tiled(_counted(survey, progress), scratch, pool) as tiles:
-            measured = [track.rounded_to(survey.resolution) for track in find_tracks(tiles, pool, progress)]
-            site = Site(tiles, measured, pool)
-            findings = [*find_junctions(measured), *find_lineside(site, drivers, progress)]
-            corridor = drivers.submit(gather_corridor, site)  # beside the fitting and naming, which use one core
-            site.locate(findings)
-            if learner:
-                learner.tell(findings, site, scratch, progress)
-            sources = hashing.result()
-            identity = twin_id(sources)
-            tracks = []
-            for track in drivers.map(_track, measured, range(len(measured)), [identity] * len(measured)):
-                tracks.append(track)
-                progress("Fitting alignments", len(tracks), len(measured))
-            assets = name_assets(identity, tracks, findings, rules)
-            assets.topology = build_topology(identity, [track.path for track in measured], assets)
-            resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, measured)})
-            yield Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
-
-
-def _counted(survey: Survey, progress: Progress) -> Iterator[Chunk]:
-    done = 0
-    progress("Reading points", 0, survey.point_count)
-    for chunk in survey.chunks():
-        yield chunk
-        done += len(chunk.xyz)
-        progress("Reading points", done + survey.left_out, survey.point_count)
+    """From points to named assets, in the job's `unfinished` folder. The site can be looked up until the block ends."""
+    with (
+        threads(1 if options.workers == 1 else DRIVERS) as drivers,
+        pool_for(scratch, options.workers, options.scheduler) as pool,
+    ):
+        hashing = drivers.submit(survey.sources, pool)
+        tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
+        measured = [track.rounded_to(survey.resolution) for track in find_tracks(tiles, pool, progress)]
+        site = Site(tiles, measured, pool)
+        findings = [*find_junctions(measured), *find_lineside(site, drivers, progress)]
+        corridor = drivers.submit(gather_corridor, site)  # beside the fitting and naming, which use one core
+        site.locate(findings)
+        if learner:
+            learner.tell(findings, site, scratch, progress)
+        sources = hashing.result()
+        identity = twin_id(sources)
+        fitted = drivers.map(_track, measured, range(len(measured)), [identity] * len(measured))
+        tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
+        assets = name_assets(identity, tracks, findings, options.rules)
+        assets.topology = build_topology(identity, [track.path for track in measured], assets)
+        resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
+        yield Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
 
 
 def _track(track: MeasuredTrack, index: int, twin: str) -> Track:
@@ -108,9 +95,9 @@ def _track(track: MeasuredTrack, index: int, twin: str) -> Track:
     )
 
 
-def _settings(survey: Survey, tracks: list[MeasuredTrack]) -> dict[str, Any]:
+def _settings(survey: Survey, left_out: int, tracks: list[MeasuredTrack]) -> dict[str, Any]:
     return {
-        "points_left_out": survey.left_out,
+        "points_left_out": left_out,
         "coordinate_step": survey.resolution,
         "nominal_gauges": sorted({track.nominal_gauge for track in tracks}),
         "noise_on_rails": round(float(np.median([track.noise for track in tracks])), DECIMALS) if tracks else None,

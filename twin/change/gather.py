@@ -1,5 +1,7 @@
 """Reduces a survey's points to evidence."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ from twin.compiled import kernel
 from twin.detect.path import Floats
 from twin.detect.site import Site
 from twin.scans.cloud import CELL, Cloud, box
+from twin.scans.tiles import Tiles
 
 REACH = 10.0  # m from a track that are kept: masts, signals and whatever could grow into a train's way
 BED_REACH = 3.5  # m from a track to the foot of its ballast
@@ -43,24 +46,31 @@ def gather(
     if registration is not None:
         corners -= registration.shift_at(corners - registration.mean_shift)
     middles = np.where(distances < BED_REACH + BLOCK / 2, rails + np.mean(BED) - floors * LAYER, 0.0)
-
-    def fill(first: int) -> None:
-        some = slice(first, first + BATCH)
-        found, beds = np.empty((2, 3, MOST_POINTS), np.float32)
-        counts = np.zeros(evidence.crowd[some].shape, np.int32)
-        used = _sweep(site.tiles.cloud(), corners[some], middles[some], evidence.occupied[some], counts, found, beds)
-        evidence.crowd[some] = np.frexp(counts)[1]
-        bedded = first + np.flatnonzero(middles[some])
-        fitted = terrain.terrain_model(beds[:, :used], (0.0, 0.0), (SIDE, PITCH * len(bedded)), CELL)
-        height, error = (
-            np.nan_to_num(grid).reshape(SIDE, len(bedded), PITCH)[:, :, :SIDE].swapaxes(0, 1) / HEIGHT_STEP
-            for grid in fitted
-        )
-        evidence.height[bedded] = np.where(error < np.iinfo(np.uint8).max, height.round().clip(0), 0)
-        evidence.error[bedded] = np.ceil(error).clip(0, np.iinfo(np.uint8).max)
-
-    list(site.pool.map(fill, range(0, len(keys), BATCH)))
+    batches = [slice(first, first + BATCH) for first in range(0, len(keys), BATCH)]
+    filled = site.pool.map(
+        partial(_fill, site.tiles), *([each[some] for some in batches] for each in (corners, middles))
+    )
+    for some, grids in zip(batches, filled, strict=True):
+        evidence.occupied[some], evidence.crowd[some], evidence.height[some], evidence.error[some] = grids
     return evidence
+
+
+def _fill(tiles: Tiles, corners: Floats, middles: Floats) -> tuple[NDArray, ...]:
+    """These blocks' grids."""
+    some = Evidence.blank(*np.zeros((2, len(corners)), np.int64))
+    found, beds = np.empty((2, 3, MOST_POINTS), np.float32)
+    counts = np.zeros(some.crowd.shape, np.int32)
+    used = _sweep(tiles.cloud(), corners, middles, some.occupied, counts, found, beds)
+    some.crowd[:] = np.frexp(counts)[1]
+    bedded = np.flatnonzero(middles)
+    fitted = terrain.terrain_model(beds[:, :used], (0.0, 0.0), (SIDE, PITCH * len(bedded)), CELL)
+    height, error = (
+        np.nan_to_num(grid).reshape(SIDE, len(bedded), PITCH)[:, :, :SIDE].swapaxes(0, 1) / HEIGHT_STEP
+        for grid in fitted
+    )
+    some.height[bedded] = np.where(error < np.iinfo(np.uint8).max, height.round().clip(0), 0)
+    some.error[bedded] = np.ceil(error).clip(0, np.iinfo(np.uint8).max)
+    return some.occupied, some.crowd, some.height, some.error
 
 
 def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:

@@ -35,6 +35,10 @@ Classifier = Annotated[
 Workers = Annotated[
     int | None, Option(callback=_check_workers, metavar="N", help="Threads to use. [default: one per core]")
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work on the points.")
+]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="These options in a file. Those given here win.")]
 When = Annotated[
     str | None, Option(metavar="N|YYYY-MM-DD", help="The twin as it was after that epoch, or on that day.")
 ]

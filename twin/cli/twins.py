@@ -11,7 +11,21 @@ from typer import Argument, Option
 import twin
 from ontology.errors import RailtwinError
 from twin import summaries, terminal
-from twin.cli.options import BaseIri, Classifier, Control, Date, Folder, Rules, Scans, System, When, Workers
+from twin.cli.options import (
+    BaseIri,
+    Classifier,
+    Config,
+    Control,
+    Date,
+    Folder,
+    Rules,
+    Scans,
+    Scheduler,
+    System,
+    When,
+    Workers,
+)
+from twin.options import Options
 from twin.queries import TIME_LIMIT, Format, shipped_queries
 
 app = typer.Typer()
@@ -28,11 +42,13 @@ def build(
     control: Control = None,
     model: Classifier = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
+    config: Config = None,
 ) -> None:
     """Find the railway in scans, and write a new twin."""
-    options = _survey_options(date, crs, base_iri, rules, workers)
+    options = _survey_options(date, crs, base_iri, rules, workers, config)
     with terminal.held_messages(), terminal.progress() as progress:
-        built = twin.build(scans, out, **options, control=control, model=model, progress=progress)
+        built = twin.build(scans, out, **options, control=control, model=model, scheduler=scheduler, progress=progress)
     typer.echo(terminal.summary(built))
 
 
@@ -47,21 +63,30 @@ def sync(
     control: Control = None,
     model: Classifier = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
+    config: Config = None,
 ) -> None:
     """Add a later survey to a twin, and report what changed."""
-    options = _survey_options(date, crs, base_iri, rules, workers)
+    options = _survey_options(date, crs, base_iri, rules, workers, config)
     with terminal.held_messages(), terminal.progress() as progress:
-        result = twin.sync(folder, scans, **options, control=control, model=model, progress=progress)
+        result = twin.sync(
+            folder, scans, **options, control=control, model=model, scheduler=scheduler, progress=progress
+        )
     typer.echo(summaries.synced(result))
 
 
 def _survey_options(
-    date: str | None, crs: str | None, base_iri: str | None, rules: list[Path] | None, workers: int | None
+    date: str | None,
+    crs: str | None,
+    base_iri: str | None,
+    rules: list[Path] | None,
+    workers: int | None,
+    config: Path | None,
 ) -> dict[str, Any]:
-    if workers:
-        os.environ["RAYON_NUM_THREADS"] = str(workers)  # the LAZ decoder's own pool
+    if threads := Options.of(config, (), workers=workers).workers:
+        os.environ["RAYON_NUM_THREADS"] = str(threads)  # the LAZ decoder's own pool
     day = None if date is None else _day(date)
-    return {"date": day, "crs": crs, "base_iri": base_iri, "rules": rules or (), "workers": workers}
+    return {"date": day, "crs": crs, "base_iri": base_iri, "rules": rules or (), "workers": workers, "config": config}
 
 
 @app.command()

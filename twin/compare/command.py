@@ -27,7 +27,7 @@ from twin.neighbours.columns import Column, column
 from twin.neighbours.scans import Names, Scans, opened
 from twin.neighbours.store import TILE, Block, Store, blocks, stored
 from twin.results import drafting
-from twin.threads import threads
+from twin.work import threads
 
 Progress = Callable[[str, int, int], None]
 

@@ -1,8 +1,8 @@
 """What every detector after the tracks starts from: the points, the tracks, and where things are from them."""
 
-from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from ontology.findings import Finding, track_key
 from twin.detect.measured import MeasuredTrack
 from twin.detect.path import Floats, Path
 from twin.scans.tiles import Tiles
+from twin.work import Pool
 
 CORRIDOR = 20.0  # m from a track within which things may belong to the railway
 EVERY = 4  # vertices; a chord of 2 m strays 3 mm from a 190 m curve
@@ -20,7 +21,11 @@ EVERY = 4  # vertices; a chord of 2 m strays 3 mm from a 190 m curve
 class Site:
     tiles: Tiles
     tracks: list[MeasuredTrack]
-    pool: Executor
+    pool: Pool
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For a worker: no pool, and nothing that another thread may be adding to a cache."""
+        return {"tiles": self.tiles, "tracks": [replace(track) for track in self.tracks]}
 
     @cached_property
     def _paths(self) -> list[Path]:

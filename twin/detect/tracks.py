@@ -1,7 +1,5 @@
 """From tiled points to measured tracks."""
 
-from collections.abc import Callable
-from concurrent.futures import Executor
 from functools import partial
 from itertools import pairwise
 
@@ -14,7 +12,7 @@ from twin.detect.joins import bridge_gaps
 from twin.detect.leads import relaid
 from twin.detect.likeness import keep_rails
 from twin.detect.measured import MeasuredTrack, clearances, head_width, measure
-from twin.detect.path import Path
+from twin.detect.path import Floats, Path
 from twin.detect.rail_fit import Rails, fit_rails
 from twin.detect.routes import cross_diamonds, straighten_routes
 from twin.detect.seeds import SEED, tile_seeds
@@ -22,20 +20,22 @@ from twin.detect.selection import choose
 from twin.detect.slips import find_slips
 from twin.detect.smoother import STEP
 from twin.detect.traces import SAME_PLACE, trace_all, without_doubles
+from twin.progress import Progress, counted
 from twin.scans.tiles import Tiles
+from twin.work import Pool
 
 STRETCH = 1000  # stations fitted at a time; noise and memory are then local
 MARGIN = 40  # stations by which stretches overlap, so that none has a loose end
 
-Progress = Callable[[str, int, int], None]
+
+def find_tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
+    return pool.once("tracks", partial(_tracks, tiles, pool, progress))
 
 
-def find_tracks(tiles: Tiles, pool: Executor, progress: Progress) -> list[MeasuredTrack]:
-    seeds = [np.empty((0, len(SEED)))]
-    for done, found in enumerate(pool.map(lambda key: tile_seeds(tiles.cloud(), key).copy(), tiles.keys), 1):
-        seeds.append(found)
-        progress("Finding rails", done, len(tiles.keys))
-    traces = keep_rails(tiles, trace_all(tiles, np.vstack(seeds)), pool)
+def _tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
+    batches = tiles.batches()
+    seeds = counted(pool.kept("seeds", partial(_seeds, tiles), batches), len(batches), "Finding rails", progress)
+    traces = keep_rails(tiles, trace_all(tiles, np.vstack([np.empty((0, len(SEED))), *seeds])), pool)
     traces = choose(bridge_gaps(tiles, without_doubles(traces)))
     traces = bridge_gaps(tiles, cross_diamonds(straighten_routes(traces)))
     traces = to_toes(to_toes(traces, partial(relaid, tiles)), trace_to_toe)
@@ -46,25 +46,30 @@ def find_tracks(tiles: Tiles, pool: Executor, progress: Progress) -> list[Measur
     return sorted(map(_oriented, tracks), key=lambda track: (-len(track.cant) // 20, *track.centreline[0]))
 
 
-def _fit(tiles: Tiles, guides: list[Guide], pool: Executor, progress: Progress) -> list[Rails]:
+def _seeds(tiles: Tiles, batch: slice) -> Floats:
+    return np.vstack([tile_seeds(tiles.cloud(), key) for key in tiles.keys[batch]])
+
+
+def _fit(tiles: Tiles, guides: list[Guide], pool: Pool, progress: Progress) -> list[Rails]:
     crowns = [np.array([guide.rail(0), guide.rail(1)]) for guide in guides]
-    clear = clearances(guides, crowns)
-
-    def fit(job: tuple[int, int, int]) -> list[np.ndarray]:
-        i, first, last = job
-        start = max(first - MARGIN, 0)
-        found = fit_rails(tiles.cloud(), guides[i], crowns[i], clear[i], slice(start, last + MARGIN))
-        return [field[..., first - start : last - start] for field in found]
-
     jobs = []
     for i, guide in enumerate(guides):
         cuts = np.linspace(0, len(guide.cant), len(guide.cant) // STRETCH + 2).astype(int)
         jobs += [(i, first, last) for first, last in pairwise(cuts)]
+    fitted = pool.kept("rails", partial(_fit_stretch, tiles, guides, crowns, clearances(guides, crowns)), jobs)
     parts: list[list] = [[] for _ in guides]
-    for done, (job, part) in enumerate(zip(jobs, pool.map(fit, jobs), strict=True), 1):
+    for job, part in zip(jobs, counted(fitted, len(jobs), "Fitting rails", progress), strict=True):
         parts[job[0]].append(part)
-        progress("Fitting rails", done, len(jobs))
     return [Rails(*(np.concatenate(field, -1) for field in zip(*stretches, strict=True))) for stretches in parts]
+
+
+def _fit_stretch(
+    tiles: Tiles, guides: list[Guide], crowns: list[Floats], clear: list[Floats], job: tuple[int, int, int]
+) -> list[np.ndarray]:
+    i, first, last = job
+    start = max(first - MARGIN, 0)
+    found = fit_rails(tiles.cloud(), guides[i], crowns[i], clear[i], slice(start, last + MARGIN))
+    return [field[..., first - start : last - start] for field in found]
 
 
 def _unlapped(track: MeasuredTrack) -> MeasuredTrack:

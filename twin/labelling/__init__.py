@@ -33,7 +33,7 @@ from twin.scans.las import NOISE_CLASSES, LasFile
 from twin.scans.tiles import tiled
 from twin.store import Twin
 from twin.store.epochs import CLASSIFIER
-from twin.threads import threads
+from twin.work import threads
 
 __all__ = ["write_classified"]
 

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from twin.compiled import kernel
 from twin.detect.ground import EMPTY, GRID, heights
 from twin.scans.cloud import CELL, SIDE, TILE, box, tile_corner
-from twin.scans.tiles import HIGHEST, Tiles
+from twin.scans.spill import HIGHEST
+from twin.scans.tiles import Tiles
 
 RIM = 16  # cells seen around a tile, so that a roof which crosses its edge has the ground beside it
 WIDE = SIDE + 2 * RIM

@@ -1,7 +1,6 @@
 """The clouds that features are measured on: their points in tiles, and their fields in the files' order."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +17,7 @@ from twin.neighbours.scans import Names, Scans, opened
 from twin.neighbours.store import PER_METRE, TILE, Block, Store, blocks, stored
 from twin.scans.chunk import Chunk
 from twin.scans.las import LasFile
+from twin.work import Pool
 
 Progress = Callable[[str, int, int], None]
 
@@ -61,7 +61,7 @@ class Bench:
 
     stack: ExitStack
     folder: Path
-    pool: Executor
+    pool: Pool
     progress: Progress
 
     def column(self, length: int, dtype: DTypeLike) -> Column:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from twin.learn.clouds import Bench, Progress
 from twin.results import drafting
-from twin.threads import threads
+from twin.work import threads
 
 DRAFT = "result"  # its name in the scratch folder
 MOST_THREADS = 8  # unless more are asked for: each holds a block's features

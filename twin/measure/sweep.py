@@ -1,5 +1,6 @@
 """The inspection's one pass over the points: finely beside each track, and coarsely as far as a tree can fall."""
 
+from functools import partial
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -67,16 +68,18 @@ class Cells(NamedTuple):
 
 
 def gather_corridor(site: Site) -> Corridor:
+    strips = strips_of(site)
     jobs = [
-        site.pool.submit(_stretch, strip, *ends)
-        for strip in strips_of(site)
+        (strip.number, *ends)
+        for strip in strips
         for count in [int(strip.track.path.length / SLICE)]
         for ends in pairwise([*range(0, count, STRETCH), count])
     ]
-    return Corridor.joined([job.result() for job in jobs])
+    return Corridor.joined(list(site.pool.kept("corridor", partial(_stretch, strips), jobs)))
 
 
-def _stretch(strip: Strip, first: int, last: int) -> Corridor:
+def _stretch(strips: list[Strip], job: tuple[int, int, int]) -> Corridor:
+    strip, first, last = strips[job[0]], *job[1:]
     start, count = strip.lead + (first - MARGIN - 1) * SLICE, last - first + 2 * MARGIN + 2
     middles = start + (np.arange(count) + 0.5) * SLICE
     roll, heading = strip.sample(strip.roll, middles), strip.sample(strip.path.headings, middles)

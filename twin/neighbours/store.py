@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from twin.compiled import kernel
 from twin.neighbours.tree import Coordinates, Patch, patch_of
 from twin.scans.chunk import Chunk
-from twin.scans.tiles import FARTHEST
+from twin.scans.spill import FARTHEST
 
 PER_METRE = 100_000  # steps; scans on a lattice of 1, 0.25 or 0.1 mm lose nothing
 TILE = 32.0  # m

@@ -6,6 +6,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -48,9 +49,9 @@ class Survey:
         if self.left_out == self.point_count:
             raise RailtwinError(f"{self.files[0].path}: every point is withheld or noise; export it without the marks")
 
-    def sources(self) -> list[Source]:
-        """Reads each file once more, to hash it. May run on another thread beside `chunks`."""
-        return [_source(file) for file in self.files]
+    def sources(self, pool: Executor | None = None) -> list[Source]:
+        """Reads each file once more, to hash it."""
+        return list((pool.map if pool else map)(_source, self.files))
 
     def date(self) -> tuple[datetime.date | None, Literal["gps time", "file header"] | None]:
         """The survey's first day, and what told it."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import secrets
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,6 +28,7 @@ from twin.store.files import (
 from twin.store.folder import Twin
 from twin.store.present import DERIVED
 from twin.store.publishing import publish
+from twin.store.unfinished import unfinished
 
 if TYPE_CHECKING:
     from ontology.changes import Change, Registration
@@ -47,23 +47,24 @@ def twin_id(sources: Iterable[Source]) -> str:
 
 
 @contextmanager
-def new_twin(out: str | Path) -> Iterator[Path]:
-    """A hidden folder beside `out` that becomes `out` if the block ends well, and is removed otherwise."""
+def new_twin(out: str | Path, job: str = "") -> Iterator[Path]:
+    """A hidden, empty folder that becomes `out` if the block ends well. Its parent is the job's `unfinished` one."""
     target = Path(os.path.realpath(out))
-    staging = target.parent / f".railtwin-{secrets.token_hex(6)}.partial"
     new_parents: list[Path] = []
     with exit_on_termination():
         try:
             _refuse_if_taken(out, target)
             new_parents = [parent for parent in target.parents if not parent.exists()]
-            staging.mkdir(parents=True)
-            yield staging
-            _move_into_place(out, staging, target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with unfinished(target, job) as folder:
+                shutil.rmtree(staging := folder / "twin", ignore_errors=True)
+                staging.mkdir()
+                yield staging
+                _move_into_place(out, staging, target)
         except OSError as error:
             mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
             raise RailtwinError(f"{out}: cannot be written ({error.strerror or error}); {mend}") from error
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
             for parent in new_parents:
                 with suppress(OSError):  # it stays if the twin, or anything else, is in it
                     parent.rmdir()

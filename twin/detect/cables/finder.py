@@ -1,6 +1,7 @@
 """From points to findings: beads, pieces, whole cables, their spans, and what is measured on them."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -130,13 +131,11 @@ def _track_facts(cable: Cable, over: OverTrack) -> dict[str, float]:
 
 
 def _hangers(site: Site, cables: list[Cable], paths: list[Path], under: list[Ints]) -> list[Finding]:
-    def between(pair: tuple[int, int]) -> list[tuple[Floats, int]]:
-        upper, lower = pair
-        return find_hangers(site, cables[upper], paths[lower], np.flatnonzero(under[upper] == lower))
-
     pairs = [(upper, lower) for upper, lowers in enumerate(under) for lower in followed(lowers)]
+    jobs = [(cables[upper], paths[lower], np.flatnonzero(under[upper] == lower)) for upper, lower in pairs]
     findings: list[Finding] = []
-    for (upper, lower), hangers in zip(pairs, site.pool.map(between, pairs), strict=True):
+    found = site.pool.map(partial(find_hangers, site.tiles), *zip(*jobs, strict=True))
+    for (upper, lower), hangers in zip(pairs, found, strict=True):
         for ends, count in hangers:
             line = _points(ends)
             finding = Finding(

@@ -5,8 +5,8 @@ import numpy as np
 from twin.detect.cables.arcs import Ints, plan
 from twin.detect.cables.spans import VERTEX, Cable
 from twin.detect.path import Floats, Path
-from twin.detect.site import Site
 from twin.scans.cloud import EVERY_POINT, box
+from twin.scans.tiles import Tiles
 
 REACH = 16  # vertices of the upper cable that one look covers
 LOOKS = 32  # to a stretch of work
@@ -18,13 +18,13 @@ ARM = 1.0  # m from a support within which what stands between the wires is its 
 POINTS = 1 << 16  # that a look takes at most
 
 
-def find_hangers(site: Site, upper: Cable, lower: Path, vertices: Ints) -> list[tuple[Floats, int]]:
+def find_hangers(tiles: Tiles, upper: Cable, lower: Path, vertices: Ints) -> list[tuple[Floats, int]]:
     """Each hanger's ends, the lower first, and its count of points. `vertices` of `upper` are those over `lower`."""
     clear = upper.thickness
     stations, aside, rise = lower.place(upper.path[vertices])
     order = np.argsort(stations)
     stations, aside, rise = stations[order], aside[order], rise[order]
-    along, left, up = lower.place(_between(site, upper.path[vertices], rise[np.argsort(order)], clear))
+    along, left, up = lower.place(_between(tiles, upper.path[vertices], rise[np.argsort(order)], clear))
     top, lean = np.interp(along, stations, rise), np.interp(along, stations, aside)
     off = abs(left - lean * up / top)
     inside = np.flatnonzero((up > clear) & (up < top - clear) & (off < LOOSE))
@@ -45,14 +45,14 @@ def find_hangers(site: Site, upper: Cable, lower: Path, vertices: Ints) -> list[
     return list(zip(np.stack([feet, heads], axis=1)[kept], counts[kept].astype(int).tolist(), strict=True))
 
 
-def _between(site: Site, line: Floats, rise: Floats, clear: float) -> Floats:
+def _between(tiles: Tiles, line: Floats, rise: Floats, clear: float) -> Floats:
     """The points in boxes that hold the space under a line, down to `rise` below it."""
     points, found = np.empty((3, POINTS), np.float32), [np.empty((0, 3))]
     breaks = np.flatnonzero(abs(np.diff(plan(line))) > 2 * VERTEX) + 1
     for run in np.split(np.arange(len(line)), breaks):
         for first in range(0, len(run) - 1, REACH):
             if first % (LOOKS * REACH) == 0:
-                cloud = site.tiles.cloud()
+                cloud = tiles.cloud()
             part = run[first : first + REACH + 1]
             places = plan(line[part])
             middle, chord = (places[0] + places[-1]) / 2, places[-1] - places[0]

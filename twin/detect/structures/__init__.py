@@ -1,5 +1,7 @@
 """Finds what is built beside, across and over the tracks, and what stands on them, as plain shapes."""
 
+from collections.abc import Iterable
+from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -50,12 +52,11 @@ def find_structures(site: Site) -> list[Finding]:
     if not site.tracks:
         return []
     strips = strips_of(site)
-    sweeps = [
-        [site.pool.submit(_sweep, strip, *ends) for ends in pairwise([*range(0, last, STRETCH), last])]
-        for strip in strips
-        for last in [len(strip.roll) - 1]
-    ]
-    shapes = list(site.pool.map(_shapes, strips, [[job.result() for job in jobs] for jobs in sweeps]))
+    jobs = [(strip.number, *ends) for strip in strips for ends in _stretches(len(strip.roll) - 1)]
+    sweeps: list[list[Sweep]] = [[] for _ in strips]
+    for job, sweep in zip(jobs, site.pool.kept("structures", partial(_sweep, strips), jobs), strict=True):
+        sweeps[job[0]].append(sweep)
+    shapes = list(site.pool.map(partial(_shapes, strips), range(len(strips)), sweeps))
     every = Shapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
     ledges, screens = distinct(every.ledges, SAME_EDGE), distinct(screen_findings(every.screens), SAME_EDGE)
     bulks, findings = coupled(distinct(every.bulks, SAME_BULK)), []
@@ -67,7 +68,12 @@ def find_structures(site: Site) -> list[Finding]:
     return findings
 
 
-def _sweep(strip: Strip, first: int, last: int) -> Sweep:
+def _stretches(slices: int) -> Iterable[tuple[int, int]]:
+    return pairwise([*range(0, slices, STRETCH), slices])
+
+
+def _sweep(strips: list[Strip], job: tuple[int, int, int]) -> Sweep:
+    strip, first, last = strips[job[0]], *job[1:]
     right, left = np.clip(strip.apart[:, first:last].max(1) / 2 + OVERLAP, LEAST_REACH, REACH)
     points = strip.points((first * STEP, last * STEP), (-right, left), (LOWEST, HIGHEST), DENSITY)
     marks = crests(points, first, last, max(right, left))
@@ -76,8 +82,8 @@ def _sweep(strip: Strip, first: int, last: int) -> Sweep:
     return Sweep(count_zones(strip, points, first, last), marks, sections(strip, points, first, last))
 
 
-def _shapes(strip: Strip, sweeps: list[Sweep]) -> Shapes:
-    census = Census.of(np.hstack([sweep.counts for sweep in sweeps]))
+def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep]) -> Shapes:
+    strip, census = strips[number], Census.of(np.hstack([sweep.counts for sweep in sweeps]))
     panels = find_panels(strip, census)
     return Shapes(
         find_ledges(strip, census),

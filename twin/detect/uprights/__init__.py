@@ -19,7 +19,7 @@ BATCH = 6  # stretches to a task, which share a buffer and a mapping of the poin
 def find_uprights(site: Site) -> list[Finding]:
     every = stretches(site.tracks)
     batches = [every[i : i + BATCH] for i in range(0, len(every), BATCH)]
-    return gather(site, [seen for batch in site.pool.map(partial(_look, site), batches) for seen in batch])
+    return gather(site, [seen for batch in site.pool.kept("uprights", partial(_look, site), batches) for seen in batch])
 
 
 def _look(site: Site, batch: list[Stretch]) -> list[Sighting]:
