@@ -1,7 +1,5 @@
 """The searches against brute force, and the way from files to patches and back."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import laspy
 import numpy as np
 import pytest
@@ -10,12 +8,13 @@ from hypothesis import strategies as st
 from scan_files import ORIGIN, cloud, write_scan
 
 from twin.neighbours import store
-from twin.neighbours.columns import column
+from twin.neighbours.results import Results
 from twin.neighbours.scans import opened
 from twin.neighbours.search import SPARE, cylinder, nearest, within
 from twin.neighbours.shape import eigenvalues, eigenvector, moments
 from twin.neighbours.store import blocks, stored
 from twin.neighbours.tree import patch_of
+from twin.work import threads
 
 ROUNDING = 1e-4  # m either side of a boundary, where float32 may decide either way
 
@@ -74,25 +73,27 @@ def test_results_return_in_the_files_order(tmp_path, monkeypatch, block_points):
     write_scan(tmp_path / "in/a.laz", points[:9000], withheld=withheld[:9000], intensity=7)
     write_scan(tmp_path / "in/b.las", points[9000:], withheld=withheld[9000:], intensity=7, point_format=3)
     with (
-        ThreadPoolExecutor(2) as pool,
+        threads(2) as pool,
         opened([tmp_path / "in"], tmp_path, keep=0) as (scans,),
         stored(scans.numbered(to_write=True), tmp_path, pool) as tiled,
-        column(tiled.total, "f4", tmp_path) as visits,
     ):
-        for block in blocks(tiled):
+
+        def visit(block):
             cores, around = tiled.patch(block), tiled.patch(block, 2.0)
             assert cores.xyz.T + block.origin == pytest.approx(points[cores.index], abs=1e-5)
             assert len(cores.index) < 2 * block_points
             margins = block.side / 2 + 2 - abs(points - block.origin)[:, :2].max(axis=1)
             assert agree(around.index, np.where(withheld, -1, margins))
-            visits.put(cores.index, visits.take(cores.index) + 1)
+            return cores.index, cores.index.astype("f4") + 1, len(cores.index)
 
-        def fill(records, numbers):
-            records["visits"] = visits.take(numbers)
+        def fill(records, rows):
+            records["place"] = rows
 
-        scans.write(tmp_path / "out.laz", "test", [laspy.ExtraBytesParams("visits", "f4")], fill)
+        results = Results(tmp_path, "places", np.zeros(1, "f4"))
+        assert sum(results.find(visit, blocks(tiled), pool)) == (~withheld).sum()
+        scans.write(tmp_path / "out.laz", "test", [laspy.ExtraBytesParams("place", "f4")], results, fill, pool)
     out = laspy.read(tmp_path / "out.laz")
     assert abs(out.xyz - points).max() < 1e-6
-    assert np.array_equal(out.visits, ~withheld)
+    assert np.array_equal(out.place, ~withheld * np.arange(1, len(points) + 1))
     assert (out.intensity == 7).all()
-    assert list(out.point_format.extra_dimension_names) == ["visits"]
+    assert list(out.point_format.extra_dimension_names) == ["place"]

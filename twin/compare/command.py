@@ -1,11 +1,11 @@
 """A comparison, from two clouds' files to its own."""
 
 import logging
-import math
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -26,10 +26,9 @@ from twin.compare.visibility import ScannerPath
 from twin.neighbours.columns import Column, column
 from twin.neighbours.scans import Names, Scans, opened
 from twin.neighbours.store import TILE, Block, Store, blocks, stored
+from twin.progress import Progress, quiet
 from twin.results import drafting
-from twin.work import threads
-
-Progress = Callable[[str, int, int], None]
+from twin.work import Pool, threads
 
 LIMITS = {  # m
     "normal-radius": (0.001, 25.0),
@@ -67,7 +66,7 @@ def compare(
 
     Writes `out` (.laz) and beside it a .json, a .png and for dod a .tif: all, or none if RailtwinError is raised.
     """
-    progress = progress or (lambda stage, done, total: None)
+    progress = progress or quiet
     radii = None if normal_radius is None else tuple(np.atleast_1d(normal_radius).astype(float).tolist())
     sizes = (None if size is None else float(size) for size in (radius, depth, cell, registration_error))
     options, out = Options(radii or None, *sizes), Path(out)
@@ -94,7 +93,7 @@ def compare(
         for scanner, each in zip(paths, scans, strict=False):
             if scanner and scanner.timed:
                 scanner.read_times(each, stack.enter_context(column(each.total, "f8", folder)))
-        findings = stack.enter_context(Findings.kept_in(folder, cores.store.total))
+        findings = Findings(folder, stack.enter_context(tempfile.TemporaryFile(dir=folder)))
         marks = [stack.enter_context(column(each.store.total, "?", folder)) for each in compared if remove_outliers]
         stack.callback(pool.shutdown, cancel_futures=True)  # before the files close under its threads
 
@@ -102,12 +101,12 @@ def compare(
         if not any(_reaches(block, mesh, stores) for block in blocks(cores.store)):
             raise _apart(clouds, b)
         outliers = tuple(_remove_strays(cloud, mark, pool) for cloud, mark in zip(compared, marks, strict=False))
-        work, settings = blocks(cores.store, *stores), resolve(options, cores, compared, pool)
+        work, settings = blocks(cores.store, *stores), resolve(options, cores, compared, pool.here)
         registration = _register(compared, settings, pool) if register else None
         if registration and registration_error is None:
             settings = settings._replace(registration_error=max(settings.registration_error, registration.error))
         job = Job(method, cores, clouds[0], mesh or clouds[1], settings, local_plane, paths)
-        findings.gather(job, work, pool, lambda done: progress("Measuring", done, len(work)))
+        findings.gather(job, work, pool, progress)
         if not findings.counts[:2].any():
             raise _apart(clouds, b, settings.reach)
         regions = findings.regions(job, work, pool)
@@ -158,7 +157,7 @@ def _check(out: Path, method: str, options: Options, local_plane: bool, paths: b
 
 def _reaches(block: Block, mesh: Mesh | None, stores: list[Store], tiles: int = 1) -> bool:
     """Whether all that is compared has something within so many tiles of the block's."""
-    column, row = (math.floor(at / TILE) - tiles for at in block.origin[:2])
+    column, row = (at - tiles for at in block.tile)
     near = [(column + i, row + j) for i, j in np.ndindex(2 * tiles + 1, 2 * tiles + 1)]
     return all(any(tile in store.runs for tile in near) for store in stores) and not (
         mesh and not len(mesh.near(block, TILE))
@@ -178,20 +177,21 @@ def _apart(clouds: list[Cloud], b: Names, reach: float | None = None) -> Railtwi
     return RailtwinError(f"{other}: {cause} ({', '.join(map(middle, clouds))}); {mend}")
 
 
-def _remove_strays(cloud: Cloud, marks: Column, pool: Executor) -> int:
+def _remove_strays(cloud: Cloud, marks: Column, pool: Pool) -> int:
     count = 0
-    for numbers in pool.map(lambda block: strays_in(cloud, block), blocks(cloud.store)):
+    for numbers in pool.map(partial(strays_in, cloud), blocks(cloud.store)):
         marks.put(numbers, True)
         count += len(numbers)
     cloud.strays = marks
     return count
 
 
-def _register(clouds: list[Cloud], settings: Settings, pool: Executor) -> summary.Registration:
+def _register(clouds: list[Cloud], settings: Settings, pool: Pool) -> summary.Registration:
     first, second = clouds
     every = blocks(first.store, second.store)
     shared = [block for block in every if _reaches(block, None, [second.store], 0)] or every
-    second.motion, error, stable, free = register(first, second, shared, settings, pool)
+    fit = partial(register, first, second, shared, settings, pool.here)  # on a few blocks, however large the clouds
+    second.motion, error, stable, free = pool.once("registration", fit)
     if free:
         log.warning(
             "%s: the scene fixes only %d of the 6 ways in which it could be out of place", second.name, 6 - free

@@ -1,64 +1,59 @@
 """What the blocks of a comparison found, gathered: each point's result on disk, and the little else in memory."""
 
-import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twin.compare.clouds import Cloud
 from twin.compare.geotiff import Raster
-from twin.compare.ground import Ground, with_ground_volumes
+from twin.compare.ground import with_ground_volumes
 from twin.compare.methods import Job
-from twin.compare.outputs import RESULT, keep
+from twin.compare.outputs import UNMEASURED, rows_of
 from twin.compare.picture import sampled
 from twin.compare.regions import Cells, Region, group, pair_moved
 from twin.compare.states import STATES, UNKNOWN, Change
 from twin.compare.summary import DECIMALS
 from twin.compare.terrain import Volumes, cut_and_fill
-from twin.neighbours.columns import Column, column
+from twin.neighbours.results import Numbers, Results
 from twin.neighbours.store import Block
+from twin.progress import Progress, counted
+from twin.work import Pool
+
+
+class Found(NamedTuple):
+    """In one block."""
+
+    counts: NDArray[np.int64]
+    drawn: NDArray[np.float64]
+    cells: list[Cells]
+    ground: tuple[NDArray[np.int64], NDArray[np.float32], Volumes] | None  # its first cell, and its change
 
 
 class Findings:
-    def __init__(self, results: Column, raster: Raster) -> None:
-        self.results, self.raster = results, raster
+    def __init__(self, folder: Path, raster: IO[bytes]) -> None:
+        self.results, self.raster = Results(folder, "changes", UNMEASURED), Raster(raster)
         self.counts = np.zeros(len(STATES), np.int64)
         self.drawn: list[NDArray[np.float64]] = []
         self._cells: list[Cells] = []
         self._unpaired: list[Region] = []
         self._volumes: list[Volumes] = []
 
-    @classmethod
-    @contextmanager
-    def kept_in(cls, folder: Path, points: int) -> Iterator["Findings"]:
-        with column(points, RESULT, folder) as results, tempfile.TemporaryFile(dir=folder) as file:
-            yield cls(results, Raster(file))
-
-    def gather(self, job: Job, blocks: list[Block], pool: Executor, tell: Callable[[int], None]) -> None:
-        def work(block: Block) -> tuple[NDArray[np.int64], NDArray[np.float64], list[Cells], Ground | None]:
-            cores, numbers, change, cells, ground = job.measure(block)
-            change = change.rounded()
-            keep(self.results, numbers, change, job.signed)
-            counts = np.bincount(change.state(), minlength=len(STATES))
-            return counts, sampled(cores, change, block, self.results.length), cells, ground
-
-        for done, (counts, drawn, cells, ground) in enumerate(pool.map(work, blocks), 1):
+    def gather(self, job: Job, blocks: list[Block], pool: Pool, progress: Progress) -> None:
+        found = self.results.find(partial(_measure, job), blocks, pool)
+        for counts, drawn, cells, ground in counted(found, len(blocks), "Measuring", progress):
             self.counts += counts
             self.drawn.append(drawn)
             self._cells += cells
             if ground:
-                change = Change(*(grid[ground.mine] for grid in ground.change))
-                self.raster.put(ground.start + ground.mine[0].start, change.distance)
-                self._volumes.append(cut_and_fill(change, job.settings.cell))
-            tell(done)
-        self.counts[UNKNOWN] += self.results.length - self.counts.sum()
+                self.raster.put(*ground[:2])
+                self._volumes.append(ground[2])
+        self.counts[UNKNOWN] += job.cores.store.total - self.counts.sum()
 
-    def regions(self, job: Job, blocks: list[Block], pool: Executor) -> list[Region]:
+    def regions(self, job: Job, blocks: list[Block], pool: Pool) -> list[Region]:
         cells, side = Cells(*map(np.concatenate, zip(*self._cells, strict=True))), job.settings.cell
         regions = group(cells, side)
         if job.method == "visibility":  # its distances are gaps, not thicknesses
@@ -80,3 +75,14 @@ class Findings:
             "fill_in_all_cells": sum(each.fill for each in self._volumes),
         }
         return {name: round(float(value), DECIMALS) for name, value in volumes.items()}
+
+
+def _measure(job: Job, block: Block) -> tuple[Numbers, NDArray, Found]:
+    cores, numbers, change, cells, ground = job.measure(block)
+    change, terrain = change.rounded(), None
+    if ground:
+        mine = Change(*(grid[ground.mine] for grid in ground.change))
+        terrain = ground.start + ground.mine[0].start, mine.distance, cut_and_fill(mine, job.settings.cell)
+    counts = np.bincount(change.state(), minlength=len(STATES))
+    drawn = sampled(cores, change, block, job.cores.store.total)
+    return numbers, rows_of(change, job.signed), Found(counts, drawn, cells, terrain)

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from twin.compare.states import CHANGED, Change
 from twin.compare.terrain import LEDGE, REACH, difference, neighbours, terrain_model
 from twin.neighbours.store import TILE, Block
 from twin.neighbours.tree import Coordinates
+from twin.work import Pool
 
 ON_GROUND = 0.5  # the share of a region's cells that must lie on the terrain for its volume to be taken from there
 ALIKE = 0.5  # the least share of its area that the terrain must have changed in, too: a wall's is none
@@ -66,7 +67,7 @@ def with_ground_volumes(
     clouds: tuple[Cloud, Cloud],
     blocks: list[Block],
     settings: Settings,
-    pool: Executor,
+    pool: Pool,
 ) -> list[Region]:
     """Regions on the ground take their area and volume from the terrain models.
 
@@ -82,30 +83,16 @@ def with_ground_volumes(
     for part in np.split(order, np.flatnonzero(np.diff(tiles[order], axis=0).any(axis=1)) + 1):
         for i, j in np.ndindex(3, 3):
             by_tile[tiles[part[0], 0] + i - 1, tiles[part[0], 1] + j - 1].append(part)
-
-    nothing = np.zeros((3, len(signs)))
-
-    def tally(block: Block) -> NDArray[np.float64]:
-        near = np.concatenate(by_tile.get((block.origin[0] // TILE, block.origin[1] // TILE), [order[:0]]))
+    items = []
+    for block in blocks:
+        near = np.concatenate(by_tile.get(block.tile, [order[:0]]))
         away = np.abs(cells.position[members[near], :2] - block.origin[:2]).max(axis=1)
-        if not len(near := near[away < block.side / 2 + REACH]):
-            return nothing
-        position = cells.position[members[near]]
-        block = _part(block, position, settings.cell)
-        ground = ground_of(*clouds, block, settings)
-        column, row = (np.floor(position[:, :2] / settings.cell).astype(int) - ground.start).T
-        over = position[:, 2] - block.origin[2] - ground.height[row, column]
-        lying = np.fmin(np.abs(over), np.abs(over - ground.change.distance[row, column])) < settings.cell
-        grid, inside = np.zeros(ground.height.shape, np.int64), np.zeros(ground.height.shape, bool)
-        grid[row[lying], column[lying]], inside[ground.mine] = labels[near[lying]], True
-        grid = _grown(grid, ground.change, signs)
-        depths = _mended(ground.change.distance)[inside]
-        counts = (labels[near[lying & inside[row, column]]], grid[inside & (ground.change.state() == CHANGED)])
-        whole = skirted(grid, Change(ground.change.distance, _mended(ground.change.lod)))[inside]
-        sums = np.bincount(whole, np.nan_to_num(depths), len(signs))
-        return np.array([*(np.bincount(each, minlength=len(signs)) for each in counts), sums])
-
-    lying, changed, sums = sum(pool.map(tally, blocks), nothing)[:, 1:]
+        if len(near := near[away < block.side / 2 + REACH]):
+            items.append((block, cells.position[members[near]], labels[near]))
+    totals = np.zeros((3, len(signs)))
+    for which, tallied in pool.kept("volumes", partial(_tally, clouds, settings, signs), items):
+        totals[:, which] += tallied
+    lying, changed, sums = totals[:, 1:]
     square = settings.cell**2
     return [
         replace(region, area=changed[i] * square, volume=abs(sums[i]) * square)
@@ -113,6 +100,28 @@ def with_ground_volumes(
         else region
         for i, region in enumerate(regions)
     ]
+
+
+def _tally(
+    clouds: tuple[Cloud, Cloud], settings: Settings, signs: NDArray[np.float64], item: tuple[Block, NDArray, NDArray]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The regions that a block has some of. For each, its cells on the ground, those that changed, and their sum."""
+    block, position, labels = item
+    block = _part(block, position, settings.cell)
+    ground = ground_of(*clouds, block, settings)
+    column, row = (np.floor(position[:, :2] / settings.cell).astype(int) - ground.start).T
+    over = position[:, 2] - block.origin[2] - ground.height[row, column]
+    lying = np.fmin(np.abs(over), np.abs(over - ground.change.distance[row, column])) < settings.cell
+    grid, inside = np.zeros(ground.height.shape, np.int64), np.zeros(ground.height.shape, bool)
+    grid[row[lying], column[lying]], inside[ground.mine] = labels[lying], True
+    grid = _grown(grid, ground.change, signs)
+    depths = _mended(ground.change.distance)[inside]
+    counts = (labels[lying & inside[row, column]], grid[inside & (ground.change.state() == CHANGED)])
+    whole = skirted(grid, Change(ground.change.distance, _mended(ground.change.lod)))[inside]
+    sums = np.bincount(whole, np.nan_to_num(depths), len(signs))
+    tallied = np.array([*(np.bincount(each, minlength=len(signs)) for each in counts), sums])
+    which = np.flatnonzero(tallied.any(axis=0))
+    return which, tallied[:, which]
 
 
 def _part(block: Block, position: NDArray[np.float64], cell: float) -> Block:

@@ -27,6 +27,7 @@ from twin.labelling.layout import NUMBER, Layout
 from twin.labelling.solids import GROUND, UNCLASSIFIED, Solids, label, solids
 from twin.labelling.sources import Reader, find_sources, placements
 from twin.labelling.terrain import Terrain, terrain
+from twin.progress import Progress
 from twin.scans.chunk import Chunk
 from twin.scans.frame import Placement
 from twin.scans.las import NOISE_CLASSES, LasFile
@@ -36,8 +37,6 @@ from twin.store.epochs import CLASSIFIER
 from twin.work import threads
 
 __all__ = ["write_classified"]
-
-Progress = Callable[[str, int, int], None]
 
 SHARE = 1 << 17  # points that one thread labels at a time
 LEGEND_COLUMNS = ("number", "id", "name", "class")

@@ -2,26 +2,30 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import laspy
 import numpy as np
+from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from twin.learn.clouds import CLASSES, Bench, Clouds, Progress, require
+from twin.learn.clouds import CLASSES, Bench, Clouds, require
 from twin.learn.features import Features
+from twin.learn.forest import Forest
 from twin.learn.model import Model, read_model
-from twin.learn.recipe import fields_of
+from twin.learn.recipe import Recipe, fields_of
 from twin.learn.sample import spacing
 from twin.learn.track_space import TrackSpace
 from twin.learn.workspace import DRAFT, workspace
-from twin.neighbours.columns import Column
+from twin.neighbours.results import Numbers, Results
 from twin.neighbours.scans import Names, Scans, mark
 from twin.neighbours.store import Block
+from twin.progress import Progress, counted
 from twin.table import table
 
 COMMAND = "classify"
-RESULT = np.dtype([("class", "u1"), ("confidence", "f4")])  # zeros for a point that is withheld or astray
+UNCLASSIFIED = np.zeros(1, [("class", "u1"), ("confidence", "f4")])  # a point that is withheld or astray
 FIELDS = (("source_class", "u1", "The class in the scan"), ("confidence", "f4", "Share of the trees that agree"))
 RUN = 20_000  # points whose features are in memory together; at a power of two their rows would clash in the cache
 UNLIKE = 3.0  # times the training scan's spacing, either way: a ninth of its density, or nine times
@@ -58,22 +62,14 @@ def classify(
     out = Path(out)
     if out.suffix.lower() != ".laz":
         raise RailtwinError(f"{out}: the result is a LAZ file; end the name in .laz")
-    model, counts = model if isinstance(model, Model) else read_model(model), np.zeros(CLASSES, np.int64)
+    model = model if isinstance(model, Model) else read_model(model)
     with workspace(out, COMMAND, mark(COMMAND), workers, progress) as bench:
         opened = bench.open(scans, second, context, crs)
         if out.exists() and any(file.path.samefile(out) for each in opened if each for file in each.files):
             raise RailtwinError(f"{out}: is one of the scans to read; change -o")
-        first, results = opened[0], predict(model, read_for(model, bench, *opened), bench)
-
-        def fill(points: laspy.PackedPointRecord, numbers: slice) -> None:
-            rows, fields = results.take(numbers), points.array
-            done = rows["confidence"] > 0
-            fields["source_class"], fields["confidence"] = fields["classification"], rows["confidence"]
-            fields["classification"] = np.where(done, rows["class"], fields["source_class"])
-            counts[:] += np.bincount(rows["class"][done], minlength=CLASSES)
-            bench.progress("Writing points", numbers.stop, first.total)
-
-        first.write(bench.folder / DRAFT, COMMAND, [laspy.ExtraBytesParams(*field) for field in FIELDS], fill)
+        first, (results, counts) = opened[0], predict(model, read_for(model, bench, *opened), bench)
+        added = [laspy.ExtraBytesParams(*field) for field in FIELDS]
+        first.write(bench.folder / DRAFT, COMMAND, added, results, _fill, bench.pool, bench.progress)
     return Classified({code: int(counts[code]) for code in model.classes}, first.total - int(counts.sum()))
 
 
@@ -126,23 +122,30 @@ def read_for(
     return clouds
 
 
-def predict(model: Model, clouds: Clouds, bench: Bench) -> Column:
-    """A RESULT for each point of the first cloud."""
-    results, codes = bench.column(clouds.first.scans.total, RESULT), np.array(model.classes, np.uint8)
+def predict(model: Model, clouds: Clouds, bench: Bench) -> tuple[Results, NDArray[np.int64]]:
+    """A class and a confidence for each point of the first cloud. Also each class's count."""
+    results, work = Results(bench.folder, "classes", UNCLASSIFIED), clouds.blocks()
+    vote = partial(_vote, model.forest, np.array(model.classes, np.uint8), model.recipe, model.features, clouds)
+    counts = counted(results.find(vote, work, bench.pool), len(work), "Classifying", bench.progress)
+    return results, sum(counts, np.zeros(CLASSES, np.int64))
 
-    def vote(block: Block) -> None:
-        features = Features(clouds, block, model.recipe, model.features)
-        if not len(features.index):
-            return
-        rows, at = np.empty(len(features.index), RESULT), features.measure()
+
+def _vote(
+    forest: Forest, codes: NDArray[np.uint8], recipe: Recipe, names: list[str], clouds: Clouds, block: Block
+) -> tuple[Numbers, NDArray, NDArray[np.int64]]:
+    features = Features(clouds, block, recipe, names)
+    rows = np.empty(len(features.index), UNCLASSIFIED.dtype)
+    if len(rows):
+        at = features.measure()
         for start in range(0, len(rows), RUN):
             some = slice(start, start + RUN)
-            shares = model.forest.shares(at(some))
+            shares = forest.shares(at(some))
             chosen = shares.argmax(axis=1)
             rows["class"][some], rows["confidence"][some] = codes[chosen], shares[np.arange(len(chosen)), chosen]
-        results.put(features.index, rows)
+    return features.index, rows, np.bincount(rows["class"], minlength=CLASSES)
 
-    work = clouds.blocks()
-    for done, _ in enumerate(bench.pool.map(vote, work), 1):
-        bench.progress("Classifying", done, len(work))
-    return results
+
+def _fill(points: laspy.PackedPointRecord, rows: NDArray) -> None:
+    fields = points.array
+    fields["source_class"], fields["confidence"] = fields["classification"], rows["confidence"]
+    fields["classification"] = np.where(rows["confidence"] > 0, rows["class"], fields["source_class"])

@@ -1,6 +1,6 @@
 """The clouds that features are measured on: their points in tiles, and their fields in the files' order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,11 +15,10 @@ from twin.learn.track_space import TrackSpace
 from twin.neighbours.columns import Column, column
 from twin.neighbours.scans import Names, Scans, opened
 from twin.neighbours.store import PER_METRE, TILE, Block, Store, blocks, stored
+from twin.progress import Progress
 from twin.scans.chunk import Chunk
 from twin.scans.las import LasFile
 from twin.work import Pool
-
-Progress = Callable[[str, int, int], None]
 
 CLASSES = 256  # that a LAS file can hold
 LARGEST_VALUE = 1e15  # of a field; its square still fits 32 bits, and anything beyond is a mark for no data

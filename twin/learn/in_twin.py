@@ -5,8 +5,8 @@ import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,16 +16,18 @@ from ontology.findings import Finding
 from twin.labelling.solids import CENTRE, LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, bar_pieces, index_pieces, label
 from twin.labelling.sources import Reader
 from twin.learn.classifying import check, predict, read_for
-from twin.learn.clouds import CLASSES, Bench, Cloud, Progress
+from twin.learn.clouds import CLASSES, Bench, Cloud
 from twin.learn.model import Model, parse_model, read_model
 from twin.learn.track_space import TrackSpace
-from twin.neighbours.columns import Column
+from twin.neighbours.results import Results, Saved
 from twin.neighbours.scans import Scans
-from twin.neighbours.store import PER_METRE, TILE, Tile
+from twin.neighbours.store import PER_METRE, TILE, Store, Tile
+from twin.progress import Progress
 from twin.scans.frame import Placement
 from twin.scans.las import LasFile
 from twin.scans.survey import Survey
 from twin.store.files import reading
+from twin.work import Pool
 
 if TYPE_CHECKING:
     from twin.detect.site import Site
@@ -59,7 +61,7 @@ class Learner:
                 finding.facts |= {"learnedClass": code, "learnedShare": round(count / counts.total(), 2)}
 
 
-def learned_classes(kept: Path, files: list[LasFile], ways: list[Placement], bench: Bench) -> Column:
+def learned_classes(kept: Path, files: list[LasFile], ways: list[Placement], bench: Bench) -> Results:
     """Each point's class and confidence, by the model that an epoch has kept."""
     with reading(kept):
         model = parse_model(zlib.decompress(kept.read_bytes()), kept)
@@ -68,13 +70,13 @@ def learned_classes(kept: Path, files: list[LasFile], ways: list[Placement], ben
 
 def _classified(
     model: Model, files: list[LasFile], ways: list[Placement], bench: Bench, tracks: TrackSpace | None
-) -> tuple[Cloud, Column]:
+) -> tuple[Cloud, Results]:
     unused = bench.stack.enter_context(tempfile.TemporaryFile(dir=bench.folder))  # noqa: SIM115
     clouds = read_for(model, bench, Scans(files, ways, None, Reader(files, unused, 0)), tracks=tracks)
-    return clouds.first, predict(model, clouds, bench)
+    return clouds.first, predict(model, clouds, bench)[0]
 
 
-def _votes(findings: Sequence[Finding], cloud: Cloud, results: Column, pool: Executor) -> list[Counter[int]]:
+def _votes(findings: Sequence[Finding], cloud: Cloud, results: Results, pool: Pool) -> list[Counter[int]]:
     """How many of the points on each finding's body have each class."""
     pieces, reach = bar_pieces(
         [
@@ -85,18 +87,21 @@ def _votes(findings: Sequence[Finding], cloud: Cloud, results: Column, pool: Exe
         ]
     )
     bodies = Solids(pieces, *index_pieces(pieces[:, CENTRE : CENTRE + 2], reach))
-    no_ground = np.empty(0, np.int64), np.frombuffer(b"", np.float32).reshape(0, 1, 2)
-
-    def count(tile: Tile) -> np.ndarray:
-        records = np.vstack(list(cloud.store.records(tile)))
-        unused, numbers = np.empty(len(records), np.uint8), np.empty(len(records), np.uint32)
-        label(
-            records[:, :3], np.full(3, 1 / PER_METRE), np.array([*tile, 0]) * TILE, *no_ground, bodies, unused, numbers
-        )
-        codes = results.take(records[numbers > 0, 3].astype(np.uint32))["class"]
-        return np.column_stack(np.unique((numbers[numbers > 0] - np.int64(1)) * CLASSES + codes, return_counts=True))
-
     votes: list[Counter[int]] = [Counter() for _ in findings]
-    for key, points in np.vstack(list(pool.map(count, cloud.store.runs))).tolist():
-        votes[key // CLASSES][key % CLASSES] += points
+    for counted in pool.map(partial(_count, cloud.store, bodies), results.by_tile().items()):
+        for key, points in counted.tolist():
+            votes[key // CLASSES][key % CLASSES] += points
     return votes
+
+
+def _count(store: Store, bodies: Solids, item: tuple[Tile, list[Saved]]) -> np.ndarray:
+    """Rows of a body and a class, as one number, and the tile's points that have both."""
+    (tile, saved), no_ground = item, (np.empty(0, np.int64), np.frombuffer(b"", np.float32).reshape(0, 1, 2))
+    records = np.vstack(list(store.records(tile)))
+    unused, body = np.empty(len(records), np.uint8), np.empty(len(records), np.uint32)
+    label(records[:, :3], np.full(3, 1 / PER_METRE), np.array([*tile, 0]) * TILE, *no_ground, bodies, unused, body)
+    wanted, keys = records[body > 0, 3].astype(np.uint32), (body[body > 0] - np.int64(1)) * CLASSES
+    for numbers, rows in (each.read() for each in saved if each.points):
+        places = numbers.searchsorted(wanted).clip(max=len(numbers) - 1)
+        keys += np.where(numbers[places] == wanted, rows["class"][places], 0)
+    return np.column_stack(np.unique(keys, return_counts=True))

@@ -9,7 +9,7 @@ from ontology.errors import RailtwinError
 from twin.learn.clouds import Bench, Cloud, Clouds
 from twin.learn.features import Features
 from twin.learn.recipe import Recipe
-from twin.neighbours.store import TILE, Block, blocks
+from twin.neighbours.store import Block, blocks
 
 MOST_POINTS = 500_000  # shared evenly among the classes: 350 MB with the usual features
 FOLDS = 4
@@ -86,15 +86,11 @@ def spatial_folds(places: NDArray[np.float64], labels: NDArray[np.intp]) -> tupl
 def spacing(cloud: Cloud) -> float:
     """Between the points in plan, in metres, where a typical point lies."""
     work, counts = blocks(cloud.store), []
-    fullest = sorted(work, key=lambda block: -cloud.store.points_in(_tile(block)))[: (len(work) + 1) // 2]
+    fullest = sorted(work, key=lambda block: -cloud.store.points_in(block.tile))[: (len(work) + 1) // 2]
     for block in fullest[:: len(fullest) // SPACING_BLOCKS + 1]:
         counts.append(np.unique(_cells(cloud.store.points(block)[0], SPACING_CELL), return_counts=True)[1])
     each = np.concatenate(counts)
     return SPACING_CELL / float(np.quantile(each, 0.5, weights=each, method="inverted_cdf")) ** 0.5
-
-
-def _tile(block: Block) -> tuple[int, int]:
-    return int(block.origin[0] // TILE), int(block.origin[1] // TILE)
 
 
 def _cells(places: NDArray, side: float) -> NDArray[np.int64]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ontology.errors import RailtwinError
 from twin.labelling import write_classified
-from twin.learn.clouds import Bench, Cloud, Clouds, Progress, offered, require
+from twin.learn.clouds import Bench, Cloud, Clouds, offered, require
 from twin.learn.growing import Grown, grow, scores
 from twin.learn.model import FORMAT, Model, encoded
 from twin.learn.recipe import USUAL_FIELDS, Recipe, radii_for, read_recipe
@@ -16,6 +16,7 @@ from twin.learn.selection import select
 from twin.learn.shapley import by_class
 from twin.learn.workspace import DRAFT, workspace
 from twin.neighbours.scans import Names, Scans
+from twin.progress import Progress
 from twin.store import MANIFEST, Twin
 
 STANDARD = "classification"

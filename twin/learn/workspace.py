@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from twin.learn.clouds import Bench, Progress
+from twin.learn.clouds import Bench
+from twin.progress import Progress, quiet
 from twin.results import drafting
 from twin.work import threads
 
@@ -18,5 +19,5 @@ def workspace(out: Path, command: str, mark: bytes, workers: int | None, progres
     with drafting([out], mark, f"result of {command}") as folder:
         # The threads end first, before the files close under them.
         with ExitStack() as stack, threads(workers, MOST_THREADS) as pool:
-            yield Bench(stack, folder, pool, progress or (lambda stage, done, total: None))
+            yield Bench(stack, folder, pool, progress or quiet)
         (folder / DRAFT).replace(folder / out.name)

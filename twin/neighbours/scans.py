@@ -6,7 +6,6 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,11 +21,14 @@ from twin.labelling import integers, laz_writer
 from twin.labelling.lattice import lattice, metres, requantise
 from twin.labelling.layout import Layout, drop_ranges
 from twin.labelling.sources import Reader
+from twin.neighbours.results import Results
 from twin.neighbours.store import Numbered
+from twin.progress import Progress, quiet
 from twin.scans.chunk import Chunk
 from twin.scans.frame import Placement, common_frame
 from twin.scans.las import LasFile
 from twin.scans.survey import open_survey
+from twin.work import Pool
 
 Names = Sequence[str | Path] | str | Path
 
@@ -69,13 +71,12 @@ class Scans:
         path: Path,
         command: str,
         added: list[laspy.ExtraBytesParams],
-        fill: Callable[[laspy.PackedPointRecord, slice], None],
-        pool: Executor | None = None,
+        results: Results,
+        fill: Callable[[laspy.PackedPointRecord, NDArray], None],
+        pool: Pool,
+        progress: Progress = quiet,
     ) -> None:
-        """One LAZ 1.4 file. `fill` sets fields of the numbered points. Old namesakes of `added` get a suffix.
-
-        With a `pool`, `fill` is called from its threads.
-        """
+        """One LAZ 1.4 file. `fill` sets fields of points from their results. Old namesakes of `added` get a suffix."""
         layout = Layout(self.files, _maker(command, self.crs, self.files[0].header.creation_date), 0)
         output = copy.copy(layout)
         output.header = header = _header(layout, command, added)
@@ -83,19 +84,20 @@ class Scans:
         ways, form = dict(zip(self.files, self.ways, strict=True)), header.point_format
         kept = form.size - sum(field.type.itemsize for field in added)
 
-        def share(file: LasFile, run: NDArray[np.uint8], into: NDArray, start: int, first: int) -> None:
+        def share(file: LasFile, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
             run, points = run[first : first + SHARE], laspy.PackedPointRecord(into[first : first + SHARE], form)
             old = layout.convert(file, run).array.view(np.uint8).reshape(len(run), -1)
             points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]
             if len(lost := requantise(integers(points.array), ways[file], header.scales, header.offsets)):
                 points["withheld"][lost] = 1
-            fill(points, slice(start + first, start + first + len(run)))
+            fill(points, rows[first : first + SHARE])
 
         with laz_writer(path, output) as out:
             for file, run, numbers in self.records():
-                whole, each = laspy.PackedPointRecord.zeros(len(run), form), pool.map if pool else map
-                list(each(partial(share, file, run, whole.array, numbers.start), range(0, len(run), SHARE)))
+                whole, rows = laspy.PackedPointRecord.zeros(len(run), form), results.take(numbers)
+                list(pool.here.map(partial(share, file, run, whole.array, rows), range(0, len(run), SHARE)))
                 out.write_points(whole)
+                progress("Writing points", numbers.stop, self.total)
 
 
 @contextmanager

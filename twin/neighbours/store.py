@@ -48,6 +48,10 @@ class Block(NamedTuple):
     origin: tuple[float, float, float]
     side: float
 
+    @property
+    def tile(self) -> Tile:
+        return int(self.origin[0] // TILE), int(self.origin[1] // TILE)
+
 
 class Store:
     """`total` counts the numbers given out, and `count` the points that are kept."""

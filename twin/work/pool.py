@@ -39,6 +39,11 @@ class Pool(Executor):
         self._workers.shutdown(wait, cancel_futures=cancel_futures)
         self._local.shutdown(wait, cancel_futures=cancel_futures)
 
+    @property
+    def here(self) -> Executor:
+        """This process's threads, for work on what it holds in memory."""
+        return self._local
+
     def without_journal(self) -> "Pool":
         """The same workers, for work in files that do not outlast this run."""
         return Pool(self._local, self._workers, None)
