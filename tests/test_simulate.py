@@ -12,7 +12,9 @@ from scipy.spatial import KDTree
 
 from ontology.errors import RailtwinError
 from ontology.rails import GAUGE_DEPTH, SECTIONS
+from twin.scans.dates import gps_date
 from twin.simulate import LEFT, RIGHT, SCENES, Label, Scene, design, lineside, simulate, survey, switches
+from twin.simulate.scenes import Site
 
 ROOT = Path(__file__).parents[1]
 
@@ -161,6 +163,7 @@ def test_a_level_crossing_is_flush_but_for_its_flangeways(tmp_path):
 COUNTS = {  # tracks, switches and crossings, where not one plain track
     "mainline": (2, 0, 0),
     "station": (5, 4, 0),
+    "yard": (6, 4, 0),
     "masts": (2, 0, 0),
     "head-spans": (2, 0, 0),
     "street": (0, 0, 0),
@@ -185,6 +188,27 @@ def test_every_scene_has_its_rails_where_the_truth_says(tmp_path, name):
         explained |= (abs(abs(left) - gauge / 2) < 0.16) & (abs(up + 0.09) < 0.12)
         assert any(track["seen"])
     assert explained.all()
+
+
+def test_a_yard_has_twenty_tracks_that_never_come_too_close_past_their_turnouts():
+    scene = SCENES["yard"].make(Site(SCENES["yard"].length, 4, 1.435, (0, 0, 0), 0.0))
+    at_the_far_end = np.sort([track.value(track.centre[:, 1], track.abreast(600))[0] for track in scene.tracks])
+    assert np.diff(at_the_far_end) == pytest.approx([4.5] * 8 + [7, 4.5, 7] + [4.5] * 8, abs=0.02)
+    assert sum(fact.group == "switches" for fact in scene.facts) == 18
+    rails = KDTree(np.vstack([track.centre[:, :2] for track in scene.tracks]))
+    assert rails.query([fact.fields["base"][:2] for fact in scene.facts if fact.group == "masts"])[0].min() > 2.2
+
+
+def test_a_later_survey_shows_the_same_place_on_a_later_day_with_its_changes(tmp_path):
+    first, later = (simulate(tmp_path / str(n), scene="junction", density=5, later=bool(n)) for n in range(2))
+    before, after = (read(folder)[2] for folder in (first, later))
+    kept = json.loads((ROOT / "samples/later/truth.json").read_text())
+    assert (before["later"], before["changes"], after["later"]) == (False, [], True)
+    assert [(c["change"], c["kind"]) for c in after["changes"]] == [(c["change"], c["kind"]) for c in kept["changes"]]
+    slew = np.array(after["tracks"][0]["centreline"]) - before["tracks"][0]["centreline"]
+    assert np.hypot(*slew[:, :2].T).max() == pytest.approx(0.04, abs=0.001)
+    scan = laspy.read(later / "tile-00.laz")
+    assert str(gps_date(scan.gps_time, scan.header)) == "2026-09-14"
 
 
 def test_the_same_seed_gives_the_same_bytes_and_another_gives_another_line(tmp_path):

@@ -118,10 +118,10 @@ def simulate(
     gauge: Annotated[float, Option(metavar="METRES", help="Of the track.")] = 1.435,
     crs: Annotated[str, Option(metavar="EPSG:N", help="The map grid, or 'none' for local coordinates.")] = "EPSG:25832",
     labels: Annotated[bool, Option(help="Give each point its true class, in an extra field.")] = True,
+    later: Annotated[bool, Option("--later", help="The same place half a year on, with changes, for a sync.")] = False,
 ) -> None:
     """Make a synthetic survey, with its truth."""
     grid = None if crs.lower() == "none" else crs
-    twin.simulate(
-        out, scene=scene, sensor=sensor, length=length, seed=seed, density=density, gauge=gauge, crs=grid, labels=labels
-    )
-    typer.echo(f"{out}: a {sensor} survey of the {scene} scene, with its truth in truth.json")
+    place: dict[str, Any] = {"scene": scene, "length": length, "seed": seed, "gauge": gauge, "crs": grid}
+    twin.simulate(out, **place, sensor=sensor, density=density, labels=labels, later=later)
+    typer.echo(f"{out}: a {'later ' * later}{sensor} survey of the {scene} scene, with its truth in truth.json")

@@ -6,13 +6,14 @@ import numpy as np
 from pyproj import CRS, Transformer
 
 from ontology.errors import RailtwinError
+from twin.simulate.later import usual_changes
 from twin.simulate.layout import design, parallel
 from twin.simulate.mesh import Label
 from twin.simulate.scene import Scene
 from twin.simulate.scenes import SCENES, Site
 from twin.simulate.sensors import SENSORS
 from twin.simulate.track import LEFT, RIGHT
-from twin.simulate.writer import map_crs, require_within, survey
+from twin.simulate.writer import LATER_DATE, map_crs, require_within, survey
 
 __all__ = ["LEFT", "RIGHT", "SCENES", "SENSORS", "Label", "Scene", "design", "parallel", "simulate", "survey"]
 
@@ -31,6 +32,7 @@ def simulate(
     gauge: float = 1.435,
     crs: str | None = "EPSG:25832",
     labels: bool = True,
+    later: bool = False,
     heading: float | None = None,
     origin: tuple[float, float, float] | None = None,
 ) -> Path:
@@ -38,6 +40,7 @@ def simulate(
 
     By default `length` is the scene's own, `density` (points/m²) the sensor's, and `heading` (radians from +x) the
     seed's. The line starts at `origin`: by default in the middle of the CRS's area, or at zero with `crs=None`.
+    With `later`, it is the same place half a year on: with changes, which the truth lists, and a small survey error.
     """
     out = Path(out)
     if scene not in SCENES:
@@ -51,7 +54,10 @@ def simulate(
     if not np.isfinite([heading or 0, *(origin or ())]).all():
         raise RailtwinError(f"{out}: the heading {heading} or the origin {origin} is not finite; give numbers")
     site = Site(length, seed, gauge, origin or _middle(map_crs(out, crs)), heading)
-    return survey(recipe.make(site), out, sensor=sensor, density=density, crs=crs, labels=labels)
+    made = recipe.make(site)
+    if later:
+        return usual_changes(made).survey(out, sensor=sensor, density=density, crs=crs, labels=labels, day=LATER_DATE)
+    return survey(made, out, sensor=sensor, density=density, crs=crs, labels=labels)
 
 
 def _middle(crs: CRS | None) -> tuple[float, float, float]:

@@ -12,6 +12,7 @@ from twin.simulate import lineside, overhead, poles, switches
 from twin.simulate.layout import Element, design, parallel, undulating, winding
 from twin.simulate.scene import Scene
 from twin.simulate.track import LEFT, RIGHT, Track
+from twin.simulate.yard import add_fan, fan_width, sidings_within
 
 STANDARD_GAUGE = 1.435
 
@@ -123,6 +124,24 @@ def station(site: Site) -> Scene:
     lineside.add_cabinet(scene, 0.15 * length, spacing + 4.2)
     lineside.add_fence(scene, -13.0)
     lineside.add_trees(scene, (21.0, 23.0), 40)
+    return scene
+
+
+def yard(site: Site) -> Scene:
+    spacing, end = 4.5, site.length - 8
+    count = min(9, sidings_within(end - 50))
+    edge = fan_width(count)
+    scene = site.scene(corridor=(-edge - 9, spacing + edge + 9), relief=0.3)
+    through = _pair(scene, spacing)
+    masts = overhead.add_catenary(scene, through)
+    for track, hand in zip(through, (RIGHT, LEFT), strict=True):
+        add_fan(scene, track, masts[1] - 16, hand, count, end)  # so that the ladder passes between two masts
+    lineside.add_signal(scene, 12.0, -3.1)
+    lineside.add_cabinet(scene, 20.0, spacing + 4.2)
+    for at in site.every(40, 0.5):
+        for offset in (-edge - 3.5, spacing + edge + 3.5):
+            lineside.add_lamp(scene, at, offset)
+    lineside.add_fence(scene, -edge - 7)
     return scene
 
 
@@ -244,6 +263,7 @@ class Recipe(NamedTuple):
 SCENES = {
     "mainline": Recipe(mainline, 350, 50),
     "station": Recipe(station, 350, 260),
+    "yard": Recipe(yard, 650, 220, 2000),
     "branch": Recipe(branch, 300, 30),
     "street": Recipe(street, 150, 30),
     "junction": Recipe(junction, 130, 110, 400),

@@ -11,6 +11,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from ontology.errors import RailtwinError
+from twin.scans.dates import ADJUSTMENT, GPS_EPOCH
 from twin.simulate.scene import Scene
 from twin.simulate.sensors import REACH, SENSORS, Points, Sensor, plan_runs, scan
 from twin.simulate.truth import describe, forget_hits
@@ -18,8 +19,8 @@ from twin.simulate.truth import describe, forget_hits
 TILE_LENGTH, TILE_POINTS = 100.0, 1.5e6  # a tile is this long in m, or shorter if it would hold more points
 DENSITIES = (1.0, 20_000.0)  # points/m²; real scans have 10 to 10,000
 SCALE = 0.001  # m
-SURVEY_DATE = date(2026, 3, 2)
-START_TIME = (SURVEY_DATE - date(1980, 1, 6)).total_seconds() + 10 * 3600 - 1e9  # adjusted standard GPS time
+SURVEY_DATE, LATER_DATE = date(2026, 3, 2), date(2026, 9, 14)
+START_HOUR = 10
 
 
 def survey(
@@ -31,6 +32,7 @@ def survey(
     noise: float | None = None,
     crs: str | None = None,
     labels: bool = True,
+    day: date = SURVEY_DATE,
 ) -> Path:
     """Write `out`/tile-NN.laz and `out`/truth.json, and return `out`. It must not exist, or be an empty folder.
 
@@ -48,7 +50,7 @@ def survey(
             raise RailtwinError(f"{out}: already exists and is not an empty folder; choose a new folder")
         out.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".unfinished-", dir=out) as scratch:
-            _write(scene, Path(scratch), scanner, density, system, labels)
+            _write(scene, Path(scratch), scanner, density, system, labels, day)
             for path in sorted(Path(scratch).iterdir()):
                 path.rename(out / path.name)
     except OSError as error:
@@ -74,14 +76,16 @@ def map_crs(out: Path, crs: str | None) -> CRS | None:
     return system
 
 
-def _write(scene: Scene, folder: Path, sensor: Sensor, density: float, crs: CRS | None, labels: bool) -> None:
+def _write(
+    scene: Scene, folder: Path, sensor: Sensor, density: float, crs: CRS | None, labels: bool, day: date
+) -> None:
     forget_hits(scene)
     runs, total = plan_runs(scene, sensor, density), 0
     count = int(np.ceil(round(scene.length / min(TILE_LENGTH, TILE_POINTS / density / np.ptp(scene.corridor)), 6)))
     edges = np.linspace(0, scene.length, count + 1)
     edges[[0, -1]] += (-REACH, REACH)
     for tile in range(count):
-        header = _header(scene.frames(edges[tile]).at[0].round(-2), crs, labels)
+        header = _header(scene.frames(edges[tile]).at[0].round(-2), crs, labels, day)
         rng = np.random.default_rng([scene.seed, 2, tile])
         path = folder / f"tile-{tile:0{max(2, len(str(count - 1)))}}.laz"
         with laspy.open(path, mode="w", header=header) as writer:
@@ -97,10 +101,10 @@ def _listed(array: np.ndarray) -> list:
     return (array if array.dtype == bool else array.round(4)).tolist()
 
 
-def _header(offsets: np.ndarray, crs: CRS | None, labels: bool) -> laspy.LasHeader:
+def _header(offsets: np.ndarray, crs: CRS | None, labels: bool, day: date) -> laspy.LasHeader:
     header = laspy.LasHeader(version="1.4", point_format=6)
     header.scales, header.offsets = np.full(3, SCALE), offsets
-    header.creation_date, header.generating_software = SURVEY_DATE, "railtwin simulate"
+    header.creation_date, header.generating_software = day, "railtwin simulate"
     header.global_encoding.gps_time_type = laspy.header.GpsTimeType.STANDARD
     header.global_encoding.wkt = True
     if crs:
@@ -113,7 +117,8 @@ def _header(offsets: np.ndarray, crs: CRS | None, labels: bool) -> laspy.LasHead
 def _records(points: Points, header: laspy.LasHeader, labels: bool) -> laspy.ScaleAwarePointRecord:
     records = laspy.ScaleAwarePointRecord.zeros(len(points.xyz), header=header)
     records.X, records.Y, records.Z = np.rint((points.xyz - header.offsets) / SCALE).astype(np.int32).T
-    records.intensity, records.gps_time = points.intensity, START_TIME + points.seconds
+    start = (header.creation_date - GPS_EPOCH).total_seconds() + START_HOUR * 3600 - ADJUSTMENT
+    records.intensity, records.gps_time = points.intensity, start + points.seconds
     records.return_number = records.number_of_returns = np.ones(len(points.xyz), np.uint8)
     if labels:
         records.true_class = points.labels
