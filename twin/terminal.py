@@ -26,9 +26,17 @@ def say(message: str) -> None:
     sys.stderr.write(f"railtwin: {one_line(message)}\n")
 
 
+class _AtOnce(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
 def show_notes() -> None:
-    """Give the notes that no command holds back the same look as the others."""
+    """Give the notes that no command holds back the same look as the others. That of compiling is never held back."""
     logging.lastResort.setFormatter(logging.Formatter("railtwin: note: %(message)s"))  # type: ignore[union-attr]
+    compiling = logging.getLogger("twin.compiled")
+    compiling.handlers, compiling.propagate = [_AtOnce()], False
+    compiling.setLevel(logging.INFO)
 
 
 @contextmanager

@@ -3,15 +3,15 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from ontology.alignment import Floats
+from twin.compiled import kernel
 from twin.simulate.mesh import Ints
 
 ORIGIN, NORMAL, DOWN, SIDE = range(4)  # the rows of a profile: the scanner, its plane's normal, and the plane's axes
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _along(vertices: Floats, vertex: int, profiles: Floats, k: int, axis: int) -> float:
     total = 0.0
     for c in range(3):
@@ -19,7 +19,7 @@ def _along(vertices: Floats, vertex: int, profiles: Floats, k: int, axis: int) -
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _first_past(vertices: Floats, vertex: int, profiles: Floats) -> int:
     """The first profile whose plane has passed the vertex."""
     low, high = 0, len(profiles)
@@ -32,7 +32,7 @@ def _first_past(vertices: Floats, vertex: int, profiles: Floats) -> int:
     return low
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _cut(vertices: Floats, a: int, b: int, profiles: Floats, k: int) -> tuple[float, float]:
     """Where an edge pierces a profile's plane, as (down, side)."""
     before, after = _along(vertices, a, profiles, k, NORMAL), _along(vertices, b, profiles, k, NORMAL)
@@ -43,7 +43,7 @@ def _cut(vertices: Floats, a: int, b: int, profiles: Floats, k: int) -> tuple[fl
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def cast(
     vertices: Floats,
     faces: Ints,
