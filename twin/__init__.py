@@ -1,9 +1,10 @@
 """Railway laser scans in, a digital twin out. Each command of `railtwin` is the function of the same name here."""
 
 import sys
-from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from twin.optional import require
 
 if TYPE_CHECKING:
     from ontology.errors import RailtwinError
@@ -61,7 +62,7 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+        return getattr(require(_HOMES[name], f"`{name}`"), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Importing a submodule binds it here, where it would hide the function of the same name.

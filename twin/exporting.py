@@ -2,15 +2,16 @@
 
 import filecmp
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 
 from exporters.features import stamp
 from exporters.ids import global_id
 from exporters.inspection_tables import table_named, write_table
 from ontology.errors import RailtwinError
+from twin.optional import require
+from twin.progress import Progress, quiet
 from twin.results import drafting, refuse_if_foreign
 from twin.store import GRAPH, MODEL, Twin, When
 
@@ -36,7 +37,7 @@ def export(
     *,
     epoch: When | None = None,
     scans: Scans | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Path:
     """Write the twin to `file`, whole or not at all. Of existing files, only an export of this twin is replaced.
 
@@ -67,14 +68,12 @@ def export(
                 content = to_jsonld(path.read_bytes())
             draft.write_bytes(content)
         elif ending == ".laz":
-            from twin.labelling import write_classified
-
-            write_classified(twin, draft, scans, progress or (lambda stage, done, total: None))
+            require("twin.labelling", f"{file}: this format").write_classified(twin, draft, scans, progress or quiet)
         elif table := table_named(Path(file)):
             write_table(table, twin.manifest, twin.assets, twin.inspection, draft)
         else:
             module, name = WRITERS[ending]
-            getattr(import_module(module), name)(twin.manifest, twin.assets, draft)
+            getattr(require(module, f"{file}: this format"), name)(twin.manifest, twin.assets, draft)
     return Path(file)
 
 

@@ -1,48 +1,64 @@
-"""Libraries that only one feature needs. One that is missing or broken costs that feature, and nothing else."""
+"""Libraries that only some features need. One that is missing or broken costs those features, and nothing else."""
 
 import re
+import sys
+import traceback
 from importlib import import_module
 from types import ModuleType
 
 from ontology.errors import RailtwinError
 
+OURS = {"twin", "exporters", "ontology"}
 PACKAGES = {  # where the name to install is not the name to import
     "PIL": "pillow",
-    "dask": "'dask[distributed]'",
-    "distributed": "'dask[distributed]'",
+    "dask": '"dask[distributed]"',
+    "distributed": '"dask[distributed]"',
+    "lzf": "python-neo-lzf",
+    "lzf": "python-neo-lzf",
     "sklearn": "scikit-learn",
 }
 SYSTEM_PACKAGES = {  # of Debian and Ubuntu
     "libGL": "libgl1",
-    "libX11": "libx11-6",
     "libexpat": "libexpat1",
     "libgomp": "libgomp1",
     "libstdc++": "libstdc++6",
-    "libusb-1.0": "libusb-1.0-0",
     "libz": "zlib1g",
 }
 UNLOADED = re.compile(r"(lib[\w+.-]+?)\.so[.\d]*(?=: cannot open shared object file)")
+LONGEST_CAUSE = 160  # characters of a library's own complaint
 
 
 def require(module: str, purpose: str) -> ModuleType:
-    """Import a library, or refuse in a line that starts with `purpose`, such as "line.dxf: writing DXF"."""
+    """Import a library, or a module of ours that does. A refusal starts with `purpose`, such as "--scheduler"."""
     try:
         return import_module(module)
     except Exception as error:  # a library that was built against another version of its own needs can raise anything
-        raise RailtwinError(f"{purpose} needs {_mend(module.partition('.')[0], error)}") from error
+        if (library := _library_at_fault(module, error)) is None:
+            raise
+        raise RailtwinError(f"{purpose} needs {_mend(library, error)}") from error
+
+
+def not_installed(library: str) -> str:
+    return f"the Python package {library}, which is not installed; run `pip install {PACKAGES.get(library, library)}`"
+
+
+def _library_at_fault(module: str, error: Exception) -> str | None:
+    """The first on the way to the error that is neither ours nor Python's."""
+    names = [module, *(frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))]
+    if isinstance(error, ImportError):
+        names.append(error.name or "")
+    packages = (name.partition(".")[0] for name in names)
+    return next((name for name in packages if name and name not in OURS | sys.stdlib_module_names), None)
 
 
 def _mend(library: str, error: BaseException) -> str:
-    while earlier := error.__cause__ or error.__context__:  # many wrap the loader's words in advice of their own
-        if UNLOADED.search(str(error)):
-            break
-        error = earlier
-    if unloaded := UNLOADED.search(str(error)):
+    while not (unloaded := UNLOADED.search(str(error))) and (earlier := error.__cause__ or error.__context__):
+        error = earlier  # many libraries wrap the loader's words in advice of their own
+    if unloaded and not re.search(r"-[0-9a-f]{8}$", unloaded[1]):  # a name with a hash is of a copy inside the wheel
         package = SYSTEM_PACKAGES.get(unloaded[1])
-        how = f"`apt install {package}` on Debian or Ubuntu" if package else "with the system's package manager"
-        return f"the system library {unloaded[0]}, which is missing; install it ({how})"
-    package = PACKAGES.get(library, library)
+        how = f"install it (on Debian or Ubuntu, `apt install {package}`)" if package else "install it"
+        return f"{library}, which lacks the system library {unloaded[0]}; {how}"
     if isinstance(error, ModuleNotFoundError) and error.name == library:
-        return f"the Python package {library}, which is not installed; run `pip install {package}`"
-    cause = " ".join(str(error).split())
+        return not_installed(library)
+    cause, package = " ".join(str(error).split())[:LONGEST_CAUSE], PACKAGES.get(library, library)
     return f"{library}, which fails to load ({cause}); run `pip install --force-reinstall {package}`"

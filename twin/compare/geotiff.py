@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
+from twin.optional import require
 
 SIDE = 128  # cells along a tile
 MOST_TILES = 1 << 24  # each has an entry even if empty; a diagonal of 180 km in cells of 0.25 m has this many
@@ -36,8 +37,7 @@ class Raster:
             self._file.write(tile.data)
 
     def write(self, path: Path, name: Path, cell: float, crs: Crs | None, description: str) -> None:
-        import tifffile
-
+        tifffile = require("tifffile", f"{name}: writing a GeoTIFF")
         (west, south), (east, north) = np.min(list(self._places), 0).tolist(), np.max(list(self._places), 0).tolist()
         if (east - west + 1) * (north - south + 1) > MOST_TILES:
             raise RailtwinError(f"{name}: the ground spreads too far for one GeoTIFF; give a larger --cell")

@@ -1,7 +1,10 @@
 """Triangles from a mesh file or an IFC model, in map coordinates."""
 
+import codecs
+import io
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,14 +14,18 @@ from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
+from ontology.texts import FARTHEST, MB, read_bytes
 from twin.neighbours.store import Block
+from twin.optional import require
 from twin.store import MODEL
 
 ENDINGS = (".ply", ".obj", ".stl", ".off", ".ifc")
-LARGEST = 2**31  # bytes; some 40 million triangles, all held in memory
+LARGEST = 2000 * MB  # some 40 million triangles, all held in memory
 BATCH = 512  # triangles under one box, so that a block need not look at each
 STDOUT = 1  # the descriptor that native code writes to
 COARSE = 0.002  # m between the coordinates that a file can hold, above which its rounding shows as change
+FACES_PROMISED = rb"(?s)ply\s.*?\selement face (\d+)|\w*OFF\s+\d+\s+(\d+)"  # by a header
+HEADER = 1 << 16  # bytes
 UNSEEN = ("IfcOpeningElement", "IfcVirtualElement")  # elements that are no matter
 
 log = logging.getLogger(__name__)
@@ -46,10 +53,13 @@ def read_mesh(name: str | Path, crs: Crs | None) -> Mesh:
         raise RailtwinError(f"{name}: c2m needs a mesh as B; name a twin or a file ending in {' '.join(ENDINGS)}")
     if not path.is_file():
         raise RailtwinError(f"{path}: no such file; check the path")
-    if path.stat().st_size > LARGEST:
-        raise RailtwinError(f"{path}: larger than {LARGEST >> 30} GB; simplify the mesh, or take it in parts")
+    content = read_bytes(path, LARGEST)
     try:
-        vertices, faces = _ifc(path, crs) if path.suffix.lower() == ".ifc" else _plain(path)
+        with np.errstate(all="ignore"):  # what is no number is dropped below
+            vertices, faces = _ifc(path, content, crs) if path.suffix.lower() == ".ifc" else _plain(path, content)
+        if (faces < 0).any():
+            raise ValueError("a face has a corner with a negative number")
+        vertices[~(abs(vertices) < FARTHEST)] = np.nan
         corners = vertices[faces]
     except RailtwinError:
         raise
@@ -64,10 +74,11 @@ def read_mesh(name: str | Path, crs: Crs | None) -> Mesh:
     return Mesh(vertices, faces)
 
 
-def _plain(path: Path) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    import trimesh
-
-    mesh = trimesh.load_mesh(path, process=False, skip_materials=True)
+def _plain(path: Path, content: bytes) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    trimesh, content = require("trimesh", f"{path}: reading a mesh"), content.removeprefix(codecs.BOM_UTF8)
+    mesh = trimesh.load_mesh(io.BytesIO(content), path.suffix[1:].lower(), process=False, skip_materials=True)
+    if (found := re.match(FACES_PROMISED, content[:HEADER])) and len(mesh.faces) < int(found[1] or found[2]):
+        raise ValueError(f"it has {len(mesh.faces)} of the {int(found[1] or found[2])} faces that its header promises")
     return np.array(mesh.vertices, float).reshape(-1, 3), np.array(mesh.faces, np.int64).reshape(-1, 3)
 
 
@@ -82,12 +93,14 @@ def _silenced() -> Iterator[None]:
             os.dup2(screen.fileno(), STDOUT)
 
 
-def _ifc(path: Path, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    import ifcopenshell
+def _ifc(path: Path, content: bytes, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    require("ifcopenshell.geom", f"{path}: reading IFC")
     import ifcopenshell.geom
     from ifcopenshell.util import geolocation, unit
 
-    model = ifcopenshell.open(str(path))
+    from twin.ifc_files import open_ifc, step_text
+
+    model = open_ifc(step_text(content))
     for system in model.by_type("IfcProjectedCRS") if model.schema != "IFC2X3" and crs and crs.epsg else ():
         if crs and (system.Name or "").startswith("EPSG:") and system.Name != f"EPSG:{crs.epsg}":
             raise RailtwinError(f"{path}: in {system.Name}, but the cloud is in {crs.name}; convert the cloud to it")

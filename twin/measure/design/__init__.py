@@ -1,10 +1,12 @@
 """The owner's design, and the lift and slew that would bring each track onto it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from ontology import texts
 from ontology.errors import RailtwinError
 from ontology.inspection import COVERAGE, Control, DesignMatch
 from twin.detect.path import Floats
@@ -14,9 +16,11 @@ from twin.measure.design.model import Design
 from twin.measure.files import read_bytes
 from twin.measure.judge import Readings
 from twin.measure.lines import Line
+from twin.optional import require
 
 STEP = 0.5  # m between a design's samples; a chord this long is 0.2 mm off a 150 m radius
 LONGEST = 2e6  # m of design in one file
+WIDEST_GAP = 1.0  # m between one element's end and the next one's start; design programs leave a millimetre at most
 FARTHEST = 1.0  # m between a track and the design that is its own
 PARALLEL = 0.02  # rad; a design at a larger angle crosses the track
 SHORTEST = 10.0  # m that a track must follow a design
@@ -26,22 +30,33 @@ UNKNOWN = "The scan's own place on the map is not known, and is not in the uncer
 def read_designs(path: Path) -> list[Design]:
     ending = path.suffix.lower()
     if ending == ".ifc":
-        from twin.measure.design.ifc import read_ifc as read
+        read = require("twin.measure.design.ifc", f"{path}: reading IFC").read_ifc
     elif ending in (".xml", ".landxml"):
-        from twin.measure.design.landxml import read_landxml as read
+        read = require("twin.measure.design.landxml", f"{path}: reading LandXML").read_landxml
     else:
         raise RailtwinError(f"{path}: no design format has this ending; give LandXML (.xml) or IFC 4.3 (.ifc)")
     try:
-        designs = [design for design in read(read_bytes(path)) if design.plan]
-        elements = np.array([element for design in designs for element in design.plan], complex).reshape(-1, 5)
-        if not designs:
-            raise ValueError("it has no alignment")
-        if not np.isfinite(elements).all() or elements[:, 2].real.sum() > LONGEST:
-            raise ValueError(f"it has a number that is not finite, or over {LONGEST / 1000:.0f} km of alignments")
-    except (ValueError, ZeroDivisionError) as error:
+        with np.errstate(all="raise", under="ignore"):
+            designs = [design for design in read(read_bytes(path)) if design.plan]
+            _check(designs)
+    except (ValueError, ArithmeticError) as error:
         cause = str(error).splitlines()[0]
-        raise RailtwinError(f"{path}: cannot be read as a design: {cause}; export it again without that") from error
+        raise RailtwinError(f"{path}: cannot be read as a design: {cause}; mend that, or export it again") from error
     return designs
+
+
+def _check(designs: list[Design]) -> None:
+    if not designs:
+        raise ValueError("it has no alignment")
+    if not sum(element.length for design in designs for element in design.plan) < LONGEST:
+        raise ValueError(f"it has over {LONGEST / 1000:.0f} km of alignments")
+    for design in designs:
+        rows = [value for each in (*design.vertical, *design.cant) for value in dict(each).values()]
+        if not (np.abs([*np.ravel(design.plan), *rows]) < texts.FARTHEST).all():
+            raise ValueError(f"{design.name!r:.60} has a number that is too large, or is none")
+        for one, following in pairwise(design.plan):
+            if (gap := abs(one.at(np.array([one.length]))[0][0] - (start := following.start))) > WIDEST_GAP:
+                raise ValueError(f"{design.name!r:.60} has a gap of {gap:.1f} m at {start.real:.1f}, {start.imag:.1f}")
 
 
 def lift_and_slew(path: Path, lines: list[Line], control: Control | None) -> tuple[list[Readings], list[DesignMatch]]:
