@@ -5,7 +5,9 @@ import struct
 import laspy
 import numpy as np
 import pyproj
+import pytest
 
+from ontology.errors import RailtwinError
 from twin.scans.survey import open_survey
 
 ORIGIN = np.array([500_000.0, 5_400_000.0, 100.0])
@@ -52,3 +54,10 @@ def read(scans, crs=None):
     """The survey and all its points, in metres."""
     survey = open_survey(scans, crs)
     return survey, np.vstack([chunk.xyz * chunk.scale + chunk.offset for chunk in list(survey.chunks())])
+
+
+def refusal(scans, crs=None):
+    with pytest.raises(RailtwinError) as caught:
+        read(scans, crs)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)

@@ -157,7 +157,7 @@ def test_a_scan_is_never_overwritten(twin, tmp_path):
 
 def test_a_tight_disk_and_short_runs_give_the_same_bytes(twin, tmp_path, monkeypatch):
     before = export(twin, tmp_path / "out.laz").read_bytes()
-    monkeypatch.setattr("twin.labelling.sources.CHUNK_POINTS", 7001)
+    monkeypatch.setattr("twin.labelling.sources.PART_POINTS", 7001)
     assert export(twin, tmp_path / "runs.laz").read_bytes() == before
     monkeypatch.setattr(shutil, "disk_usage", lambda _: types.SimpleNamespace(free=0))
     assert export(twin, tmp_path / "tight.laz").read_bytes() == before

@@ -10,22 +10,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scan_files import cloud, patch, points_start, read, write_scan
+from scan_files import cloud, patch, points_start, read, refusal, write_scan
 
 from ontology.errors import RailtwinError
-from twin.scans import las
+from twin.scans import reader
 from twin.scans.survey import open_survey
 
 KINDS = [("las", 1), ("las", 6), ("laz", 1), ("laz", 6)]
 COUNT = {1: (107, "<I"), 6: (247, "<Q")}  # where the header of each point format keeps its count
 BOUNDS = 179
-
-
-def refusal(scans):
-    with pytest.raises(RailtwinError) as caught:
-        read(scans)
-    assert "\n" not in str(caught.value)
-    return str(caught.value)
 
 
 @pytest.mark.parametrize("ending", ["las", "laz"])
@@ -38,7 +31,7 @@ def test_every_point_format_gives_the_points_written(tmp_path, ending, point_for
 
 @pytest.mark.parametrize(("ending", "point_format"), KINDS)
 def test_chunks_that_are_kept_add_up_to_the_whole(tmp_path, monkeypatch, ending, point_format):
-    monkeypatch.setattr(las, "CHUNK_POINTS", 100_000)
+    monkeypatch.setattr(reader, "PART_POINTS", 100_000)
     path = write_scan(tmp_path / f"a.{ending}", cloud(230_001), point_format=point_format)
     assert [len(chunk.xyz) for chunk in open_survey(path).chunks()] == [100_000, 100_000, 30_001]
     assert_array_equal(read(path)[1], laspy.read(path).xyz)
@@ -63,14 +56,14 @@ def test_folders_patterns_and_files_give_each_scan_once(tmp_path, caplog):
     folder = tmp_path / "Gleis Süd [1]"
     names = ["A.LAZ", "b.las", "線路 1.laz"]
     paths = [write_scan(folder / name, cloud(seed=seed)) for seed, name in enumerate(names)]
-    for other in "C.E57", "notes.txt", "._A.LAZ":
+    for other in "C.JPG", "notes.txt", "._A.LAZ":
         (folder / other).write_text("no scan")
     shutil.copy(paths[1], folder / "c copy.las")
     write_scan(folder / "edge.laz", cloud(0))
     sources = open_survey([paths[2], folder, f"{tmp_path}/**/*.laz"]).sources()
     assert [source.path for source in sources] == [str(path) for path in paths]
     assert [source.sha256 for source in sources] == [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
-    assert all(note in caplog.text for note in ("C.E57, notes.txt", "is a copy of", "edge.laz: skipped"))
+    assert all(note in caplog.text for note in ("C.JPG, notes.txt", "is a copy of", "edge.laz: skipped"))
     assert open_survey(f"{tmp_path}/*/A*.laz").point_count == 1000
 
 
@@ -78,12 +71,16 @@ def test_folders_patterns_and_files_give_each_scan_once(tmp_path, caplog):
     ("name", "content", "cause"),
     [
         ("a.laz", None, "no such file"),
-        ("*.laz", None, "no LAS or LAZ file"),
+        ("*.laz", None, "no scan there"),
         ("a.laz", b"", "empty"),
         ("a.las", b"x,y,z\n1,2,3\n", "not a LAS or LAZ file"),
         ("a.las", b"LASF", "cut off"),
         ("a.las", b"LASF" + bytes(400), "damaged"),
-        ("a.e57", b"ASTM-E57", "E57 files are not read"),
+        ("a.e57", b"ASTM-E57", "cut off"),
+        ("a.e57", b"no scan", "not an E57 file"),
+        ("a.ptx", b"2\n2\n0 0 0\n", "PTX files are not read"),
+        ("a.jpg", b"\xff\xd8\xff\xe0\0", "neither a scan nor UTF-8 text"),
+        ("a.txt", b"Scanned on Monday\n", "no points"),
     ],
 )
 def test_what_is_no_scan_is_refused_by_name(tmp_path, name, content, cause):
@@ -95,7 +92,7 @@ def test_what_is_no_scan_is_refused_by_name(tmp_path, name, content, cause):
 
 
 def test_a_survey_without_points_is_refused(tmp_path):
-    assert "no LAS or LAZ file" in refusal(tmp_path)
+    assert "no scan there" in refusal(tmp_path)
     assert "no scan was named" in refusal([])
     assert "holds no points" in refusal(write_scan(tmp_path / "a.laz", cloud(0)))
 

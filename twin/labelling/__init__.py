@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import laspy
-import laszip
 import lazrs
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
@@ -27,10 +26,11 @@ from twin.labelling.layout import NUMBER, Layout
 from twin.labelling.solids import GROUND, UNCLASSIFIED, Solids, label, solids
 from twin.labelling.sources import Reader, find_sources, placements
 from twin.labelling.terrain import Terrain, terrain
+from twin.optional import require
 from twin.progress import Progress
 from twin.scans.chunk import Chunk
 from twin.scans.frame import Placement
-from twin.scans.las import NOISE_CLASSES, LasFile
+from twin.scans.reader import ScanFile, integers, is_noise
 from twin.scans.tiles import tiled
 from twin.store import Twin
 from twin.store.epochs import CLASSIFIER
@@ -56,7 +56,7 @@ def write_classified(
     """
     epoch, assets = twin.manifest.epochs[-1], twin.assets
     with threads(None) as pool, ExitStack() as stack:
-        files = find_sources(epoch.sources, scans, pool)
+        files = find_sources(epoch, scans, pool)
         ways, total = placements(files, twin), sum(file.point_count for file in files)
         layout = Layout(files, twin.manifest, len(assets.tracks) + len(assets.named()))
         learned = None
@@ -96,26 +96,24 @@ def write_classified(
 
 @contextmanager
 def laz_writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
+    failure = lazrs.LazrsError
+    if layout.backend == laspy.LazBackend.Laszip:
+        failure = require("laszip", f"{path.name}: writing waveform fields").LaszipError
     try:
         with path.open("w+b") as stream, laspy.LasWriter(stream, layout.header, True, layout.backend, False) as out:
             yield out
-    except (lazrs.LazrsError, laszip.LaszipError) as error:  # they do not pass on why a write failed
+    except failure as error:  # they do not pass on why a write failed
         raise OSError(errno.ENOSPC, "the disk took no more") from error
-
-
-def integers(array: NDArray) -> NDArray[np.int32]:
-    return array.view(np.uint8).reshape(len(array), -1)[:, :12].view("<i4")
 
 
 def _unwanted(points: laspy.PackedPointRecord) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which points the scan calls noise, and which are noise or withheld."""
-    classes = np.ascontiguousarray(points["classification"])
-    noise = (classes == NOISE_CLASSES[0]) | (classes == NOISE_CLASSES[1])
+    noise = is_noise(np.ascontiguousarray(points["classification"]))
     return noise, noise | (np.asarray(points["withheld"]) != 0)
 
 
 def _places(
-    reader: Reader, files: list[LasFile], ways: list[Placement], corners: list[Floats], tell: Callable[[int], None]
+    reader: Reader, files: list[ScanFile], ways: list[Placement], corners: list[Floats], tell: Callable[[int], None]
 ) -> Iterator[Chunk]:
     """The points that the twin was built from. `corners` gains the bounds of all, since headers may be wrong."""
     done = 0

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from exporters.features import common_wkt, distinct, stamp, survey_day
 from ontology.manifest import Manifest
-from twin.scans.las import LasFile
+from twin.scans.reader import ScanFile
 
 NUMBER, SOURCE_CLASS = "asset", "source_class"  # the fields that are added
 FIRST_FORMAT, LAST_FORMAT = 6, 10  # of LAS 1.4's own; the older ones have no classes above 31
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Layout:
     """Extra fields are one where name, type and scaling agree. Else the later one takes a suffix, and none is lost."""
 
-    def __init__(self, files: list[LasFile], manifest: Manifest, assets: int) -> None:
+    def __init__(self, files: list[ScanFile], manifest: Manifest, assets: int) -> None:
         needed = {name for file in files for name in file.header.point_format.standard_dimension_names} - {OLD_ONLY}
         formats = map(laspy.PointFormat, range(FIRST_FORMAT, LAST_FORMAT + 1))
         standard = next(each for each in formats if needed <= set(each.dimension_names))
@@ -60,7 +60,7 @@ class Layout:
             self.backend = laspy.LazBackend.Laszip  # lazrs garbles these fields where scanner channels alternate
             log.warning("the export keeps each point's reference to its waveform, but not the waveforms")
 
-    def convert(self, file: LasFile, records: NDArray[np.uint8]) -> laspy.PackedPointRecord:
+    def convert(self, file: ScanFile, records: NDArray[np.uint8]) -> laspy.PackedPointRecord:
         """With the scan's own integers for coordinates. A field that the scan lacks is its no-data value, or 0."""
         old, new = file.header.point_format, self.header.point_format
         source = laspy.PackedPointRecord(records.reshape(-1).view(old.dtype()), old)
@@ -94,7 +94,7 @@ def drop_ranges(header: laspy.LasHeader) -> None:
     header.vlrs.append(laspy.VLR(record.user_id, record.record_id, record.description, record.record_data_bytes()))
 
 
-def _extras(file: LasFile) -> Iterator[tuple[str, laspy.ExtraBytesParams]]:
+def _extras(file: ScanFile) -> Iterator[tuple[str, laspy.ExtraBytesParams]]:
     """Each extra field, after a key that is the same for fields which mean the same."""
     described = [field for record in file.header.vlrs.get("ExtraBytesVlr") for field in record.extra_bytes_structs]
     blanks = {field.format_name(): field.no_data for field in described if field.data_type}
@@ -104,7 +104,7 @@ def _extras(file: LasFile) -> Iterator[tuple[str, laspy.ExtraBytesParams]]:
         yield key, laspy.ExtraBytesParams(field.name, field.dtype, field.description, *meaning)
 
 
-def _time_type(files: list[LasFile]) -> GpsTimeType:
+def _time_type(files: list[ScanFile]) -> GpsTimeType:
     timed = [file for file in files if "gps_time" in file.header.point_format.dimension_names] or files
     first, *others = (file.header.global_encoding.gps_time_type for file in timed)
     if any(other != first for other in others):

@@ -7,29 +7,26 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import IO
 
-import lazrs
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from ontology.manifest import Source
+from ontology.manifest import Epoch
 from twin.scans.files import find_scans
+from twin.scans.formats import open_scan
 from twin.scans.frame import Placement, common_frame
 from twin.scans.joining import into_twin, registered
-from twin.scans.las import CHUNK_POINTS, LasFile
-from twin.scans.laz import ERASED, NEEDED_FIELDS, Block
+from twin.scans.reader import PART_POINTS, ScanFile
 from twin.store import Twin
 
-ALL_FIELDS = lazrs.SELECTIVE_DECOMPRESS_ALL
 SPARE = 4  # times the decoded records that must be free to keep them: the tiles and the export need room too
 
 
-def find_sources(
-    sources: list[Source], scans: Sequence[str | Path] | str | Path | None, pool: Executor
-) -> list[LasFile]:
+def find_sources(epoch: Epoch, scans: Sequence[str | Path] | str | Path | None, pool: Executor) -> list[ScanFile]:
     """Each source's file, known by its contents: from among `scans` if they match, else from where it was."""
+    sources = epoch.sources
     sizes = {source.size for source in sources}
-    offered = find_scans(scans) if scans else []
+    offered = find_scans(scans, every_file=True) if scans else []
     found = dict(zip(pool.map(lambda path: _digest(path, sizes), offered), offered, strict=True))
     sought = [Path(source.path) for source in sources if source.sha256 not in found]
     found |= dict(zip(pool.map(lambda path: _digest(path, sizes), sought), sought, strict=True))
@@ -39,10 +36,10 @@ def find_sources(
         cause = "has changed since the twin was built from it" if path.exists() else absent
         others = f" ({len(lacking)} of {len(sources)} scans are lacking)" if len(lacking) > 1 else ""
         raise RailtwinError(f"{path}: {cause}{others}; name the original scans with --scans")
-    return [LasFile(found[source.sha256]) for source in sources]
+    return [open_scan(found[source.sha256], epoch.crs_option) for source in sources]
 
 
-def placements(files: list[LasFile], twin: Twin) -> list[Placement]:
+def placements(files: list[ScanFile], twin: Twin) -> list[Placement]:
     """The way that the last epoch's points took into the twin, registration included."""
     own, ways = common_frame(files, twin.manifest.epochs[-1].crs_option)
     return registered(into_twin(files, own, ways, twin.manifest.crs), twin.records[-1].registration)
@@ -51,47 +48,33 @@ def placements(files: list[LasFile], twin: Twin) -> list[Placement]:
 class Reader:
     """Gives the files' records twice. Decoding is most of an export's time, so they are kept if the disk has room."""
 
-    def __init__(self, files: list[LasFile], spool: IO[bytes], free: int) -> None:
+    def __init__(self, files: list[ScanFile], spool: IO[bytes], free: int) -> None:
         self._spool = spool
-        self._starts: dict[LasFile, int] = {}
-        self._keep = SPARE * sum(file.point_count * file.record_size for file in files) < free
+        self._starts: dict[ScanFile, int] = {}
+        self._keep = SPARE * sum(file.point_count * file.header.point_format.size for file in files) < free
 
-    def first(self, file: LasFile) -> Iterator[NDArray[np.uint8]]:
+    def first(self, file: ScanFile) -> Iterator[NDArray[np.uint8]]:
         """Only the places, the classes and the flags are sure to hold a meaning."""
-        if not (self._keep and file.codec):
-            yield from _records(file, NEEDED_FIELDS)
+        if not (self._keep and file.costly):
+            yield from _records(file, every_field=False)
             return
         self._starts[file] = self._spool.seek(0, os.SEEK_END)
-        for run in _records(file, ALL_FIELDS):
+        for run in _records(file, every_field=True):
             self._spool.write(run.data)
             yield run
 
-    def again(self, file: LasFile) -> Iterator[NDArray[np.uint8]]:
+    def again(self, file: ScanFile) -> Iterator[NDArray[np.uint8]]:
         if file not in self._starts:
-            yield from _records(file, ALL_FIELDS)
+            yield from _records(file, every_field=True)
             return
         self._spool.seek(self._starts[file])
-        for first in range(0, file.point_count, CHUNK_POINTS):
-            size = min(CHUNK_POINTS, file.point_count - first) * file.record_size
-            yield np.frombuffer(self._spool.read(size), np.uint8).reshape(-1, file.record_size)
+        for first in range(0, file.point_count, PART_POINTS):
+            size = min(PART_POINTS, file.point_count - first) * file.header.point_format.size
+            yield np.frombuffer(self._spool.read(size), np.uint8).reshape(-1, file.header.point_format.size)
 
 
-def _records(file: LasFile, fields: int) -> Iterator[NDArray[np.uint8]]:
-    """All the file's records as (n, bytes), a run at a time. Only the `fields` asked for hold a meaning."""
-    step = max(CHUNK_POINTS // file.blocks[0].points, 2)
-    with file.opened() as stream:
-        for first in range(0, len(file.blocks), step):
-            blocks: list[Block] = file.blocks[first : first + step]
-            data = []
-            for block in blocks:
-                stream.seek(block.start)
-                data.append(stream.read(block.size))
-                # A build skips the layer of times, so it has not seen whether that is blank.
-                if file.codec and file.codec.layers and fields == ALL_FIELDS and ERASED in data[-1]:
-                    file.codec.verify(data[-1], block)
-            whole = b"".join(data)
-            run = file.codec.decode(whole, blocks, fields) if file.codec else np.frombuffer(bytearray(whole), np.uint8)
-            yield run.reshape(-1, file.record_size)
+def _records(file: ScanFile, every_field: bool) -> Iterator[NDArray[np.uint8]]:
+    return (run for part in range(len(file.parts)) for run in file.records(part, every_field))
 
 
 def _digest(path: Path, sizes: set[int]) -> str | None:

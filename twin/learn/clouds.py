@@ -17,7 +17,7 @@ from twin.neighbours.scans import Names, Scans, opened
 from twin.neighbours.store import PER_METRE, TILE, Block, Store, blocks, stored
 from twin.progress import Progress
 from twin.scans.chunk import Chunk
-from twin.scans.las import LasFile
+from twin.scans.reader import ScanFile
 from twin.work import Pool
 
 CLASSES = 256  # that a LAS file can hold
@@ -118,7 +118,7 @@ class Bench:
             return TrackSpace(find_tracks(tiles, self.pool, self.progress))
 
 
-def offered(file: LasFile) -> list[str]:
+def offered(file: ScanFile) -> list[str]:
     """The fields that hold one number for each point."""
     return [each.name for each in file.header.point_format.dimensions if each.num_elements == 1] + [ECHO]
 
@@ -137,7 +137,7 @@ def _values(points: laspy.PackedPointRecord, name: str) -> NDArray[np.float64]:
     return values * (1 if about.scales is None else about.scales) + (0 if about.offsets is None else about.offsets)
 
 
-def _labels(file: LasFile, values: NDArray[np.float64], label: str) -> NDArray[np.uint8]:
+def _labels(file: ScanFile, values: NDArray[np.float64], label: str) -> NDArray[np.uint8]:
     if (unfit := ~((values >= 0) & (values < CLASSES) & (values == values.round()))).any():
         raise RailtwinError(
             f"{file.path}: {label} holds {values[unfit][0]:g}, and a class is a whole number from 0 to {CLASSES - 1}; "

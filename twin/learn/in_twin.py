@@ -24,7 +24,7 @@ from twin.neighbours.scans import Scans
 from twin.neighbours.store import PER_METRE, TILE, Store, Tile
 from twin.progress import Progress
 from twin.scans.frame import Placement
-from twin.scans.las import LasFile
+from twin.scans.reader import ScanFile
 from twin.scans.survey import Survey
 from twin.store.files import reading
 from twin.work import Pool
@@ -61,7 +61,7 @@ class Learner:
                 finding.facts |= {"learnedClass": code, "learnedShare": round(count / counts.total(), 2)}
 
 
-def learned_classes(kept: Path, files: list[LasFile], ways: list[Placement], bench: Bench) -> Results:
+def learned_classes(kept: Path, files: list[ScanFile], ways: list[Placement], bench: Bench) -> Results:
     """Each point's class and confidence, by the model that an epoch has kept."""
     with reading(kept):
         model = parse_model(zlib.decompress(kept.read_bytes()), kept)
@@ -69,7 +69,7 @@ def learned_classes(kept: Path, files: list[LasFile], ways: list[Placement], ben
 
 
 def _classified(
-    model: Model, files: list[LasFile], ways: list[Placement], bench: Bench, tracks: TrackSpace | None
+    model: Model, files: list[ScanFile], ways: list[Placement], bench: Bench, tracks: TrackSpace | None
 ) -> tuple[Cloud, Results]:
     unused = bench.stack.enter_context(tempfile.TemporaryFile(dir=bench.folder))  # noqa: SIM115
     clouds = read_for(model, bench, Scans(files, ways, None, Reader(files, unused, 0)), tracks=tracks)

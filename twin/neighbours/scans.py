@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from exporters.features import distinct, stamp
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Epoch, Manifest
-from twin.labelling import integers, laz_writer
+from twin.labelling import laz_writer
 from twin.labelling.lattice import lattice, metres, requantise
 from twin.labelling.layout import Layout, drop_ranges
 from twin.labelling.sources import Reader
@@ -26,7 +26,7 @@ from twin.neighbours.store import Numbered
 from twin.progress import Progress, quiet
 from twin.scans.chunk import Chunk
 from twin.scans.frame import Placement, common_frame
-from twin.scans.las import LasFile
+from twin.scans.reader import ScanFile, integers
 from twin.scans.survey import open_survey
 from twin.work import Pool
 
@@ -39,7 +39,7 @@ MOST_POINTS = 2**32 - 1  # that can be numbered: 400 km of mobile scan
 class Scans:
     """Points are numbered through the files in turn, withheld ones and noise too."""
 
-    def __init__(self, files: list[LasFile], ways: list[Placement], crs: Crs | None, reader: Reader) -> None:
+    def __init__(self, files: list[ScanFile], ways: list[Placement], crs: Crs | None, reader: Reader) -> None:
         self.files, self.ways, self.crs, self._reader = files, ways, crs, reader
         self.total = sum(file.point_count for file in files)
         self._corners: list[NDArray[np.float64]] = []
@@ -59,7 +59,7 @@ class Scans:
                 withheld = 0x04 if file.header.point_format.id >= 6 else 0x80  # its bit among the flags
                 yield Numbered(chunk, run[:, 15] & withheld != 0 if with_noise else file.unwanted(run))
 
-    def records(self) -> Iterator[tuple[LasFile, NDArray[np.uint8], slice]]:
+    def records(self) -> Iterator[tuple[ScanFile, NDArray[np.uint8], slice]]:
         """Every field of every point, a run at a time, with the run's file and its points' numbers."""
         done = 0
         for file in self.files:
@@ -84,7 +84,7 @@ class Scans:
         ways, form = dict(zip(self.files, self.ways, strict=True)), header.point_format
         kept = form.size - sum(field.type.itemsize for field in added)
 
-        def share(file: LasFile, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
+        def share(file: ScanFile, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
             run, points = run[first : first + SHARE], laspy.PackedPointRecord(into[first : first + SHARE], form)
             old = layout.convert(file, run).array.view(np.uint8).reshape(len(run), -1)
             points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]

@@ -20,6 +20,12 @@ def header_date(header: laspy.LasHeader) -> datetime.date | None:
     return day if day and EARLIEST <= day < LATEST else None
 
 
+def gps_day(seconds: float) -> datetime.date | None:
+    """The day of a GPS time. Writers that count from 1970 give one that is ten years ahead, and so is none."""
+    day = _day(seconds)
+    return day if day and day <= datetime.date.today() + datetime.timedelta(1) else None
+
+
 def gps_date(times: NDArray[np.float64], header: laspy.LasHeader) -> datetime.date | None:
     """The day of the middle one of `times`, if they are standard GPS time.
 
@@ -31,10 +37,8 @@ def gps_date(times: NDArray[np.float64], header: laspy.LasHeader) -> datetime.da
         return None
     time = float(times[len(times) // 2])
     own_offset = header.global_encoding.gps_time_offset and header.gps_time_offset * 1e6  # LAS 1.5
-    days = (time + (own_offset or ADJUSTMENT)) // DAY
-    if not (EARLIEST - GPS_EPOCH).days <= days < (LATEST - GPS_EPOCH).days:
+    if (day := _day(time + (own_offset or ADJUSTMENT))) is None:
         return None
-    day = GPS_EPOCH + datetime.timedelta(days)
     flagged = header.global_encoding.gps_time_type == laspy.header.GpsTimeType.STANDARD
     too_large_for_a_week = not 0 <= time <= WEEK_TIME_END
     if flagged and too_large_for_a_week:
@@ -42,3 +46,8 @@ def gps_date(times: NDArray[np.float64], header: laspy.LasHeader) -> datetime.da
     written = header_date(header)
     borne_out = written is not None and written - DELIVERY <= day <= written
     return day if borne_out and (flagged or too_large_for_a_week) else None
+
+
+def _day(seconds: float) -> datetime.date | None:
+    known = (EARLIEST - GPS_EPOCH).days <= seconds / DAY < (LATEST - GPS_EPOCH).days
+    return GPS_EPOCH + datetime.timedelta(seconds // DAY) if known else None

@@ -1,8 +1,8 @@
 """What a file's header, or the user, says that the coordinates mean."""
 
-import logging
+import re
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import NamedTuple
 
 import laspy
 import pyproj
@@ -13,8 +13,17 @@ from ontology.errors import RailtwinError
 # GeoTIFF keys. laspy reads only the two that name a horizontal system, so they are read here.
 MODEL, GEOGRAPHIC, PROJECTED, LINEAR_UNIT, VERTICAL, VERTICAL_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
 PROJECTED_MODEL, USER_DEFINED = 1, 32767
+SAME_UNIT = 1e-3  # by this share two units may differ and be meant as one, as the two feet are
 
-log = logging.getLogger(__name__)
+
+class Statement(NamedTuple):
+    """A file's own words on its coordinates. Tiles mostly share them, so they are interpreted once."""
+
+    text: str = ""  # WKT, or an EPSG code
+    keys: tuple[tuple[int, int], ...] = ()  # GeoTIFF's
+    unit: float | None = None  # in metres, from a column's title
+    height_unit: float | None = None
+    metres_by_default: bool = False  # the format prescribes them, whatever the system's unit
 
 
 @dataclass(frozen=True)
@@ -26,12 +35,26 @@ class Declared:
     unit: float | None = None
     height_unit: float | None = None
     ellipsoidal: bool = False  # heights are above the ellipsoid
+    understood: bool = True  # false where a system is stated in vain
 
     def overruled_by(self, other: "Declared") -> "Declared":
         """`other`, with these heights if it says nothing of them and agrees on the unit across."""
-        if other.height_unit or (self.unit and other.unit and abs(self.unit / other.unit - 1) > 1e-3):
+        if other.height_unit or (self.unit and other.unit and not _alike(self.unit, other.unit)):
             return other
         return replace(self, horizontal=other.horizontal, unit=other.unit)
+
+    def in_units_of(self, statement: Statement) -> "Declared":
+        """A column's title knows the unit best, and the system only says which foot is meant."""
+        across, up = statement.unit, statement.height_unit
+        if self.horizontal and self.horizontal.is_geographic:
+            across = None
+        unit = across if across and not _alike(across, self.unit) else self.unit
+        height_unit = self.height_unit or unit
+        return replace(self, unit=unit, height_unit=up if up and not _alike(up, height_unit) else self.height_unit)
+
+
+def _alike(unit: float, other: float | None) -> bool:
+    return other is not None and abs(unit / other - 1) <= SAME_UNIT
 
 
 def from_option(text: str) -> Declared:
@@ -44,29 +67,30 @@ def from_option(text: str) -> Declared:
     return declared
 
 
-def crs_records(header: laspy.LasHeader) -> tuple[str, tuple[tuple[int, int], ...]]:
-    """The header's WKT and its GeoTIFF keys. Tiles mostly share them, so they are interpreted once."""
+def las_statement(header: laspy.LasHeader) -> Statement:
     records = [*header.vlrs, *(header.evlrs or [])]
     known = laspy.vlrs.known
     texts = [record.string for record in records if isinstance(record, known.WktCoordinateSystemVlr)]
     keys = [key for record in records if isinstance(record, known.GeoKeyDirectoryVlr) for key in record.geo_keys]
     wkt = texts[-1].strip("'\" \n\0") if texts else ""
-    return wkt, tuple((key.id, key.value_offset) for key in keys if key.tiff_tag_location == 0)
+    return Statement(wkt, tuple((key.id, key.value_offset) for key in keys if key.tiff_tag_location == 0))
 
 
-def from_records(path: Path, wkt: str, key_values: tuple[tuple[int, int], ...]) -> Declared:
-    """The WKT decides, and the keys add what it leaves out."""
-    keys = dict(key_values)
+def from_statement(statement: Statement) -> Declared:
+    """The text decides, and the keys add what it leaves out. A mere name is not looked up, as that would be a guess."""
+    text, keys = statement.text, dict(statement.keys)
     try:
-        written = _split(pyproj.CRS.from_wkt(wkt)) if wkt else Declared()
+        if code := re.fullmatch(r"(?i)EPSG\W{0,2}([0-9]{1,6}(?:\+[0-9]{1,6})?)", text):
+            written = _split(pyproj.CRS(f"EPSG:{code[1]}"))
+        else:
+            written = _split(pyproj.CRS.from_wkt(text)) if text else Declared()
     except CRSError:
         written = Declared()
     declared = _from_keys(keys)
     if written.horizontal is not None or (written.unit and declared.horizontal is None):
         declared = declared.overruled_by(written)
-    if declared.horizontal is None and ((wkt and not written.unit) or PROJECTED in keys or GEOGRAPHIC in keys):
-        log.warning("%s: the coordinate system in its header is not understood; --crs names it", path)
-    return declared
+    keyed = PROJECTED in keys or GEOGRAPHIC in keys
+    return replace(declared, understood=declared.horizontal is not None or not ((text and not written.unit) or keyed))
 
 
 def _split(crs: pyproj.CRS) -> Declared:

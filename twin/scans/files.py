@@ -7,49 +7,68 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ontology.errors import RailtwinError
+from twin.scans.formats import ENDINGS, FORMATS
 
-ENDINGS = (".las", ".laz")
+POINT_TEXT = (".xyz", ".pts", ".asc", ".xyzi", ".xyzn", ".xyzrgb")
+ANY_TEXT = (".csv", ".txt", ".tsv")  # beside other scans, these are notes and tables
 NAMES_SHOWN = 5  # of the skipped files: enough to recognise them, on one line
 
 log = logging.getLogger(__name__)
 
 
-def find_scans(scans: Sequence[str | Path] | str | Path) -> list[Path]:
-    """Each file once, sorted. A file named outright is taken whatever its ending."""
+def find_scans(scans: Sequence[str | Path] | str | Path, *, every_file: bool = False) -> list[Path]:
+    """Each file once, sorted. A file named outright is taken whatever its ending, and so is any with `every_file`."""
     names = [scans] if isinstance(scans, str | Path) else list(scans)
     if not names or "" in names:
-        raise RailtwinError("no scan was named; give LAS or LAZ files, or a folder of them")
+        raise RailtwinError("no scan was named; give scan files, or a folder of them")
     found: dict[Path, Path] = {}
     for name in names:
         try:
-            for path in _expand(Path(name)):
+            for path in _expand(Path(name), every_file):
                 found.setdefault(path.resolve(), path)
         except (OSError, RuntimeError) as error:  # RuntimeError: links that form a loop
             raise RailtwinError(f"{name}: cannot be read ({error}); check the path and its permissions") from error
     return [found[key] for key in sorted(found)]
 
 
-def _expand(path: Path) -> list[Path]:
-    if path.is_dir():
-        return _scans_among(path, list(path.iterdir()))
-    if path.exists():
-        return [path]
-    if not re.search(r"[*?\[]", str(path)):
-        raise RailtwinError(f"{path}: no such file or folder; check the path")
-    any_case = re.sub(r"(?i)\.la([sz])$", lambda m: f".[lL][aA][{m[1]}{m[1].swapcase()}]", str(path.expanduser()))
-    return _scans_among(path, [Path(match) for match in glob.glob(any_case, recursive=True)])  # noqa: PTH207
-
-
-def _scans_among(named: Path, paths: list[Path]) -> list[Path]:
+def _expand(named: Path, every_file: bool) -> list[Path]:
+    if named.is_dir():
+        paths = list(named.iterdir())
+    elif named.exists():
+        return [named]
+    elif re.search(r"[*?\[]", str(named)):
+        pattern = re.sub(r"\.\w+$", _in_any_case, str(named.expanduser()))
+        paths = [Path(match) for match in glob.glob(pattern, recursive=True)]  # noqa: PTH207
+    else:
+        raise RailtwinError(f"{named}: no such file or folder; check the path")
     visible = [path for path in paths if not path.name.startswith(".")]  # macOS leaves a ._NAME beside each file
-    scans = [path for path in visible if path.suffix.lower() in ENDINGS and not path.is_dir()]
-    skipped = sorted(path.name for path in set(visible) - set(scans))
+    files = [path for path in visible if not path.is_dir()]
+    scans = files if every_file else _scans_among(files)
+    skipped = [] if every_file else sorted(path.name for path in set(visible) - set(scans))
     listing = ", ".join(skipped[:NAMES_SHOWN]) + (
         f" and {len(skipped) - NAMES_SHOWN} more" if len(skipped) > NAMES_SHOWN else ""
     )
     if not scans:
         others = f", only {listing}" if skipped else ""
-        raise RailtwinError(f"{named}: no LAS or LAZ file there{others}; name the scans, or the folder that holds them")
+        raise RailtwinError(f"{named}: no scan there{others}; name files of {FORMATS}, or their folder")
     if skipped:
-        log.warning("%s: skipped %s (not LAS or LAZ)", named, listing)
+        log.warning("%s: skipped %s (not taken for scans; a file that is named by itself is)", named, listing)
+    return scans
+
+
+def _in_any_case(ending: re.Match[str]) -> str:
+    return "".join(f"[{letter}{letter.swapcase()}]" for letter in ending[0])
+
+
+def _scans_among(files: list[Path]) -> list[Path]:
+    scans = [path for path in files if path.suffix.lower() in ENDINGS]
+    if any(path.suffix.lower() == ".ply" for path in scans):
+        from twin.scans.formats.companions import is_mesh
+
+        scans = [path for path in scans if not (path.suffix.lower() == ".ply" and is_mesh(path))] or scans
+    endings = POINT_TEXT if scans else POINT_TEXT + ANY_TEXT
+    if texts := [path for path in files if path.suffix.lower() in endings]:
+        from twin.scans.formats.companions import scans_among_text
+
+        scans += scans_among_text(texts, beside_others=bool(scans))
     return scans

@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,12 +16,13 @@ from pyproj.crs.coordinate_operation import UTMConversion
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
 from twin.scans.chunk import Chunk
-from twin.scans.declared import Declared, crs_records, from_option, from_records, unbound
-from twin.scans.las import LasFile
+from twin.scans.declared import Declared, from_option, from_statement, unbound
+from twin.scans.reader import ScanFile
 
 MAX_DISTORTION = 0.01  # national grids stay within 0.4 % of true scale; Web Mercator would double a gauge in Oslo
 EARTH_RADIUS = 6_378_137  # metres, to express a step in degrees as a length
-DEGREE_STEP = 1e-6  # a step this fine across, with one 100 times coarser in height, is meant for degrees
+COARSEST_BY_ACCIDENT = 0.01  # m, the coarsest step in which surveys are delivered
+AREA_MARGIN = 0.5  # degrees by which surveys overstep the area that their grid is meant for
 NAME_IT = "name the scans' system with --crs"
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class Placement:
         return Chunk(points[np.isfinite(points).all(axis=1)], np.ones(3), np.zeros(3))
 
 
-def common_frame(files: list[LasFile], option: str | None) -> tuple[Crs | None, list[Placement]]:
+def common_frame(files: list[ScanFile], option: str | None) -> tuple[Crs | None, list[Placement]]:
     """The system that most points are in, made metric. Files on another datum are refused: no shift is exact."""
     systems = _declarations(files, option)
     votes: Counter[int] = Counter()
@@ -81,11 +82,13 @@ def common_frame(files: list[LasFile], option: str | None) -> tuple[Crs | None, 
     return crs, placements
 
 
-def _declarations(files: list[LasFile], option: str | None) -> list[Declared]:
+def _declarations(files: list[ScanFile], option: str | None) -> list[Declared]:
     """A declaration per file; files with the same records share one object."""
-    records = [crs_records(file.header) for file in files]
+    records = [file.statement for file in files]
     first = dict(reversed(list(zip(records, files, strict=True))))
-    systems = {record: from_records(file.path, *record) for record, file in first.items()}
+    systems = {record: from_statement(record) for record in first}
+    for record in (record for record, system in systems.items() if not system.understood):
+        log.warning("%s: the coordinate system in its header is not understood; --crs names it", first[record].path)
     if option is not None:
         named = from_option(option)
         silent = [record for record, system in systems.items() if system.horizontal is None]
@@ -94,10 +97,28 @@ def _declarations(files: list[LasFile], option: str | None) -> list[Declared]:
             if stated and named.horizontal and not same_system(stated, named.horizontal):
                 log.warning("%s: read as %s, though its header says %s", first[record].path, option, stated.name)
             systems[record] = systems[record].overruled_by(named)
+    for record, file in first.items():
+        systems[record] = systems[record].in_units_of(record)
+        if record.metres_by_default and _only_metres_fit(file, systems[record]):
+            systems[record] = replace(systems[record], unit=1.0, height_unit=1.0)
     return [systems[record] for record in records]
 
 
-def _metric_grid(file: LasFile, system: Declared) -> pyproj.CRS | None:
+def _only_metres_fit(file: ScanFile, system: Declared) -> bool:
+    """Some writers put a grid's feet into a format of metres, and some convert them. The place on the map tells."""
+    if system.horizontal is None or system.unit is None or system.unit == 1:
+        return False
+    crs = unbound(system.horizontal)
+    if (area := _registered(crs).area_of_use) is None:
+        return False
+    way = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)
+    low, high = np.subtract(area.bounds[:2], AREA_MARGIN), np.add(area.bounds[2:], AREA_MARGIN)
+    places = (np.array(way.transform(*file.position()[:2] / unit)) for unit in (1, system.unit))
+    in_feet, in_metres = (bool(((low < place) & (place < high)).all()) for place in places)
+    return in_metres and not in_feet
+
+
+def _metric_grid(file: ScanFile, system: Declared) -> pyproj.CRS | None:
     crs = system.horizontal
     if crs is None:
         return None
@@ -157,7 +178,7 @@ def same_system(one: pyproj.CRS, other: pyproj.CRS) -> bool:
     return one.equals(other, ignore_axis_order=True) or (one.to_epsg() or -1) == other.to_epsg()
 
 
-def _common_heights(files: list[LasFile], systems: list[Declared]) -> pyproj.CRS | None:
+def _common_heights(files: list[ScanFile], systems: list[Declared]) -> pyproj.CRS | None:
     stated = {id(s): (file, s) for file, s in zip(files, systems, strict=True) if s.vertical or s.ellipsoidal}
     heights = [(file, _in_metres(system.vertical) if system.vertical else None) for file, system in stated.values()]
     for file, crs in heights[1:]:
@@ -176,7 +197,7 @@ def _units(system: Declared) -> NDArray[np.float64]:
 
 
 def _way(
-    file: LasFile, system: Declared, leader: LasFile, grid: pyproj.CRS | None
+    file: ScanFile, system: Declared, leader: ScanFile, grid: pyproj.CRS | None
 ) -> tuple[NDArray[np.float64], pyproj.Transformer | None]:
     crs, units = system.horizontal, _units(system)
     if grid is None:
@@ -196,14 +217,18 @@ def _way(
 
 
 def _placement(
-    file: LasFile, system: Declared, units: NDArray[np.float64], projection: pyproj.Transformer | None
+    file: ScanFile, system: Declared, units: NDArray[np.float64], projection: pyproj.Transformer | None
 ) -> Placement:
-    crs, scale, place = system.horizontal, file.header.scales * units, file.position() * units
-    steps = np.abs(scale)
-    if crs is None and steps[0] <= min(DEGREE_STEP, steps[2] / 100) and (np.abs(place[:2]) <= (180, 90)).all():
-        raise RailtwinError(f"{file.path}: seems to be in degrees, but its header does not say so; {NAME_IT}")
+    crs, place, steps = system.horizontal, file.position() * units, file.steps * units
+    if file.seems_in_degrees and not (crs and crs.is_geographic):
+        raise RailtwinError(f"{file.path}: seems to be in degrees, but does not say so; {NAME_IT}")
     if crs and projection:
         if not np.isfinite(projection.transform(*place)).all():
             raise RailtwinError(f"{file.path}: its points are no places in {crs.name}; {NAME_IT}")
         steps[:2] *= crs.axis_info[0].unit_conversion_factor * (EARTH_RADIUS if crs.is_geographic else 1)
-    return Placement(scale, file.header.offsets * units, float(steps.max()), projection)
+    if file.rounded_by and steps.max() > COARSEST_BY_ACCIDENT:
+        raise RailtwinError(
+            f"{file.path}: too coarse, as {file.rounded_by} leave its coordinates in steps of {steps.max():.2g} m; "
+            "export it again from the original, as LAZ or in double precision"
+        )
+    return Placement(file.scales * units, file.offsets * units, float(steps.max()), projection)

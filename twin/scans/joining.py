@@ -15,7 +15,7 @@ from ontology.errors import RailtwinError
 from ontology.manifest import Crs
 from twin.scans.declared import unbound
 from twin.scans.frame import Placement, Projection, same_system
-from twin.scans.las import LasFile
+from twin.scans.reader import ScanFile
 
 ELLIPSOIDAL = "heights above the ellipsoid"
 
@@ -52,7 +52,7 @@ class _Registered:
         return tuple(points.T)
 
 
-def into_twin(files: list[LasFile], own: Crs | None, ways: list[Placement], twins: Crs | None) -> list[Placement]:
+def into_twin(files: list[ScanFile], own: Crs | None, ways: list[Placement], twins: Crs | None) -> list[Placement]:
     """Lead `ways`, which end in the survey's `own` system, on into the twin's."""
     path = files[0].path
     if twins is None:
@@ -67,10 +67,8 @@ def into_twin(files: list[LasFile], own: Crs | None, ways: list[Placement], twin
     if own.wkt == twins.wkt and own.ellipsoidal_heights == twins.ellipsoidal_heights:
         return ways
     (grid, heights), (twins_grid, twins_heights) = _parts(own), _parts(twins)
-    header = files[0].header
-    xyz, scale, offset = ways[0](
-        ((files[0].position() - header.offsets) / header.scales).round().astype(np.int32)[None]
-    )
+    middle = (files[0].position() - files[0].offsets) / files[0].scales
+    xyz, scale, offset = ways[0](middle.round().astype(np.int32)[None])
     x, y, _ = xyz[0] * scale + offset
     longitude, latitude = pyproj.Transformer.from_crs(grid, "OGC:CRS84", always_xy=True).transform(x, y)
     here = AreaOfInterest(longitude, latitude, longitude, latitude)
@@ -125,7 +123,7 @@ def _transformer(path: Path, source: pyproj.CRS, target: pyproj.CRS, here: AreaO
     best = group.transformers[0]
     if best.accuracy > 0:
         log.warning("%s: moved to the twin's datum, which is good to %g m before registration", path, best.accuracy)
-    return best
+    return pyproj.Transformer.from_pipeline(best.definition)  # a group's own can be neither pickled nor shared
 
 
 def _ways_between(source: pyproj.CRS, target: pyproj.CRS, here: AreaOfInterest) -> TransformerGroup:

@@ -3,8 +3,6 @@
 import datetime
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,114 +10,81 @@ import laspy
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.errors import RailtwinError
-from twin.scans.dates import gps_date
-from twin.scans.laz import Block, Codec, DamageError
+from twin.scans.dates import gps_date, header_date
+from twin.scans.declared import las_statement
+from twin.scans.laz import ALL_FIELDS, ERASED, NEEDED_FIELDS, Codec
+from twin.scans.reader import SAMPLES, Block, DamageError, ScanFile, batches, check_count, held, integers, read_at
 
-CHUNK_POINTS = 1_000_000  # twenty usual LAZ blocks: work for every core, in 30 MB
 PLAIN_BLOCK_POINTS = 50_000  # an uncompressed file is cut up as a compressed one is
-SAMPLES = 32  # records that stand for the file when asking where and when it is
 SMALLEST_HEADER, VLR_HEADER, EVLR_HEADER = 227, 54, 60  # bytes, from the LAS specification
-MAX_PADDING = 65_536  # bytes of zeros after the last point that are a writer's padding, not points
 MAX_COORDINATE = 1e12  # far beyond any map, in any unit; scales and offsets above it are damage
-NOISE_CLASSES = (7, 18)  # low and high noise
-OTHER_FORMATS = (".e57", ".ply", ".pcd", ".xyz", ".pts", ".ptx", ".zlas", ".rcp", ".rcs")
+DEGREE_STEP = 1e-6  # a step this fine across, with one 100 times coarser in height, is meant for degrees
 
 
-class LasFile:
+class LasFile(ScanFile):
     """Opening reads no more than the header and the start of each block, and refuses a file that is not whole."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        if not path.is_file():
-            raise RailtwinError(f"{path}: not a regular file; name a LAS or LAZ file on disk")
+        super().__init__(path)
         with self.opened() as file:
-            self.size = path.stat().st_size
-            self.header = self._read_header(file)
-            self.point_count: int = self.header.point_count
-            self.record_size: int = self.header.point_format.size
+            self.header = header = self._read_header(file)
+            self.record_size: int = header.point_format.size
             self.codec: Codec | None = None
-            self.blocks = self._laz_blocks(file) if self.header.are_points_compressed else self._plain_blocks(file)
-            found = sum(block.points for block in self.blocks)
-            if found != self.point_count:
-                cause = "cut off" if found < self.point_count else "miscounted"
-                raise DamageError(f"{cause}: its header promises {self.point_count:,} points and it holds {found:,}")
+            self.blocks = self._laz_blocks(file) if header.are_points_compressed else self._plain_blocks(file)
+            check_count(header.point_count, sum(block.points for block in self.blocks))
             spread = self.blocks[:: len(self.blocks) // SAMPLES + 1]
-            self.samples = b"".join(_read(file, block.start, self.record_size) for block in spread)
-
-    def position(self) -> NDArray[np.float64]:
-        """A place among the points, in the file's units."""
-        return np.median(self._xyz(self.samples), axis=0) * self.header.scales + self.header.offsets
+            records = b"".join(read_at(file, block.start, self.record_size) for block in spread)
+        self._sampled = np.frombuffer(records, header.point_format.dtype())
+        self._batches = list(batches(self.blocks, 2))  # so that even huge blocks are decoded in parallel
+        self.parts = [sum(block.points for block in blocks) for blocks in self._batches]
+        self.statement, self.costly = las_statement(header), self.codec is not None
+        self.scales, self.offsets, self.steps = header.scales, header.offsets, np.abs(header.scales)
+        self.sample = integers(self._sampled) * self.scales + self.offsets
+        if self.parts and self.steps[0] <= min(DEGREE_STEP, self.steps[2] / 100):
+            self.seems_in_degrees = bool((np.abs(self.position()[:2]) <= (180, 90)).all())
 
     def gps_date(self) -> datetime.date | None:
-        if "gps_time" not in self.header.point_format.dimension_names:
-            return None
-        return gps_date(np.frombuffer(self.samples, self.header.point_format.dtype())["gps_time"], self.header)
+        timed = "gps_time" in self.header.point_format.dimension_names
+        return gps_date(self._sampled["gps_time"], self.header) if timed else None
 
-    @cached_property
-    def parts(self) -> list[int]:
-        """The number of points in each part of the file. A part can be read without the others, in any process."""
-        return [sum(block.points for block in blocks) for blocks in self._batches]
-
-    @cached_property
-    def _batches(self) -> list[list[Block]]:
-        return list(_batches(self.blocks))
+    def header_date(self) -> datetime.date | None:
+        return header_date(self.header)
 
     def points(self, part: int) -> Iterator[tuple[NDArray[np.int32], int]]:
-        """Runs of (n, 3) integers, each in memory of its own, with the number of points left out of the run."""
-        with self.opened() as file:
-            records = self._records(file, self._batches[part]).reshape(-1, self.record_size)
-        unwanted = self.unwanted(records)
-        left_out = int(np.count_nonzero(unwanted))
-        yield self._xyz(records.compress(~unwanted, axis=0) if left_out else records), left_out
+        for records in self.records(part, False):
+            unwanted = self.unwanted(records)
+            left_out = int(np.count_nonzero(unwanted))
+            yield integers(records.compress(~unwanted, axis=0) if left_out else records), left_out
 
-    def _records(self, file: BinaryIO, blocks: list[Block]) -> NDArray[np.uint8]:
-        if self.codec is None:
-            size = sum(block.size for block in blocks)
-            records = np.fromfile(file, np.uint8, size, offset=blocks[0].start - file.tell())
-            if len(records) < size:
-                raise DamageError("cut off while it was being read")
-            return records
-        data = [_read(file, block.start, block.size) for block in blocks]
-        records = self.codec.decode(b"".join(data), blocks)
+    def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
+        blocks = self._batches[part]
+        with self.opened() as file:
+            if self.codec:
+                records = self._decoded(self.codec, file, blocks, every_field)
+            else:
+                size = sum(block.size for block in blocks)
+                if len(records := np.fromfile(file, np.uint8, size, offset=blocks[0].start)) < size:
+                    raise DamageError("cut off while it was being read")
+        yield records.reshape(-1, self.record_size)
+
+    def _decoded(self, codec: Codec, file: BinaryIO, blocks: list[Block], every_field: bool) -> NDArray[np.uint8]:
+        data = [read_at(file, block.start, block.size) for block in blocks]
+        for block, compressed in zip(blocks, data, strict=True):
+            if every_field and codec.layers and ERASED in compressed:  # perhaps in the layer of times
+                codec.verify(compressed, block)
+        records = codec.decode(b"".join(data), blocks, ALL_FIELDS if every_field else NEEDED_FIELDS)
         # Damage derails a block from there to its end. Bounds may be wrong too, so they only say where to look.
-        header = self.header
-        last = self._xyz(records)[np.cumsum([block.points for block in blocks]) - 1] * header.scales + header.offsets
+        header, ends = self.header, np.cumsum([block.points for block in blocks]) - 1
+        last = integers(records.reshape(-1, self.record_size))[ends] * header.scales + header.offsets
         astray = ((last < header.mins - header.scales) | (last > header.maxs + header.scales)).any(axis=1)
         for block, compressed, is_astray in zip(blocks, data, astray, strict=True):
-            counted_by_header = block is self.blocks[-1] and not self.codec.layers
-            if is_astray or counted_by_header or self.codec.has_hole(compressed):
-                self.codec.verify(compressed, block)
+            counted_by_header = block == self.blocks[-1] and not codec.layers
+            if is_astray or counted_by_header or codec.has_hole(compressed):
+                codec.verify(compressed, block)
         return records
-
-    def _xyz(self, records: NDArray[np.uint8] | bytes) -> NDArray[np.int32]:
-        return np.frombuffer(records, np.uint8).reshape(-1, self.record_size)[:, :12].view("<i4")
-
-    def unwanted(self, records: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        both = records[:, 15:17].view("<u2")[:, 0].copy()  # one pass over the records for the flags and the class
-        extended = self.header.point_format.id >= 6
-        withheld, kind = (both & 0x04, both >> 8) if extended else (both & 0x80, both & 0x1F)
-        return (withheld != 0) | (kind == NOISE_CLASSES[0]) | (kind == NOISE_CLASSES[1])
-
-    @contextmanager
-    def opened(self) -> Iterator[BinaryIO]:
-        try:
-            with self.path.open("rb") as file:
-                yield file
-        except OSError as error:
-            raise RailtwinError(f"{self.path}: cannot be read ({error.strerror}); check its permissions") from error
-        except (DamageError, struct.error) as error:
-            cause = error if isinstance(error, DamageError) else "cut off"
-            raise RailtwinError(f"{self.path}: {cause}; copy or export the scan again") from error
 
     def _read_header(self, file: BinaryIO) -> laspy.LasHeader:
         start = file.read(SMALLEST_HEADER)
-        if not start:
-            raise DamageError("the file is empty")
-        if not start.startswith(b"LASF"):
-            ending = self.path.suffix.lower()
-            cause = f"{ending[1:].upper()} files are not read" if ending in OTHER_FORMATS else "not a LAS or LAZ file"
-            raise RailtwinError(f"{self.path}: {cause}; export the scan as LAS or LAZ")
         points_at, vlrs = struct.unpack_from("<2I", start, 96)
         if self.size < max(points_at, SMALLEST_HEADER):
             raise DamageError(f"cut off within its header, at {self.size:,} bytes")
@@ -143,7 +108,7 @@ class LasFile:
         for _ in range(header.number_of_evlrs):
             if not header.offset_to_point_data <= end <= self.size - EVLR_HEADER:
                 return False
-            end += EVLR_HEADER + int.from_bytes(_read(file, end + 20, 8), "little")
+            end += EVLR_HEADER + int.from_bytes(read_at(file, end + 20, 8), "little")
         return end <= self.size
 
     def _laz_blocks(self, file: BinaryIO) -> list[Block]:
@@ -151,38 +116,13 @@ class LasFile:
         if not records:
             raise DamageError("its compression record is missing")
         self.codec = Codec(bytes(records[0].record_data), self.record_size)
-        return self.codec.blocks(file, self.header.offset_to_point_data, self.size, self.point_count)
+        return self.codec.blocks(file, self.header.offset_to_point_data, self.size, self.header.point_count)
 
     def _plain_blocks(self, file: BinaryIO) -> list[Block]:
         header, size = self.header, self.record_size
         start = header.offset_to_point_data
         followers = header.start_of_waveform_data_packet_record, header.number_of_evlrs and header.start_of_first_evlr
         end = min([self.size, *(at for at in followers if at >= start)])
-        promised_end = start + self.point_count * size
-        if 0 < end - promised_end <= MAX_PADDING and not any(_read(file, promised_end, end - promised_end)):
-            end = promised_end
-        found = (end - start) // size
+        found = held(file, start, end, size, header.point_count)
         counts = [(first, min(PLAIN_BLOCK_POINTS, found - first)) for first in range(0, found, PLAIN_BLOCK_POINTS)]
         return [Block(start + first * size, count, count * size) for first, count in counts]
-
-
-def _read(file: BinaryIO, at: int, size: int) -> bytes:
-    file.seek(at)
-    data = file.read(size)
-    if len(data) < size:
-        raise DamageError("cut off")
-    return data
-
-
-def _batches(blocks: list[Block]) -> Iterator[list[Block]]:
-    """Whole blocks, so that none is decoded twice; at least two, so that even huge ones are decoded in parallel."""
-    batch: list[Block] = []
-    points = 0
-    for block in blocks:
-        batch.append(block)
-        points += block.points
-        if points >= CHUNK_POINTS and len(batch) > 1:
-            yield batch
-            batch, points = [], 0
-    if batch:
-        yield batch

@@ -7,11 +7,13 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import lazrs
 import numpy as np
 from numpy.typing import NDArray
+
+from twin.scans.reader import Block, DamageError
 
 MAX_BLOCK_POINTS = 20_000_000  # a block is decoded whole; writers use 50,000
 LAYERED = 3  # the compressor of point formats 6 to 10, which keeps each field in a layer of its own
@@ -27,22 +29,11 @@ HOLE = bytes(512)  # a sector that a broken download never filled
 NEEDED_FIELDS = (
     lazrs.SELECTIVE_DECOMPRESS_Z | lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION | lazrs.SELECTIVE_DECOMPRESS_FLAGS
 )
-
-
-class Block(NamedTuple):
-    """A run of points that can be read without the others. It starts with a plain record, also when compressed."""
-
-    start: int
-    points: int
-    size: int
-
-
-class DamageError(Exception):
-    """The file contradicts itself. The message says how."""
+ALL_FIELDS = lazrs.SELECTIVE_DECOMPRESS_ALL
 
 
 class Codec:
-    """The compression of one file, from its LASzip record."""
+    """The compression of one file, from its LASzip record. Each block starts with a plain record."""
 
     def __init__(self, record: bytes, record_size: int) -> None:
         self.record, self.record_size = record, record_size
@@ -53,6 +44,9 @@ class Codec:
             raise DamageError("its compression record does not fit its points")
         compressor = int.from_bytes(record[:2], "little")
         self.layers = sum(LAYERS.get(kind, size) for kind, size, _ in items) if compressor == LAYERED else 0
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, int]]:
+        return Codec, (self.record, self.record_size)
 
     def blocks(self, file: BinaryIO, start: int, file_size: int, promised: int) -> list[Block]:
         """The file's blocks. Their points add up to `promised` only if the header is right."""
@@ -124,7 +118,7 @@ class Codec:
         sizes = struct.unpack_from(f"<{LAYERS[POINT]}I", data, self.record_size + 4)
         times_end = self.record_size + 4 + 4 * self.layers + sum(sizes)
         _refuse_erased(data, times_end - sizes[-1], times_end)  # other layers hold such runs by right
-        records = self.decode(data, [block], lazrs.SELECTIVE_DECOMPRESS_ALL)
+        records = self.decode(data, [block], ALL_FIELDS)
         one_block = self.record[:12] + struct.pack("<I", block.points + 1) + self.record[16:]
         with _decoder_faults():
             again = lazrs.compress_points(lazrs.LazVlr(one_block), records, False)

@@ -11,14 +11,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Source
 from twin.scans.chunk import Chunk
-from twin.scans.dates import header_date
 from twin.scans.files import find_scans
+from twin.scans.formats import open_scan
 from twin.scans.frame import common_frame
 from twin.scans.joining import into_twin
 from twin.scans.las import LasFile
+from twin.scans.reader import ScanFile
+
+SAME_POINT = 0.001  # in a file's units, which is what saving it in another format may move a point
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +31,7 @@ log = logging.getLogger(__name__)
 class Survey:
     """`point_count` includes the points that `chunks` drops; `left_out` counts those as it goes."""
 
-    def __init__(self, files: list[LasFile], crs: str | None) -> None:
+    def __init__(self, files: list[ScanFile], crs: str | None) -> None:
         self.files = files
         self.crs, self.placements = common_frame(files, crs)
         self.point_count = sum(file.point_count for file in files)
@@ -57,19 +62,19 @@ class Survey:
         """The survey's first day, and what told it."""
         if days := [day for file in self.files if (day := file.gps_date())]:
             return min(days), "gps time"
-        if days := [day for file in self.files if (day := header_date(file.header))]:
+        if days := [day for file in self.files if (day := file.header_date())]:
             return min(days), "file header"
         return None, None
 
 
 def open_survey(scans: Sequence[str | Path] | str | Path, crs: str | None = None) -> Survey:
     """Find the files and check all their headers. `crs` names the system that the scans are in."""
-    files = [LasFile(path) for path in find_scans(scans)]
+    files = [open_scan(path, crs) for path in find_scans(scans)]
     if not any(file.point_count for file in files):
         raise RailtwinError(f"{files[0].path}: holds no points; export the scan again")
-    kept: dict[tuple[int, bytes], list[LasFile]] = {}
-    for file in files:
-        alike = kept.setdefault((file.size, file.samples), [])
+    kept: dict[tuple[int, bytes], list[ScanFile]] = {}
+    for file in _in_one_format(files):
+        alike = kept.setdefault((file.size, file.sample.tobytes()), [])
         if not file.point_count:  # tiling tools leave such files at a survey's edge
             log.warning("%s: skipped, as it holds no points", file.path)
         elif original := next((other for other in alike if filecmp.cmp(file.path, other.path, shallow=False)), None):
@@ -79,7 +84,20 @@ def open_survey(scans: Sequence[str | Path] | str | Path, crs: str | None = None
     return Survey([file for alike in kept.values() for file in alike], crs)
 
 
-def _source(file: LasFile) -> Source:
+def _in_one_format(files: list[ScanFile]) -> Iterator[ScanFile]:
+    """Leaves out a scan that lies beside itself in another format. LAS is kept, as it says most about the scan."""
+    firsts: dict[tuple[Path, int], ScanFile] = {}
+    for file in sorted(files, key=lambda file: not isinstance(file, LasFile)):
+        firsts.setdefault((file.path.with_suffix(""), file.point_count), file)
+    for file in files:
+        first = firsts[file.path.with_suffix(""), file.point_count]
+        if first is not file and file.parts and np.abs(file.sample[0] - first.sample[0]).max() <= SAME_POINT:
+            log.warning("%s: skipped, as it is a copy of %s", file.path, first.path)
+        else:
+            yield file
+
+
+def _source(file: ScanFile) -> Source:
     with file.opened() as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
     path = os.fsencode(file.path.resolve()).decode(errors="replace")

@@ -1,0 +1,204 @@
+"""Points as lines of text. They are counted when the file is opened, and parsed by NumPy a block at a time."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from ontology.errors import RailtwinError
+from twin.csv_files import GROUPED, PLAIN
+from twin.scans.formats.fields import AXES, Columns
+from twin.scans.reader import SAMPLES, Block, DamageError, batches, opened, read_at
+
+BLOCK = 1 << 20  # bytes that are parsed at a time
+LONGEST_LINE = 1 << 14  # bytes; 256 columns of 17 digits take a third of this
+SAMPLE_BYTES = 4096  # at each place
+RUN_VALUES = 8_000_000  # numbers that are handed on at a time, in 64 MB
+ALIKE_LINES = 20  # whose last numbers have as many decimals each, before one with fewer counts as cut
+LINE_END = re.compile(rb"\r\n?|\n")
+GAP = rb'[ \t,;|"\x1a]*+'  # what an empty row may hold; DOS programs end a file with the last of these
+MISSING = re.compile(r"(?i)|[-+]?(nan(\(ind\))?|inf(inity)?|1\.#\w+)|#?n/?a|null|none|-")
+
+
+class Dialect(NamedTuple):
+    names: Sequence[str | None]  # of each cell in a line; None for one that holds no number
+    separator: str | None  # None for any run of blanks
+    decimal_comma: bool
+    header: bytes = b""  # which comes again where files have been joined
+    counted: bool = False  # a line with one whole number counts the points after it, as in PTS
+
+    @classmethod
+    def plain(cls, names: Sequence[str | None]) -> "Dialect":
+        return cls(names, None, False)
+
+
+class Lines:
+    """From byte `start` to the file's end, or to the end of the `most` points. Empty rows and comments are passed."""
+
+    def __init__(self, path: Path, start: int, dialect: Dialect, most: int | None = None) -> None:
+        self.path, self.start, self.dialect = path, start, dialect
+        others = [rb"(?:#|//)[^\n]*+", rb"", *[rb"[0-9]++" + GAP] * dialect.counted]
+        header = rb"(?:\xef\xbb\xbf)?" + re.escape(dialect.header) + b"|" if dialect.header else b""
+        self._no_point = re.compile(rb"\n(?:" + header + GAP + b"(?:" + b"|".join(others) + rb"))(?=\n)")
+        self.promised = found = 0  # by the lines that count
+        blocks = []
+        with opened(path) as file:
+            for at, data in _blocks(file, start):
+                text = _unified(data)
+                passed = self._no_point.findall(text)
+                count = text.count(b"\n") - 1 - len(passed)
+                if most is not None and found + count >= most:
+                    last = [0, *(index + 1 for index, _ in islice(self._numbered(data), most - found))][-1]
+                    blocks.append(Block(at, most - found, sum(map(len, data.splitlines(True)[:last]))))
+                    break
+                numbers = (re.fullmatch(b"\n" + GAP + b"([0-9]{1,18})" + GAP, line) for line in passed)
+                self.promised += sum(int(number[1]) for number in numbers if number)
+                blocks.append(Block(at, count, len(data)))
+                found += count
+        self._batches = list(batches(block for block in blocks if block.points))
+        self.parts = [sum(block.points for block in batch) for batch in self._batches]
+        self.end = blocks[-1].start + blocks[-1].size if blocks else start
+
+    def sample(self) -> Columns:
+        """The last lines are among them, so a file that was cut within a line is refused now."""
+        names = [name for name in self.dialect.names if name]
+        if not self.parts:
+            return {name: np.empty(0) for name in names}
+        with opened(self.path) as file:
+            places = [*np.linspace(self.start, self.end, SAMPLES, endpoint=False, dtype=int)[1:].tolist()]
+            places.append(max(self.end - SAMPLE_BYTES, self.start))
+            starts = sorted({self.start, self.end, *(min(_next_line(file, at), self.end) for at in places)})
+            spans = [(at, min(_next_line(file, at + SAMPLE_BYTES), end) - at) for at, end in pairwise(starts)]
+            last = max(self.end - LONGEST_LINE, self.start)
+            self._check_end(read_at(file, last, self.end - last))
+            return _joined([self._parse(at, read_at(file, at, size), names) for at, size in spans])
+
+    def columns(self, part: int, names: Collection[str]) -> Iterator[Columns]:
+        runs, points = [], 0
+        for block in self._batches[part]:
+            with opened(self.path) as file:
+                runs.append(self._parse(block.start, read_at(file, block.start, block.size), names))
+                if len(runs[-1]["x"]) != block.points:
+                    raise DamageError(f"its lines from byte {block.start:,} on are damaged or have changed")
+            points += block.points
+            if points * len(names) >= RUN_VALUES or block == self._batches[part][-1]:
+                yield _joined(runs)
+                runs, points = [], 0
+
+    def _check_end(self, tail: bytes) -> None:
+        """A last line without a line end is whole if it is written as those before it are."""
+        if tail.endswith((b"\n", b"\r")) or self._no_point.match(_unified(tail.splitlines()[-1])):
+            return
+        *earlier, last = (cells(line.decode(errors="replace"), self.dialect.separator) for line in tail.splitlines())
+        *usual, own = ((len(row), len(re.sub(r"^[^.,]*", "", "".join(row[-1:])))) for row in [*earlier[1:], last])
+        if len(usual) >= ALIKE_LINES and len(set(usual)) == 1 and own < usual[0]:
+            raise DamageError(f"cut off within the line of point {sum(self.parts):,}")
+
+    def _parse(self, at: int, data: bytes, names: Collection[str]) -> Columns:
+        dialect, text = self.dialect, self._no_point.sub(b"", _unified(data))[1:]
+        wanted = {name: index for index, name in enumerate(dialect.names) if name and name in names}
+        if text and not (dialect.decimal_comma and b"." in text):
+            row = np.dtype([("", "f8" if name in wanted else "U1") for name in dialect.names])
+            stream = io.BytesIO(
+                text.replace(b",", b".") if dialect.decimal_comma and dialect.separator != "," else text
+            )
+            try:
+                rows = np.loadtxt(stream, row, None, dialect.separator, ndmin=1, encoding="latin-1", quotechar='"')
+                if len(rows) == text.count(b"\n"):
+                    return {name: rows[f"f{index}"] for name, index in wanted.items()}
+            except ValueError:
+                pass  # what NumPy will not take is either refused below, with its line, or is a spelling that we know
+        values = [self._row(at, index, line, wanted) for index, line in self._numbered(data)]
+        return dict(zip(wanted, np.array(values, np.float64).reshape(-1, len(wanted)).T, strict=True))
+
+    def _numbered(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        return ((n, line) for n, line in enumerate(data.splitlines()) if not self._no_point.match(b"\n%b\n" % line))
+
+    def _row(self, at: int, index: int, line: bytes, wanted: dict[str, int]) -> list[float]:
+        names, comma = self.dialect.names, self.dialect.decimal_comma
+        row = cells(line.decode(errors="replace"), self.dialect.separator)
+        needed = max(place for place, name in enumerate(names) if name) + 1
+        words_follow = self.dialect.separator is None and needed < len(names)
+        if len(row) < needed or (any(row[len(names) :]) and not words_follow):
+            mend = "mend or remove the line, or if the file is cut off, copy it again"
+            raise self._fault(at, index, f"has {len(row)} cells where others have {len(names)}; {mend}")
+        values = {name: number(row[place], comma) for name, place in wanted.items()}
+        for axis in AXES:
+            if values[axis] is None:
+                example = "512230,925" if comma else "512230.925"
+                cell = row[wanted[axis]][:40]
+                raise self._fault(at, index, f"has {cell!r} for {axis}; write all coordinates alike, as in {example}")
+        return [math.nan if value is None else value for value in values.values()]
+
+    def _fault(self, at: int, index: int, message: str) -> RailtwinError:
+        with opened(self.path) as file:
+            for start, data in _blocks(file, 0):
+                if start >= at:
+                    break
+                index += len(data[: at - start].splitlines())
+        return RailtwinError(f"{self.path}: line {index + 1} {message}")
+
+
+def cells(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line)]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:
+        return [line]
+
+
+def number(cell: str, decimal_comma: bool) -> float | None:
+    """NaN for a cell that marks a missing value, and None for one that is no number. 1,234 is never a thousand."""
+    text, mark = cell.replace("−", "-"), "," if decimal_comma else "."
+    if plain := PLAIN.fullmatch(text):
+        return float(text.replace(",", ".")) if plain[1] in (None, mark) else None
+    if (grouped := GROUPED.fullmatch(text)) and grouped[1] != mark and grouped[2] in (None, mark):
+        return float(text.replace(grouped[1], "").replace(",", "."))
+    return math.nan if MISSING.fullmatch(cell) else None
+
+
+def after_lines(path: Path, start: int, count: int) -> int:
+    """The byte that follows `count` lines from `start`."""
+    with opened(path) as file:
+        for _, data in _blocks(file, start) if count else ():
+            lines = data.splitlines(True)[:count]
+            start, count = start + sum(map(len, lines)), count - len(lines)
+            if not count:
+                break
+    return start
+
+
+def _blocks(file: BinaryIO, start: int) -> Iterator[tuple[int, bytes]]:
+    """Whole lines, with the byte that they start at."""
+    while (end := _next_line(file, start + BLOCK)) > start:
+        yield start, read_at(file, start, end - start)
+        start = end
+
+
+def _next_line(file: BinaryIO, at: int) -> int:
+    """The start of the first line after byte `at`, or the file's end."""
+    file.seek(at)
+    data = file.read(LONGEST_LINE + 1)
+    if end := LINE_END.search(data):
+        return at + end.end()
+    if len(data) > LONGEST_LINE:
+        raise DamageError(f"has a line of over {LONGEST_LINE:,} bytes, at byte {at:,}")
+    return file.seek(0, io.SEEK_END)
+
+
+def _unified(data: bytes) -> bytes:
+    """With a line feed before and after every line."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return b"".join([b"\n", data, b"" if data.endswith(b"\n") else b"\n"])
+
+
+def _joined(runs: list[Columns]) -> Columns:
+    return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}

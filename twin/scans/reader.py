@@ -1,0 +1,150 @@
+"""What every scan file offers, whatever its format."""
+
+import datetime
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import laspy
+import numpy as np
+from numpy.typing import NDArray
+
+from ontology.errors import RailtwinError
+from twin.scans.declared import Statement
+
+PART_POINTS = 1_000_000  # twenty usual LAZ blocks: work for every core, in 30 MB
+SAMPLES = 32  # places in a file that stand for it when asking where and when it is
+MAX_PADDING = 65_536  # bytes of zeros after the last point that are a writer's padding, not points
+NOISE_CLASSES = (7, 18)  # low and high noise
+
+
+class DamageError(Exception):
+    """The file contradicts itself. The message says how."""
+
+
+class Block(NamedTuple):
+    """A run of points that can be read without the others. `start` and `size` are in bytes."""
+
+    start: int
+    points: int
+    size: int
+
+
+class ScanFile(ABC):
+    """Opening checks what can be checked cheaply. No handle stays open, so a file can be pickled or shared by threads.
+
+    Points come as integers, at `xyz * scales + offsets` in the file's own units. Their other fields come as LAS
+    records, which `header` describes; for another format, it is the header that the scan would have as LAS.
+    """
+
+    header: laspy.LasHeader
+    parts: list[int]  # the number of points in each part of the file; a part can be read without the others
+    statement: Statement  # what the file says that its coordinates mean
+    sample: NDArray[np.float64]  # (n, 3): some of the points, from the first on, in the file's units
+    scales: NDArray[np.float64]
+    offsets: NDArray[np.float64]
+    steps: NDArray[np.float64]  # that the writer rounded the coordinates to
+    rounded_by: str | None = None  # what made `steps`, if that was no choice of the surveyor's
+    seems_in_degrees = False
+    costly = False  # whether reading it again takes longer than keeping its records on disk
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self.opened():
+            self.size = path.stat().st_size
+
+    @property
+    def point_count(self) -> int:
+        """With the points that are withheld, noise or without a place."""
+        return sum(self.parts)
+
+    @abstractmethod
+    def points(self, part: int) -> Iterator[tuple[NDArray[np.int32], int]]:
+        """Runs of (n, 3) integers, each in memory of its own, with the number of points left out of the run."""
+
+    @abstractmethod
+    def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
+        """Runs of (n, bytes), with no point left out. The places, classes and flags always hold a meaning."""
+
+    def position(self) -> NDArray[np.float64]:
+        """A place among the points, in the file's units."""
+        return np.median(self.sample, axis=0)
+
+    def gps_date(self) -> datetime.date | None:
+        """The day of the survey."""
+        return None
+
+    def header_date(self) -> datetime.date | None:
+        """The day on which the file was written, which may be well after the survey."""
+        return None
+
+    def unwanted(self, records: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        """Which records are withheld or noise."""
+        both = records[:, 15:17].view("<u2")[:, 0].copy()  # one pass over the records for the flags and the class
+        extended = self.header.point_format.id >= 6
+        withheld, kind = (both & 0x04, both >> 8) if extended else (both & 0x80, both & 0x1F)
+        return (withheld != 0) | is_noise(kind)
+
+    def opened(self) -> AbstractContextManager[BinaryIO]:
+        return opened(self.path)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A scan's bytes. Damage that is met while they are open becomes a message that names the file."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
+    except (DamageError, struct.error) as error:
+        cause = error if isinstance(error, DamageError) else "cut off"
+        raise RailtwinError(f"{path}: {cause}; copy or export the scan again") from error
+
+
+def read_at(file: BinaryIO, at: int, size: int) -> bytes:
+    file.seek(at)
+    data = file.read(size)
+    if len(data) < size:
+        raise DamageError("cut off")
+    return data
+
+
+def held(file: BinaryIO, start: int, end: int, size: int, promised: int) -> int:
+    """How many records of `size` bytes lie from `start` to `end`, less any padding after the `promised` ones."""
+    after = start + promised * size
+    if 0 < end - after <= MAX_PADDING and not any(read_at(file, after, end - after)):
+        return promised
+    return (end - start) // size
+
+
+def check_count(promised: int, found: int) -> None:
+    if found != promised:
+        cause = "cut off" if found < promised else "miscounted"
+        raise DamageError(f"{cause}: its header promises {promised:,} points and it holds {found:,}")
+
+
+def integers(records: NDArray) -> NDArray[np.int32]:
+    """The coordinates of LAS records, as a view. They may be structured, or rows of bytes."""
+    return (records[:, None] if records.ndim == 1 else records).view(np.uint8)[:, :12].view("<i4")
+
+
+def is_noise(classes: NDArray) -> NDArray[np.bool_]:
+    return (classes == NOISE_CLASSES[0]) | (classes == NOISE_CLASSES[1])
+
+
+def batches(blocks: Iterable[Block], fewest: int = 1) -> Iterator[list[Block]]:
+    """A file's parts: whole blocks, so that none is read twice, and at least the `fewest` of them."""
+    batch: list[Block] = []
+    points = 0
+    for block in blocks:
+        batch.append(block)
+        points += block.points
+        if points >= PART_POINTS and len(batch) >= fewest:
+            yield batch
+            batch, points = [], 0
+    if batch:
+        yield batch
