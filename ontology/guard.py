@@ -13,6 +13,8 @@ from typing import Any
 
 from pyoxigraph import Store
 
+from ontology.texts import DEEPEST, TURTLE, too_deep
+
 MAX_MEMORY = 4 * 2**30  # bytes; the graph of 100 km of electrified double track takes about 1 GB
 UPDATE = r"(?im)(?:^|[>}])\s*(?:INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b"
 CODE_POINT = r"\\u00([4-7][0-9a-fA-F])|\\U000000([4-7][0-9a-fA-F])"  # SPARQL lets these spell a keyword's letters
@@ -46,7 +48,14 @@ def confine(seconds: float) -> None:
             resource.setrlimit(kind, (limit, limit))
 
 
-def refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
+def check_query(query: str, prefixes: dict[str, str]) -> None:
+    """Raises RefusalError for what is never run, and perhaps SyntaxError."""
+    if too_deep(query, TURTLE):
+        raise RefusalError(f"nested over {DEEPEST} levels deep; close its brackets, or simplify it")
+    _refuse_outside_data(query, prefixes)
+
+
+def _refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
     """Refuse SERVICE and FROM, as the engine's own parser sees them, for another parser might see them differently.
 
     Misspelling a word changes nothing in a name, a string or a comment, and breaks the query if it is a keyword.

@@ -10,6 +10,8 @@ from ontology.errors import RailtwinError
 
 MB = 10**6
 DEEPEST = 100  # levels of nesting; files in use have under 20, and parsers run out of stack at several hundred
+LONGEST_NAME = 255  # characters, as in an IFC label
+FARTHEST = 1e8  # m; no map grid goes so far
 STEPS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 # The strings and comments of each syntax, in which a bracket is only text. One that is left open runs on to its end,

@@ -143,7 +143,7 @@ def test_clouds_that_do_not_meet_are_refused(pair, shift, crs, message, method):
         ({"method": "c2m", "b": "notes.ply"}, "notes.ply: cannot be read as a mesh"),
         ({"method": "c2m", "b": "notes.ifc"}, "notes.ifc: cannot be read as a mesh"),
         ({"method": "c2m", "b": "notes.obj"}, "notes.obj: holds no triangles"),
-        ({"method": "visibility", "path": "notes.json"}, "no scanner path"),
+        ({"method": "visibility", "path": "notes.json"}, "no header row"),
     ],
 )
 def test_mistakes_are_named_and_nothing_is_touched(pair, options, message):

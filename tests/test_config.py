@@ -42,7 +42,7 @@ def test_every_option_is_read_and_files_are_named_from_the_configs_folder(tmp_pa
 def test_it_may_be_typed_as_the_options_are_and_saved_on_windows(tmp_path):
     text = 'Date = "2026-03-14"\n\nCRS = 25832\nbase-iri = "urn:line:"\nrules = "ours.ttl"\n'
     read = config(tmp_path, text, encoding="utf-8-sig", newline="\r\n")
-    assert (read.date, read.crs, read.base_iri) == (datetime.date(2026, 3, 14), "25832", "urn:line:")
+    assert (read.date, read.crs, read.base_iri) == (datetime.date(2026, 3, 14), "EPSG:25832", "urn:line:")
     assert read.rules == [tmp_path / "ours.ttl"]
 
 

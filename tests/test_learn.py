@@ -178,9 +178,9 @@ def test_colour_is_used_and_then_needed(tmp_path, caplog):
         ("user_data", 'fields = ["user_data"]', "is the label"),
         ("user_data", 'fields = ["nir"]', "has no field nir"),
         ("user_data", 'features = ["second"]', "leaves no feature"),
-        ("user_data", "radius = 1", "radius: .*use features, radii"),
-        ("user_data", "radii = [1000]", "radii: .*10"),
-        ("user_data", "radii = ", "not TOML"),
+        ("user_data", "radius = 1", "unknown key 'radius'; did you mean 'radii'"),
+        ("user_data", "radii = [1000]", "radii has 1000: .*10"),
+        ("user_data", "radii = ", "not valid TOML"),
     ],
 )
 def test_bad_training_input_is_named_and_leaves_nothing(tmp_path, label, text, message):

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+import unicodedata
 
 import numpy as np
 import pytest
@@ -74,8 +75,8 @@ def test_a_limits_file_needs_only_what_differs(tmp_path):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ("[limits]\nguage = { alert = 5 }", {}, "nothing is called 'guage'"),
-        ("[limits]\ngauge = { alarm = 5 }", {}, "limits.gauge.alarm"),
+        ("[limits]\nguage = { alert = 5 }", {}, "unknown key 'guage'; did you mean 'gauge'"),
+        ("[limits]\ngauge = { alarm = 5 }", {}, "[limits.gauge]: unknown key 'alarm'"),
         ("[limits]\ngauge = { alert = [5, -5] }", {}, "not under its high one"),
         ("[limits]\ngauge = { alert = [nan, 5] }", {}, "not under its high one"),
         ("[limits", {}, "not valid TOML"),
@@ -155,7 +156,7 @@ def test_any_name_and_number_survive_any_separator(tmp_path_factory, name, separ
     with path.open("w", encoding="utf-8-sig", newline="") as stream:
         csv.writer(stream, delimiter=separator).writerows([["Y", "Name", "X"], [2.5, name, x], []])
     ((_, read, _, east, north, height),) = read_places(path)
-    assert (read, east, north, math.isnan(height)) == (name, x, 2.5, True)
+    assert (read, east, north, math.isnan(height)) == (unicodedata.normalize("NFC", name), x, 2.5, True)
 
 
 def test_control_points_show_how_far_the_scan_is_off(simulated, tmp_path):

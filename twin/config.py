@@ -23,6 +23,10 @@ def _path(given: Any) -> Path:
     return Path(TypeAdapter(File).validate_python(given))
 
 
+def _code(given: Any) -> Any:
+    return f"EPSG:{given}" if type(given) is int else given
+
+
 def _listed(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
@@ -34,7 +38,7 @@ class Config(Table):
     """What the file leaves out is None, or for `rules` empty."""
 
     date: Annotated[datetime.date, BeforeValidator(_day)] | None = None
-    crs: Annotated[Text, Field(coerce_numbers_to_str=True)] | None = None
+    crs: Annotated[Text, BeforeValidator(_code)] | None = None
     base_iri: Text | None = None
     rules: Annotated[list[Named], BeforeValidator(_listed)] = Field([])
     control: Named | None = None

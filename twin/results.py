@@ -47,6 +47,6 @@ def refuse_if_foreign(file: Path, mark: bytes, whose: str) -> None:
 def _refuse_if_precious(file: Path, target: Path) -> None:
     for folder in target.parents:
         if (folder / MANIFEST).is_file() and target.relative_to(folder).parts[0].lower() in OWN_NAMES:
-            raise RailtwinError(f"{file}: belongs to the twin {folder}, which an export never changes; name another")
+            raise RailtwinError(f"{file}: belongs to the twin {folder}, and is never replaced; name another file")
     if target.exists() and not target.is_file():
         raise RailtwinError(f"{file}: is a folder or a device; name a file")

@@ -3,7 +3,9 @@
 import re
 import tomllib
 from collections.abc import Collection
+from functools import partial
 from typing import Annotated, Any, TypeVar
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
@@ -12,6 +14,7 @@ from ontology.errors import RailtwinError
 from ontology.texts import DEEPEST, TOML, as_text, suggestion, too_deep
 
 LARGEST_SETTINGS = 1_000_000  # bytes; the shipped limits take 4,000
+LONGEST_LINE = 500  # characters in which a slip is looked for
 BACKSLASH = "write a path with / or in 'single quotes'"
 MENDS = {  # by pydantic's error
     "string_type": "put it in quotes",
@@ -20,6 +23,8 @@ MENDS = {  # by pydantic's error
     "bool_type": "write true or false, without quotes",
 }
 SLIPS = {  # in a line that is not TOML
+    r"\r": "save it with Unix or Windows line ends",
+    r"^[^\"'#]*\xa0": "replace its no-break space by a plain one",
     r"=[^#]*\\": BACKSLASH,
     r"[“”„‘’]": "use straight quotes",
     r"=\s*[-+]?\d+,\d": "write a decimal point, as in 2.5",
@@ -36,7 +41,7 @@ def _file_name(name: str) -> str:
     return name.replace("\\", "/")
 
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(partial(normalize, "NFC"))]
 File = Annotated[str, StringConstraints(min_length=1), AfterValidator(_file_name)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
@@ -92,9 +97,9 @@ def entry(table: str, index: int) -> str:
 
 def _slip(text: str, message: str) -> str:
     number = re.search(r"at line (\d+)", message)
-    line = (text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]).strip()[:80]
-    mend = next((mend for slip, mend in SLIPS.items() if re.search(slip, line)), "correct it")
-    return f"{message} in {line!r}; {'keep one of the two' if re.search('twice|overwrite', message) else mend}"
+    line = (text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]).strip(" \t\r")
+    mend = next((mend for slip, mend in SLIPS.items() if re.search(slip, line[:LONGEST_LINE])), "correct it")
+    return f"{message} in {line[:80]!r}; {'keep one of the two' if re.search('twice|overwrite', message) else mend}"
 
 
 def _explained(error: Any) -> str:

@@ -9,6 +9,7 @@ from ontology.rules.checks import check_definitions
 from ontology.rules.definitions import Definitions, Source
 from ontology.rules.inference import Clash, Firing, Inference
 from ontology.rules.rule import Rule, Triple, read_rules
+from ontology.texts import DEEPEST, TURTLE, as_text, read_bytes, too_deep
 
 MAX_BYTES = 5_000_000  # of a file: room for a whole published ontology beside the rules
 MAX_RULES = 500
@@ -54,13 +55,7 @@ def _apart(own: list[Source], given: list[Triple]) -> tuple[list[Firing], list[C
 
 
 def read_source(path: str | Path) -> Source:
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise RailtwinError(f"{path}: longer than {MAX_BYTES:,} bytes; keep only the classes and rules in it")
-        return Source(str(path), data.decode("utf-8-sig"))
-    except OSError as error:
-        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); give --rules a Turtle file") from error
-    except UnicodeDecodeError as error:
-        raise RailtwinError(f"{path}: not UTF-8 text, at byte {error.start}; save it as UTF-8") from error
+    text = as_text(read_bytes(path, MAX_BYTES), path)
+    if too_deep(text, TURTLE):
+        raise RailtwinError(f"{path}: nested over {DEEPEST} levels deep; close its brackets, or give the parts names")
+    return Source(str(path), text)

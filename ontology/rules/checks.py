@@ -78,11 +78,10 @@ def _faults(subject: str, predicate: str, term: Any, terms: Definitions) -> Iter
             yield fault
     if predicate in ("rt:ifcEntity", "rt:kind", "rt:list") and not terms.names(subject):
         yield "is not a class of assets; give it rdfs:subClassOf rt:Asset, or one of its subclasses"
-    if predicate == "rdfs:subClassOf":
-        if any(subject in terms.lineage(parent) for parent in terms.values(subject, predicate)):
-            yield "is its own superclass; break the circle of rdfs:subClassOf"
-        if {ASSET, TRANSIENT} <= set(terms.lineage(subject)) or terms.contradict(subject, subject):
-            yield "has superclasses that exclude each other; drop one of them"
+    if predicate == "rdfs:subClassOf" and (
+        {ASSET, TRANSIENT} <= set(terms.lineage(subject)) or terms.contradict(subject, subject)
+    ):
+        yield "has superclasses that exclude each other; drop one of them"
 
 
 def _finite(term: Any) -> bool:

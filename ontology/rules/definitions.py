@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import Any, NamedTuple
 
-from pyoxigraph import Literal, RdfFormat, parse
+from pyoxigraph import Literal, RdfFormat, Triple, parse
 
 from ontology.errors import RailtwinError
+from ontology.texts import DEEPEST
 from ontology.vocabulary import PREFIXES, RT, full_name, short_name, vocabulary_files
 
 ASSET, TRANSIENT, TRACK, DISPUTED = RT + "Asset", RT + "Transient", RT + "Track", RT + "Disputed"
@@ -41,6 +41,8 @@ class Definitions:
         self._lineages: dict[str, list[str]] = {}
         for source in sources:
             self._add(source)
+            if not source.built_in:
+                self._refuse_endless_lineage(source)
 
     @classmethod
     def read(cls, own: Sequence[Source]) -> "Definitions":
@@ -59,6 +61,8 @@ class Definitions:
         self.prefixes[source] = PREFIXES | parser.prefixes
         for triple in triples:
             key, value = (triple.subject.value, triple.predicate.value), triple.object
+            if isinstance(value, Triple):
+                raise RailtwinError(f"{source.name}: quotes the triple {value}, which no rule can read; take that out")
             values = self.statements[key]
             if values and key[1] in SETTINGS and value not in values:
                 earlier = self.origins[key]
@@ -71,6 +75,18 @@ class Definitions:
             if value not in values:
                 values.append(value)
             self.origins[key] = source
+
+    def _refuse_endless_lineage(self, source: Source) -> None:
+        parents = {name: self.values(name, "rdfs:subClassOf") for name in self.having("rdfs:subClassOf")}
+        above = set(parents)
+        for _ in range(DEEPEST + 1):
+            above = {parent for name in above for parent in parents.get(name, ())}
+        if above:
+            own = (name for name in above if self.origins.get((name, full_name("rdfs:subClassOf"))) == source)
+            raise RailtwinError(
+                f"{source.name}: <{min(own, default=min(above))}>: is its own superclass, or has subclasses nested "
+                f"over {DEEPEST} levels deep; break the circle or the chain of rdfs:subClassOf"
+            )
 
     def values(self, subject: str, predicate: str) -> list[str]:
         return [term.value for term in self.statements.get((subject, full_name(predicate)), ())]
@@ -104,9 +120,8 @@ class Definitions:
     def lineage(self, name: str) -> list[str]:
         """A class and all its superclasses, nearest first. No class comes before a subclass of its own."""
         if name not in self._lineages:
-            self._lineages[name] = [name]  # ends a circle of subclasses
             parents = sorted(self.values(name, "rdfs:subClassOf"))
-            above = [each for parent in parents if ":" in parent for each in self.lineage(parent) if each != name]
+            above = [each for parent in parents if ":" in parent for each in self.lineage(parent)]
             self._lineages[name] = [name, *reversed(dict.fromkeys(reversed(above)))]
         return self._lineages[name]
 
@@ -124,7 +139,7 @@ class Definitions:
     def contradict(self, one: str, other: str) -> bool:
         """Whether nothing can be of both classes."""
         first, second = self.lineage(one), self.lineage(other)
-        if any(frozenset((a, b)) in self._disjoint for a in first for b in second):
+        if any(a != b and self._disjoint[a] & self._disjoint[b] for a in first for b in second):
             return True
         if one in second or other in first or not (self.names(one) and self.names(other)):
             return False
@@ -144,19 +159,32 @@ class Definitions:
         """The list of assets.json, and the kind within it."""
         return self.inherited(name, "rt:list") or "objects", self.inherited(name, "rt:kind")
 
+    def kind(self, name: str) -> str:
+        """What a change to an asset of this class calls it."""
+        home, kind = self.place(name)
+        named = {"masts": "mast", "wires": "wire", "switches": "switch"}.get(home, kind)
+        return named or re.sub(r"\W+", "_", self.label(name).lower())
+
     def is_users(self, name: str) -> bool:
         origin = self.origins.get((name, full_name("rdfs:subClassOf")))
         return origin is not None and not origin.built_in
 
     @cached_property
-    def _disjoint(self) -> set[frozenset[str]]:
+    def _disjoint(self) -> defaultdict[str, set[int]]:
+        """By class, the numbers of the groups that it is in, whose members exclude each other."""
         groups = [[a, b] for a in self.having("owl:disjointWith") for b in self.values(a, "owl:disjointWith")]
         for group in self.having("rdf:type", "owl:AllDisjointClasses"):
             cells = self.values(group, "owl:members")
+            met = set(cells)
             for cell in cells:  # grows as it is walked
-                cells += [rest for rest in self.values(cell, "rdf:rest") if rest not in cells]
+                cells += (rest := set(self.values(cell, "rdf:rest")) - met)
+                met |= rest
             groups.append([member for cell in cells for member in self.values(cell, "rdf:first")])
-        return {frozenset(pair) for group in groups for pair in combinations(group, 2)}
+        found = defaultdict(set)
+        for number, members in enumerate(groups):
+            for member in members:
+                found[member].add(number)
+        return found
 
     def turtle(self) -> str:
         """All that is said of named things, for rules to read."""

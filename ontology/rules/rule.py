@@ -9,7 +9,7 @@ from typing import Any
 from pyoxigraph import Quad, QueryResultsFormat, Store
 
 from ontology.errors import RailtwinError
-from ontology.guard import RefusalError, refuse_outside_data, syntax_message
+from ontology.guard import RefusalError, check_query, syntax_message
 from ontology.rules.definitions import Definitions, Source
 from ontology.rules.planning import planned
 from ontology.rules.sparql import ANY_CLASS, ANYTHING, Construct, read_construct
@@ -100,7 +100,7 @@ def _rule(name: str, source: Source, terms: Definitions) -> Rule:
         raise RefusalError("is incomplete; a rule is `a rt:Rule`, and has its query in sh:construct")
     try:
         if not source.built_in:
-            refuse_outside_data(text, prefixes)
+            check_query(text, prefixes)
             Store().query(text, prefixes=prefixes)
         query = read_construct(text, prefixes)
         template = _template(query)

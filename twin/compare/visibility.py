@@ -1,16 +1,19 @@
 """Occupancy: is the other cloud at a point's place too, did it see through that place, or did it not see it?"""
 
 import math
+from array import array
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
+from ontology.texts import MB, read_bytes
 from twin.compare.normals import normals
 from twin.compare.settings import Settings
 from twin.compare.states import CONFIDENCE, Change
 from twin.compiled import kernel
+from twin.csv_files import AXES, Sheet
 from twin.neighbours.columns import Column
 from twin.neighbours.scans import Scans
 from twin.neighbours.search import SPARE, cylinder, nearest, point
@@ -25,8 +28,25 @@ BENEATH = 3  # points that the other cloud must have under it
 COVER = 3  # of those that each point over it cancels: a roof or a crown outweighs the ground, and a wire does not
 TALLEST = 50.0  # m above and below a spot in which its surroundings are looked for
 PATH_STEP = 0.05  # m between the places of a path without times, of which the nearest is taken
-LARGEST_PATH = 1 << 30  # bytes; ten hours at 200 Hz are 400 MB
+LARGEST_PATH = 1000 * MB  # ten hours at 200 Hz are 400 MB
 LONGEST_PATH = 1e6  # m
+LATEST = 1e19  # of a time, which may be in nanoseconds since 1970
+PATH_COLUMNS = {"time": ("time", "gps time", "gpstime", "timestamp", "seconds", "t"), **AXES}
+
+
+def read_path(name: str | Path) -> NDArray[np.float64]:
+    """Rows of x, y, z, or of time, x, y, z."""
+    sheet = Sheet(name, read_bytes(name, LARGEST_PATH), PATH_COLUMNS, [list(AXES), list(PATH_COLUMNS)])
+    if sheet.width == len(PATH_COLUMNS) and sheet.columns == {"x": 1, "y": 2, "z": 3}:
+        sheet.columns["time"] = 0  # whatever it is called
+    numbers, timed = array("d"), "time" in sheet.columns
+    for row in sheet:
+        if timed:
+            numbers.append(sheet.number(row, "time", LATEST))
+        numbers.extend([sheet.number(row, axis) for axis in AXES])
+    if not numbers:
+        raise RailtwinError(f"{name}: holds no scanner path; give lines of x,y,z or time,x,y,z")
+    return np.frombuffer(numbers).reshape(-1, len(AXES) + timed)
 
 
 class ScannerPath:
@@ -35,20 +55,10 @@ class ScannerPath:
     def __init__(self, name: str | Path) -> None:
         self.name = name
         self.times: Column | None = None
-        try:
-            if Path(name).stat().st_size > LARGEST_PATH:
-                raise ValueError("larger than 1 GB")
-            lines = Path(name).read_text("utf-8-sig").replace(",", " ").strip().splitlines()
-            if not (lines := lines[1:] if lines and not lines[0].split()[0][-1].isdigit() else lines):
-                raise ValueError("it is empty")
-            rows = np.loadtxt(lines, ndmin=2)
-            if rows.shape[1] not in (3, 4) or not np.isfinite(rows).all():
-                raise ValueError("not three or four numbers a line")
-            along = np.r_[0, np.linalg.norm(np.diff(rows[:, -3:], axis=0), axis=1).cumsum()]
-            if along[-1] > LONGEST_PATH:
-                raise ValueError("longer than 1000 km")
-        except (OSError, ValueError) as error:
-            raise RailtwinError(f"{name}: no scanner path ({error}); give lines of x,y,z or time,x,y,z") from error
+        rows = read_path(name)
+        along = np.r_[0, np.linalg.norm(np.diff(rows[:, -3:], axis=0), axis=1).cumsum()]
+        if along[-1] > LONGEST_PATH:
+            raise RailtwinError(f"{name}: the path is over {LONGEST_PATH / 1000:.0f} km long; check its columns")
         self.timed = rows.shape[1] == 4
         self._rows = rows[np.argsort(rows[:, 0], kind="stable")] if self.timed else rows
         if not self.timed:

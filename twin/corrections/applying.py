@@ -100,9 +100,7 @@ def _change(change: Change, edits: Edits) -> Change:
     if change.track in edits.deleted:
         change.track = change.stations = None
     if iri := edits.classes.get(asset):
-        home, kind = edits.terms.place(iri)
-        named = {"masts": "mast", "wires": "wire"}.get(home, kind)
-        change.kind = named or edits.terms.label(iri).lower().replace(" ", "_")
+        change.kind = edits.terms.kind(iri)
     return change
 
 

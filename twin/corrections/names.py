@@ -7,9 +7,9 @@ from ontology.changes import Change, patch_name
 from ontology.errors import RailtwinError
 from ontology.history import Record
 from ontology.model import Assets
-from twin.corrections.schema import entry
 from twin.lookup import fold
 from twin.store.files import CORRECTIONS
+from twin.toml_files import entry
 
 if TYPE_CHECKING:
     from twin.store import Twin

@@ -1,6 +1,5 @@
 """From the owner's words to ids and classes. An asset may be of any epoch, so that no sync or undo breaks an entry."""
 
-import difflib
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,10 +13,12 @@ from ontology.history import State
 from ontology.model import Asset
 from ontology.rules import read_source
 from ontology.rules.definitions import ASSET, TRACK, Definitions
+from ontology.texts import suggestion
 from twin.corrections.adding import stated_asset, surveyed_as
-from twin.corrections.schema import Corrections, entry
+from twin.corrections.schema import Corrections
 from twin.lookup import Directory, fold
 from twin.store.files import CORRECTIONS
+from twin.toml_files import entry
 
 if TYPE_CHECKING:
     from twin.store import Twin
@@ -140,9 +141,7 @@ def _class(text: str, terms: Definitions, where: str) -> str:
     if len(found) > 1:
         raise RailtwinError(f"{where}: {text!r} fits several classes; give one of {', '.join(map(terms.shown, found))}")
     if not found:
-        labels = sorted(map(terms.label, classes))
-        near = difflib.get_close_matches(text.capitalize(), labels, 1)
-        mend = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(labels)}"
+        mend = suggestion(text, sorted(map(terms.label, classes)))
         raise RailtwinError(f"{where}: there is no class {text!r}; {mend}")
     return found[0]
 

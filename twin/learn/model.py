@@ -1,22 +1,23 @@
 """A model file: versioned JSON, which is checked whole before any of it is used."""
 
 import base64
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
+from pydantic_core import from_json
 
 from ontology.errors import RailtwinError
+from ontology.texts import MB, read_bytes
 from twin.learn.forest import NODE, Forest
 from twin.learn.recipe import TRACK, Class, Recipe, parts
 from twin.learn.report import Report
 
 FORMAT = "railtwin point classifier"
 VERSION = 1  # of the file, and of what each feature means
-LARGEST_FILE = 1 << 29  # bytes; 500 trees take a fifth of this
+LARGEST_FILE = 500 * MB  # 500 trees take a fifth of this
 HEAD = 256  # bytes in which a model says what it is
 
 
@@ -53,24 +54,20 @@ def encoded(forest: Forest) -> list[str]:
 
 
 def read_model(path: str | Path) -> Model:
-    try:
-        if not Path(path).is_file():
-            raise RailtwinError(f"{path}: no such file; name a model made by `railtwin train`")
-        with Path(path).open("rb") as stream:
-            if FORMAT.encode() not in (head := stream.read(HEAD)) or Path(path).stat().st_size > LARGEST_FILE:
-                raise RailtwinError(f"{path}: not a model; name a file made by `railtwin train`")
-            return parse_model(head + stream.read(), path)
-    except OSError as error:
-        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
+    if not Path(path).is_file():
+        raise RailtwinError(f"{path}: no such file; name a model made by `railtwin train`")
+    if FORMAT.encode() not in (content := read_bytes(path, LARGEST_FILE))[:HEAD]:
+        raise RailtwinError(f"{path}: not a model; name a file made by `railtwin train`")
+    return parse_model(content, path)
 
 
 def parse_model(content: bytes, path: str | Path) -> Model:
     try:
-        fields = json.loads(content)
+        fields = from_json(content.decode("utf-8-sig"))
         if isinstance(fields, dict) and (version := fields.get("format_version")) != VERSION:
             raise RailtwinError(
                 f"{path}: has format {version!r}, and this railtwin reads {VERSION}; upgrade railtwin, or train again"
             )
         return Model.model_validate(fields)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise RailtwinError(f"{path}: damaged; copy it again, or train again") from error

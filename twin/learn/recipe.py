@@ -1,14 +1,14 @@
 """Which features are measured, at which scales, and how the forest is grown: the user's TOML file."""
 
 import math
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from ontology.errors import RailtwinError
+from ontology.texts import read_bytes
+from twin.toml_files import LARGEST_SETTINGS, Table, parse_toml
 
 Family = Literal["shape", "height", "fields", "track", "second", "context"]
 Radius = Annotated[float, Field(ge=0.01, le=10)]
@@ -24,13 +24,12 @@ ECHO = "echo_ratio"  # the return's number over the pulse's returns
 USUAL_FIELDS = ("intensity", "number_of_returns", ECHO, "red", "green", "blue", "nir")
 FINEST = 0.15  # m: takes in a rail's head, and tells a sleeper from the stones beside it
 SCALES = 6  # each twice the last
-LARGEST_FILE = 1 << 16  # bytes
 
 
-class Recipe(BaseModel):
+class Recipe(Table):
     """None stands for what is found from the training scans. A model holds the recipe with that filled in."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+    model_config = ConfigDict(frozen=True, strict=True)
 
     features: list[Family] = Field(list(get_args(Family)), min_length=1)
     radii: list[Radius] | None = Field(None, max_length=12)
@@ -82,17 +81,4 @@ def radii_for(spacing: float) -> list[float]:
 
 
 def read_recipe(path: str | Path | None) -> Recipe:
-    if path is None:
-        return Recipe()
-    try:
-        if Path(path).stat().st_size > LARGEST_FILE or not Path(path).is_file():
-            raise RailtwinError(f"{path}: not a file of up to {LARGEST_FILE:,} bytes; name a TOML file of settings")
-        return Recipe.model_validate(tomllib.loads(Path(path).read_text("utf-8")))
-    except OSError as error:
-        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check the name") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        mend = f"use {', '.join(Recipe.model_fields)}" if first["type"] == "extra_forbidden" else "change it"
-        raise RailtwinError(f"{path}: {first['loc'][0]}: {first['msg'].lower()}; {mend}") from error
-    except ValueError as error:
-        raise RailtwinError(f"{path}: not TOML ({error}); mend that place") from error
+    return Recipe() if path is None else parse_toml(read_bytes(path, LARGEST_SETTINGS), path, Recipe)

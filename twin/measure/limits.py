@@ -1,18 +1,18 @@
 """The limits, the ballast profile and the clearance outline that apply: the shipped ones, under the owner's own."""
 
 import math
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ontology.errors import RailtwinError
 from ontology.inspection import QUANTITIES, Criteria, Level, Limit
+from ontology.texts import read_bytes
 from twin.detect.path import Floats
-from twin.measure.files import read_text
+from twin.toml_files import LARGEST_SETTINGS, Number, Table, parse_toml, with_keys
 
 SHIPPED = Path(__file__).with_name("limits.toml")
 SPEED, OUTLINE = 120.0, "G1"  # assumed: km/h at the top of the class from 80, and the smallest of the outlines
@@ -21,34 +21,56 @@ FOR_STANDARD = {"spacing", "platform_height", "platform_offset", "mast_offset", 
 MM = 1e-3
 LEVELS: tuple[Level, ...] = get_args(Level)
 
-Size = Annotated[float, Field(ge=0, le=2000)]
-Bounds = dict[Level, Annotated[float, Field(gt=0)] | tuple[float, float]]
-Corner = tuple[Annotated[float, Field(ge=0, le=2700)], Annotated[float, Field(ge=0, le=8000)]]  # the space that is kept
+
+def _family(quantity: str) -> str:
+    return quantity.removesuffix("_left").removesuffix("_right")
 
 
-class Profile(BaseModel, extra="forbid"):
-    """Of the ballast, in mm."""
+def _both_ends(bound: Any) -> Any:
+    """One number stands for as much either way."""
+    ends = bound if isinstance(bound, list) else [-bound, bound] if type(bound) in (int, float) else []
+    if len(ends) != 2 or any(type(end) not in (int, float) for end in ends):
+        raise ValueError("write a number such as 2.5, or [low, high], without quotes")
+    if not ends[0] < ends[1]:
+        raise ValueError("a low limit is not under its high one; write [low, high], or one number above 0")
+    return ends
 
-    sleeper_overhang: Size
-    shoulder: Size
-    slope: Annotated[float, Field(gt=0, le=10)]
-    depth: Size
-    heap: Size
-    tolerance: Size
+
+FAMILIES = list(dict.fromkeys(map(_family, QUANTITIES)))
+Size = Annotated[Number, Field(ge=0, le=2000)]
+Ends = Annotated[tuple[float, float], BeforeValidator(_both_ends)]
+Bounds = Annotated[dict[Level, Ends], BeforeValidator(lambda table: with_keys(table, LEVELS))]
+Corner = tuple[Annotated[Number, Field(ge=0, le=2700)], Annotated[Number, Field(ge=0, le=8000)]]  # of the space kept
+
+
+class Profile(Table):
+    """Of the ballast, in mm. The shipped file sets them all, so these defaults only let an owner's leave some out."""
+
+    sleeper_overhang: Size = 0
+    shoulder: Size = 0
+    slope: Annotated[Number, Field(gt=0, le=10)] = 1
+    depth: Size = 0
+    heap: Size = 0
+    tolerance: Size = 0
 
 
 class _Speed(BaseModel):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Bounds]
-    up_to: Annotated[float, Field(gt=0)]
+    up_to: Annotated[Number, Field(gt=0)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt(cls, given: Any) -> Any:
+        return with_keys(given, ["up_to", *FAMILIES])
 
 
-class _File(BaseModel, extra="forbid", strict=False):
+class _File(Table):
     name: str = ""
-    limits: dict[str, Bounds] = {}
-    speeds: list[_Speed] = []
-    ballast: Profile
-    outlines: dict[str, Annotated[list[Corner], Field(min_length=2, max_length=100)]] = {}
+    limits: Annotated[dict[str, Bounds], BeforeValidator(lambda table: with_keys(table, FAMILIES))] = Field({})
+    speeds: list[_Speed] = Field([])
+    ballast: Profile = Profile()
+    outlines: dict[str, Annotated[list[Corner], Field(min_length=2, max_length=100)]] = Field({})
 
 
 @dataclass
@@ -68,7 +90,7 @@ class Limits:
         bounds, scale, zero = self.bounds.get(key, {}), QUANTITIES[quantity].scale, nominal_gauge * (key == "gauge")
         found = []
         for level in (level for level in LEVELS if level in bounds):
-            low, high = (round(zero + end / scale, 7) if math.isfinite(end) else None for end in _ends(bounds[level]))
+            low, high = (round(zero + end / scale, 7) if math.isfinite(end) else None for end in bounds[level])
             found.append(Limit(level=level, low=low, high=high))
         return found
 
@@ -78,8 +100,7 @@ def load_limits(
 ) -> Limits:
     """`source` is where `speed` and `outline` are written, and takes the blame for them."""
     file = path or SHIPPED.name
-    shipped = _read(SHIPPED, {})
-    own = _read(path, shipped.ballast.model_dump()) if path else _File(ballast=shipped.ballast)
+    shipped, own = _read(SHIPPED), _read(path) if path else _File()
     classes, used = sorted(own.speeds or shipped.speeds, key=lambda each: each.up_to), speed or SPEED
     if not 0 < used <= classes[-1].up_to:
         raise RailtwinError(
@@ -107,36 +128,12 @@ def load_limits(
         outline=name,
         outline_assumed=outline is None and not own.outlines,
     )
-    return Limits(criteria, own.ballast, np.array(outlines[name]) * MM, shipped.limits | by_speed | owners, set(owners))
+    profile = shipped.ballast.model_copy(update=own.ballast.model_dump(exclude_unset=True))
+    return Limits(criteria, profile, np.array(outlines[name]) * MM, shipped.limits | by_speed | owners, set(owners))
 
 
-def _family(quantity: str) -> str:
-    return quantity.removesuffix("_left").removesuffix("_right")
-
-
-def _ends(bound: float | tuple[float, float]) -> tuple[float, float]:
-    return bound if isinstance(bound, tuple) else (-bound, bound)
-
-
-def _read(path: Path, ballast: dict[str, Any]) -> _File:
-    try:
-        fields = tomllib.loads(read_text(path))
-        given = fields.get("ballast", {})
-        file = _File.model_validate(fields | {"ballast": ballast | given if isinstance(given, dict) else given})
-    except tomllib.TOMLDecodeError as error:
-        raise RailtwinError(f"{path}: not valid TOML ({error}); mend that line") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(str(part) for part in first["loc"][:4] if "[" not in str(part) and "-" not in str(part))
-        raise RailtwinError(f"{path}: {where}: {first['msg']}; follow the form of {SHIPPED}") from error
-    known = dict.fromkeys(map(_family, QUANTITIES))
-    for table in (file.limits, *(each.model_extra or {} for each in file.speeds)):
-        for key, bounds in table.items():
-            if key not in known:
-                raise RailtwinError(f"{path}: nothing is called {key!r}; use one of {', '.join(known)}")
-            lows, highs = np.array([_ends(bounds[level]) for level in LEVELS if level in bounds]).reshape(-1, 2).T
-            if not (lows < highs).all():
-                raise RailtwinError(f"{path}: {key}: a low limit is not under its high one; write [low, high]")
+def _read(path: Path) -> _File:
+    file = parse_toml(read_bytes(path, LARGEST_SETTINGS), path, _File)
     for name, corners in file.outlines.items():
         heights = np.array(corners)[:, 1]
         if (np.diff(heights) < 0).any() or np.ptp(heights) < 100:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ontology.errors import RailtwinError
 from ontology.guard import run_apart
+from ontology.texts import as_text
 from twin.queries.answer import Answer, Format
 
 if TYPE_CHECKING:
@@ -58,11 +59,11 @@ def _query_text(query: str | Path) -> tuple[str, str]:
     shipped = shipped_queries()
     is_file = str(query).lower().endswith((".rq", ".sparql")) and not re.search(r"[{\n]", str(query))
     if isinstance(query, str) and not is_file and re.search(r"[{<\s]", query):
-        name, data = "query", query.encode(errors="surrogateescape")
+        name, data = "query", query.encode(errors="surrogatepass")
     else:
         name = str(query)
         try:
-            with shipped.get(name, Path(query)).open("rb") as file:
+            with shipped.get(name.lower(), Path(query)).open("rb") as file:
                 data = file.read(MAX_QUERY_BYTES + 1)
         except OSError as error:
             raise RailtwinError(
@@ -71,7 +72,4 @@ def _query_text(query: str | Path) -> tuple[str, str]:
             ) from error
     if len(data) > MAX_QUERY_BYTES:
         raise RailtwinError(f"{name}: longer than {MAX_QUERY_BYTES:,} bytes; split the query")
-    try:
-        return name, data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RailtwinError(f"{name}: not UTF-8 text, at byte {error.start}; save it as UTF-8") from error
+    return name, as_text(data, name)

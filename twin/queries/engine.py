@@ -9,7 +9,7 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store, serialize
 
-from ontology.guard import RefusalError, confine, refuse_outside_data, syntax_message
+from ontology.guard import RefusalError, check_query, confine, syntax_message
 from ontology.vocabulary import PREFIXES
 
 MAX_ANSWER_BYTES = 200_000_000  # as JSON: a million short rows, or the geometry of 3,000 km
@@ -45,7 +45,7 @@ def answer(graph: str, query: str, base_iri: str, seconds: float) -> bytes:
 def asked(store: Store, query: str, prefixes: dict[str, str]) -> Iterator[Any]:
     """A query's results. They are worked out as they are read, so a fault in the block becomes a refusal too."""
     try:
-        refuse_outside_data(query, prefixes)
+        check_query(query, prefixes)
         yield store.query(query, prefixes=prefixes)
     except SyntaxError as error:
         raise RefusalError(syntax_message(query, error, prefixes)) from error

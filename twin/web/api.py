@@ -1,7 +1,6 @@
 """The REST API, under /api."""
 
 import datetime
-import difflib
 import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from ontology.findings import Point
 from ontology.inspection import QUANTITIES, Defect, Verdict
 from ontology.manifest import Crs
 from ontology.model import Asset, Assets, Mast, Object, Switch, Track, Wire
+from ontology.texts import suggestion
 from ontology.vocabulary import RT, property_iri
 from twin.exporting import export
 from twin.queries import shipped_queries
@@ -118,6 +118,8 @@ def findings(
 @router.get("/changes", response_model=Page[Change])
 def changes(view: Viewed, window: Windowed, change: Happening | None = None, kind: str | None = None) -> dict:
     """What the epoch found to differ from the one before it."""
+    if kind is not None:
+        _refuse_unknown("kind", kind, view.kinds)
     return window.of(_fitting(view.twin.changes, {"change": change, "kind": kind}))
 
 
@@ -148,9 +150,7 @@ def _id(view: View, name: str | None) -> str | None:
 def _refuse_unknown(name: str, value: str, known: Collection[str]) -> None:
     """In the form that FastAPI gives to a value outside a fixed set."""
     if value not in known:
-        near = difflib.get_close_matches(value, known, 1)
-        mend = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(sorted(known))}"
-        message = f"There is no such {name}; {mend}"
+        message = f"There is no such {name}; {suggestion(value, sorted(known))}"
         raise RequestValidationError(
             [{"type": "literal_error", "loc": ["query", name], "msg": message, "input": value}]
         )

@@ -20,6 +20,7 @@ from twin.reporting import report_page
 from twin.store import Twin
 from twin.store.present import inputs
 
+PATCHES = ("ballast", "vegetation")  # kinds of change that belong to no asset
 KEPT = 3  # states in memory: the present, and two others to compare it with
 
 
@@ -43,11 +44,24 @@ class View:
         return Directory(names, self.twin.manifest.base_iri, self.twin.names_ever())
 
     @cached_property
+    def _terms(self) -> Definitions:
+        return Definitions.read([read_source(path) for path in self.twin.rules])
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        """All that a change could be of, whether or not the twin has one."""
+        possible = (self._terms.kind(iri) for iri in self._terms.classes if self._terms.names(iri))
+        return {
+            *PATCHES,
+            *possible,
+            *(change.kind for record in self.twin.present.history for change in record.changes),
+        }
+
+    @cached_property
     def classes(self) -> set[str]:
         """The IRIs of all that an asset could be, whether or not the twin has one."""
-        terms = Definitions.read([read_source(path) for path in self.twin.rules])
         known = (iri for each in self.twin.assets.classes.values() for iri in each.lineage)
-        return {*terms.classes, *known, *(iri for thing in self.things.values() for iri in thing.also)}
+        return {*self._terms.classes, *known, *(iri for thing in self.things.values() for iri in thing.also)}
 
     def find(self, name: str) -> Asset | Track:
         directory = self._directory

@@ -9,23 +9,21 @@ import ifcopenshell.util.placement
 import ifcopenshell.util.unit
 
 from ontology.alignment import CantElement, VerticalElement
+from twin.ifc_files import open_ifc, step_text
 from twin.measure.design.model import Design, Element
 
-DRAFTS = re.compile(
-    r"FILE_SCHEMA\s*\(\s*\(\s*'IFC4X3\w*'"
-)  # the layouts are the same in every draft, and only the last is known
+# The layouts are the same in every draft, and only the last is known.
+DRAFTS = re.compile(r"FILE_SCHEMA\s*\(\s*\(\s*'IFC4X3\w*'", re.IGNORECASE)
 PLAN, PROFILE = ("LINE", "CIRCULARARC", "CLOTHOID"), ("CONSTANTGRADIENT", "CIRCULARARC", "PARABOLICARC")
 
 
 def read_ifc(data: bytes) -> list[Design]:
     """Raises ValueError, with the cause."""
-    text, count = DRAFTS.subn("FILE_SCHEMA(('IFC4X3_ADD2'", data.decode("latin-1"), 1)
+    text, count = DRAFTS.subn("FILE_SCHEMA(('IFC4X3_ADD2'", step_text(data), 1)
     if not count:
         raise ValueError("it is not IFC 4.3, the first version with railway alignments")
-    if "END-ISO-10303-21" not in text[-1000:]:
-        raise ValueError("it is cut short")
+    file = open_ifc(text)
     try:
-        file = ifcopenshell.file.from_string(text)
         return [_design(file, alignment) for alignment in file.by_type("IfcAlignment")]
     except (ifcopenshell.Error, AttributeError, TypeError, IndexError, RuntimeError) as error:
         raise ValueError("its alignments are damaged or lack their parameters") from error
