@@ -4,10 +4,12 @@ import json
 import re
 
 import ifcopenshell
+import numpy as np
 import pytest
 from histories import change, contents, first_epoch, named, next_epoch, two_epochs, works
 from ifc_checks import broken_promises, validation_errors
 from ifcopenshell.util.element import get_psets
+from syncing import rewritten
 from twins import RT, add_asset, beside, make_railway
 
 import twin
@@ -134,6 +136,19 @@ def test_an_added_asset_that_a_survey_finds_stays_one_asset(folder):
     assert sum(each.kind == "cabinet" for each in state.assets.objects) == 2
 
 
+def test_a_sync_gives_out_no_name_that_the_owner_has_taken(simulated, tmp_path):
+    scans = simulated("masts", length=120, density=60)
+    half = rewritten(scans, tmp_path / "half", lambda east: east < np.median(east))
+    folder = twin.build(half, tmp_path / "twin").path
+    first, count = Twin(folder).assets.masts[0], len(Twin(folder).assets.masts)
+    added = f'[[add]]\nname = "Mast {count + 2}"\nclass = "cabinet"\nposition = {list(first.position)}\n'
+    corrected(folder, f'[[rename]]\nasset = "{first.name}"\nname = "MAST {count + 1}"\n{added}')
+    assets = twin.sync(folder, scans).twin.assets
+    names = [each.name.lower() for each in assets.named()]
+    assert len(assets.masts) > count and len(set(names)) == len(names)
+    assert named(assets, f"MAST {count + 1}").id == first.id
+
+
 @pytest.fixture(scope="module")
 def unchanging(tmp_path_factory):
     return first_epoch(tmp_path_factory.mktemp("mistakes") / "twin").path
@@ -144,8 +159,8 @@ def unchanging(tmp_path_factory):
     [
         ('[[renam]]\nasset = "Mast 1"', "unknown key 'renam'; did you mean 'rename'"),
         (
-            '[[rename]]\nAsset = "Mast 1"\nname = "A"',
-            r"\[\[rename\]\] number 1: unknown key 'Asset'; did you mean 'asset'",
+            '[[rename]]\nAset = "Mast 1"\nname = "A"',
+            r"\[\[rename\]\] number 1: unknown key 'Aset'; did you mean 'asset'",
         ),
         ('[[reclassify]]\nasset = "Mast 1"', "has no 'class'"),
         ('[rename]\nasset = "Mast 1"\nname = "A"', "in double brackets"),

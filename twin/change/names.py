@@ -1,17 +1,25 @@
 """Ids and names for what enters a twin after its first epoch. Neither is ever used twice."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ontology.findings import Point, asset_id
 from ontology.model import Assets
 
+DIGITS = 9  # of a name's number, beyond which no count of assets will ever reach it
+
 
 def highest_numbers(assets: Assets) -> dict[str, int]:
-    """By label: "Mast 14" gives 14 for "Mast"."""
-    numbers: dict[str, int] = {}
-    for name in [each.name for each in assets.tracks] + [each.name for each in assets.named() + assets.transients]:
-        label, _, number = name.rpartition(" ")
-        if number.isdecimal():
+    names = [each.name for each in assets.tracks] + [each.name for each in assets.named() + assets.transients]
+    return with_numbers_of(names, {})
+
+
+def with_numbers_of(names: Iterable[str], numbers: dict[str, int]) -> dict[str, int]:
+    """The highest by label: "Mast 14" gives 14 for "Mast"."""
+    numbers = dict(numbers)
+    for name in names:
+        label, _, number = " ".join(name.split()).rpartition(" ")
+        if number.isdecimal() and len(number) <= DIGITS:
             numbers[label] = max(numbers.get(label, 0), int(number))
     return numbers
 
@@ -27,5 +35,6 @@ class Namer:
         return asset_id(self.twin_id, f"epoch {self.epoch}: {key} at {position[0]:.3f} {position[1]:.3f}")
 
     def name(self, label: str) -> str:
-        self.numbers[label] = self.numbers.get(label, 0) + 1
+        taken = (number for other, number in self.numbers.items() if other.casefold() == label.casefold())
+        self.numbers[label] = max(taken, default=0) + 1
         return f"{label} {self.numbers[label]}"

@@ -1,16 +1,20 @@
 """A twin, opened. It is read through twin.json, so it stays at one epoch whatever happens to the folder meanwhile."""
 
 import datetime
-import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import UUID
+
+from pydantic_core import from_json
+from pyoxigraph import NamedNode
 
 from ontology.errors import RailtwinError
 from ontology.manifest import FORMAT_VERSION, Epoch, Manifest
+from ontology.texts import MB, read_bytes
 from twin.store.epochs import EPOCH, EVIDENCE, read_epoch, read_evidence, read_record, read_state
 from twin.store.files import CORRECTIONS, EPOCHS, MANIFEST, RULES, BusyError, drafts, locked, reading
 from twin.store.present import DERIVED, Present, derive
@@ -26,7 +30,8 @@ if TYPE_CHECKING:
 
 When = int | str | datetime.date  # an epoch's number, or a day for the last epoch up to it
 
-MAX_CORRECTIONS = 10_000_000  # bytes: an entry for every asset of 100 km takes a fifth of it
+MAX_MANIFEST = 200 * MB  # the record of a million scan files
+MAX_CORRECTIONS = 10 * MB  # an entry for every asset of 100 km takes a fifth of it
 
 
 class Twin:
@@ -70,6 +75,7 @@ class Twin:
     @cached_property
     def surveyed(self) -> "Assets":
         """The state after the last epoch, without the corrections."""
+        self.check_system()
         return read_state(self.folders)
 
     @cached_property
@@ -81,13 +87,31 @@ class Twin:
         return read_evidence(self.folders)
 
     def evidence(self) -> "Evidence":
+        """Its numbers take in the names that the owner has given, so that a sync gives none of them out."""
         from twin.change import Evidence
+        from twin.change.names import with_numbers_of
 
         content = self.evidence_file
         try:
-            return Evidence.from_bytes(content)
+            evidence = Evidence.from_bytes(content)
         except RailtwinError as error:
             raise RailtwinError(f"{self.folders[-1] / EVIDENCE}: {error}") from error
+        owners = [each.name for each in self.corrections.rename] + [each.name for each in self.corrections.add]
+        evidence.numbers = with_numbers_of(owners, evidence.numbers)
+        return evidence
+
+    def check_system(self) -> None:
+        """Refuse a twin.json whose CRS is damaged. That is not done on opening it, as a query does without pyproj."""
+        import pyproj
+
+        with reading(self.path / MANIFEST):
+            try:
+                if crs := self.manifest.crs:
+                    pyproj.Transformer.from_crs(pyproj.CRS(crs.wkt).to_2d(), "OGC:CRS84")
+                    for code in filter(None, (crs.epsg, crs.vertical_epsg)):
+                        pyproj.CRS.from_epsg(code)
+            except pyproj.exceptions.ProjError as error:
+                raise ValueError(error) from error
 
     def kept(self, name: str) -> Iterator[tuple[Path, bytes]]:
         """The file of this name in each epoch that has one, the latest first."""
@@ -107,11 +131,8 @@ class Twin:
 
     @cached_property
     def corrections_file(self) -> bytes:
-        with reading(self.path / CORRECTIONS) as path, suppress(FileNotFoundError), path.open("rb") as file:
-            if len(content := file.read(MAX_CORRECTIONS + 1)) > MAX_CORRECTIONS:
-                raise RailtwinError(f"{path}: longer than {MAX_CORRECTIONS:,} bytes; take out what is not needed")
-            return content
-        return b""
+        with reading(self.path / CORRECTIONS) as path:
+            return read_bytes(path, MAX_CORRECTIONS) if path.exists() else b""
 
     @cached_property
     def corrections(self) -> "Corrections":
@@ -182,10 +203,15 @@ def _read_manifest(folder: Path) -> Manifest:
         if not path.is_file():
             cause = f"not a twin, as it has no {MANIFEST}" if folder.exists() else "no such folder"
             raise RailtwinError(f"{folder}: {cause}; name a folder made by `railtwin build`")
-        fields = json.loads(path.read_bytes())
+        fields = from_json(read_bytes(path, MAX_MANIFEST).decode("utf-8-sig"))
         version = fields.get("format_version") if isinstance(fields, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise RailtwinError(
                 f"{path}: has format {version}, and this railtwin reads up to {FORMAT_VERSION}; upgrade railtwin"
             )
-        return Manifest.model_validate(fields)
+        # A damaged key would otherwise leave its default in place of the value, and be written back so.
+        manifest = Manifest.model_validate(fields, extra="forbid")
+        NamedNode(f"{manifest.base_iri}{UUID(manifest.id)}")
+        if any(epoch.number != number or not epoch.folder for number, epoch in enumerate(manifest.epochs, 1)):
+            raise ValueError("the epochs are not counted from 1, or one has no folder")
+        return manifest

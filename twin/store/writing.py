@@ -73,7 +73,8 @@ def new_twin(out: str | Path, job: str = "") -> Iterator[Path]:
 @contextmanager
 def updating(twin: Twin | str | Path) -> Iterator[Twin]:
     """The twin as it is now, which no one else changes until the block ends."""
-    path = Twin(twin.path if isinstance(twin, Twin) else twin).path  # what is no twin gets no lock file
+    opened = Twin(path := twin.path if isinstance(twin, Twin) else Path(twin))  # what is no twin gets no lock file
+    opened.check_system()
     try:
         with exit_on_termination(), locked(path, PATIENCE):
             yield Twin(path)
