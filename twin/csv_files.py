@@ -104,6 +104,7 @@ class Sheet:
     def _header(self) -> tuple[dict[str, int], int, str, int] | None:
         """Spaces separate only where nothing else does, as titles and names may hold them."""
         for number, separator, row in sorted(self._top(), key=lambda each: each[1] == " "):
+            row = row[1:] if separator == " " and row[:1] in (["#"], ["%"], ["//"]) else row
             if {"x", "y"} <= (columns := self._columns(row)).keys():
                 self.line, titles = number + 1, [_title(cell) for cell in row]
                 for column, at in columns.items():
