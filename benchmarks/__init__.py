@@ -1,0 +1,1 @@
+"""Timings, each beside its peer or the bare read: `python -m benchmarks --help`."""
