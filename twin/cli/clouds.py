@@ -19,7 +19,7 @@ def _length(text: str) -> Any:
 
 @app.command()
 def compare(
-    a: Annotated[str, Argument(metavar="A", help="The earlier cloud: a LAS or LAZ file, a folder or a pattern.")],
+    a: Annotated[str, Argument(metavar="A", help="The earlier cloud: a scan file, a folder or a pattern.")],
     b: Annotated[str, Argument(metavar="B", help="The later cloud; for c2m a mesh, an IFC file or a twin.")],
     out: Annotated[Path, Option("--out", "-o", metavar="OUT.laz", help="A .json and a .png go beside it.")],
     method: Annotated[Literal["m3c2", "c2c", "c2m", "dod", "visibility"], Option(help="How to measure.")] = "m3c2",

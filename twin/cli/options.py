@@ -17,7 +17,9 @@ def _check_workers(workers: int | None) -> int | None:
 
 
 Folder = Annotated[Path, Argument(metavar="TWIN", help="A twin's folder.")]
-Scans = Annotated[list[str], Argument(metavar="SCAN", help="LAS or LAZ files, folders or patterns.")]
+Scans = Annotated[
+    list[str], Argument(metavar="SCAN", help="Files (LAS, LAZ, E57, PLY, PCD, XYZ), folders or patterns.")
+]
 Date = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The survey's date. [default: from the scans]")]
 System = Annotated[
     str | None, Option(metavar="EPSG:N", help="The system that the scans are in. [default: from their headers]")
