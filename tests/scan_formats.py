@@ -88,6 +88,20 @@ def write_e57(path, *scans, crs="", step=None):
     return path
 
 
+def seal_e57(data):
+    """With each page's checksum made right, which is CRC-32C."""
+    table = np.arange(256, dtype="u4")
+    for _ in range(8):
+        table = table >> 1 ^ (table & 1) * 0x82F63B78
+    whole = len(data) // 1024 * 1024
+    pages = np.frombuffer(data[:whole], "u1").reshape(-1, 1024).copy()
+    sums = np.full(len(pages), 0xFFFFFFFF, "u4")
+    for column in pages.T[:1020]:
+        sums = table[(sums ^ column) & 0xFF] ^ sums >> 8
+    pages[:, 1020:] = (~sums).astype(">u4")[:, None].view("u1")
+    return pages.tobytes() + data[whole:]
+
+
 def pose(shift=None, turn=None):
     """`turn` is in degrees about the vertical, to the left."""
     half = np.radians(turn or 0) / 2

@@ -104,6 +104,7 @@ def test_titles_and_the_system_give_the_unit(tmp_path, header, units, crs):
         (PLAIN + "\n500000.1 5400000.2\n" + PLAIN, "line 42 has 2 cells"),
         (PLAIN + "500000.1 5400000.2 1OO.3\n", "line 41 has '1OO.3' for z"),
         (PLAIN.replace(".", ",") + "500.000 5400000,2 100,3\n", "line 41 has '500.000' for x"),
+        ("x y z\n500000.1 5400000.2\n" + PLAIN, "line 2 has 2 cells"),
         (PLAIN[:-3], "cut off within the line of point 40"),
         (PLAIN[:-30], "cut off"),
         ("50\n" + PLAIN, "promises 50 points and it holds 40"),

@@ -17,6 +17,7 @@ from twin.learn.shapley import by_class
 from twin.learn.workspace import DRAFT, workspace
 from twin.neighbours.scans import Names, Scans
 from twin.progress import Progress
+from twin.scans.formats.fields import standard_name
 from twin.store import MANIFEST, Twin
 
 STANDARD = "classification"
@@ -54,7 +55,10 @@ def train(
             source = bench.folder / "fitted.laz"
             write_classified(twin, source, scans, bench.progress, fitted_only=True)
         assert not isinstance(source, Twin)
-        clouds, recipe, classes = _read(bench, bench.open(source, second, context, crs), recipe, label, twin)
+        opened = bench.open(source, second, context, crs)
+        if label not in offered(opened[0].files[0]):  # a column such as scalar_Classification has become a LAS field
+            label = standard_name(label) or label
+        clouds, recipe, classes = _read(bench, opened, recipe, label, twin)
         gap = spacing(clouds.first)
         recipe = recipe.model_copy(update={"radii": radii_for(gap) if recipe.radii is None else recipe.radii})
         if not (names := recipe.names()):

@@ -61,14 +61,16 @@ def _in_any_case(ending: re.Match[str]) -> str:
 
 
 def _scans_among(files: list[Path]) -> list[Path]:
-    scans = [path for path in files if path.suffix.lower() in ENDINGS]
-    if any(path.suffix.lower() == ".ply" for path in scans):
+    """A mesh counts only where there is nothing else."""
+    meshes = [path for path in files if path.suffix.lower() == ".ply"]
+    if meshes:
         from twin.scans.formats.companions import is_mesh
 
-        scans = [path for path in scans if not (path.suffix.lower() == ".ply" and is_mesh(path))] or scans
+        meshes = list(filter(is_mesh, meshes))
+    scans = [path for path in files if path.suffix.lower() in ENDINGS and path not in meshes]
     endings = POINT_TEXT if scans else POINT_TEXT + ANY_TEXT
     if texts := [path for path in files if path.suffix.lower() in endings]:
         from twin.scans.formats.companions import scans_among_text
 
         scans += scans_among_text(texts, beside_others=bool(scans))
-    return scans
+    return scans or meshes

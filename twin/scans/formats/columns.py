@@ -14,7 +14,7 @@ from ontology.errors import RailtwinError
 from twin.scans.declared import Statement, from_option, from_statement
 from twin.scans.formats.fields import AXES, MARKS, Columns, Fields
 from twin.scans.formats.rounding import rounding
-from twin.scans.reader import ScanFile, integers, is_noise
+from twin.scans.reader import SAMPLES, ScanFile, integers, is_noise
 
 STEP = 1e-4  # m, a fifth of the tiles' own; 32 bits then reach 214 km either way
 DEGREE_STEP = 1e-9  # degrees, which is as fine
@@ -39,17 +39,23 @@ class ColumnFile(ScanFile):
     def settle(self, sample: Columns, crs: str | None, local: NDArray | None = None) -> None:
         """Ends the opening. `local` is the sample's coordinates as they are stored, if a pose has moved them since."""
         self._fields = Fields(sample)
-        xyz = _placed(sample)
+        xyz = placed(sample)
         runs = (run for part in range(len(self.parts)) for run in self.columns(part, AXES))
         while not len(xyz) and (run := next(runs, None)):
-            xyz = _placed(run)[:SAMPLE_POINTS]
+            xyz = placed(run)[:SAMPLE_POINTS]
         if self.point_count and not len(xyz):
             raise RailtwinError(f"{self.path}: none of its {self.point_count:,} points has a place; export it again")
         if xyz.any():  # writers put missing returns at the origin
             xyz = xyz[xyz.any(axis=1)]
-        self.sample = xyz.astype(np.float64) if len(xyz) else np.zeros((1, 3))
-        middle = np.quantile(self.sample, 0.5, axis=0, method="lower")
-        reach = np.quantile(np.abs(self.sample - middle), 0.95, axis=0, method="lower")
+        points = xyz.astype(np.float64) if len(xyz) else np.zeros((1, 3))
+        self.sample = points[:: len(points) // SAMPLES + 1].copy()
+        self._choose_lattice(points, crs)
+        self.steps, self.rounded_by = rounding(xyz if local is None else local, self.scales)
+
+    def _choose_lattice(self, points: NDArray[np.float64], crs: str | None) -> None:
+        """Round numbers for its steps and its origin, so that millimetres stay exact."""
+        middle = np.quantile(points, 0.5, axis=0, method="lower")
+        reach = np.quantile(np.abs(points - middle), 0.95, axis=0, method="lower")
         systems = [from_statement(self.statement), *([from_option(crs)] if crs else [])]
         angles = bool((np.abs(middle[:2]) <= (360, 90)).all())
         self.seems_in_degrees = angles and 0 < STEEPEST * reach[:2].max() < reach[2]
@@ -61,7 +67,6 @@ class ColumnFile(ScanFile):
             across *= 10
         self.scales = np.array([across, across, up])
         self.offsets = np.round(middle, 3) if across < STEP / 100 else middle.round()
-        self.steps, self.rounded_by = rounding(xyz if local is None else local, self.scales)
 
     @cached_property
     def header(self) -> laspy.LasHeader:  # type: ignore[override]
@@ -131,7 +136,8 @@ class HeadedFile(ColumnFile):
         return self.body.columns(part, names)
 
 
-def _placed(columns: Columns) -> NDArray:
+def placed(columns: Columns) -> NDArray:
+    """The points that have a number for each coordinate, as (n, 3)."""
     with np.errstate(all="ignore"):
         xyz = np.column_stack([columns[name] for name in AXES])
         return xyz[(np.abs(xyz) < FARTHEST).all(axis=1)]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ontology.errors import RailtwinError
+from twin.scans.formats.columns import placed
 from twin.scans.formats.lines import Dialect
 from twin.scans.formats.ply import read_header
 from twin.scans.formats.text import NoPointsError, TextFile, layout
@@ -60,6 +61,8 @@ def _is_path(path: Path, dialect: Dialect) -> bool:
         file = TextFile(path, None)
     except RailtwinError:
         return bool(NAMED.search(path.stem))
-    steps = np.linalg.norm(np.diff(file.sample, axis=0), axis=1)
-    extent = np.linalg.norm(np.ptp(np.quantile(file.sample, (0.05, 0.95), axis=0), axis=0))
-    return steps.any() and bool(np.median(steps[steps > 0]) * np.mean(steps > 0) * file.point_count < WINDING * extent)
+    points = placed(file.body.sample())
+    if not (steps := np.linalg.norm(np.diff(points, axis=0), axis=1)).any():
+        return False
+    extent = np.linalg.norm(np.ptp(np.quantile(points, (0.05, 0.95), axis=0), axis=0))
+    return bool(np.median(steps[steps > 0]) * np.mean(steps > 0) * file.point_count < WINDING * extent)

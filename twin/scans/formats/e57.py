@@ -14,7 +14,7 @@ from ontology.errors import RailtwinError
 from twin.optional import require
 from twin.scans.dates import gps_day
 from twin.scans.declared import Statement
-from twin.scans.formats.columns import SAMPLE_POINTS, ColumnFile
+from twin.scans.formats.columns import FARTHEST, SAMPLE_POINTS, ColumnFile
 from twin.scans.formats.e57_index import check_index
 from twin.scans.formats.fields import AXES, MOST_COLUMNS, Columns, named
 from twin.scans.reader import PART_POINTS, SAMPLES, Block, DamageError, batches, check_count
@@ -85,7 +85,7 @@ class E57File(ColumnFile):
                     yield library, image
             except library.E57Exception as error:
                 raise DamageError(f"damaged: {str(error).splitlines()[0]}") from error
-            except (AttributeError, TypeError, ValueError, LookupError, RuntimeError, MemoryError) as error:
+            except (AttributeError, TypeError, ValueError, LookupError, RuntimeError) as error:
                 raise DamageError("its list of scans is damaged") from error  # a node is not of its kind
 
     def _scan(self, library: Any, node: Any) -> Scan:
@@ -121,7 +121,7 @@ class E57File(ColumnFile):
             step = len(local) * len(chosen) // SAMPLE_POINTS + 1
             for name, values in run.items():
                 pieces[name].append(values[::step])
-            local = local[::step][np.isfinite(local[::step]).all(axis=1)]
+            local = local[::step][(np.abs(local[::step]) < FARTHEST).all(axis=1)]
             locals_.append(local.astype(np.float32) if self.scans[index].single else local)
             for name in LIMITS.keys() & self.scans[index].fields.keys():
                 node = image.root()["data3D"][index]

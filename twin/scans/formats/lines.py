@@ -21,6 +21,7 @@ LONGEST_LINE = 1 << 14  # bytes; 256 columns of 17 digits take a third of this
 SAMPLE_BYTES = 4096  # at each place
 RUN_VALUES = 8_000_000  # numbers that are handed on at a time, in 64 MB
 ALIKE_LINES = 20  # whose last numbers have as many decimals each, before one with fewer counts as cut
+SEPARATORS = (";", "|", "\t", None, ",")  # the comma is last, as it may be a decimal mark beside any other
 LINE_END = re.compile(rb"\r\n?|\n")
 GAP = rb'[ \t,;|"\x1a]*+'  # what an empty row may hold; DOS programs end a file with the last of these
 MISSING = re.compile(r"(?i)|[-+]?(nan(\(ind\))?|inf(inity)?|1\.#\w+)|#?n/?a|null|none|-")
@@ -162,6 +163,16 @@ def number(cell: str, decimal_comma: bool) -> float | None:
     if (grouped := GROUPED.fullmatch(text)) and grouped[1] != mark and grouped[2] in (None, mark):
         return float(text.replace(grouped[1], "").replace(",", "."))
     return math.nan if MISSING.fullmatch(cell) else None
+
+
+def is_number(cell: str) -> bool:
+    return bool(cell) and any(number(cell, comma) is not None for comma in (False, True))
+
+
+def has_decimal_comma(coordinates: list[str]) -> bool:
+    """By the mark that more of them can be read with. Those that cannot are refused later, with their line."""
+    point, comma = (sum(number(cell, comma) is not None for cell in coordinates) for comma in (False, True))
+    return comma > point
 
 
 def after_lines(path: Path, start: int, count: int) -> int:

@@ -1,0 +1,145 @@
+"""One survey gives one twin, however it is saved, and every command takes it in every format."""
+
+import tracemalloc
+
+import laspy
+import numpy as np
+import pyproj
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scan_files import cloud, write_scan
+from scan_formats import cartesian, pose, seen_from, spherical, write, write_e57, write_ply, write_text
+from scans import tiles_of
+
+import twin
+from twin.scans.cloud import TILE
+
+US_FOOT = 1200 / 3937
+GRID = "EPSG:25832"
+
+
+@pytest.fixture(scope="module")
+def scan(simulated):
+    """Double track with masts and wires."""
+    (path,) = simulated("mainline", length=70, density=120).glob("*.laz")
+    return laspy.read(path)
+
+
+@pytest.fixture(scope="module")
+def reference(scan, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reference")
+    return twin.build(write_scan(folder / "a.laz", scan.xyz, crs=GRID), folder / "twin")
+
+
+def assert_same(assets, expected, tolerance=0.001, shift=0):
+    for track, other in zip(assets.tracks, expected.tracks, strict=True):
+        assert_allclose(np.add(track.centreline, shift), other.centreline, rtol=0, atol=tolerance)
+        assert_allclose([track.gauge, track.cant], [other.gauge, other.cant], rtol=0, atol=tolerance)
+    for kind, place in ("masts", "base"), ("wires", "path"), ("objects", "position"):
+        for asset, other in zip(getattr(assets, kind), getattr(expected, kind), strict=True):
+            assert_allclose(np.add(getattr(asset, place), shift), getattr(other, place), rtol=0, atol=tolerance)
+
+
+def in_stations(folder, points):
+    stand = points.mean(axis=0).round()
+    first, second, third = np.array_split(points, 3)
+    scans = [
+        cartesian(first),
+        cartesian(seen_from(second, stand, 90), pose=pose(stand, 90)),
+        spherical(seen_from(third, stand + 5, -30), pose=pose(stand + 5, -30)),
+    ]
+    return write_e57(folder / "線路 1.e57", *scans, crs=GRID), None
+
+
+def shuffled_into_formats(folder, points):
+    names = ["a.laz", "big.ply", "compressed.pcd", "a.xyz"]
+    for name, some in zip(names, np.array_split(np.random.default_rng(0).permutation(points), 4), strict=True):
+        write(folder, name, some)
+    return folder, GRID
+
+
+def in_feet(folder, points):
+    feet = "+proj=utm +zone=32 +ellps=GRS80 +units=us-ft"
+    return write_text(folder / "a.csv", points[::-1] / US_FOOT, ";", "E;N;H", decimals=4), feet
+
+
+def in_degrees(folder, points):
+    degrees = np.column_stack(pyproj.Transformer.from_crs(GRID, 4258, always_xy=True).transform(*points.T))
+    return write_ply(folder / "a.ply", degrees), "EPSG:4258"
+
+
+@pytest.mark.parametrize("save", [in_stations, shuffled_into_formats, in_feet, in_degrees])
+def test_any_format_unit_and_order_gives_the_same_twin(scan, reference, tmp_path, save):
+    (folder := tmp_path / "Gleis Süd").mkdir()
+    scans, crs = save(folder, scan.xyz)
+    assert (len(reference.assets.tracks), bool(reference.assets.masts), bool(reference.assets.wires)) == (2, True, True)
+    assert_same(twin.build(scans, tmp_path / "線路", crs=crs).assets, reference.assets)
+
+
+def test_the_scene_at_the_origin_is_the_scene_on_the_map(scan, reference, tmp_path):
+    shift = (scan.xyz.mean(axis=0) / TILE).round() * (TILE, TILE, 0)  # whole tiles, so that only precision can tell
+    local = twin.build(write_ply(tmp_path / "a.ply", scan.xyz - shift), tmp_path / "twin")
+    assert local.manifest.crs is None
+    assert_same(local.assets, reference.assets, 0.000101, shift)  # the last digit that a twin keeps
+
+
+def test_a_stray_at_the_origin_changes_nothing(scan, reference, tmp_path):
+    write_e57(tmp_path / "a.e57", cartesian(np.vstack([[0, 0, 0], scan.xyz])), crs=GRID)
+    write_scan(tmp_path / "b.laz", np.zeros((1, 3)), crs=GRID)
+    assert_same(twin.build(tmp_path, tmp_path / "twin").assets, reference.assets, 0)
+
+
+def test_a_long_diagonal_costs_what_its_points_do(reference, tmp_path):
+    """A grid of 1 m over its box would take 50 MB."""
+    points = cloud(30_000) * (0, 0.1, 1) + np.linspace(0, 5000, 30_000)[:, None] * (0.7071, 0.7071, 0)
+    with tiles_of(points) as (tiles, _):
+        assert len(tiles.keys) < 2 * 5000 / TILE
+    tracemalloc.start()
+    built = twin.build(write_ply(tmp_path / "a.ply", points), tmp_path / "twin", workers=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (built.assets.tracks, peak < 50e6) == ([], True)
+
+
+def test_a_twin_of_text_is_synced_with_e57_and_exported_to_its_place(surveys, built, tmp_path):
+    first, later = (laspy.read(next(folder.glob("*.laz"))) for folder in surveys)
+    path = write_text(tmp_path / "a.csv", first.xyz, ",")
+    twin.build(path, tmp_path / "twin", crs=GRID)
+    fields = {"intensity": np.array(later.intensity), "truth": np.array(later.true_class)}
+    twin.sync(tmp_path / "twin", write_e57(tmp_path / "b.e57", cartesian(later.xyz, **fields), crs=GRID))
+    assert twin.Twin(tmp_path / "twin").changes == []
+
+    out = laspy.read(twin.export(tmp_path / "twin", tmp_path / "later.laz"))
+    assert_allclose(out.xyz, later.xyz, rtol=0, atol=0.002)
+    assert_array_equal([out.intensity, out.truth], list(fields.values()))
+    path.rename(tmp_path / "moved.csv")
+    out = laspy.read(twin.export(tmp_path / "twin", tmp_path / "first.laz", epoch=1, scans=tmp_path))
+    assert_allclose(out.xyz, first.xyz, rtol=0, atol=1e-6)
+    assert out.header.parse_crs().to_epsg() == 25832
+    of_laz = laspy.read(twin.export(built(surveys[0]), tmp_path / "laz.laz"))
+    assert_array_equal([out.asset, out.classification], [of_laz.asset, of_laz.classification])
+
+
+def test_clouds_in_two_formats_are_compared(tmp_path):
+    points = cloud(20_000) * (0.1, 0.5, 0.01)
+    points[0] = np.nan
+    earlier, later = (
+        write(tmp_path, "compressed.pcd", points),
+        write_ply(tmp_path / "b.ply", np.add(points, (0, 0, 0.05))),
+    )
+    twin.compare(earlier, later, tmp_path / "out.laz", crs=GRID)
+    out = laspy.read(tmp_path / "out.laz")
+    assert np.nanmedian(out.distance) == pytest.approx(0.05, abs=0.001)
+    assert list(np.flatnonzero(out.withheld)) == [0]
+    assert_allclose(out.xyz[1:], points[1:], rtol=0, atol=0.00006)
+
+
+@pytest.mark.parametrize("label", ["label", "scalar_Classification"])
+def test_a_model_learns_from_a_column_and_classifies_another_format(tmp_path, label):
+    points, classes = cloud(4000), np.arange(4000, dtype="u1") % 2 + 2
+    intensity = classes / 4
+    (tmp_path / "small.toml").write_text('features = ["fields"]\ntrees = 4\n')
+    source = write_text(tmp_path / "a.csv", points, ";", Intensity=intensity, **{label: classes})
+    model = twin.train(source, tmp_path / "model", label=label, config=tmp_path / "small.toml")
+    twin.classify(model, write_ply(tmp_path / "b.ply", points, intensity=intensity), tmp_path / "out.laz")
+    assert_array_equal(laspy.read(tmp_path / "out.laz").classification, classes)

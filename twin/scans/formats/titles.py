@@ -1,0 +1,99 @@
+"""What the columns of a table of points mean: by their titles, or where there are none, by custom."""
+
+import re
+from pathlib import Path
+
+from ontology.errors import RailtwinError
+from twin import csv_files
+from twin.scans.declared import Statement
+from twin.scans.formats.fields import AXES, COLOURS
+from twin.scans.formats.lines import SEPARATORS, cells, has_decimal_comma, is_number, number
+
+Table = list[tuple[str, ...]]  # the cells of the first points, column by column
+
+TITLES = (  # in the order of preference
+    (*csv_files.AXES["x"], "rechtswert", "longitude", "lon", "long"),
+    (*csv_files.AXES["y"], "hochwert", "latitude", "lat"),
+    (*csv_files.AXES["z"], "elev", "altitude", "alt", "höhe", "hoehe"),
+)
+FOOT, US_FOOT = 0.3048, 1200 / 3937
+UNITS = dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0) | {"cm": 0.01, "mm": 0.001, "km": 1000.0}
+UNITS |= dict.fromkeys(("ft", "feet", "foot", "ift"), FOOT) | dict.fromkeys(("usft", "ftus", "sft"), US_FOOT)
+ANGLES = ("deg", "degrees")
+HIGHEST = 30_000  # m or ft; a greater number in the third column is a northing
+ADD_HEADER = "add a first line that names the columns, with x, y and z among them"
+
+
+def find_header(path: Path, lines: list[str], separator: str | None, table: Table) -> tuple[int, list[str]]:
+    """The last of the `lines` that names the coordinates, with a title for each column; or -1 and none."""
+    width, used = len(table), max(at for at, column in enumerate(table) if any(column)) + 1
+    for at, line in reversed(list(enumerate(lines))):
+        bare = re.sub(r" +(?=[(\[])", "", line.lstrip(" #/"))  # X (m) is one title
+        titles = next((row for each in (separator, *SEPARATORS) if len(axes(row := cells(bare, each))) == 3), None)
+        if titles is None:
+            continue
+        places, known = axes(titles), [_bare(title) for title in titles]
+        unmatched = any(titles[width:]) and separator in (None, ",")  # one title may then have been cut in two
+        if used <= len(titles) and max(places) < width and not unmatched:
+            if twice := [titles[place] for place in places if known.count(known[place]) > 1]:
+                raise RailtwinError(f"{path}: has two columns called {twice[0]!r}; remove or rename one")
+            return at, (titles + [""] * width)[:width]
+        if not line.startswith(("#", "//")) or at == len(lines) - 1:
+            commas = separator == "," and used > len(titles)
+            mend = "if commas mark decimals, part the cells with semicolons" if commas else "give each one title"
+            raise RailtwinError(
+                f"{path}: line {at + 1} names {len(titles)} columns, but the points have {used}; {mend}"
+            )
+    if last := next((line for line in reversed(lines) if re.search(r"[^\W\d]", line)), None):
+        titles = cells(last.lstrip(" #/"), separator)
+        if len(titles) >= used and (axes(titles) or (separator and all(titles[:used]) and len(titles) <= width)):
+            raise RailtwinError(f"{path}: its header {last[:60]!r} lacks x, y or z; give the coordinates those titles")
+    return -1, []
+
+
+def axes(titles: list[str]) -> list[int]:
+    """The columns of those of x, y and z that are named."""
+    bare = [_bare(title) for title in titles]
+    found = (next((bare.index(name) for name in names if name in bare), None) for names in TITLES)
+    return [place for place in found if place is not None]
+
+
+def _bare(title: str) -> str:
+    words = re.findall(r"[^\W_]+", re.sub(r"[(\[].*", "", title).lower())
+    if len(words) > 1 and words[-1] in (*UNITS, *ANGLES):
+        words.pop()
+    return " ".join(word for word in words if word not in ("point", "pos", "position", "coord", "coordinate"))
+
+
+def stated_units(path: Path, titles: list[str], below: list[str]) -> Statement:
+    """From titles such as `X (ft)` and `z_mm`, or from a row of units `below` them."""
+    east, north, up = (_unit(titles[at]) or _unit("".join(below[at : at + 1])) for at in axes(titles))
+    if east and north and east != north:
+        raise RailtwinError(f"{path}: its x and y are in different units; give both in one")
+    return Statement(unit=east or north, height_unit=up)
+
+
+def _unit(title: str) -> float | None:
+    words = re.findall(r"[^\W_]+", title.lower())
+    unit = next((UNITS[word] for word in words if word in UNITS), None)
+    return US_FOOT if unit == FOOT and ("us" in words or "survey" in words) else unit
+
+
+def customary_titles(path: Path, table: Table, separator: str | None, counted: bool) -> list[str]:
+    """The first three columns are x, y and z, unless they look like something else."""
+    used = [at for at, column in enumerate(table) if any(column)]
+    comma = has_decimal_comma([cell for at in used[:3] for cell in table[at]])
+    first, _, third, *rest = ([number(cell, comma) or 0 for cell in table[at]] for at in used)
+    if separator == "," and len(used) >= 2 * len(AXES) and not any("." in cell for at in used for cell in table[at]):
+        raise RailtwinError(f"{path}: its commas may part cells or mark decimals; use semicolons, or {ADD_HEADER}")
+    numbered = len(first) > 1 and all(value == first[0] + at and value % 1 == 0 for at, value in enumerate(first))
+    if rest and (numbered or min(map(abs, third)) > HIGHEST or not any(map(is_number, table[used[0]]))):
+        raise RailtwinError(f"{path}: its first three columns do not seem to be x, y and z; {ADD_HEADER}")
+    others: tuple[str, ...] = ("intensity",) if len(rest) == 1 else ()
+    if all(value in range(256) for column in rest[-3:] for value in column):
+        if len(rest) == len(COLOURS):
+            others = COLOURS
+        elif len(rest) == len(COLOURS) + 1 and counted:  # only PTS settles whether the intensity is first or last
+            others = ("intensity", *COLOURS)
+    titles = dict(zip(used, (*AXES, *others), strict=False))
+    return [titles.get(at, "") for at in range(len(table))]
