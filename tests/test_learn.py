@@ -11,6 +11,7 @@ import pytest
 
 import twin
 from twin import RailtwinError
+from twin.learn.clouds import open_clouds
 from twin.learn.features import Features
 from twin.learn.recipe import Recipe
 from twin.learn.workspace import DRAFT, workspace
@@ -118,7 +119,7 @@ def test_features_have_true_heights_and_do_not_depend_on_the_block(tmp_path):
     names, found = recipe.names(), []
     with workspace(tmp_path / "nothing", "train", b"", 1, None) as bench:
         (bench.folder / DRAFT).touch()
-        first, second, context = bench.open(scan, higher, scan, None)
+        first, second, context = open_clouds(scan, higher, scan, None)
         clouds = bench.beside(bench.read(first), second, [], context, "classification")
         for block in (Block(tuple(CORNER + np.array(at)), side) for at, side in (((12, 12, 3), 8), ((16, 16, 0), 32))):
             features = Features(clouds, block, recipe, names)

@@ -8,12 +8,16 @@ from hypothesis import strategies as st
 from scan_files import ORIGIN, cloud, write_scan
 
 from twin.neighbours import store
+from twin.neighbours.columns import Column
+from twin.neighbours.reading import stored
 from twin.neighbours.results import Results
 from twin.neighbours.scans import opened
 from twin.neighbours.search import SPARE, cylinder, nearest, within
 from twin.neighbours.shape import eigenvalues, eigenvector, moments
-from twin.neighbours.store import blocks, stored
+from twin.neighbours.store import blocks
 from twin.neighbours.tree import patch_of
+from twin.progress import quiet
+from twin.scans.spill import PAGE, holds
 from twin.work import threads
 
 ROUNDING = 1e-4  # m either side of a boundary, where float32 may decide either way
@@ -72,11 +76,9 @@ def test_results_return_in_the_files_order(tmp_path, monkeypatch, block_points):
     withheld = np.arange(len(points)) % 50 == 0
     write_scan(tmp_path / "in/a.laz", points[:9000], withheld=withheld[:9000], intensity=7)
     write_scan(tmp_path / "in/b.las", points[9000:], withheld=withheld[9000:], intensity=7, point_format=3)
-    with (
-        threads(2) as pool,
-        opened([tmp_path / "in"], tmp_path, keep=0) as (scans,),
-        stored(scans.numbered(to_write=True), tmp_path, pool) as tiled,
-    ):
+    (scans,) = opened([tmp_path / "in"], written=0)
+    with threads(2) as pool:
+        tiled = stored(scans, tmp_path / "cloud", pool, quiet)
 
         def visit(block):
             cores, around = tiled.patch(block), tiled.patch(block, 2.0)
@@ -97,3 +99,36 @@ def test_results_return_in_the_files_order(tmp_path, monkeypatch, block_points):
     assert np.array_equal(out.place, ~withheld * np.arange(1, len(points) + 1))
     assert (out.intensity == 7).all()
     assert list(out.point_format.extra_dimension_names) == ["place"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.integers(1, 5000), min_size=1, max_size=5), st.sampled_from(["u1", "f4", "f8"]), st.integers(1, 4))
+def test_a_columns_parts_share_no_page_and_are_taken_as_one(tmp_path_factory, parts, dtype, runs):
+    rng, column = np.random.default_rng(0), Column(tmp_path_factory.mktemp("column") / "file", dtype, parts)
+    values, pages = rng.integers(1, 250, sum(parts)).astype(dtype), []
+    for part, some in reversed(list(enumerate(np.split(values, np.cumsum(parts)[:-1])))):
+        filling = column.filling(part)
+        for run in np.array_split(some, runs):
+            filling.add(run)
+        written = filling.end()
+        assert holds(column.path, written)
+        pages += {word // PAGE for start, length, _ in written for word in range(start, start + length)}
+    assert len(pages) == len(set(pages))
+    numbers = rng.permutation(len(values)).astype(np.uint32)
+    assert np.array_equal(column.take(numbers), values[numbers])
+    column.mark(numbers[:7])
+    assert np.array_equal(column.take(numbers), np.arange(len(numbers)) < 7)
+
+
+def test_results_are_taken_across_spans(tmp_path):
+    numbers = {0.0: [2**32 - 2, 3 << 20, 5], 32.0: [], 64.0: [(3 << 20) - 1, 4]}
+    work, results = [store.Block((x, 0, 0), 32) for x in numbers], Results(tmp_path, "own", np.full(1, -1.0))
+
+    def own(block):
+        return np.array(numbers[block.origin[0]], np.uint32), np.array(numbers[block.origin[0]], float), None
+
+    with threads(1) as pool:
+        list(results.find(own, work, pool))
+    assert results.take(slice(3, 7)).tolist() == [-1, 4, 5, -1]
+    assert results.take(slice((3 << 20) - 1, (3 << 20) + 2)).tolist() == [(3 << 20) - 1, 3 << 20, -1]
+    assert results.take(slice(2**32 - 3, 2**32 - 1)).tolist() == [-1, 2**32 - 2]

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from ontology.errors import RailtwinError
 from twin.store import MANIFEST, NO_ROOM, OWN_NAMES, exit_on_termination
+from twin.store.unfinished import unfinished
 
 MARK_WITHIN = 1 << 24  # bytes from its start in which a result says whose it is
 
 
 @contextmanager
-def drafting(files: Sequence[Path], mark: bytes | None, whose: str) -> Iterator[Path]:
+def drafting(files: Sequence[Path], mark: bytes | None, whose: str, job: str | None = None) -> Iterator[Path]:
     """A hidden folder on the same disk, whose files of the same names replace `files` if the block ends well.
 
     It takes scratch too. A file that exists must hold `mark`, unless that is None and the block sees to it.
+    The folder of a `job` is an `unfinished` one, which outlasts an interruption.
     """
     try:
         targets = [Path(os.path.realpath(file)) for file in files]
@@ -24,17 +26,28 @@ def drafting(files: Sequence[Path], mark: bytes | None, whose: str) -> Iterator[
             _refuse_if_precious(file, target)
             if mark:
                 refuse_if_foreign(file, mark, whose)
-        nearest = next(parent for parent in targets[0].parents if parent.exists())
-        with exit_on_termination(), tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as folder:
-            yield Path(folder)
+        with exit_on_termination(), _scratch(targets[0], job) as folder:
+            yield folder
             for file, target in zip(files, targets, strict=True):
-                with Path(folder, file.name).open("r+b") as stream:
+                with (folder / file.name).open("r+b") as stream:
                     os.fsync(stream)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                Path(folder, file.name).replace(target)
+                (folder / file.name).replace(target)
     except OSError as error:
         mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
         raise RailtwinError(f"{files[0]}: cannot be written ({error.strerror or error}); {mend}") from error
+
+
+@contextmanager
+def _scratch(target: Path, job: str | None) -> Iterator[Path]:
+    """In the nearest folder that exists, so that a mistake leaves no new one."""
+    nearest = next(parent for parent in target.parents if parent.exists())
+    if job is None:
+        with tempfile.TemporaryDirectory(".partial", ".railtwin-", nearest) as name:
+            yield Path(name)
+    else:
+        with unfinished(target, job, nearest) as folder:
+            yield folder
 
 
 def refuse_if_foreign(file: Path, mark: bytes, whose: str) -> None:

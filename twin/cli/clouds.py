@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import twin
 from twin import terminal
-from twin.cli.options import Scans, System, Workers
+from twin.cli.options import Scans, Scheduler, System, Workers
 
 app = typer.Typer()
 
@@ -38,6 +38,7 @@ def compare(
     register: Annotated[bool, Option("--register", help="First fit B to the parts of A that did not move.")] = False,
     crs: Annotated[str | None, Option(metavar="EPSG:N", help="The clouds' system. [default: their headers']")] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure the change between two clouds, point by point."""
     with terminal.held_messages(), terminal.progress() as progress:
@@ -59,6 +60,7 @@ def compare(
             register=register,
             crs=crs,
             workers=workers,
+            scheduler=scheduler,
             progress=progress,
         )
     typer.echo(f"{out}: {result.text()}")
@@ -98,12 +100,12 @@ def classify(
     context: Context = None,
     crs: System = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Give each point of a scan its class, by a model."""
+    options: dict[str, Any] = {"second": second, "context": context, "crs": crs, "workers": workers}
     with terminal.held_messages(), terminal.progress() as progress:
-        result = twin.classify(
-            model, scans, out, second=second, context=context, crs=crs, workers=workers, progress=progress
-        )
+        result = twin.classify(model, scans, out, scheduler=scheduler, progress=progress, **options)
     typer.echo(f"{out}: {result.text()}", nl=False)
 
 

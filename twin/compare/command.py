@@ -4,7 +4,6 @@ import logging
 import os
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -23,12 +22,13 @@ from twin.compare.register import register
 from twin.compare.settings import Options, Settings, resolve
 from twin.compare.states import STATES
 from twin.compare.visibility import ScannerPath
-from twin.neighbours.columns import Column, column
-from twin.neighbours.scans import Names, Scans, opened
-from twin.neighbours.store import TILE, Block, Store, blocks, stored
+from twin.neighbours.reading import stored
+from twin.neighbours.scans import Names, Scans, job_for, opened
+from twin.neighbours.store import TILE, Block, Store, blocks
 from twin.progress import Progress, quiet
 from twin.results import drafting
-from twin.work import Pool, threads
+from twin.store import MODEL
+from twin.work import Pool, pool_for
 
 LIMITS = {  # m
     "normal-radius": (0.001, 25.0),
@@ -37,6 +37,7 @@ LIMITS = {  # m
     "cell": (0.05, 16.0),
     "registration-error": (0.0, 10.0),
 }
+ROLES = "first", "second", "third"  # the clouds' names in the job's folder
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +61,13 @@ def compare(
     register: bool = False,
     crs: str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> summary.Comparison:
     """Measure the change from cloud `a` to `b` at each of `a`'s points, or of `core`'s. For c2m, `b` is a mesh.
 
     Writes `out` (.laz) and beside it a .json, a .png and for dod a .tif: all, or none if RailtwinError is raised.
+    After an interruption, the same call goes on from the tiles that were finished.
     """
     progress = progress or quiet
     radii = None if normal_radius is None else tuple(np.atleast_1d(normal_radius).astype(float).tolist())
@@ -75,37 +78,35 @@ def compare(
     paths = [None if name is None else ScannerPath(name) for name in (path_a, path)]
     names = [a, *([] if method == "c2m" else [b]), *([] if core is None else [core])]
     written = 0 if core is None else len(names) - 1
-    with drafting(files, MARK.encode(), "result of compare") as folder, ExitStack() as stack:
-        scans = stack.enter_context(opened(names, folder, crs, written))
+    scans = opened(names, crs, written)
+    meshes = [b, Path(b, MODEL)] if method == "c2m" and isinstance(b, str | Path) else []
+    switches = method, options, local_plane, bool(path), bool(path_a), remove_outliers, register, crs
+    with (
+        drafting(
+            files, MARK.encode(), "result of compare", job_for(scans, [path, path_a, *meshes], switches)
+        ) as folder,
+        tempfile.TemporaryFile(dir=folder) as raster,
+        pool_for(folder, workers, scheduler) as pool,
+    ):
         if out.exists() and any(file.path.samefile(out) for each in scans for file in each.files):
             raise RailtwinError(f"{out}: is one of the clouds to compare; change -o")
         mesh = read_mesh(b, scans[0].crs) if method == "c2m" else None  # type: ignore[arg-type]
-        pool = stack.enter_context(threads(workers))
-        clouds = []
-        for number, (name, each) in enumerate(zip(names, scans, strict=True)):
-            progress("Reading points", number, len(scans))
-            store = stack.enter_context(stored(each.numbered(to_write=number == written), folder, pool))
-            clouds.append(Cloud(str(name if isinstance(name, str | Path) else name[0]), store))
-            if not store.count:
-                raise RailtwinError(f"{clouds[-1].name}: every point is withheld, noise or astray; export it again")
-        progress("Reading points", len(scans), len(scans))
+        clouds = _read(names, scans, folder, pool, progress)
         cores, compared = clouds[written], clouds[: 1 if mesh else 2]
-        for scanner, each in zip(paths, scans, strict=False):
+        for scanner, each, role in zip(paths, scans, ROLES, strict=False):
             if scanner and scanner.timed:
-                scanner.read_times(each, stack.enter_context(column(each.total, "f8", folder)))
-        findings = Findings(folder, stack.enter_context(tempfile.TemporaryFile(dir=folder)))
-        marks = [stack.enter_context(column(each.store.total, "?", folder)) for each in compared if remove_outliers]
-        stack.callback(pool.shutdown, cancel_futures=True)  # before the files close under its threads
-
+                scanner.read_times(each, folder / role, pool, progress)
         stores = [cloud.store for cloud in compared]
         if not any(_reaches(block, mesh, stores) for block in blocks(cores.store)):
             raise _apart(clouds, b)
-        outliers = tuple(_remove_strays(cloud, mark, pool) for cloud, mark in zip(compared, marks, strict=False))
+        marked = zip(compared if remove_outliers else (), scans, ROLES, strict=False)
+        outliers = tuple(_remove_strays(cloud, each, folder / f"{role}.strays", pool) for cloud, each, role in marked)
         work, settings = blocks(cores.store, *stores), resolve(options, cores, compared, pool.here)
         registration = _register(compared, settings, pool) if register else None
         if registration and registration_error is None:
             settings = settings._replace(registration_error=max(settings.registration_error, registration.error))
         job = Job(method, cores, clouds[0], mesh or clouds[1], settings, local_plane, paths)
+        findings = Findings(folder, raster)
         findings.gather(job, work, pool, progress)
         if not findings.counts[:2].any():
             raise _apart(clouds, b, settings.reach)
@@ -155,6 +156,20 @@ def _check(out: Path, method: str, options: Options, local_plane: bool, paths: b
             raise RailtwinError(f"{name}: has no meaning with --method {method}; leave it out")
 
 
+def _read(names: list[Names], scans: list[Scans], folder: Path, pool: Pool, progress: Progress) -> list[Cloud]:
+    clouds: list[Cloud] = []
+
+    def overall(stage: str, done: int, _: int) -> None:
+        progress(stage, done + sum(cloud.store.total for cloud in clouds), sum(each.total for each in scans))
+
+    for name, each, role in zip(names, scans, ROLES, strict=False):
+        store = stored(each, folder / role, pool, overall)
+        clouds.append(Cloud(str(name if isinstance(name, str | Path) else name[0]), store))
+        if not store.count:
+            raise RailtwinError(f"{clouds[-1].name}: every point is withheld, noise or astray; export it again")
+    return clouds
+
+
 def _reaches(block: Block, mesh: Mesh | None, stores: list[Store], tiles: int = 1) -> bool:
     """Whether all that is compared has something within so many tiles of the block's."""
     column, row = (at - tiles for at in block.tile)
@@ -177,13 +192,11 @@ def _apart(clouds: list[Cloud], b: Names, reach: float | None = None) -> Railtwi
     return RailtwinError(f"{other}: {cause} ({', '.join(map(middle, clouds))}); {mend}")
 
 
-def _remove_strays(cloud: Cloud, marks: Column, pool: Pool) -> int:
-    count = 0
-    for numbers in pool.map(partial(strays_in, cloud), blocks(cloud.store)):
-        marks.put(numbers, True)
-        count += len(numbers)
-    cloud.strays = marks
-    return count
+def _remove_strays(cloud: Cloud, scans: Scans, path: Path, pool: Pool) -> int:
+    numbers = np.concatenate(list(pool.kept(path.name, partial(strays_in, cloud), blocks(cloud.store))))
+    cloud.strays = scans.column(path, bool)
+    cloud.strays.mark(numbers)
+    return len(numbers)
 
 
 def _register(clouds: list[Cloud], settings: Settings, pool: Pool) -> summary.Registration:

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,14 @@ from twin.compare.states import CONFIDENCE, Change
 from twin.compiled import kernel
 from twin.csv_files import AXES, Sheet
 from twin.neighbours.columns import Column
+from twin.neighbours.reading import columns_of
 from twin.neighbours.scans import Scans
 from twin.neighbours.search import SPARE, cylinder, nearest, point
 from twin.neighbours.store import Block
 from twin.neighbours.tree import Coordinates, Patch, patch_of
+from twin.progress import Progress
+from twin.scans.reader import ScanFile
+from twin.work import Pool
 
 RAYS = 3  # that must have passed through a spot: one may be a stray echo
 RAY_WIDTH = 0.5  # radii from a ray within which it passes through a spot
@@ -67,16 +72,9 @@ class ScannerPath:
             steps = np.arange(0, along[-1] + PATH_STEP, PATH_STEP)
             self._tree = KDTree(np.column_stack([np.interp(steps, along, axis) for axis in rows.T]))
 
-    def read_times(self, scans: Scans, times: Column) -> None:
-        for file, run, numbers in scans.records():
-            form = file.header.point_format
-            if "gps_time" not in form.dimension_names:
-                raise RailtwinError(f"{file.path}: has no GPS times to match {self.name}; leave out the path's times")
-            seconds = run.reshape(-1).view(form.dtype())["gps_time"]
-            if seconds.max() < self._rows[0, 0] or seconds.min() > self._rows[-1, 0]:
-                raise RailtwinError(f"{self.name}: its times miss those of {file.path}; give both in one time system")
-            times.put(numbers, seconds)
-        self.times = times
+    def read_times(self, scans: Scans, stem: Path, pool: Pool, progress: Progress) -> None:
+        extract = partial(_times, str(self.name), *self._rows[[0, -1], 0])
+        [self.times], _ = columns_of(scans, stem, ["f8"], extract, pool, progress)
 
     def places(self, patch: Patch, block: Block) -> NDArray[np.float64]:
         """For each point, from the block's origin. NaN for a time outside the path's."""
@@ -84,6 +82,16 @@ class ScannerPath:
             return self._tree.data[self._tree.query(patch.xyz.T + block.origin)[1]] - block.origin
         seconds, (times, *axes) = self.times.take(patch.index), self._rows.T
         return np.column_stack([np.interp(seconds, times, axis, np.nan, np.nan) for axis in axes]) - block.origin
+
+
+def _times(name: str, first: float, last: float, file: ScanFile, run: NDArray[np.uint8]) -> tuple[list[NDArray], None]:
+    form = file.header.point_format
+    if "gps_time" not in form.dimension_names:
+        raise RailtwinError(f"{file.path}: has no GPS times to match {name}; leave out the path's times")
+    seconds = run.reshape(-1).view(form.dtype())["gps_time"]
+    if seconds.max() < first or seconds.min() > last:
+        raise RailtwinError(f"{name}: its times miss those of {file.path}; give both in one time system")
+    return [seconds], None
 
 
 def visibility(cores: Coordinates, mine: Patch, other: Patch, scanner: NDArray | None, settings: Settings) -> Change:

@@ -64,7 +64,8 @@ def write_classified(
             from twin.learn.clouds import Bench
             from twin.learn.in_twin import learned_classes
 
-            learned = learned_classes(model, files, ways, Bench(stack, path.parent, pool, progress))
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=path.parent)))
+            learned = learned_classes(model, files, ways, Bench(folder, pool, progress))
         spool = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
         reader, corners = Reader(files, spool, shutil.disk_usage(path.parent).free), list[Floats]()
 

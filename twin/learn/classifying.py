@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from twin.learn.clouds import CLASSES, Bench, Clouds, require
+from twin.learn.clouds import CLASSES, Bench, Clouds, open_clouds, require
 from twin.learn.features import Features
 from twin.learn.forest import Forest
 from twin.learn.model import Model, read_model
@@ -19,7 +19,7 @@ from twin.learn.sample import spacing
 from twin.learn.track_space import TrackSpace
 from twin.learn.workspace import DRAFT, workspace
 from twin.neighbours.results import Numbers, Results
-from twin.neighbours.scans import Names, Scans, mark
+from twin.neighbours.scans import Names, Scans, job_for, mark
 from twin.neighbours.store import Block
 from twin.progress import Progress, counted
 from twin.table import table
@@ -53,18 +53,21 @@ def classify(
     context: Names | None = None,
     crs: str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Classified:
     """Write the scans to `out` (.laz) with every point and field, in their order, and new classes.
 
     `confidence` is added, and `source_class` keeps the old class. Bad input raises RailtwinError.
+    After an interruption, the same call goes on from the tiles that were finished.
     """
     out = Path(out)
     if out.suffix.lower() != ".laz":
         raise RailtwinError(f"{out}: the result is a LAZ file; end the name in .laz")
     model = model if isinstance(model, Model) else read_model(model)
-    with workspace(out, COMMAND, mark(COMMAND), workers, progress) as bench:
-        opened = bench.open(scans, second, context, crs)
+    opened = open_clouds(scans, second, context, crs)
+    job = job_for(opened, (), crs, model.model_dump_json())
+    with workspace(out, COMMAND, mark(COMMAND), workers, progress, job, scheduler) as bench:
         if out.exists() and any(file.path.samefile(out) for each in opened if each for file in each.files):
             raise RailtwinError(f"{out}: is one of the scans to read; change -o")
         first, (results, counts) = opened[0], predict(model, read_for(model, bench, *opened), bench)

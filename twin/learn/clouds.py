@@ -1,22 +1,22 @@
 """The clouds that features are measured on: their points in tiles, and their fields in the files' order."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import laspy
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
 from twin.learn.recipe import ECHO
 from twin.learn.track_space import TrackSpace
-from twin.neighbours.columns import Column, column
+from twin.neighbours.columns import Column
+from twin.neighbours.reading import columns_of, stored
 from twin.neighbours.scans import Names, Scans, opened
-from twin.neighbours.store import PER_METRE, TILE, Block, Store, blocks, stored
+from twin.neighbours.store import Block, Store, blocks
 from twin.progress import Progress
-from twin.scans.chunk import Chunk
 from twin.scans.reader import ScanFile
 from twin.work import Pool
 
@@ -37,11 +37,6 @@ class Cloud:
     def name(self) -> Path:
         return self.scans.files[0].path
 
-    def chunks(self) -> Iterator[Chunk]:
-        for tile in sorted(self.store.runs):
-            for records in self.store.records(tile):
-                yield Chunk(records[:, :3], np.full(3, 1 / PER_METRE), np.array([*tile, 0]) * TILE)
-
 
 @dataclass
 class Clouds:
@@ -56,22 +51,11 @@ class Clouds:
 
 @dataclass
 class Bench:
-    """Where the work is done. What is opened stays open until `stack` closes."""
+    """Where the work is done. Its files stay in `folder`."""
 
-    stack: ExitStack
     folder: Path
     pool: Pool
     progress: Progress
-
-    def column(self, length: int, dtype: DTypeLike) -> Column:
-        return self.stack.enter_context(column(length, dtype, self.folder))
-
-    def open(
-        self, first: Names, second: Names | None, context: Names | None, crs: str | None
-    ) -> tuple[Scans, Scans | None, Scans | None]:
-        given = [first, *filter(None, (second, context))]
-        scans, *others = self.stack.enter_context(opened(given, self.folder, crs, keep=0))
-        return scans, others[0] if second else None, others[-1] if context else None
 
     def beside(
         self, first: Cloud, second: Scans | None, fields: Sequence[str], context: Scans | None, context_field: str
@@ -79,43 +63,39 @@ class Bench:
         if context:
             require(context, [context_field], "name the field of its classes as `context_field` when training")
         clouds = Clouds(first)
-        clouds.second = self.read(second, fields) if second else None
-        clouds.context = self.read(context, (), context_field) if context else None
+        clouds.second = self.read(second, fields, role="second") if second else None
+        clouds.context = self.read(context, (), context_field, "context") if context else None
         for other in filter(None, (clouds.second, clouds.context)):
             if first.store.runs.keys().isdisjoint(other.store.runs):
                 raise RailtwinError(f"{other.name}: does not overlap {first.name}; give a cloud of the same place")
         return clouds
 
-    def read(self, scans: Scans, fields: Sequence[str] = (), label: str | None = None) -> Cloud:
+    def read(self, scans: Scans, fields: Sequence[str] = (), label: str | None = None, role: str = "first") -> Cloud:
         """Withheld points are left out. Those classed as noise are not, since classes are what is to be found."""
-        self.progress("Reading points", 0, scans.total)
-        runs = scans.numbered(to_write=True, with_noise=True)
-        cloud = Cloud(scans, self.stack.enter_context(stored(runs, self.folder, self.pool)))
+        stem, fields = self.folder / role, list(dict.fromkeys(fields))
+        cloud = Cloud(scans, stored(scans, stem, self.pool, self.progress, with_noise=True))
         if not cloud.store.count:
             raise RailtwinError(f"{cloud.name}: every point is withheld or astray; export it again")
-        cloud.fields = {name: self.column(scans.total, "f4") for name in fields}
-        cloud.labels = self.column(scans.total, "u1") if label else None
-        firsts: dict[str, float] = {}
-        for file, run, numbers in scans.records() if fields or label else ():
-            form = file.header.point_format
-            points = laspy.PackedPointRecord(run.reshape(-1).view(form.dtype()), form)
-            for name, kept in cloud.fields.items():
-                values = _values(points, name)
-                kept.put(numbers, values := np.where(abs(values) < LARGEST_VALUE, values, 0))
-                if (values != firsts.setdefault(name, values[0])).any():
-                    cloud.varying.add(name)
-            if label and cloud.labels:
-                cloud.labels.put(numbers, labels := _labels(file, _values(points, label), label))
-                cloud.counts += np.bincount(labels[np.asarray(points["withheld"]) == 0], minlength=CLASSES)
-            self.progress("Reading points", numbers.stop, scans.total)
+        if fields or label:
+            dtypes, extract = ["f4"] * len(fields) + ["u1"] * bool(label), partial(_extract, fields, label)
+            columns, notes = columns_of(scans, stem, dtypes, extract, self.pool, self.progress)
+            ranges, counts = (np.array(each) for each in zip(*notes, strict=True))
+            cloud.fields, cloud.labels = dict(zip(fields, columns, strict=False)), columns[-1] if label else None
+            cloud.varying = {name for i, name in enumerate(fields) if np.ptp(ranges[:, i])}
+            cloud.counts = counts.sum(axis=0)
         return cloud
 
     def tracks(self, cloud: Cloud) -> TrackSpace:
-        from twin.detect.tracks import find_tracks
-        from twin.scans.tiles import tiled
+        from twin.learn.tracks import tracks_in
 
-        with tiled(cloud.chunks(), self.folder, self.pool) as tiles:
-            return TrackSpace(find_tracks(tiles, self.pool, self.progress))
+        return self.pool.once("track-space", partial(tracks_in, cloud.store, self.folder, self.pool, self.progress))
+
+
+def open_clouds(
+    first: Names, second: Names | None, context: Names | None, crs: str | None
+) -> tuple[Scans, Scans | None, Scans | None]:
+    scans, *others = opened([first, *filter(None, (second, context))], crs, written=0)
+    return scans, others[0] if second else None, others[-1] if context else None
 
 
 def offered(file: ScanFile) -> list[str]:
@@ -128,6 +108,24 @@ def require(scans: Scans, fields: Sequence[str], why: str) -> None:
         if lacking := [name for name in fields if name not in offered(file)]:
             extra = ", ".join(file.header.point_format.extra_dimension_names) or "none"
             raise RailtwinError(f"{file.path}: has no field {', '.join(lacking)} (its extra fields: {extra}); {why}")
+
+
+def _extract(
+    fields: list[str], label: str | None, file: ScanFile, run: NDArray[np.uint8]
+) -> tuple[list[NDArray], tuple[list[tuple[float, float]], NDArray[np.int64]]]:
+    """The fields and then the labels, with each field's range and each label's count."""
+    form = file.header.point_format
+    points = laspy.PackedPointRecord(run.reshape(-1).view(form.dtype()), form)
+    columns, ranges, counts = list[NDArray](), [], np.zeros(CLASSES, np.int64)
+    for name in fields:
+        values = _values(points, name)
+        values = np.where(abs(values) < LARGEST_VALUE, values, 0)
+        columns.append(values.astype(np.float32))
+        ranges.append((values.min(), values.max()))
+    if label:
+        columns.append(_labels(file, _values(points, label), label))
+        counts += np.bincount(columns[-1][np.asarray(points["withheld"]) == 0], minlength=CLASSES)
+    return columns, (ranges, counts)
 
 
 def _values(points: laspy.PackedPointRecord, name: str) -> NDArray[np.float64]:

@@ -1,11 +1,9 @@
 """A model at work in a twin: it tells the rules each shape's class, and classes the points that no asset claims."""
 
 import math
-import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +12,6 @@ import numpy as np
 
 from ontology.findings import Finding
 from twin.labelling.solids import CENTRE, LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, bar_pieces, index_pieces, label
-from twin.labelling.sources import Reader
 from twin.learn.classifying import check, predict, read_for
 from twin.learn.clouds import CLASSES, Bench, Cloud
 from twin.learn.model import Model, parse_model, read_model
@@ -40,8 +37,7 @@ class Learner:
 
     def __init__(self, model: Model | str | Path, survey: Survey) -> None:
         self.model, self._survey = model if isinstance(model, Model) else read_model(model), survey
-        with tempfile.TemporaryFile() as unused:
-            check(self.model, Scans(survey.files, survey.placements, None, Reader(survey.files, unused, 0)))
+        check(self.model, Scans(survey.files, survey.placements, None))
 
     def to_bytes(self) -> bytes:
         """For the epoch's folder."""
@@ -51,10 +47,9 @@ class Learner:
         """Add `learnedClass` and `learnedShare` to the facts of each finding that has points on its body."""
         if not any(bar.axis for finding in findings for bar in finding.body):
             return
-        with ExitStack() as stack:
-            bench, survey = Bench(stack, scratch, site.pool, progress), self._survey
-            cloud, results = _classified(self.model, survey.files, survey.placements, bench, TrackSpace(site.tracks))
-            votes = _votes(findings, cloud, results, site.pool)
+        bench, survey = Bench(scratch, site.pool, progress), self._survey
+        cloud, results = _classified(self.model, survey.files, survey.placements, bench, TrackSpace(site.tracks))
+        votes = _votes(findings, cloud, results, site.pool)
         for finding, counts in zip(findings, votes, strict=True):
             if counts.total() >= FEWEST_POINTS:
                 code, count = max(sorted(counts.items()), key=lambda pair: pair[1])
@@ -71,8 +66,7 @@ def learned_classes(kept: Path, files: list[ScanFile], ways: list[Placement], be
 def _classified(
     model: Model, files: list[ScanFile], ways: list[Placement], bench: Bench, tracks: TrackSpace | None
 ) -> tuple[Cloud, Results]:
-    unused = bench.stack.enter_context(tempfile.TemporaryFile(dir=bench.folder))  # noqa: SIM115
-    clouds = read_for(model, bench, Scans(files, ways, None, Reader(files, unused, 0)), tracks=tracks)
+    clouds = read_for(model, bench, Scans(files, ways, None), tracks=tracks)
     return clouds.first, predict(model, clouds, bench)[0]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ontology.errors import RailtwinError
 from twin.labelling import write_classified
-from twin.learn.clouds import Bench, Cloud, Clouds, offered, require
+from twin.learn.clouds import Bench, Cloud, Clouds, offered, open_clouds, require
 from twin.learn.growing import Grown, grow, scores
 from twin.learn.model import FORMAT, Model, encoded
 from twin.learn.recipe import USUAL_FIELDS, Recipe, radii_for, read_recipe
@@ -55,7 +55,7 @@ def train(
             source = bench.folder / "fitted.laz"
             write_classified(twin, source, scans, bench.progress, fitted_only=True)
         assert not isinstance(source, Twin)
-        opened = bench.open(source, second, context, crs)
+        opened = open_clouds(source, second, context, crs)
         if label not in offered(opened[0].files[0]):  # a column such as scalar_Classification has become a LAS field
             label = standard_name(label) or label
         clouds, recipe, classes = _read(bench, opened, recipe, label, twin)

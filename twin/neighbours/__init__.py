@@ -1,14 +1,14 @@
 """Neighbourhood searches at core points, on clouds of any size, with each point's place in its files kept.
 
-    with (
-        opened([paths], folder, keep=0) as (scans,),
-        stored(scans.numbered(to_write=True), folder, pool) as cloud,
-        column(cloud.total, "f4", folder) as result,
-    ):
-        for block in blocks(cloud):
-            cores, around = cloud.patch(block), cloud.patch(block, margin=radius)
-            result.put(cores.index, a_kernel(cores.xyz, around, radius))
-        scans.write(path, "command", added_fields, fill)  # `fill` takes from `result`
+    (scans,) = opened([paths], written=0)
+    cloud, results = stored(scans, folder / "cloud", pool, progress), Results(folder, "stage", blank_row)
+
+    def work(block):  # on any worker, and maybe twice
+        cores, around = cloud.patch(block), cloud.patch(block, margin=radius)
+        return cores.index, a_kernel(cores.xyz, around, radius), a_note
+
+    notes = list(results.find(work, blocks(cloud), pool))
+    scans.write(path, "command", added_fields, results, fill, pool)
 
 A kernel calls `within`, `nearest` or `cylinder` of `search` at each core point, and `shape` on what they find.
 `tree.patch_of` makes a patch of points that are already in memory. Kernels must import from the modules themselves,

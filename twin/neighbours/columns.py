@@ -1,41 +1,50 @@
-"""A value for each point, in the files' order and on disk: results on their way out, or fields on their way in."""
+"""A value for each point, in the files' order and on disk, such as a field that features are measured on."""
 
-import mmap
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-STRIDE = 1 << 22  # bytes written at a time
+from twin.compiled import kernel
+from twin.neighbours.stretches import WORD, Filling, starts_for
+from twin.scans.spill import mapped, reserve
 
 
 class Column:
-    """Each call maps the file anew, so that what it touched leaves memory. Threads may put to different points."""
+    """`parts` counts the points in each part of the files. Each part has a stretch of its own."""
 
-    def __init__(self, file: IO[bytes], length: int, dtype: DTypeLike) -> None:
-        self._file, self.length, self.dtype = file, length, np.dtype(dtype)
-        # Written out, since a full disk would end the process at a mapping's first touch of a hole.
-        size = max(length, 1) * self.dtype.itemsize
-        for done in range(0, size, STRIDE):
-            file.write(bytes(min(STRIDE, size - done)))
-        file.flush()
+    def __init__(self, path: Path, dtype: DTypeLike, parts: Sequence[int]) -> None:
+        self.path, self.dtype = path, np.dtype(dtype)
+        self._firsts = np.cumsum([0, *parts], dtype=np.int64)
+        self._starts = np.array(starts_for(np.diff(self._firsts) * self.dtype.itemsize))
+        reserve(path, int(self._starts[-1]))
 
-    def put(self, index: NDArray[np.integer] | slice, values: Any) -> None:
-        self._mapped()[index] = values
+    def filling(self, part: int) -> Filling:
+        return Filling(self.path, int(self._starts[part]))
 
-    def take(self, index: NDArray[np.integer] | slice) -> NDArray:
-        return np.array(self._mapped()[index])
+    def mark(self, numbers: NDArray[np.uint32]) -> None:
+        """Fill it with ones at these points, and zeros at the others."""
+        numbers = np.sort(numbers).astype(np.int64)
+        for part, some in enumerate(np.split(numbers, numbers.searchsorted(self._firsts[1:-1]))):
+            values = np.zeros(self._firsts[part + 1] - self._firsts[part], self.dtype)
+            values[some - self._firsts[part]] = 1
+            self.filling(part).add(values).end()
 
-    def _mapped(self) -> NDArray:
-        return np.frombuffer(mmap.mmap(self._file.fileno(), 0), self.dtype, self.length)
+    def take(self, numbers: NDArray[np.uint32]) -> NDArray:
+        """Each call maps the file anew, so that what it touched leaves memory."""
+        places = np.empty(len(numbers), np.int64)
+        _place(np.ascontiguousarray(numbers), self._firsts, self._starts * (WORD // self.dtype.itemsize), places)
+        return mapped(self.path).view(self.dtype).take(places)
 
 
-@contextmanager
-def column(length: int, dtype: DTypeLike, folder: Path) -> Iterator[Column]:
-    """All zeros at first. `dtype` may be a record, or a row such as `("f4", 12)`."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        yield Column(file, length, dtype)
+@kernel
+def _place(numbers: NDArray[np.uint32], firsts: NDArray, starts: NDArray, out: NDArray) -> None:
+    part = 0
+    for i in range(len(numbers)):
+        if not firsts[part] <= numbers[i] < firsts[part + 1]:
+            part, beyond = 0, len(firsts) - 1
+            while beyond - part > 1:
+                middle = (part + beyond) >> 1
+                part, beyond = (middle, beyond) if firsts[middle] <= numbers[i] else (part, middle)
+        out[i] = numbers[i] - firsts[part] + starts[part]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.neighbours.store import Block, Tile
-from twin.neighbours.stretches import got, put, starts_for
+from twin.neighbours.stretches import Filling, got, starts_for
 from twin.scans.spill import Written, holds, reserve
 from twin.work import Pool
 
@@ -27,15 +27,14 @@ class Saved(NamedTuple):
     tile: Tile
     points: int
     dtype: np.dtype
+    rows_at: int
     spans: list[int]
     written: list[Written]
 
     def read(self) -> tuple[Numbers, NDArray]:
         """The points' numbers, rising, and their rows."""
-        numbers, rows = self.written
-        return got(self.path, numbers.start, self.points, np.uint32), got(
-            self.path, rows.start, self.points, self.dtype
-        )
+        numbers = got(self.path, 0, np.uint32, 0, self.points)
+        return numbers, got(self.path, self.rows_at, self.dtype, 0, self.points)
 
     def is_whole(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0 and holds(self.path, self.written)
@@ -87,11 +86,12 @@ def _save(work: Callable[[Block], tuple[Numbers, NDArray, Note]], item: tuple[Pa
     pairs[:, 0], pairs[:, 1] = np.arange(len(numbers), dtype=np.uint32), numbers
     pairs.view("<u8").reshape(-1).sort()
     numbers, rows = pairs[:, 1].copy(), _plain(rows).take(pairs[:, 0])
-    _, start, end = starts_for(np.array([numbers.nbytes, rows.nbytes])).tolist()
+    _, start, end = starts_for([numbers.nbytes, rows.nbytes])
     reserve(path, end)
     spans = numbers >> SPAN_BITS
     spans = np.r_[spans[:1], spans[1:][spans[1:] != spans[:-1]]].tolist()
-    return Saved(path, block.tile, len(numbers), dtype, spans, [put(path, 0, numbers), put(path, start, rows)]), note
+    written = Filling(path, 0).add(numbers).end() + Filling(path, start).add(rows).end()
+    return Saved(path, block.tile, len(numbers), dtype, start, spans, written), note
 
 
 def _plain(rows: NDArray) -> NDArray:

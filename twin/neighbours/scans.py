@@ -1,34 +1,35 @@
-"""A cloud's files: read with every point numbered, and written again in the same order with fields added."""
+"""A cloud's files: with every point numbered, and written again in the same order with fields added."""
 
 import copy
 import datetime
 import shutil
-import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import laspy
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from exporters.features import distinct, stamp
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Epoch, Manifest
 from twin.labelling import laz_writer
-from twin.labelling.lattice import lattice, metres, requantise
+from twin.labelling.lattice import lattice, requantise
 from twin.labelling.layout import Layout, drop_ranges
-from twin.labelling.sources import Reader
+from twin.labelling.sources import SPARE
+from twin.neighbours.columns import Column
 from twin.neighbours.results import Results
-from twin.neighbours.store import Numbered
+from twin.neighbours.stretches import got, starts_for
 from twin.progress import Progress, quiet
-from twin.scans.chunk import Chunk
 from twin.scans.frame import Placement, common_frame
-from twin.scans.reader import ScanFile, integers
+from twin.scans.reader import PART_POINTS, ScanFile, integers
+from twin.scans.spill import reserve
 from twin.scans.survey import open_survey
-from twin.work import Pool
+from twin.work import Pool, job_of
 
 Names = Sequence[str | Path] | str | Path
 
@@ -36,35 +37,53 @@ SHARE = 1 << 16  # points that are made ready for writing at a time, within a co
 MOST_POINTS = 2**32 - 1  # that can be numbered: 400 km of mobile scan
 
 
+class Part(NamedTuple):
+    file: int
+    number: int  # in its file
+    first: int  # its first point's number
+    points: int
+    spooled_at: int
+
+
 class Scans:
-    """Points are numbered through the files in turn, withheld ones and noise too."""
+    """Points are numbered through the files in turn, withheld ones and noise too.
 
-    def __init__(self, files: list[ScanFile], ways: list[Placement], crs: Crs | None, reader: Reader) -> None:
-        self.files, self.ways, self.crs, self._reader = files, ways, crs, reader
+    Those that are `to_write` must be `stored` first, which finds their bounds, since headers may lie.
+    """
+
+    def __init__(self, files: list[ScanFile], ways: list[Placement], crs: Crs | None, to_write: bool = False) -> None:
+        self.files, self.ways, self.crs, self.to_write = files, ways, crs, to_write
         self.total = sum(file.point_count for file in files)
-        self._corners: list[NDArray[np.float64]] = []
+        parts = [(i, number, count) for i, file in enumerate(files) for number, count in enumerate(file.parts)]
+        firsts = accumulate((count for *_, count in parts), initial=0)
+        self._sizes = [count * files[i].header.point_format.size for i, _, count in parts]
+        *starts, self._words = starts_for(np.multiply(self._sizes, [files[i].costly for i, *_ in parts]))
+        self.parts = [
+            Part(i, n, first, count, at) for (i, n, count), first, at in zip(parts, firsts, starts, strict=False)
+        ]
+        self.spool: Path | None = None
+        self.bounds: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
 
-    def numbered(self, *, to_write: bool = False, with_noise: bool = False) -> Iterator[Numbered]:
-        """For `stored`. Scans that will be written must be read `to_write` first, since headers' bounds may lie."""
-        for file, way in zip(self.files, self.ways, strict=True):
-            for run in self._reader.first(file):
-                xyz = integers(run)
-                chunk = Chunk(xyz, way.scale, way.offset)
-                if way.projection:
-                    chunk = Chunk(metres(xyz, way), np.ones(3), np.zeros(3))
-                if to_write:
-                    placed = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if way.projection else chunk.xyz
-                    ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
-                    self._corners += list(ends * chunk.scale + chunk.offset)
-                withheld = 0x04 if file.header.point_format.id >= 6 else 0x80  # its bit among the flags
-                yield Numbered(chunk, run[:, 15] & withheld != 0 if with_noise else file.unwanted(run))
+    def make_spool(self, path: Path, pool: Pool) -> None:
+        """Scans that will be read again are kept decoded, if the disk has room."""
+        if not (self.to_write and self._words):
+            return
+        if pool.once(path.name, lambda: SPARE * sum(self._sizes) < shutil.disk_usage(path.parent).free):
+            reserve(path, self._words)
+            self.spool = path
 
-    def records(self) -> Iterator[tuple[ScanFile, NDArray[np.uint8], slice]]:
-        """Every field of every point, a run at a time, with the run's file and its points' numbers."""
-        done = 0
-        for file in self.files:
-            for run in self._reader.again(file):
-                yield file, run, slice(done, done := done + len(run))
+    def column(self, path: Path, dtype: DTypeLike) -> Column:
+        return Column(path, dtype, [part.points for part in self.parts])
+
+    def records(self, part: Part) -> Iterator[NDArray[np.uint8]]:
+        """Every field of every point, a run at a time."""
+        file = self.files[part.file]
+        if not (self.spool and file.costly):
+            yield from file.records(part.number, True)
+            return
+        row = np.dtype((np.uint8, (file.header.point_format.size,)))
+        for first in range(0, part.points, PART_POINTS):
+            yield got(self.spool, part.spooled_at, row, first, min(PART_POINTS, part.points - first))
 
     def write(
         self,
@@ -77,43 +96,48 @@ class Scans:
         progress: Progress = quiet,
     ) -> None:
         """One LAZ 1.4 file. `fill` sets fields of points from their results. Old namesakes of `added` get a suffix."""
+        assert self.bounds
         layout = Layout(self.files, _maker(command, self.crs, self.files[0].header.creation_date), 0)
         output = copy.copy(layout)
         output.header = header = _header(layout, command, added)
-        header.scales, header.offsets = lattice(self.ways, np.min(self._corners, 0), np.max(self._corners, 0))
-        ways, form = dict(zip(self.files, self.ways, strict=True)), header.point_format
+        header.scales, header.offsets = lattice(self.ways, *self.bounds)
+        form, done = header.point_format, 0
         kept = form.size - sum(field.type.itemsize for field in added)
 
-        def share(file: ScanFile, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
+        def share(file: int, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
             run, points = run[first : first + SHARE], laspy.PackedPointRecord(into[first : first + SHARE], form)
-            old = layout.convert(file, run).array.view(np.uint8).reshape(len(run), -1)
+            old = layout.convert(self.files[file], run).array.view(np.uint8).reshape(len(run), -1)
             points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]
-            if len(lost := requantise(integers(points.array), ways[file], header.scales, header.offsets)):
+            if len(lost := requantise(integers(points.array), self.ways[file], header.scales, header.offsets)):
                 points["withheld"][lost] = 1
             fill(points, rows[first : first + SHARE])
 
         with laz_writer(path, output) as out:
-            for file, run, numbers in self.records():
+            for file, run in ((part.file, run) for part in self.parts for run in self.records(part)):
+                numbers = slice(done, done := done + len(run))
                 whole, rows = laspy.PackedPointRecord.zeros(len(run), form), results.take(numbers)
                 list(pool.here.map(partial(share, file, run, whole.array, rows), range(0, len(run), SHARE)))
                 out.write_points(whole)
-                progress("Writing points", numbers.stop, self.total)
+                progress("Writing points", done, self.total)
 
 
-@contextmanager
-def opened(clouds: Sequence[Names], folder: Path, crs: str | None = None, keep: int = -1) -> Iterator[list[Scans]]:
-    """Clouds in one metric system. Cloud number `keep` will be read twice, so it is kept decoded in `folder`."""
-    groups = [open_survey(names, crs).files for names in clouds]
+def opened(clouds: Sequence[Names], crs: str | None = None, written: int = -1) -> list[Scans]:
+    """Clouds in one metric system. Cloud number `written` is the one to write."""
+    groups, found = [open_survey(names, crs).files for names in clouds], []
     common, ways = common_frame([file for files in groups for file in files], crs)
-    with tempfile.TemporaryFile(dir=folder) as spool:
-        found = []
-        for number, files in enumerate(groups):
-            reader = Reader(files, spool, shutil.disk_usage(folder).free if number == keep else 0)
-            found.append(Scans(files, ways[: len(files)], common, reader))
-            ways = ways[len(files) :]
-            if found[-1].total > MOST_POINTS:
-                raise RailtwinError(f"{files[0].path}: in a cloud of over {MOST_POINTS:,} points; take it in parts")
-        yield found
+    for number, files in enumerate(groups):
+        found.append(Scans(files, ways[: len(files)], common, number == written))
+        ways = ways[len(files) :]
+        if found[-1].total > MOST_POINTS:
+            raise RailtwinError(f"{files[0].path}: in a cloud of over {MOST_POINTS:,} points; take it in parts")
+    return found
+
+
+def job_for(clouds: Sequence[Scans | None], others: Iterable[str | Path | None], *settings: object) -> str:
+    """Of the clouds, and of those `others` that are files. A scan's system may be stated in a file beside it."""
+    files = [file for scans in clouds if scans for file in scans.files]
+    paths = [*(file.path for file in files), *(Path(name) for name in others if name and Path(name).is_file())]
+    return job_of(paths, [scans and len(scans.files) for scans in clouds], [file.statement for file in files], settings)
 
 
 def mark(command: str) -> bytes:

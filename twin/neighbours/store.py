@@ -5,14 +5,11 @@ Unlike a build's tiles, it keeps each point's number, and its place to 0.01 mm.
 
 import math
 import mmap
-import tempfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +18,7 @@ from twin.compiled import kernel
 from twin.neighbours.tree import Coordinates, Patch, patch_of
 from twin.scans.chunk import Chunk
 from twin.scans.spill import FARTHEST
+from twin.work import Pool
 
 PER_METRE = 100_000  # steps; scans on a lattice of 1, 0.25 or 0.1 mm lose nothing
 TILE = 32.0  # m
@@ -30,16 +28,10 @@ KEY_HALF = 1 << 23  # tiles either side of the origin
 BLOCK_POINTS = 1_000_000  # of one cloud in one block: 50 MB as a patch
 SMALLEST_BLOCK = 0.5  # m; a smaller one would be all margin
 SAMPLE_EVERY = 128  # points, to see where a crowded tile is dense
+RECORD = 16  # bytes
 
 Records = NDArray[np.int32]  # (n, 4): x and y within the tile, z, and the point's number
 Tile = tuple[int, int]
-
-
-class Numbered(NamedTuple):
-    """A run of points, of which `unwanted` are passed over but keep their numbers."""
-
-    chunk: Chunk
-    unwanted: NDArray[np.bool_]
 
 
 class Block(NamedTuple):
@@ -54,30 +46,13 @@ class Block(NamedTuple):
 
 
 class Store:
-    """`total` counts the numbers given out, and `count` the points that are kept."""
+    """`total` counts the numbers given out, and `count` the points that are kept. A copy reads the same file."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self.runs: dict[Tile, list[tuple[int, int]]] = defaultdict(list)
-        self.total = self.count = 0
-
-    def add(self, run: Numbered) -> None:
-        xyz, scale, offset = run.chunk
-        loose, keys = np.empty((len(xyz), 4), np.int32), np.empty((len(xyz), 2), np.int64)
-        keys = keys[: _quantise(xyz, scale, offset, run.unwanted, self.total, loose, keys)]
-        self.total += len(xyz)
-        if not len(keys):
-            return
-        tiles, groups = np.unique(keys[:, 0], return_inverse=True)
-        counts = np.bincount(groups, np.diff(keys[:, 1], prepend=0)).astype(np.int64)
-        starts, records = np.cumsum(counts) - counts, np.empty((keys[-1, 1], 4), np.int32)
-        for key, start, count in zip(tiles.tolist(), starts.tolist(), counts.tolist(), strict=True):
-            column, row = divmod(key, 2 * KEY_HALF)
-            self.runs[column - KEY_HALF, row - KEY_HALF].append((self.count + start, count))
-        _gather(loose, keys, groups, starts, records)
-        self._file.write(records.data)
-        self._file.flush()
-        self.count += len(records)
+    def __init__(self, path: Path, runs: dict[Tile, NDArray[np.int64]], total: int) -> None:
+        self._path, self.total = path, total
+        self.runs = runs  # (n, 2): the first record and the count of each of a tile's runs
+        self.count = sum(map(self.points_in, runs))
+        self.heights: dict[Tile, float] = {}  # among each tile's points
 
     def patch(self, block: Block, margin: float = 0.0) -> Patch:
         """The block's points, and those within `margin` of it. With no margin, each point is in one block alone."""
@@ -98,36 +73,52 @@ class Store:
         return np.ascontiguousarray(xyz[:, :count]), index[:count]
 
     def points_in(self, tile: Tile) -> int:
-        return sum(count for _, count in self.runs.get(tile, ()))
+        return int(self.runs[tile][:, 1].sum()) if tile in self.runs else 0
 
     def records(self, tile: Tile) -> Iterator[Records]:
         """Each run in a mapping of its own, which leaves memory with it."""
-        for start, count in self.runs.get(tile, ()):
-            data = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-            yield np.frombuffer(data, np.int32, 4 * count, 16 * start).reshape(-1, 4)
+        if tile not in self.runs:
+            return
+        with self._path.open("rb") as file:
+            for start, count in self.runs[tile].tolist():
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                yield np.frombuffer(data, np.int32, 4 * count, RECORD * start).reshape(-1, 4)
 
 
-@contextmanager
-def stored(runs: Iterable[Numbered], folder: Path, pool: Executor) -> Iterator[Store]:
-    """Number up to 2³² points in the order given, and tile them in `folder`, at 16 bytes each."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        store = Store(file)
-        adding = pool.submit(file.flush)
-        try:
-            for run in runs:  # the next is decoded while this one is added
-                adding.result()
-                adding = pool.submit(store.add, run)
-        finally:
-            adding.result()
-        yield store
+def grouped(chunk: Chunk, unwanted: NDArray[np.bool_], number: int, place: int) -> tuple[Records, NDArray[np.int64]]:
+    """Points numbered from `number` on, by tile. Those `unwanted` are passed over, but keep their numbers.
+
+    Also each tile's column, row, first record and count, if the records go to `place` in the store's file.
+    """
+    xyz, scale, offset = chunk
+    loose, keys = np.empty((len(xyz), 4), np.int32), np.empty((len(xyz), 2), np.int64)
+    keys = keys[: _quantise(xyz, scale, offset, unwanted, number, loose, keys)]
+    tiles, groups = np.unique(keys[:, 0], return_inverse=True)
+    counts = np.bincount(groups, np.diff(keys[:, 1], prepend=0)).astype(np.int64)
+    starts, records = np.cumsum(counts) - counts, np.empty((counts.sum(), 4), np.int32)
+    runs = np.column_stack([*(each - KEY_HALF for each in divmod(tiles, 2 * KEY_HALF)), place + starts, counts])
+    _gather(loose, keys, groups, starts, records)
+    return records, runs
+
+
+def store_of(path: Path, runs: NDArray[np.int64], total: int, pool: Pool) -> Store:
+    """Of the runs that `grouped` gave, in the files' order."""
+    runs = runs[np.lexsort((runs[:, 1], runs[:, 0]))]
+    by_tile = np.split(runs, np.flatnonzero(np.diff(runs[:, :2], axis=0).any(axis=1)) + 1) if len(runs) else []
+    store = Store(path, {(int(each[0, 0]), int(each[0, 1])): each[:, 2:].copy() for each in by_tile}, total)
+    store.heights = dict(zip(store.runs, pool.map(partial(_height, store), store.runs), strict=True))
+    return store
+
+
+def _height(store: Store, tile: Tile) -> float:
+    return float(np.median(sample(store, tile)[:, 2]).round())
 
 
 def blocks(cores: Store, *others: Store) -> list[Block]:
     """Squares that cover the core points: tiles, quartered until none of the clouds crowds them."""
     found = []
     for tile in sorted(cores.runs):
-        height = float(np.median(sample(cores, tile)[:, 2]).round())
-        middle = (tile[0] + 0.5) * TILE, (tile[1] + 0.5) * TILE, height
+        middle = (tile[0] + 0.5) * TILE, (tile[1] + 0.5) * TILE, cores.heights[tile]
         crowded = [sample(each, tile) for each in (cores, *others) if each.points_in(tile) > BLOCK_POINTS]
         found += _quartered(Block(middle, TILE), crowded)
     return found

@@ -21,12 +21,13 @@ class InterruptedJobError(RailtwinError):
 
 
 @contextmanager
-def unfinished(result: Path, job: str) -> Iterator[Path]:
-    """A folder beside `result`, with a JOURNAL folder in it. It is as an interrupted run of the same `job` left it.
+def unfinished(result: Path, job: str, above: Path | None = None) -> Iterator[Path]:
+    """A folder beside `result` or in one `above` it, with a JOURNAL folder, as an interrupted run of `job` left it.
 
     It is removed when the block ends well or through a mistake, and stays if anything else stops a job with a journal.
     """
-    home = result.with_name(f".railtwin-{_short(os.fsencode(result.name))}.partial")
+    above = above or result.parent
+    home = above / f".railtwin-{_short(os.fsencode(result.relative_to(above)))}.partial"
     home.mkdir(exist_ok=True)
     stays = False
     try:
