@@ -4,6 +4,7 @@ import argparse
 import logging
 import secrets
 import sys
+import traceback
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,10 +14,9 @@ from benchmarks.formats import formats
 from benchmarks.quality import quality
 from benchmarks.scaling import awkward, cluster, long, start
 from benchmarks.stages import stages
-from benchmarks.timing import JobError, Lines
+from benchmarks.timing import Lines
 from benchmarks.twins import build, export, query, sync
 from benchmarks.web import server
-from ontology.errors import RailtwinError
 from twin.table import table
 
 COMMANDS = build, sync, query, export, server, compare, train, classify
@@ -50,8 +50,8 @@ def show(lines: Lines) -> bool:
     given, whole = [], True
     try:
         given.extend(lines)
-    except (JobError, RailtwinError, OSError) as error:
-        given, whole = [*given, f"FAILED: {error}"], False
+    except Exception:  # the other cases may be hours of work
+        given, whole = [*given, f"FAILED: {traceback.format_exc(-3)}"], False
     if rows := [each for each in given if isinstance(each, dict)]:
         columns = list(dict.fromkeys(name for row in rows for name in row))
         print(table(columns, [[row.get(name, "") for name in columns] for row in rows]).rstrip())

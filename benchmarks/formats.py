@@ -45,7 +45,7 @@ def _write(out: Path, seed: int, scale: float) -> None:
         xyz = peers.places(line(Path(scratch), seed, scale, LENGTH, crs=None))
     with require("pye57", "writing E57").E57(str(out / "scan.e57"), mode="w") as file:
         file.write_scan_raw({f"cartesian{axis}": values.copy() for axis, values in zip("XYZ", xyz.T, strict=True)})
-    vertices = xyz.astype("<f4").view([(axis, "<f4") for axis in "xyz"]).ravel()
+    vertices = xyz.astype("<f4", order="C").view([(axis, "<f4") for axis in "xyz"]).ravel()
     plyfile.PlyData([plyfile.PlyElement.describe(vertices, "vertex")]).write(out / "scan.ply")
     for name, encoding in (("scan", pypcd4.Encoding.BINARY), ("compressed", pypcd4.Encoding.BINARY_COMPRESSED)):
         pypcd4.PointCloud.from_xyz_points(xyz).save(out / f"{name}.pcd", encoding)

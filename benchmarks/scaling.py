@@ -79,9 +79,10 @@ def cluster(bench: Bench) -> Lines:
         return
     scans, clocks = bench.line(LINE), []
     yield from bench.timed(size_of(scans), alone := building(scans, None, "one process"))
-    with started_cluster(bench.folder(), workers=0) as dask:
+    with started_cluster(bench.folder(), workers=1) as dask:
         for name in ("one worker", "two workers"):
-            dask.add_workers(1)
+            if clocks:
+                dask.add_workers(1)
             whole, short = (building(each, None, name) for each in (scans, SAMPLE))
             for job, given in ((whole, size_of(scans)), (short, "the sample")):
                 job.command = [*job.command, "--scheduler", dask.address]
