@@ -97,6 +97,28 @@ def test_kerbs_a_gauge_apart_are_no_track(simulated, sensor):
     assert tracks_in(load(simulated("street", sensor))[0]) == []
 
 
+def ridged_land(period, height, density, seed=0):
+    """50 m by 30 m on a slope, with ridges along x."""
+    rng = np.random.default_rng(seed)
+    x, y = rng.uniform(0, 1, (2, 1500 * density)) * [[50], [30]]
+    return np.column_stack(
+        [x, y, height / 2 * np.sin(2 * np.pi * y / period) + 0.03 * y + rng.normal(0, 0.015, len(x))]
+    )
+
+
+@pytest.mark.parametrize(("period", "height"), [(0.5, 0.12), (0.75, 0.18), (0.9, 0.25), (1.1, 0.25), (1.5, 0.3), (1.55, 0.4)])
+@pytest.mark.parametrize("density", [18, 300])
+def test_ridged_land_is_no_track(period, height, density):
+    assert not tracks_in(ridged_land(period, height, density))
+
+
+@pytest.mark.parametrize(("gauge", "spacing", "tracks"), [(1.435, 3.014, 4), (0.76, 2.5, 4), (1.435, 0, 1)])
+def test_tracks_at_even_steps_beside_a_ridged_field_are_found(gauge, spacing, tracks):
+    parts = [bare_track([(0, -2.5 - i * spacing), (50, -2.5 - i * spacing)], i, gauge) for i in range(tracks)]
+    own = [part[abs(part[:, 1] + 2.5 + i * spacing) < (spacing or 4) / 2] for i, part in enumerate(parts)]
+    assert len(tracks_in(*own, ridged_land(0.75, 0.18, 300) - (0, 0, 0.2))) == tracks
+
+
 def test_a_thin_scan_gives_the_tracks(simulated):
     assert_found(simulated("double", "aircraft", density=12), "aircraft")
 

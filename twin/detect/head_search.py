@@ -78,7 +78,7 @@ def _best(
     """(blocks, templates, 3): the best score, and its shift across and up. Also each block's points and middle."""
     middles = np.zeros(blocks)
     best, scores = np.zeros((blocks, len(templates), 3)), np.empty((SHIFTS, SHIFTS + 1), np.float32)
-    corners, counts = np.empty((blocks, 2 * BLOCK_POINTS, 2), np.uint32), np.zeros(blocks, np.int64)
+    corners, counts = np.zeros((blocks, 2 * BLOCK_POINTS), np.uint32), np.zeros(blocks, np.int64)
     for i in range(0, len(points), max(len(points) // (blocks * BLOCK_POINTS), 1)):
         station = int(points[i, 0] / STEP + 0.5)
         block = station * blocks // len(usable)
@@ -86,15 +86,13 @@ def _best(
         z = round((points[i, 2] - RAISED + head.DOWN) / GRID) + SHIFTS - SHIFTS // 2
         inside = 0 <= u < templates.shape[1] - SHIFTS and 0 <= z < templates.shape[2] - SHIFTS
         if inside and usable[station] and counts[block] < corners.shape[1]:
-            corners[block, counts[block], 0], corners[block, counts[block], 1] = u, z
+            corners[block, counts[block]] = u * templates.shape[2] + z
             counts[block] += 1
             middles[block] += (station - middles[block]) / counts[block]
     for block in range(0, blocks, every):
         for template in range(len(templates)):
             scores[:] = 0
-            for i in range(counts[block]):
-                u, z = corners[block, i, 0], corners[block, i, 1]
-                _add(scores, templates[template].ravel()[u * templates.shape[2] + z :], templates.shape[2])
+            _add(scores, templates[template].ravel(), templates.shape[2], corners[block], counts[block])
             found = best[block, template]
             for u in range(SHIFTS):
                 for z in range(SHIFTS):
@@ -108,7 +106,11 @@ def _best(
 
 
 @kernel
-def _add(scores: NDArray[np.float32], window: NDArray[np.float32], stride: int) -> None:
-    for u in range(SHIFTS):
-        for z in range(SHIFTS + 1):  # one more than is used makes whole vectors
-            scores[u, z] += window[np.uint64(u * stride + z)]
+def _add(scores: NDArray[np.float32], template: NDArray[np.float32], stride: int, corners: NDArray, count: int) -> None:
+    """The window at each corner, four at a time. Unused corners are 0, where a template has its blank rim."""
+    for i in range(0, count, 4):
+        for u in range(SHIFTS):
+            row = np.uint64(u * stride)
+            a, b, c, d = corners[i] + row, corners[i + 1] + row, corners[i + 2] + row, corners[i + 3] + row
+            for z in range(np.uint64(SHIFTS + 1)):  # one more than is used makes whole vectors
+                scores[u, z] += (template[a + z] + template[b + z]) + (template[c + z] + template[d + z])

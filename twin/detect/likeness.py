@@ -9,7 +9,7 @@ import numpy as np
 
 from twin.detect import ridge
 from twin.detect.path import Floats
-from twin.detect.seeds import HEAD_WIDTH, MOST_CANT, NARROW, WIDE, section
+from twin.detect.seeds import HEAD_WIDTH, MOST_CANT, NARROW, WIDE, in_furrows, section
 from twin.detect.toes import find_toe
 from twin.detect.traces import Trace
 from twin.detect.tracker import CANT_AT, COUNT, HEADING_AT, LENGTH
@@ -29,8 +29,14 @@ WIDEST_HEAD = 0.086  # m; no rail's head is over 0.08, and no kerbstone under 0.
 FOOT, FOOT_RISE = 0.08, 0.006  # m beside a head, and the least that foot and fastenings add to the mean height there
 HOLLOW = 0.25  # share of its relief that a kerb's top may be thick; range noise fills a rail seen from the side
 CREST = 0.22, 0.115  # m; a ridge wider than the first and lower than the second is ballast, however smeared
+MOUND = 0.26  # m; a wider ridge is earth, however high. Photogrammetry smears a head to 0.18
 HIGHEST_KERB = 0.16  # m
 BROAD_BEAM = 4.0  # points a metre of rail; an aircraft that gives fewer has a beam that widens a head
+FIELD_LOOK, FIELD_LOOKS, FIELD_SHARE = (
+    12.0,
+    9,
+    1 / 3,
+)  # m of a look for furrows, the most looks, and the share that tells
 NOTHING, RIDGES, RAILS = range(3)
 
 
@@ -68,14 +74,29 @@ def _judge(tiles: Tiles, trace: Trace) -> int:
         or trace.relief < LEAST_RELIEF
     ):
         return NOTHING
+    if _is_field(tiles, trace):
+        return NOTHING
     across, up = _cross_section(tiles, trace)
     if not _stands_out(abs(across) - trace.spacing / 2, up > -min(ridge.HEAD_DEPTH, trace.relief / 2)):
         return NOTHING
     shapes = [shape for side in (1, -1) if (shape := _shape(across - side * trace.spacing / 2, up, trace.relief))]
-    if trace.relief < CREST[1] and any(shape.width > CREST[0] for shape in shapes):
+    if any(shape.width > (CREST[0] if trace.relief < CREST[1] else MOUND) for shape in shapes):
         return RIDGES
     broad_beam = trace.relief > HIGHEST_KERB and trace.paired[:, COUNT].sum() < BROAD_BEAM * trace.support
     return RIDGES if _are_kerbs(shapes, trace.relief) and not broad_beam else RAILS
+
+
+def _is_field(tiles: Tiles, trace: Trace) -> bool:
+    """A few seeds on ridged land pass by chance, and their traces then follow its ridges."""
+    cloud, points, path = tiles.cloud(), np.empty((3, 1 << 13), np.float32), trace.path
+    marks = np.linspace(0, path.length, 2 * min(math.ceil(path.length / FIELD_LOOK), FIELD_LOOKS) + 1)[1::2]
+    votes = []
+    for station in marks:
+        start, middle, end = path.sample(path.points, station + np.array([-0.5, 0, 0.5]) * FIELD_LOOK)
+        east, north, up = end - start
+        at = np.array([*middle, math.atan2(north, east), 0, up / math.hypot(east, north)])
+        votes.append(in_furrows(cloud, at, FIELD_LOOK / 2, trace.spacing / 2, points))
+    return bool(np.mean(votes) >= FIELD_SHARE)
 
 
 def _cross_section(tiles: Tiles, trace: Trace) -> Floats:

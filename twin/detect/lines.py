@@ -51,8 +51,8 @@ def find_lines(spots: NDArray[np.float64], x: float, y: float, half: float) -> N
         _vote(votes, turns, voters[i, 0], voters[i, 1], 1)
     lines, count = np.empty((MOST_LINES, len(LINE))), 0
     for _ in range(MOST_LINES if len(voters) > 4 else 0):
-        best, angle, edge = _peak(votes)
-        if best < SIGNIFICANT:
+        angle, edge = _peak(votes)
+        if angle < 0:
             break
         cos, sin, offset = turns[0, angle], turns[1, angle], (edge - bins / 2) * BIN
         taken = _refine(voters, active, cos, sin, offset, half, lines[count])
@@ -89,19 +89,25 @@ def _vote(votes: NDArray[np.float32], turns: NDArray[np.float64], x: float, y: f
 
 
 @kernel
-def _peak(votes: NDArray[np.float32]) -> tuple[float, int, int]:
-    """The two bins that stand out most from the fuller of their flanks: significance, angle and their shared edge."""
-    best, best_angle, best_edge = 0.0, 0, 0
+def _peak(votes: NDArray[np.float32]) -> tuple[int, int]:
+    """The two bins that stand out most from the fuller of their flanks: their angle (-1 for none) and shared edge."""
+    best, best_angle, best_edge = np.float32(SIGNIFICANT**2), -1, 0
     for angle in range(len(votes)):
-        for edge in range(4, votes.shape[1] - 4):
-            on = votes[angle, edge - 1] + votes[angle, edge]
-            if on > best * best + 1:
-                left = votes[angle, edge - 4] + votes[angle, edge - 3]
-                beside = max(left, votes[angle, edge + 2] + votes[angle, edge + 3])
-                significance = (on - beside) / math.sqrt(on + beside + 1)
-                if significance > best:
-                    best, best_angle, best_edge = significance, angle, edge
-    return best, best_angle, best_edge
+        row, better = votes[angle], 0
+        for edge in range(len(row) - 8):  # with no branch, this runs as vectors
+            excess, variance = _contrast(row, edge)
+            better += np.int32(excess * abs(excess) > best * variance)
+        for edge in range(len(row) - 8 if better else 0):
+            excess, variance = _contrast(row, edge)
+            if excess * abs(excess) / variance > best:
+                best, best_angle, best_edge = excess * abs(excess) / variance, angle, edge + 4
+    return best_angle, best_edge
+
+
+@kernel
+def _contrast(row: NDArray[np.float32], first: int) -> tuple[float, float]:
+    on, beside = row[first + 3] + row[first + 4], max(row[first] + row[first + 1], row[first + 6] + row[first + 7])
+    return on - beside, on + beside + np.float32(1)
 
 
 @kernel

@@ -22,7 +22,8 @@ class Path:
     def __init__(self, points: Floats, reach: float = REACH, levels_apart: float = LEVELS_APART) -> None:
         self.reach, self._levels_apart = reach, levels_apart
         self.points = np.ascontiguousarray(points)
-        self.stations = np.r_[0, np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))]
+        x, y, self.stations = points[:, 0], points[:, 1], np.zeros(len(points))
+        np.cumsum(np.hypot(x[1:] - x[:-1], y[1:] - y[:-1]), out=self.stations[1:])
         self.length = float(self.stations[-1])
 
     @cached_property
@@ -31,12 +32,16 @@ class Path:
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
-        return self.points[:, :2].min(0) - self.reach, self.points[:, :2].max(0) + self.reach
+        plan = self.points[:, :2].T.copy()
+        return plan.min(1) - self.reach, plan.max(1) + self.reach
+
+    @cached_property
+    def _sides(self) -> list[float]:
+        return np.ravel(self.bounds).tolist()
 
     def near(self, other: "Path") -> bool:
-        (west, south), (east, north) = self.bounds
-        (other_west, other_south), (other_east, other_north) = other.bounds
-        return bool(west < other_east and other_west < east and south < other_north and other_south < north)
+        (west, south, east, north), (other_west, other_south, other_east, other_north) = self._sides, other._sides
+        return west < other_east and other_west < east and south < other_north and other_south < north
 
     def sample(self, values: Floats, stations: Floats) -> Floats:
         """Values per vertex, (n,) or (n, k), at other stations."""

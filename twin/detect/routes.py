@@ -1,7 +1,8 @@
 """Keeps each through route whole, whichever way its traces took at a turnout or a slip."""
 
 import cmath
-from itertools import combinations
+from functools import cache
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -16,31 +17,36 @@ LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe
 
 def straighten_routes(traces: list[Trace]) -> list[Trace]:
     """Where a trace took a turnout's branch and another came up the through route, swap their legs."""
-    traces = list(traces)
+    traces, ends_of = list(traces), cache(_ends)
+
+    @cache
+    def swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
+        swapped = (_swap(ends, other) for ends in ends_of(trace) if trace.path.near(other.path))
+        return next(filter(None, swapped), None)
+
     for _ in range(4 * len(traces)):  # each swap settles a turnout, of which a trace has two at most
-        swaps = (
-            (i, j, swapped)
-            for i, trace in enumerate(traces)
-            for j, other in enumerate(traces)
-            if i != j and trace.path.near(other.path)
-            for way in (trace, trace.reversed())
-            if (swapped := _swap(way, other))
-        )
-        if (swap := next(swaps, None)) is None:
+        swaps = ((i, j, legs) for i, j in permutations(range(len(traces)), 2) if (legs := swap(traces[i], traces[j])))
+        if (found := next(swaps, None)) is None:
             break
-        i, j, (traces[i], traces[j]) = swap
+        i, j, (traces[i], traces[j]) = found
     return traces
+
+
+def _ends(trace: Trace) -> list[list[Trace]]:
+    """Either way, the whole trace and then less of it, as it may have lost its way at the frog."""
+    return [[shortened(way, length) for length in (0, STEM / 2, STEM)] for way in (trace, trace.reversed())]
 
 
 def cross_diamonds(traces: list[Trace]) -> list[Trace]:
     """Two traces that each took a slip's curve onto the same track, from opposite sides, are one that crosses it."""
+    ways = [(trace, way) for trace in traces for way in (trace, trace.reversed())]
     for parent in traces:
         arms = []
-        for trace in traces:
-            for way in (trace, trace.reversed()) if trace is not parent and trace.path.near(parent.path) else ():
+        for trace, way in ways:
+            if trace is not parent and runs_into(way, parent):
                 offsets = parent.path.place(way.rows)[1]
                 outside = np.flatnonzero(~(abs(offsets) < way.spacing))
-                if runs_into(way, parent) and len(outside) and outside[-1] > STEM:
+                if len(outside) and outside[-1] > STEM:
                     arm = Trace(way.rows[: outside[-1] + 1])
                     arms.append((trace, arm, end_of(arm.path, LEG), offsets[outside[-1]]))
         for (first, arm, one, side), (second, other_arm, other, other_side) in combinations(arms, 2):
@@ -57,9 +63,9 @@ def cross_diamonds(traces: list[Trace]) -> list[Trace]:
     return traces
 
 
-def _swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
-    """If `trace` runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
-    ends = (shortened(trace, length) for length in (0, STEM / 2, STEM))  # it may have lost its way at the frog
+def _swap(ends: list[Trace], other: Trace) -> tuple[Trace, Trace] | None:
+    """If a trace runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
+    trace = ends[0]
     toe = next(filter(None, (find_toe(end.path, end.rows[:, RAILS] > 0, [other.path], 1.0) for end in ends)), None)
     if toe is None or trace.gauge != other.gauge:
         return None

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.rails import NOMINAL_GAUGES
 from twin.compiled import kernel
-from twin.detect import ridge
+from twin.detect import furrows, ridge
 from twin.detect.ground import heights
 from twin.detect.lines import find_lines, raised_spots
 from twin.loops import largest
@@ -23,6 +23,7 @@ NARROW, WIDE = 0.03, 0.05  # m by which two heads may stand under and over their
 MOST_CANT = 0.14  # as a slope: 180 mm on standard gauge, and a little for the scan's own tilt
 STEEPEST = 0.15  # gradient; rack railways aside, no track is steeper
 BAND, BANDS = 0.05, 100  # m, and how many of them span both sides of a rail
+FIELD_DENSITY, FIELD_HEIGHT = 20.0, 0.8  # points/m² that show the lie of the land, and m up and down that it spans
 MOST_SEEDS = 256  # in a tile
 
 SEED = (
@@ -90,7 +91,7 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
     if not _is_rail(first):
         return found
     count = section(cloud, line, (half, NOMINAL_GAUGES[-1] + HEAD_WIDTH + ridge.FLANK[1], 0.6), DENSITY / 2, points)
-    levels = _levels(points, count)
+    levels, before = _levels(points, count), found
     crest = np.empty(round((NARROW + WIDE) / ridge.BIN) + 3)
     for gauge in NOMINAL_GAUGES:
         for side in (-1.0, 1.0):
@@ -116,7 +117,14 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
             seed[USUAL_RELIEF] = min(first.relief, second.relief)
             seed[STRENGTH] = min(_strength(first), _strength(second))
             found += 1
-    return found
+    return before if found > before and in_furrows(cloud, line, half, first.across, points) else found
+
+
+@kernel
+def in_furrows(cloud: Cloud, at: NDArray, half: float, across: float, points: NDArray) -> bool:
+    """Whether the ridge `across` from a place is one of a field's."""
+    count = section(cloud, at, (half, furrows.REACH + abs(across), FIELD_HEIGHT), FIELD_DENSITY, points)
+    return furrows.is_furrowed(points, count, across)
 
 
 @kernel

@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 
 def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     """(n, 2): where each run of True starts, and one past its end."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def moving_sum(values: NDArray, reach: int) -> NDArray[np.float64]:

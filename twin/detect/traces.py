@@ -1,5 +1,6 @@
 """Runs the tracker from every seed that no trace explains yet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from ontology.rails import NOMINAL_GAUGES
 from twin.detect import tracker
 from twin.detect.path import Floats, Path
+from twin.detect.places import Places
 from twin.detect.seeds import HEAD_WIDTH, HEADING, NARROW, SPACING, STRENGTH, WIDE
 from twin.detect.series import runs
 from twin.detect.tracker import BARE, CANT_AT, CLUTTER, HEADING_AT, LENGTH, RAILS, RELIEF, SPACING_AT
@@ -19,6 +21,7 @@ SAME_SPACING = 0.2  # m; each rail is found half this far from its place, so two
 SHARED = 4.0  # m in the same place, after which two traces are one; crossing tracks part sooner
 LONGEST_BLADE = 25.0  # m over which a branch, once cut where it met its parent, may still lie that close to it
 ONE_RAIL = 7.0  # m that one rail must show, net, to carry a track past its last pair
+NEARBY = 10.0  # m; more than a step, so that a trace is near every place that lies on it
 STEPS = 32, 512  # at a time: few at first, as most seeds are false or soon meet a known trace
 
 
@@ -72,26 +75,31 @@ class Trace:
     def holds(self, points: Floats, headings: Floats, spacing: Floats | float) -> np.ndarray:
         """Which of these places lie on this trace."""
         stations, offsets, _ = self.path.place(points)
-        turn = np.sin(headings - self.path.sample(self.rows[:, HEADING_AT], stations))
-        alike = np.less(np.abs(spacing - self.spacing), SAME_SPACING)
-        return (abs(offsets) < SAME_PLACE) & (abs(turn) < SAME_WAY) & alike
+        on = (abs(offsets) < SAME_PLACE) & (np.abs(spacing - self.spacing) < SAME_SPACING)
+        if on.any():
+            on &= abs(np.sin(headings - self.path.sample(self.rows[:, HEADING_AT], stations))) < SAME_WAY
+        return on
 
 
 def trace_all(tiles: Tiles, seeds: Floats) -> list[Trace]:
     """Strongest seed first. A trace ends where the track is lost, or where it runs into an earlier one."""
     seeds = seeds[np.argsort(-seeds[:, STRENGTH], kind="stable")]
-    open_seeds = np.ones(len(seeds), bool)
+    open_seeds, seeds_at, traces_at = np.ones(len(seeds), bool), Places(seeds[:, None], NEARBY), Places([], NEARBY)
     traces: list[Trace] = []
+
+    def known(rows: Floats) -> list[Trace]:
+        return [traces[i] for i in traces_at.around(rows)]
+
     for i, seed in enumerate(seeds):
         if not open_seeds[i]:
             continue
-        ahead = _one_way(tiles, seed, False, traces)
-        behind = _one_way(tiles, seed, True, [*traces, *_as_trace(ahead)])
+        ahead = _one_way(tiles, seed, False, known, [])
+        behind = _one_way(tiles, seed, True, known, _as_trace(ahead))
         for trace in _as_trace(np.vstack([_turned(behind), ahead])):
+            traces_at.add(len(traces), trace.rows)
             traces.append(trace)
-            low, high = trace.path.bounds
-            near = np.flatnonzero(open_seeds & ((seeds[:, :2] > low) & (seeds[:, :2] < high)).all(1))
-            open_seeds[near] = ~trace.holds(seeds[near], seeds[near, HEADING], seeds[near, SPACING])
+            near = seeds_at.around(trace.rows)
+            open_seeds[near] &= ~trace.holds(seeds[near], seeds[near, HEADING], seeds[near, SPACING])
     return traces
 
 
@@ -111,24 +119,28 @@ def without_doubles(traces: list[Trace]) -> list[Trace]:
     return kept
 
 
-def _one_way(tiles: Tiles, seed: Floats, backwards: bool, known: list[Trace]) -> Floats:
+def _one_way(
+    tiles: Tiles, seed: Floats, backwards: bool, known: Callable[[Floats], list[Trace]], own: list[Trace]
+) -> Floats:
+    """`known` gives the earlier traces near some rows. `own` is what this one has so far, as a loop meets itself."""
     filtered = tracker.start(seed, backwards)
+    done: list[Floats] = []
     rows, steps = np.empty((0, len(tracker.STEP_ROW))), STEPS[0]
     while True:
         more = tracker.follow(tiles.cloud(), *filtered, steps)
-        first = max(len(rows) - round(SHARED / tracker.STEP[0]), 0)
-        behind, rows = rows[:first], np.vstack([rows, more])
-        met = _meeting(rows[first:], seed[SPACING], [*known, *_as_trace(behind)])  # a loop meets itself
-        if met is not None:
-            return rows[: first + met]
-        if len(more) < steps:
-            return rows
+        rows = np.vstack([rows, more])
+        met = _meeting(rows, seed[SPACING], [*known(rows), *own])
+        if met is not None or len(more) < steps:
+            return np.vstack([*done, rows[:met]])
+        behind, rows = np.split(rows, [-round(SHARED / tracker.STEP[0])])
+        done.append(behind)
+        own = [*own, *_as_trace(behind)]
         steps = min(2 * steps, STEPS[1])
 
 
 def _meeting(rows: Floats, spacing: float, known: list[Trace]) -> int | None:
     """The first row from which `rows` stay on a known trace for SHARED metres."""
-    if len(rows) < 2:
+    if len(rows) < 2 or not known:
         return None
     path, on = Path(rows[:, :3]), np.zeros(len(rows), bool)
     for trace in known:

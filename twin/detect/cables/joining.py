@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from twin.detect.cables.arcs import Arcs, Complexes, Ints, fit_arcs, meeting, plan
-from twin.detect.cables.places import Places
 from twin.detect.cables.spans import part
 from twin.detect.cables.tracing import LONG
 from twin.detect.chains import chains, match
 from twin.detect.path import Floats
+from twin.detect.places import Places
 
 LONGEST_HIDDEN = 45.0  # m; a motorway bridge hides this much from the air, and little more fits in a span
 NEAR, BRIDGE = 2.0, 2.0  # m, and times its own length, that a piece may be carried on by

@@ -8,8 +8,8 @@ import numpy as np
 
 from ontology.findings import Finding
 from twin.detect.cables.arcs import Ints, plan
-from twin.detect.cables.places import Places
 from twin.detect.path import Floats
+from twin.detect.places import Places
 
 HOLDERS = "Pole", "Arm", "Beam"
 HELD = 1.2  # m from a support to its holder's surface: an insulator or a bracket, which a scan may not show

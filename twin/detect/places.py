@@ -13,10 +13,14 @@ class Places:
     """Finds the things that have a point within `reach` of a place, and some a little farther."""
 
     def __init__(self, things: Iterable[Floats], reach: float) -> None:
-        self._reach, self._things = reach, defaultdict(list)
+        self._reach = reach
+        self._things: dict[complex, list[int]] = defaultdict(list)
         for i, points in enumerate(things):
-            for square in self._squares(points):
-                self._things[square].append(i)
+            self.add(i, points)
+
+    def add(self, number: int, points: Floats) -> None:
+        for square in self._squares(points):
+            self._things[square].append(number)
 
     def around(self, points: Floats) -> list[int]:
         steps = product(self._squares(points), (-1, 0, 1), (-1j, 0, 1j))
