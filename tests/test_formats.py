@@ -123,6 +123,11 @@ def test_a_line_of_900_km_in_one_file_keeps_its_ends(tmp_path):
     assert_allclose(read(write_ply(tmp_path / "a.ply", points))[1], points, rtol=0, atol=1e-6)
 
 
+def test_a_scan_far_from_the_others_is_not_lost_as_strays(tmp_path):
+    path = write_e57(tmp_path / "a.e57", cartesian(cloud(20_000)), cartesian(cloud(15_000) - ORIGIN))
+    assert "has points at both (" in refusal(path)
+
+
 @pytest.mark.parametrize("name", ["a.e57", "little.ply", "text.ply", "compressed.pcd", "text.pcd"])
 def test_32_bit_floats_are_refused_at_map_coordinates_and_read_near_the_origin(tmp_path, name):
     message = refusal(write(tmp_path, name, cloud().astype("f4")))
@@ -335,3 +340,23 @@ def test_files_of_other_writers_agree_with_other_readers(shared):
         survey, points = read(path)
         assert_allclose(points, readers[path.suffix](path), rtol=0, atol=0.00006, err_msg=path.name)
         assert (len(fields_of(path)), survey.crs) == (len(points), None)
+
+
+def test_las_files_of_other_writers_are_in_the_units_that_they_state(shared):
+    units = {
+        "laspy_1_4_w_evlr.laz": US_FOOT,
+        "laspy_file_with_both_wkt_and_geotiff_vlrs.las": US_FOOT,
+        "pdal_1.2-with-color.copc.laz": (1, 1, US_FOOT),
+        "pdal_autzen_trim.laz": 0.3048,
+        "pdal_test1_4.las": US_FOOT,
+    }
+    for path in (shared / "real/formats").glob("*.la[sz]"):
+        if "no-points" in path.name:
+            assert "holds no points" in refusal(path)
+            continue
+        scan, (survey, points) = laspy.read(path), read(path)
+        expected = scan.xyz[~np.isin(scan.classification, (7, 18))] * units.get(path.name, 1)
+        if "4326" in path.name:
+            way = pyproj.Transformer.from_crs(4326, survey.crs.epsg, always_xy=True)
+            expected = np.column_stack(way.transform(*expected.T))
+        assert_allclose(points, expected, rtol=0, atol=1e-5, err_msg=path.name)

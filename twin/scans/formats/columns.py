@@ -20,6 +20,7 @@ STEP = 1e-4  # m, a fifth of the tiles' own; 32 bits then reach 214 km either wa
 DEGREE_STEP = 1e-9  # degrees, which is as fine
 REACH = 2**31 - 1  # steps either side of the file's middle
 ROOM = 4  # times the reach of the sample that the lattice must have, or else it is made ten times coarser
+MOST_STRAYS = 10_000  # in a run; more points beyond the lattice are a part of the scan, which must not be lost
 FARTHEST = 1e12  # in any unit; writers mark a missing point with such numbers
 STEEPEST = 50  # times its width that a scan may be high; in degrees across and metres up, it is hundreds
 SAMPLE_POINTS = 4096
@@ -112,6 +113,11 @@ class ColumnFile(ScanFile):
                     xyz[some, axis] = np.rint(steps, out=steps)
                     lost[some] |= ~(np.abs(steps, out=steps) <= REACH)
         xyz[lost] = 0
+        if np.count_nonzero(lost) > MOST_STRAYS:
+            far = placed({name: run[name][lost] for name in AXES})
+            if len(far := far[far.any(axis=1)]) > MOST_STRAYS:
+                here, there = (f"({x:.0f}, {y:.0f})" for x, y, _ in (self.offsets, far[0]))
+                raise RailtwinError(f"{self.path}: has points at both {here} and {there}; save each place by itself")
         return lost
 
 
