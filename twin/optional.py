@@ -14,7 +14,6 @@ PACKAGES = {  # where the name to install is not the name to import
     "dask": '"dask[distributed]"',
     "distributed": '"dask[distributed]"',
     "lzf": "python-neo-lzf",
-    "lzf": "python-neo-lzf",
     "sklearn": "scikit-learn",
 }
 SYSTEM_PACKAGES = {  # of Debian and Ubuntu
