@@ -100,7 +100,8 @@ def _amdahl(scans: Path, one: float, sample_one: float, two: float, sample_two: 
     """From the seconds that the scans and the sample took, with one worker and with two."""
     yield f"Two workers are {one / two:.2f} times as fast as one: by Amdahl's law, {_serial(one, two):.0%} is serial."
     points, few = points_in(scans), points_in(SAMPLE)
-    if points < 2 * few or one <= sample_one:
+    if points < 10 * few or one <= sample_one:
+        yield "At this scale the start-up hides the work, so there is no estimate for a long line."
         return
     share = _serial(one - sample_one, two - sample_two)
     yield f"Less the sample's time, which is mostly start-up and does not grow with the line, {share:.0%} is serial."
