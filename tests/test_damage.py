@@ -30,6 +30,7 @@ def test_damage_of_every_kind_gives_no_traceback_crash_or_hang(tmp_path):
         ('"epsg": 25832', '"epsg": 258'),
         ('"epsg"', '"epsf"'),
         ('"number": 1', '"number": 7'),
+        ('"settings": {}', '"settings": {"step": 1e999}'),
         ("line.laz", "\\ud800"),
     ],
 )

@@ -18,7 +18,7 @@ from ontology.guard import RefusalError
 from ontology.rules import check_rules, read_source
 from ontology.texts import DEEPEST, STEP, TOML, TURTLE, too_deep
 from twin.compare.meshes import read_mesh
-from twin.compare.visibility import read_path
+from twin.compare.visibility import ScannerPath, read_path
 from twin.config import read_config
 from twin.corrections import read_corrections
 from twin.learn.model import FORMAT, read_model
@@ -73,6 +73,11 @@ def test_a_scanner_path_is_the_same_however_it_is_written(saved, text):
     assert read_path(saved("path.txt", text)).tolist() == ROWS
 
 
+def test_a_long_path_without_times_takes_no_more_memory(saved, monkeypatch):
+    monkeypatch.setitem(read_path.__globals__, "MOST_PLACES", 1000)
+    assert ScannerPath(saved("path.txt", "0 0 0\n900000 0 0\n"))._tree.data[-2:, 0].tolist() == [899_100, 900_000]
+
+
 def test_a_fourth_column_with_another_name_is_no_time(saved):
     assert read_path(saved("path.csv", "x,y,z,heading\n1,2,3,90\n")).tolist() == [[1, 2, 3]]
 
@@ -83,6 +88,8 @@ def test_a_fourth_column_with_another_name_is_no_time(saved):
         "# name,x,y,z\n#12,1.5,2.25,3\n# a remark, with a comma\n",
         "sep=;\nPoint ID;E;N;H\n#12;1,5;2,25;3\n",
         'Name,"Easting\n(m)","Northing\n(m)",z_m\n#12,"1,5","2,25",3\n',
+        "No,name,x,y,z\n#1,#12,1.5,2.25,3\n",
+        "x,y,z,name\n#7,7,7,dropped\n1.5,2.25,3,#12\n",
         "name  x    y     z\n#12   1.5  2.25  3  \n",
     ],
 )
@@ -96,6 +103,7 @@ def test_control_points_are_the_same_however_they_are_written(saved, text):
         (read_places, "x;y\n512.230;5.402.671\n", "line 2: 512.230 may be decimals or thousands"),
         (read_places, "x;y\n1,5;2,5\n1.234;7\n", "line 3: 1.234 may be decimals or thousands"),
         (read_places, 'x,y\n"512,230",7\n', "line 2: 512,230 may be decimals or thousands"),
+        (read_places, "x,y\n#REF!,7\n", "line 2: x is '#REF!'"),
         (read_places, "x,y\n1 2,7\n", "line 2: x is '1 2'"),
         (read_places, "x,y,z (ft)\n1,2,3\n", "z is in ft; give metres"),
         (read_places, 'x,y,name\n1,2,"M 1\n3,4,M 2\n', "line 2: opens a quote that is never closed"),

@@ -23,6 +23,7 @@ AXES = {
 OTHER_UNITS = ("mm", "cm", "km", "ft", "feet", "usft", "ftus", "deg", "°")
 PLAIN = re.compile(r"[-+]?(?:\d+\.?|\d*([.,])\d+)(?:[eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?\d{1,3}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
+SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{4,}")
 EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand times what it seems
 
 
@@ -136,8 +137,9 @@ class Sheet:
         first, x = row[0] if row else "", self.cell(row, "x")
         if first.lower().rstrip(":") in ("total", "sum"):
             return False
-        if first.startswith("#") and (self.columns.get("name") != 0 or not x[-1:].isdigit()):  # a name may be #12
-            return False
+        if first.startswith("#") and not SPREADSHEET_ERROR.fullmatch(x):
+            starts_with_number = any(at == 0 for column, at in self.columns.items() if column not in ("name", "kind"))
+            return x[-1:].isdigit() and not starts_with_number  # a name may be #12
         if x[-1:].isdigit():
             return True
         return any(cell.strip("[]()") not in ("m", "s", "-", "") for cell in row) and self._columns(row) != self.columns

@@ -33,6 +33,7 @@ BENEATH = 3  # points that the other cloud must have under it
 COVER = 3  # of those that each point over it cancels: a roof or a crown outweighs the ground, and a wire does not
 TALLEST = 50.0  # m above and below a spot in which its surroundings are looked for
 PATH_STEP = 0.05  # m between the places of a path without times, of which the nearest is taken
+MOST_PLACES = 2_000_000  # which take 130 MB; on a path of over 100 km they lie farther apart
 LARGEST_PATH = 1000 * MB  # ten hours at 200 Hz are 400 MB
 LONGEST_PATH = 1e6  # m
 LATEST = 1e19  # of a time, which may be in nanoseconds since 1970
@@ -69,7 +70,8 @@ class ScannerPath:
         if not self.timed:
             from scipy.spatial import KDTree
 
-            steps = np.arange(0, along[-1] + PATH_STEP, PATH_STEP)
+            step = max(PATH_STEP, along[-1] / MOST_PLACES)
+            steps = np.arange(0, along[-1] + step, step)
             self._tree = KDTree(np.column_stack([np.interp(steps, along, axis) for axis in rows.T]))
 
     def read_times(self, scans: Scans, stem: Path, pool: Pool, progress: Progress) -> None:

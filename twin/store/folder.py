@@ -214,4 +214,6 @@ def _read_manifest(folder: Path) -> Manifest:
         NamedNode(f"{manifest.base_iri}{UUID(manifest.id)}")
         if any(epoch.number != number or not epoch.folder for number, epoch in enumerate(manifest.epochs, 1)):
             raise ValueError("the epochs are not counted from 1, or one has no folder")
+        if Manifest.model_validate_json(manifest.model_dump_json()) != manifest:
+            raise ValueError("it has a number that could not be written back")
         return manifest
