@@ -81,10 +81,9 @@ def compare(
     scans = opened(names, crs, written)
     meshes = [b, Path(b, MODEL)] if method == "c2m" and isinstance(b, str | Path) else []
     switches = method, options, local_plane, bool(path), bool(path_a), remove_outliers, register, crs
+    same_run = job_for(scans, [path, path_a, *meshes], switches)
     with (
-        drafting(
-            files, MARK.encode(), "result of compare", job_for(scans, [path, path_a, *meshes], switches)
-        ) as folder,
+        drafting(files, MARK.encode(), "result of compare", same_run) as folder,
         tempfile.TemporaryFile(dir=folder) as raster,
         pool_for(folder, workers, scheduler) as pool,
     ):
