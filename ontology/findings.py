@@ -1,7 +1,9 @@
 """What detectors hand to the rules: shapes and measured facts, with no word on what a thing is."""
 
 import uuid
+from collections.abc import Iterable
 
+import numpy as np
 from pydantic import BaseModel
 
 Point = tuple[float, float, float]
@@ -38,6 +40,20 @@ class Finding(BaseModel):
     confidence: float
     uncertainty: float  # standard deviation of its position, relative to the scan
     fact_uncertainty: dict[str, float] = {}
+
+    def moved(self, shift: Point) -> "Finding":
+        """Its places are rounded to a tenth of a millimetre."""
+
+        def moved(points: Iterable[Point]) -> list[Point]:
+            return [(x, y, z) for x, y, z in (np.reshape(list(points), (-1, 3)) + shift).round(4).tolist()]
+
+        places = {
+            "position": moved([self.position])[0],
+            "path": self.path and moved(self.path),
+            "points": dict(zip(self.points, moved(self.points.values()), strict=True)),
+            "body": [bar.model_copy(update={"axis": moved(bar.axis)}) for bar in self.body],
+        }
+        return self.model_copy(update=places)
 
 
 def track_key(index: int) -> str:

@@ -76,8 +76,9 @@ def test_any_format_unit_and_order_gives_the_same_twin(scan, reference, tmp_path
     assert_same(twin.build(scans, tmp_path / "線路", crs=crs).assets, reference.assets)
 
 
-def test_the_scene_at_the_origin_is_the_scene_on_the_map(scan, reference, tmp_path):
-    shift = (scan.xyz.mean(axis=0) / TILE).round() * (TILE, TILE, 0)  # whole tiles, so that only precision can tell
+@pytest.mark.parametrize("aside", [(0, 0, 0), (13.007, -1234.5, -800.25)])
+def test_the_scene_at_the_origin_is_the_scene_on_the_map(scan, reference, tmp_path, aside):
+    shift = scan.xyz.mean(axis=0).round() + aside
     local = twin.build(write_ply(tmp_path / "a.ply", scan.xyz - shift), tmp_path / "twin")
     assert local.manifest.crs is None
     assert_same(local.assets, reference.assets, 0.000101, shift)  # the last digit that a twin keeps

@@ -41,6 +41,20 @@ def test_neither_order_nor_chunks_change_even_a_thinned_look_up(seed, chunks):
     assert 180 < len(found[0]) / 16 < 260
 
 
+@QUICK
+@given(st.integers(0, 1000), st.tuples(*[st.integers(-(10**9), 10**9)] * 2, st.integers(-(10**6), 10**6)))
+def test_a_move_changes_no_number_of_a_thinned_look_up(seed, millimetres):
+    points = np.random.default_rng(seed).integers(0, (50_000, 40_000, 2000), (40_000, 3))
+    found = []
+    for moved in (points, points + millimetres):
+        with tiles_of(moved / 1000) as (tiles, _):
+            assert tiles.counts.sum() == len(points)
+            assert np.allclose(tiles.origin, moved.min(0) / 1000, 0, 1e-8)
+            found.append(look_up(tiles.local(), (30.0, 30.0, 1.0), 0.4, (9.0, 9.0, 3.0), 10.0))
+    assert len(found[0]) > 1000
+    assert np.array_equal(*found)
+
+
 def test_far_strays_and_non_numbers_cost_no_tile():
     points = np.random.default_rng(0).uniform(1, 9, (1000, 3)) + np.array([500_000, 5_400_000, 0])
     with tiles_of(points) as (clean, _), tiles_of(points, [(0, 0, 0), (1e30, 1, 1), (np.nan, 1, 1)]) as (dirty, _):

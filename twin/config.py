@@ -8,9 +8,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from ontology.texts import read_bytes
+from twin.options import MAX_WORKERS
 from twin.toml_files import LARGEST_SETTINGS, File, Table, Text, parse_toml
-
-MAX_WORKERS = 1024
 
 
 def _day(given: Any) -> datetime.date:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+MAX_WORKERS = 1024
+
 
 @dataclass
 class Options:

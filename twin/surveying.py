@@ -57,11 +57,12 @@ def surveying(
     ):
         hashing = drivers.submit(survey.sources, pool)
         tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
-        measured = [track.rounded_to(survey.resolution) for track in find_tracks(tiles, pool, progress)]
-        site = Site(tiles, measured, pool)
-        findings = [*find_junctions(measured), *find_lineside(site, drivers, progress)]
+        found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
+        local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
+        findings, site = [*find_junctions(found), *find_lineside(local, drivers, progress)], Site(tiles, measured, pool)
         corridor = drivers.submit(gather_corridor, site)  # beside the fitting and naming, which use one core
-        site.locate(findings)
+        local.locate(findings)
+        findings = [finding.moved(tiles.origin) for finding in findings]
         if learner:
             learner.tell(findings, site, scratch, progress)
         sources = hashing.result()

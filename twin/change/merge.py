@@ -42,7 +42,9 @@ def update(twin_id: str, epoch: int, before: Assets, evidence: Evidence, seen: A
 
     Raises RailtwinError if the survey lies somewhere else altogether.
     """
-    tiles = np.array([tile_corner(key) for key in site.tiles.keys.tolist()]).reshape(-1, 2) + TILE / 2
+    tiles = (
+        np.array([tile_corner(site.tiles.origin, key) for key in site.tiles.keys.tolist()]).reshape(-1, 2) + TILE / 2
+    )
     lines = _within_survey([np.array(track.centreline) for track in before.tracks], tiles)
     registered = register(before, seen)
     seen = moved(seen, registered.registration)

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ontology.errors import RailtwinError
-
-MAX_WORKERS = 1024
+from twin.options import MAX_WORKERS
 
 
 def _check_workers(workers: int | None) -> int | None:

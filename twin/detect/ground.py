@@ -20,7 +20,7 @@ def heights(points: NDArray[np.float32], count: int, half: float) -> NDArray[np.
     # An opening takes off what is narrow and keeps slopes and steps.
     under = _extreme(_extreme(_low(points[2], cells, side), side, 1.0), side, -1.0)
     above = np.empty(count, np.float32)
-    sums, counts = np.zeros(side * side, np.float32), np.zeros(side * side, np.float32)
+    sums, counts = np.zeros(side * side), np.zeros(side * side)  # 64 bits, so that the points' order does not tell
     for i in range(count):
         cell = cells[i]
         east, north = (points[0, i] + half) / GRID % 1 - 0.5, (points[1, i] + half) / GRID % 1 - 0.5

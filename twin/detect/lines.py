@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.compiled import kernel
+from twin.detect.series import TIE_BREAKERS
 
 LOWEST, HIGHEST = 0.055, 0.33  # m above the ground: a buried or smeared rail, and a tall one over sunken ballast
 CLEAR = 1.0  # m; a spot with points above a rail's height and under this is a plant, a fence or a wall
@@ -27,7 +28,7 @@ def raised_spots(points: NDArray[np.float32], above: NDArray[np.float32], half: 
             spot = int((points[1, i] + half) / SPOT) * side + int((points[0, i] + half) / SPOT)
             if above[i] > HIGHEST:
                 blocked[spot] = True
-            elif best[spot] < 0 or above[i] > above[best[spot]]:
+            elif best[spot] < 0 or _rank(points, above, i) > _rank(points, above, best[spot]):
                 best[spot] = i
     spots, count = np.empty((side * side, 3)), 0
     for spot in range(side * side):
@@ -36,6 +37,11 @@ def raised_spots(points: NDArray[np.float32], above: NDArray[np.float32], half: 
                 spots[count, axis] = points[axis, best[spot]]
             count += 1
     return spots[:count]
+
+
+@kernel
+def _rank(points: NDArray[np.float32], above: NDArray[np.float32], i: int) -> float:
+    return above[i] + TIE_BREAKERS[0] * points[0, i] + TIE_BREAKERS[1] * points[1, i]
 
 
 @kernel

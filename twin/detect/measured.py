@@ -60,6 +60,9 @@ class MeasuredTrack:
         one_rail = max(step**2 - FINE_STEP**2, 0) / 12
         return replace(self, sigma=np.sqrt(self.sigma**2 + one_rail * np.array([0.5, 0.5, 2, 2])))
 
+    def moved(self, shift: tuple[float, float, float]) -> "MeasuredTrack":
+        return replace(self, centreline=self.centreline + shift)
+
     def reversed(self) -> "MeasuredTrack":
         return replace(self, cant=-self.cant).take(slice(None, None, -1))
 

@@ -10,7 +10,7 @@ from twin.detect.guide import Guide, gather
 from twin.detect.head_search import ABOVE, BOTH, search
 from twin.detect.path import Floats
 from twin.detect.seeds import HEAD_WIDTH
-from twin.detect.series import moving_sum
+from twin.detect.series import along_first, moving_sum
 from twin.detect.smoother import STEP, Smoother, unrolled
 from twin.scans.cloud import Cloud
 
@@ -76,7 +76,7 @@ def pairs(guide: Guide, stretch: slice, gauge: smoother.Model = smoother.GAUGE) 
 def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stretch: slice) -> Rails:
     """`rails` is both of guide.rail, and `clearance` (2, n) each one's distance to another track's."""
     points = [gather(cloud, rail[stretch]) for rail in rails]
-    points = [rail[np.argsort(rail[:, 0])] for rail in points]  # so that a sample does not follow the files' order
+    points = [rail[along_first(rail.T)] for rail in points]  # so that a sample does not follow the files' order
     smoothers, count = pairs(guide, stretch), len(guide.cant[stretch])
     axes = np.zeros((2, 3, count))
     start = search(points, guide.open[stretch] & (clearance[:, stretch] > CLEAR))

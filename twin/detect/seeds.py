@@ -11,7 +11,7 @@ from twin.detect import furrows, ridge
 from twin.detect.ground import heights
 from twin.detect.lines import find_lines, raised_spots
 from twin.loops import largest
-from twin.scans.cloud import TILE, Cloud, box, tile_corner
+from twin.scans.cloud import TILE, Cloud, box, tile_corner, tile_level
 
 PATCH = TILE / 4  # m; in half of this a 190 m curve strays 4 cm from its tangent
 HALO = 0.5  # m around a patch, so that its rim has ground on both sides
@@ -46,12 +46,12 @@ X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, USUAL_R
 @kernel
 def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
     """The seeds in one tile. Rows as in SEED."""
-    west, south = tile_corner(key)
+    (west, south), z = tile_corner(cloud.origin, key), tile_level(cloud, key)
     points, seeds, found = np.empty((3, 1 << 19), np.float32), np.empty((MOST_SEEDS, len(SEED))), 0
     half = PATCH + HALO
     for quarter in range(4):
         x, y = west + PATCH * (1 + quarter % 2 * 2), south + PATCH * (1 + quarter // 2 * 2)
-        count = box(cloud, (x, y, 0.0), 0.0, (half, half, np.inf), DENSITY, points)
+        count = box(cloud, (x, y, z), 0.0, (half, half, np.inf), DENSITY, points)
         if count < SPARSEST * PATCH**2:
             continue
         spots = raised_spots(points, heights(points, count, half), half)
@@ -66,7 +66,7 @@ def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
             else:
                 continue
             for line in lines:
-                line[X], line[Y] = line[X] + x, line[Y] + y
+                line[X], line[Y], line[Z] = line[X] + x, line[Y] + y, line[Z] + z
                 if abs(line[GRADIENT]) < STEEPEST:
                     found = _pair(cloud, line, reach * PATCH, points, seeds, found)
     return seeds[:found]

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+TIE_BREAKERS = np.array([3.1e-9, 1.7e-9])  # too slight to move a point past another that lies farther along
+
 
 def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     """(n, 2): where each run of True starts, and one past its end."""
@@ -18,3 +20,8 @@ def moving_sum(values: NDArray, reach: int) -> NDArray[np.float64]:
     sums[..., reach + 1 : reach + 1 + count] = values
     np.cumsum(sums, axis=-1, out=sums)
     return sums[..., 2 * reach + 1 :] - sums[..., :count]
+
+
+def along_first(points: NDArray[np.float32]) -> NDArray[np.intp]:
+    """The order of points (3, n) by their first row. The others break ties, so that the order given does not tell."""
+    return np.argsort(points[0] + TIE_BREAKERS[0] * points[1] + TIE_BREAKERS[1] * points[2])

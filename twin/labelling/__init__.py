@@ -70,7 +70,7 @@ def write_classified(
         reader, corners = Reader(files, spool, shutil.disk_usage(path.parent).free), list[Floats]()
 
         places = _places(reader, files, ways, corners, lambda done: progress("Finding the ground", done, total))
-        with tiled(places, path.parent, pool) as tiles:
+        with tiled(places, path.parent, pool, on_the_map=True) as tiles:
             ground = stack.enter_context(terrain(tiles, path.parent, pool))
         known = solids(assets, epoch.settings.get("noise_on_rails") or 0.0)
         header = layout.header

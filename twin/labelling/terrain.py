@@ -62,7 +62,7 @@ def terrain(tiles: Tiles, folder: Path, pool: Executor) -> Iterator[Terrain]:
 
 
 def _tile_bands(tiles: Tiles, tile: int) -> Bands:
-    west, south = tile_corner(tiles.keys[tile])
+    west, south = tile_corner(tiles.origin, tiles.keys[tile])
     centre, room, count = (west + TILE / 2, south + TILE / 2, 0.0), FIRST_ROOM // 4, FIRST_ROOM
     while count > room / 2:  # `box` stops short of a full array
         room *= 4

@@ -1,7 +1,8 @@
 """A survey's points, packed and ordered by place, and the one look-up that detectors use.
 
-A point is 64 bits: x and y within its tile and z, on a half-millimetre grid. A tile's points are ordered by cell,
-and a cell's by a hash, so that the start of a cell is an even sample that does not depend on the files' order.
+A point is 64 bits: x and y within its tile and z over the tile's level, on a half-millimetre grid. A tile's points are
+ordered by cell, and a cell's by a hash, so that the start of a cell is an even sample. The tiles are laid from the
+survey's own corner, so that sample depends neither on the files' order nor on where the survey lies on the map.
 """
 
 import math
@@ -23,14 +24,20 @@ SIDE = 1 << SIDE_BITS  # cells along a tile
 WITHIN = (1 << TILE_BITS) - 1
 KEY_BITS = 24  # a tile's key is its column and row, each this wide: 275,000 km either way
 SHARES = 16  # a cell can be sampled in sixteenths
+HEAD = 2 + SIDE * SIDE // 2  # words before a tile's points
 EVERY_POINT = 1e9  # a density, in points/m², that thins nothing
+
+Place = tuple[float, float, float]
 
 
 class Cloud(NamedTuple):
+    """In `words`, a tile is its level in UNITs, each cell's first point (SIDE² + 1 halves of a word), and its points."""
+
+    origin: Place  # of the tile in column and row 0, and of heights
     keys: NDArray[np.int64]  # of the tiles, rising
-    starts: NDArray[np.int64]  # each tile's first point
-    cells: NDArray[np.uint32]  # (tiles, SIDE² + 1): each cell's first point within its tile
-    points: NDArray[np.int64]
+    starts: NDArray[np.int64]  # each tile's first word
+    words: NDArray[np.int64]
+    halves: NDArray[np.uint32]  # the same memory
 
 
 @kernel
@@ -40,9 +47,15 @@ def tile_key(column: int, row: int) -> int:
 
 
 @kernel
-def tile_corner(key: int) -> tuple[float, float]:
+def tile_corner(origin: Place, key: int) -> tuple[float, float]:
     half = 1 << (KEY_BITS - 1)
-    return ((key >> KEY_BITS) - half) * TILE, ((key & ((1 << KEY_BITS) - 1)) - half) * TILE
+    return origin[0] + ((key >> KEY_BITS) - half) * TILE, origin[1] + ((key & ((1 << KEY_BITS) - 1)) - half) * TILE
+
+
+@kernel
+def tile_level(cloud: Cloud, key: int) -> float:
+    """The mean height of its points."""
+    return cloud.origin[2] + cloud.words[cloud.starts[find_key(cloud.keys, key)]] * UNIT
 
 
 @kernel
@@ -63,7 +76,7 @@ def share_of(point: int) -> int:
 @kernel
 def box(
     cloud: Cloud,
-    centre: tuple[float, float, float],
+    centre: Place,
     heading: float,
     half: tuple[float, float, float],
     density: float,
@@ -73,7 +86,8 @@ def box(
 
     The rows are along, left and up from the centre. Cells denser than `density` points/m² are thinned to about that.
     """
-    x, y, z = centre
+    x, y, z = centre[0] - cloud.origin[0], centre[1] - cloud.origin[1], centre[2] - cloud.origin[2]
+    words, halves, start, rise = cloud.words, cloud.halves, 0, 0.0
     cos, sin = math.cos(heading), math.sin(heading)
     reach_x, reach_y = half[0] * abs(cos) + half[1] * abs(sin), half[0] * abs(sin) + half[1] * abs(cos)
     margin = CELL / 2 * (abs(cos) + abs(sin))
@@ -86,19 +100,22 @@ def box(
             key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
             if key != last_key:
                 last_key, tile = key, find_key(cloud.keys, key)
+                if tile >= 0:
+                    start = cloud.starts[tile]
+                    rise = words[start] * UNIT - z
             if tile < 0:
                 continue
-            cell = (row & (SIDE - 1)) * SIDE + (column & (SIDE - 1))
-            first, last = cloud.starts[tile] + cloud.cells[tile, cell], cloud.starts[tile] + cloud.cells[tile, cell + 1]
-            shares = SHARES * density * CELL * CELL / max(last - first, 1)
+            cell = 2 * start + 2 + (row & (SIDE - 1)) * SIDE + (column & (SIDE - 1))
+            first, last = start + HEAD + halves[cell], start + HEAD + halves[cell + 1]
+            shares = math.ceil(min(SHARES * density * CELL * CELL / max(last - first, 1), SHARES))
             corner_x, corner_y = (column >> SIDE_BITS) * TILE - x, (row >> SIDE_BITS) * TILE - y
-            for i in range(first, min(last, first + out.shape[1] - count)):
-                point = cloud.points[i]
+            for i in range(np.uint64(first), np.uint64(min(last, first + out.shape[1] - count))):
+                point, at = words[i], np.uint64(count)  # an unsigned index is not checked for its sign
                 if share_of(point) >= shares:
                     break
                 dx, dy = corner_x + (point & WITHIN) * UNIT, corner_y + ((point >> TILE_BITS) & WITHIN) * UNIT
-                along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, (point >> 2 * TILE_BITS) * UNIT - z
-                out[0, count], out[1, count], out[2, count] = along, left, up
+                along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, (point >> 2 * TILE_BITS) * UNIT + rise
+                out[0, at], out[1, at], out[2, at] = along, left, up
                 count += (abs(along) <= half[0]) & (abs(left) <= half[1]) & (abs(up) <= half[2])
     return count
 

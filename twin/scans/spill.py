@@ -1,4 +1,4 @@
-"""The first of tiling's two passes: points packed and written as they are read, each chunk grouped by tile."""
+"""The first of tiling's two passes: points packed and written as they are read, each chunk grouped by tile of the map."""
 
 import math
 import mmap
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from twin.compiled import kernel
 from twin.scans.chunk import Chunk
-from twin.scans.cloud import TILE_BITS, UNIT, pack, tile_key
+from twin.scans.cloud import TILE_BITS, UNIT, WITHIN, pack, tile_key
 
 FARTHEST = 1e8  # m from the origin; map grids with a zone prefix reach 6e7, and anything farther is a stray
 HIGHEST = 1e6  # m up or down, likewise
 PAGE = 512  # words of 8 bytes. Machines that share a file must write to different pages of it
-KEY, START, COUNT = range(3)
+KEY, START, COUNT, WEST, SOUTH, LOW, COLUMNS = range(7)
 
 
 class Written(NamedTuple):
@@ -32,17 +32,18 @@ class Written(NamedTuple):
 
 
 class Spilled(NamedTuple):
-    runs: NDArray[np.int64]  # (n, 3): KEY, START and COUNT of each run of points in one tile
+    runs: NDArray[np.int64]  # a row for each run of points in one tile. WEST, SOUTH and LOW are its least x, y and z
     written: list[Written]
     given: int  # points, with those that are astray
 
 
 def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
     """Into a file that exists, from its word `start` on."""
-    runs, written, given = [np.empty((0, 3), np.int64)], [], 0
+    runs, written, given = [np.empty((0, COLUMNS), np.int64)], [], 0
     for chunk in chunks:
         points, keys, counts = _group(chunk.xyz, chunk.scale, chunk.offset)
-        runs.append(np.column_stack([keys, start + np.cumsum(counts) - counts, counts]))
+        firsts = np.cumsum(counts) - counts
+        runs.append(np.column_stack([keys, start + firsts, counts, _corners(points, firsts, counts)]))
         written.append(write(path, start, points))
         start, given = start + len(points), given + len(chunk.xyz)
     return Spilled(np.vstack(runs), written, given)
@@ -108,3 +109,15 @@ def _group(xyz: NDArray, scale: NDArray, offset: NDArray) -> tuple[NDArray, NDAr
         points[places[groups[i]]] = packed[i]
         places[groups[i]] += 1
     return points, keys[:used], counts[:used]
+
+
+@kernel
+def _corners(points: NDArray[np.int64], firsts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    corners = np.empty((len(firsts), 3), np.int64)
+    for run in range(len(firsts)):
+        west, south, low = WITHIN, WITHIN, points[firsts[run]]
+        for i in range(np.uint64(firsts[run]), np.uint64(firsts[run] + counts[run])):
+            west, south = min(west, points[i] & WITHIN), min(south, (points[i] >> TILE_BITS) & WITHIN)
+            low = min(low, points[i])
+        corners[run, 0], corners[run, 1], corners[run, 2] = west, south, low >> 2 * TILE_BITS
+    return corners

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.detect.path import Floats
+from twin.detect.series import along_first
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Frame, Stretch
 from twin.detect.uprights.grids import DEEPEST, KNEE, PLOT, TALLEST, VOXEL, Ints, Points
@@ -74,7 +75,7 @@ def standing_in(stretch: Stretch, cloud: Cloud, buffer: Points) -> Standing:
     grids.lowest(buffer, count, half, low)
     ground = _ground(low)
     raised = buffer[:, : grids.keep_raised(buffer, count, half, ground)]
-    points = raised.take(np.argsort(raised[0]), axis=1).astype(float)
+    points = raised.take(along_first(raised), axis=1).astype(float)
     points[2] += middle
     spine = stretch.spine
     places = np.array([points[0], points[1] - np.interp(points[0], *spine.line[:2]), points[2] - spine.up(points[0])])
