@@ -102,7 +102,7 @@ def _peak(votes: NDArray[np.float32]) -> tuple[int, int]:
         row, better = votes[angle], 0
         for edge in range(len(row) - 8):  # with no branch, this runs as vectors
             excess, variance = _contrast(row, edge)
-            better += np.int32(excess * abs(excess) > best * variance)
+            better += excess * abs(excess) > best * variance
         for edge in range(len(row) - 8 if better else 0):
             excess, variance = _contrast(row, edge)
             if excess * abs(excess) / variance > best:
@@ -111,7 +111,7 @@ def _peak(votes: NDArray[np.float32]) -> tuple[int, int]:
 
 
 @kernel
-def _contrast(row: NDArray[np.float32], first: int) -> tuple[float, float]:
+def _contrast(row: NDArray[np.float32], first: int) -> tuple[np.float32, np.float32]:
     on, beside = row[first + 3] + row[first + 4], max(row[first] + row[first + 1], row[first + 6] + row[first + 7])
     return on - beside, on + beside + np.float32(1)
 

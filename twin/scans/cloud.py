@@ -31,7 +31,7 @@ Place = tuple[float, float, float]
 
 
 class Cloud(NamedTuple):
-    """In `words`, a tile is its level in UNITs, each cell's first point (SIDE² + 1 halves of a word), and its points."""
+    """In `words`, a tile is its level in UNITs, each cell's first point (SIDE² + 1 half words), and its points."""
 
     origin: Place  # of the tile in column and row 0, and of heights
     keys: NDArray[np.int64]  # of the tiles, rising

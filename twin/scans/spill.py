@@ -1,4 +1,4 @@
-"""The first of tiling's two passes: points packed and written as they are read, each chunk grouped by tile of the map."""
+"""The first of tiling's two passes: points packed and written as they are read, grouped by tile of the map."""
 
 import math
 import mmap
