@@ -117,7 +117,8 @@ def aerial_tile(out: Path, seed: int, scale: float) -> None:
                 y = (across + rng.uniform(0, spacing, (len(lines), 1))).ravel().clip(0, side)
                 rows = (seen_from == strip) & (railway[:, 0] >= lines[0]) & (railway[:, 0] < lines[-1] + spacing)
                 points = _records(land, x, y, railway[rows], header)
-                flown = (-1) ** strip * (np.asarray(points.x) - CORNER[0]) // spacing + (points.y - CORNER[1]) / side
+                line = ((np.asarray(points.x) - CORNER[0]) // spacing).clip(*(lines[[0, -1]] / spacing).round())
+                flown = (-1) ** strip * line + (np.asarray(points.y) - CORNER[1]) / side
                 points.gps_time = tiles[0].gps_time[0] + 300 * (strip + 1) + flown * spacing / SENSORS["aircraft"].speed
                 points.point_source_id[:] = strip + 1
                 writer.write_points(points[np.argsort(points.gps_time, kind="stable")])

@@ -4,6 +4,7 @@ import re
 import sys
 import traceback
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 
 from ontology.errors import RailtwinError
@@ -57,7 +58,7 @@ def _mend(library: str, error: BaseException) -> str:
         package = SYSTEM_PACKAGES.get(unloaded[1])
         how = f"install it (on Debian or Ubuntu, `apt install {package}`)" if package else "install it"
         return f"{library}, which lacks the system library {unloaded[0]}; {how}"
-    if isinstance(error, ModuleNotFoundError) and error.name == library:
+    if (isinstance(error, ModuleNotFoundError) and error.name == library) or not find_spec(library):
         return not_installed(library)
     cause, package = " ".join(str(error).split())[:LONGEST_CAUSE], PACKAGES.get(library, library)
     return f"{library}, which fails to load ({cause}); run `pip install --force-reinstall {package}`"

@@ -94,7 +94,8 @@ def _silenced() -> Iterator[None]:
 
 
 def _ifc(path: Path, content: bytes, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    require("ifcopenshell.geom", f"{path}: reading IFC")
+    for module in ("ifcopenshell.geom", "twin.ifc_files"):
+        require(module, f"{path}: reading IFC")
     import ifcopenshell.geom
     from ifcopenshell.util import geolocation, unit
 

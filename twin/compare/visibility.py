@@ -21,6 +21,7 @@ from twin.neighbours.scans import Scans
 from twin.neighbours.search import SPARE, cylinder, nearest, point
 from twin.neighbours.store import Block
 from twin.neighbours.tree import Coordinates, Patch, patch_of
+from twin.optional import require
 from twin.progress import Progress
 from twin.scans.reader import ScanFile
 from twin.work import Pool
@@ -68,11 +69,10 @@ class ScannerPath:
         self.timed = rows.shape[1] == 4
         self._rows = rows[np.argsort(rows[:, 0], kind="stable")] if self.timed else rows
         if not self.timed:
-            from scipy.spatial import KDTree
-
+            spatial = require("scipy.spatial", f"{name}: a path without times")
             step = max(PATH_STEP, along[-1] / MOST_PLACES)
             steps = np.arange(0, along[-1] + step, step)
-            self._tree = KDTree(np.column_stack([np.interp(steps, along, axis) for axis in rows.T]))
+            self._tree = spatial.KDTree(np.column_stack([np.interp(steps, along, axis) for axis in rows.T]))
 
     def read_times(self, scans: Scans, stem: Path, pool: Pool, progress: Progress) -> None:
         extract = partial(_times, str(self.name), *self._rows[[0, -1], 0])
