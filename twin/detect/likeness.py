@@ -22,6 +22,7 @@ LEAST_PAIRED = 0.5  # share of a piece on which both rails show
 MOST_CLUTTER = 0.25  # see ridge.Ridge; turnouts stay under half of this
 LEAST_RELIEF = 0.065  # m; half of the lowest rail
 CONTRAST = 4.0  # times as many of the points on the rails are at head height as of those between them
+CHANCE = 2.0  # deviations of either count that are held against a trace: rough land gives a hundred to choose from
 SECTIONS = 48  # laid over each other to see a trace's cross-section
 SECTION_DENSITY = 300.0  # points/m²
 FEWEST_POINTS = 60  # that give a ridge a shape
@@ -32,11 +33,8 @@ CREST = 0.22, 0.115  # m; a ridge wider than the first and lower than the second
 MOUND = 0.26  # m; a wider ridge is earth, however high. Photogrammetry smears a head to 0.18
 HIGHEST_KERB = 0.16  # m
 BROAD_BEAM = 4.0  # points a metre of rail; an aircraft that gives fewer has a beam that widens a head
-FIELD_LOOK, FIELD_LOOKS, FIELD_SHARE = (
-    12.0,
-    9,
-    1 / 3,
-)  # m of a look for furrows, the most looks, and the share that tells
+FIELD_LOOK, FIELD_LOOKS = 12.0, 9  # m of a look for furrows, and the most looks
+FIELD_SHARE = 0.5  # of them. A field shows in nearly all; smeared rails and a heap of ballast make waves in a fifth
 NOTHING, RIDGES, RAILS = range(3)
 
 
@@ -95,7 +93,7 @@ def _is_field(tiles: Tiles, trace: Trace) -> bool:
         start, middle, end = path.sample(path.points, station + np.array([-0.5, 0, 0.5]) * FIELD_LOOK)
         east, north, up = end - start
         at = np.array([*middle, math.atan2(north, east), 0, up / math.hypot(east, north)])
-        votes.append(in_furrows(cloud, at, FIELD_LOOK / 2, trace.spacing / 2, points))
+        votes.append(all(in_furrows(cloud, at, FIELD_LOOK / 2, side * trace.spacing, points) for side in (0.5, -0.5)))
     return bool(np.mean(votes) >= FIELD_SHARE)
 
 
@@ -113,7 +111,9 @@ def _stands_out(outward: Floats, raised: np.ndarray) -> bool:
     on, between = abs(outward) < ridge.HEAD, outward < -ridge.FLANK[0]
     bands = (-outward[between] / ridge.HEAD).astype(int)  # guard rails raise some of them, rough ground all
     shares = (np.bincount(bands, raised[between]) / np.maximum(np.bincount(bands), 1))[bands]
-    return bool((raised & on).sum() > CONTRAST * on.sum() * (np.median(shares) if len(shares) else 0))
+    heads, share = (raised & on).sum(), np.median(shares) if len(shares) else 0
+    share += CHANCE * math.sqrt(share / max(len(shares), 1))
+    return bool(heads - CHANCE * math.sqrt(heads) > CONTRAST * on.sum() * share)
 
 
 def _shape(across: Floats, up: Floats, relief: float) -> Shape | None:

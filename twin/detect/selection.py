@@ -24,25 +24,32 @@ def choose(traces: list[Trace]) -> list[Trace]:
     """Of traces that claim the same ground, such as two tracks' inner rails, those that together explain the most."""
     traces = [t for t in traces if t.support >= SHORTEST_TRACK and t.paired[:, COUNT].sum() >= FEWEST_POINTS]
     weights = [t.support * (1 - t.clutter) * min(t.relief, FULL_RELIEF) for t in traces]
-    votes: dict[float, float] = defaultdict(float)
-    for trace, weight in zip(traces, weights, strict=True):
-        votes[trace.gauge] += weight
-    for i, trace in enumerate(traces):
-        if votes[trace.gauge] < max(votes.values()):
-            weights[i] *= OTHER_GAUGE if trace.support > 3 * SHORTEST_TRACK else 0
-    rivals: dict[int, set[int]] = {i: set() for i, weight in enumerate(weights) if weight}
+    rivals: dict[int, set[int]] = {i: set() for i in range(len(traces))}
     for i, j in combinations(rivals, 2):
         if _overlap(traces[i], traces[j]):
             rivals[i].add(j)
             rivals[j].add(i)
-    chosen, left = set(), set(rivals)
+    gauges: dict[float, set[int]] = defaultdict(set)
+    for i, trace in enumerate(traces):
+        gauges[trace.gauge].add(i)
+    # A gauge counts for what it could explain at once: false traces come in heaps that lie over each other.
+    votes = {gauge: sum(weights[i] for i in _best(own, rivals, weights)) for gauge, own in gauges.items()}
+    for i, trace in enumerate(traces):
+        if votes[trace.gauge] < max(votes.values()):
+            weights[i] *= OTHER_GAUGE if trace.support > 3 * SHORTEST_TRACK else 0
+    return [traces[i] for i in sorted(_best({i for i in rivals if weights[i]}, rivals, weights))]
+
+
+def _best(among: set[int], rivals: dict[int, set[int]], weights: list[float]) -> set[int]:
+    """The heaviest choice from each tangle of rivals."""
+    chosen, left = set(), set(among)
     while left:
         group = {min(left)}
-        while grown := set().union(*(rivals[i] for i in group)) - group:
+        while grown := (left - group) & set().union(*(rivals[i] for i in group)):
             group |= grown
         chosen |= _heaviest(group, rivals, weights)
         left -= group
-    return [traces[i] for i in sorted(chosen)]
+    return chosen
 
 
 def _heaviest(group: set[int], rivals: dict[int, set[int]], weights: list[float]) -> set[int]:

@@ -34,17 +34,15 @@ def find_cables(site: Site) -> list[Finding]:
     under = list(beneath(paths))
     _share_supports(cables, paths, under)
     lines = [cable.path for cable in cables]
-    over, beside = over_tracks(lines, site.tracks), abreast(lines, [cable.supports for cable in cables])
-    findings = []
-    for i, (cable, placed, others) in enumerate(zip(cables, over, beside, strict=True)):
-        finding = _finding(site, i, cable, paths[i], placed, under[i])
+    over, beside = list(over_tracks(lines, site.tracks)), abreast(lines, [cable.supports for cable in cables])
+    findings = list(site.pool.map(partial(_finding, site), range(len(cables)), cables, paths, over, under))
+    for i, (finding, placed, others) in enumerate(zip(findings, over, beside, strict=True)):
         links = {
             "runsOver": [track_key(track) for track in followed(placed.track)],
             "hangsAbove": [_key(other) for other in followed(under[i])],
             "supportedAbreastOf": [_key(other) for other in others],
         }
         finding.links = {name: keys for name, keys in links.items() if keys}
-        findings.append(finding)
     return findings + _hangers(site, cables, paths, under)
 
 
@@ -52,7 +50,8 @@ def _cables(site: Site) -> list[Cable]:
     """Along their axes, each the way its nearest track runs, and in the order of their middles along the tracks."""
     noise = np.median([track.noise for track in site.tracks])
     gate = float(np.clip(GATE + GATE_DEVIATIONS * noise, *GATE_RANGE))
-    fitted = (fit_cable(beads, gate) for beads in join(*trace(find_beads(site), gate), gate))
+    wires = join(*trace(find_beads(site), gate), gate, site.pool.map)
+    fitted = site.pool.map(partial(fit_cable, gate=gate), wires)
     cables = [cable for cable in fitted if cable]
     if not cables:
         return []

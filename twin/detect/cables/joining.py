@@ -1,6 +1,7 @@
 """Joins pieces of wire end to end, over supports and hidden stretches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +32,16 @@ class Ways(NamedTuple):
     costs: Floats  # in gates
 
 
-def join(long: list[Floats], short: list[Floats], gate: float) -> list[Floats]:
-    """The beads of each whole wire, in order. A short piece counts only where it carries a long one on."""
+def join(long: list[Floats], short: list[Floats], gate: float, each: Callable = map) -> list[Floats]:
+    """The beads of each whole wire, in order. A short piece counts only where it carries a long one on.
+
+    `each` is the `map` that cuts the long ones into spans.
+    """
     if not long:
         return []
     pieces = long + short
-    ways = _ways(pieces, len(long), gate)
+    cuts = [*each(partial(_supports, gate=gate), long), *[[]] * len(short)]
+    ways = _ways(pieces, cuts, len(long), gate)
     best = {}
     for k in np.argsort(-ways.costs, kind="stable"):
         a, b = ways.ends[k].tolist()
@@ -56,9 +61,13 @@ def join(long: list[Floats], short: list[Floats], gate: float) -> list[Floats]:
     return chains(joined, partner)
 
 
-def _ways(pieces: list[Floats], long: int, gate: float) -> Ways:
+def _supports(piece: Floats, gate: float) -> list[int]:
+    return list(part(piece, gate)[0][1:])
+
+
+def _ways(pieces: list[Floats], cuts: list[list[int]], long: int, gate: float) -> Ways:
     """Every way on from an end of the first `long` pieces."""
-    found = [tip for i, piece in enumerate(pieces) for tip in _tips(piece, 2 * i, gate, is_long=i < long)]
+    found = [tip for i, piece in enumerate(pieces) for tip in _tips(np.split(piece, cuts[i]), 2 * i)]
     owners, spans = np.array([end for end, _ in found]), [span for _, span in found]
     points, firsts = np.vstack(spans), np.cumsum([0] + [len(span) for span in spans[:-1]])
     arcs, tips = fit_arcs(points, np.ones(len(points)), firsts, gate / 3), plan(np.array([span[-1] for span in spans]))
@@ -86,9 +95,8 @@ def _ways(pieces: list[Floats], long: int, gate: float) -> Ways:
     return Ways(owners[pairs], (arcs.take(a[fits]), arcs.take(b[fits])), tips[pairs], places[fits], costs[fits])
 
 
-def _tips(piece: Floats, start: int, gate: float, *, is_long: bool) -> Iterator[tuple[int, Floats]]:
+def _tips(spans: list[Floats], start: int) -> Iterator[tuple[int, Floats]]:
     """For either end, its outermost spans up to the first long one: the shorter may belong to another wire."""
-    spans = np.split(piece, part(piece, gate)[0][1:]) if is_long else [piece]
     for end, inwards in (start, [span[::-1] for span in spans]), (start + 1, spans[::-1]):
         for span in inwards:
             yield end, span

@@ -45,7 +45,9 @@ class Cable:
 
 def fit_cable(beads: Floats, gate: float) -> Cable | None:
     """None for what is too short, too sparse or too loose to be called a cable."""
-    if len(beads) < 3 * FEWEST or (stations := _stations(beads))[-1] < LONG:
+    stations = _stations(beads)
+    seen = np.minimum(np.diff(stations), NODE).sum()
+    if len(beads) < 3 * FEWEST or seen < LONG:  # gaps do not count, as it is luck whether a piece grows over them
         return None
     points, weights = beads[:, :3], beads[:, WEIGHT] / beads[:, WEIGHT].mean()
     (firsts, noise), trusted = part(beads, gate), weights
@@ -61,7 +63,6 @@ def fit_cable(beads: Floats, gate: float) -> Cable | None:
         firsts = np.where(sparse | np.r_[False, sparse[:-1]], firsts, moved)
         # No wire arches. Where a fit does, it is stepping between two passes that disagree.
         firsts = np.unique(firsts[np.r_[True, held | (np.minimum(one.bend, other.bend) > -ARCH)]])
-    seen = np.minimum(np.diff(stations), NODE).sum()
     if seen < 3 * LONG and np.sqrt(np.mean(misses**2) / 2) > LOOSEST * gate:
         return None
     counts = np.diff(np.r_[fitted, len(points)])

@@ -13,6 +13,7 @@ from ontology.findings import Finding
 from twin.detect.path import Floats
 from twin.detect.site import CORRIDOR, Site
 from twin.detect.uprights.cover import BAND, Stretch
+from twin.detect.uprights.poles import TWIN
 
 SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two sightings are of one thing
 ROW = 80.0  # m, the longest span of an overhead line
@@ -64,6 +65,10 @@ def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
         if first is seen.finding:
             plan.add(first)
             kept.append(seen)
+    bearers = {id(stands_for[id(other)]) for seen in kept for other in seen.fixed_to}
+    doubles = _doubles([seen.finding for seen in kept if id(seen.finding) in bearers and seen.finding.shape == "Pole"])
+    stands_for = {key: doubles.get(id(finding), finding) for key, finding in stands_for.items()}
+    kept = [seen for seen in kept if id(seen.finding) not in doubles]
     tracks, placed = site.nearest_track(np.array([seen.finding.position for seen in kept]).reshape(-1, 3))
     kept = [kept[i] for i in np.lexsort((placed[1].round(2), placed[0].round(2), tracks))]
     numbers: Counter[str] = Counter()
@@ -78,6 +83,17 @@ def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
     findings = [seen.finding for seen in kept]
     _link_rows(site, [finding for finding in findings if float(finding.facts.get("topAboveRails", 0)) > TALL])
     return findings
+
+
+def _doubles(bearers: list[Finding]) -> dict[int, Finding]:
+    """By id, the poles that are a part of another. In foliage, one mast may give a column under each of its arms."""
+    plan, doubles = _Plan(TWIN), {}
+    for pole in sorted(bearers, key=lambda pole: -float(pole.facts.get("bareShare", 0))):
+        if barer := next(plan.near(pole), None):
+            doubles[id(pole)] = barer
+        else:
+            plan.add(pole)
+    return doubles
 
 
 def _round(finding: Finding) -> None:

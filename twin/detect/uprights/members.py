@@ -115,7 +115,7 @@ def _legs(plane: Plane, poles: list[Pole], right: float, left: float, gap: float
             (abs(top[1]) + 2 * abs(top[0]), top[1], pole)
             for top, pole in tops
             if side * top[1] > 0 and top[2] > LEG_TOP
-            if abs(top[0]) < THICK * (1.5 if pole.finding.facts.get("legs") == 2 else 1) + SKEW_STEP * abs(top[1])
+            if abs(top[0]) < THICK + pole.half_depth + SKEW_STEP * abs(top[1])
         ]
         if near:
             _, offset, pole = min(near, key=lambda leg: leg[0])

@@ -40,6 +40,11 @@ class Pole:
     finding: Finding
     head: Bar | None = None
 
+    @property
+    def half_depth(self) -> float:
+        """Along the track, with both its legs if it has two."""
+        return (self.finding.body[0].depth + (APART if self.finding.facts.get("legs") == 2 else 0)) / 2
+
     def drop_head(self) -> None:
         self.finding.body = [bar for bar in self.finding.body if bar is not self.head]
         self.finding.facts |= HEADLESS
@@ -122,6 +127,8 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     seen = min(len(set((heights // SLICE).tolist())) * SLICE / height, 1.0)
     beside = points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)]
     bare = _bare_share(beside, heights, float(head_facts["poleHeadHeight"]))
+    # A shaft that shows only in part, or is mostly grown over, may be any piece of what stands there.
+    astray = max((1 - seen) * (1 - bare) * HEAD_REACH, (1 - 2 * bare) * GRASP)
     facts: dict[str, Fact] = {
         "height": height,
         "width": float(shaft.size.max()),
@@ -145,8 +152,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
         body=[Bar(axis=axis, width=width, depth=depth, heading=heading, round=shaft.build == "round"), *head_bars],
         facts=facts | head_facts,
         confidence=seen * -math.expm1(-len(heights) / 15),
-        # A shaft that shows only in part, and among other points, may be any piece of what stands there.
-        uncertainty=math.hypot(shaft.doubt, shaft.slope_doubt * shaft.middle, (1 - seen) * (1 - bare) * HEAD_REACH),
+        uncertainty=math.hypot(shaft.doubt, shaft.slope_doubt * shaft.middle, astray),
         fact_uncertainty={
             "lean": shaft.slope_doubt,
             "leanToTrack": shaft.slope_doubt,
