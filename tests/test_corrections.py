@@ -15,6 +15,7 @@ from twins import RT, add_asset, beside, make_railway
 import twin
 from exporters.ids import global_id
 from ontology.errors import RailtwinError
+from ontology.findings import asset_id
 from ontology.rules import load_ontology
 from ontology.rules.definitions import ASSET
 from twin.store import Twin
@@ -134,6 +135,15 @@ def test_an_added_asset_that_a_survey_finds_stays_one_asset(folder):
     found = named(state.assets, "Relay room")
     assert (found.id, found.facts["height"], state.changes) == (stated.id, 2.1, [])
     assert sum(each.kind == "cabinet" for each in state.assets.objects) == 2
+
+
+def test_an_added_name_with_a_loose_accent_keeps_its_id_and_is_found_either_way(folder):
+    loose, composed = "Su\u0308d", "S\u00fcd"
+    state = corrected(folder, ADD.replace("Relay room", loose))
+    identity = asset_id(state.manifest.id, f"added: {loose.lower()}")
+    assert [twin.explain(folder, name).asset.id for name in (loose, composed)] == [identity] * 2
+    with pytest.raises(RailtwinError, match="another added asset is called"):
+        corrected(folder, ADD.replace("Relay room", loose) + ADD.replace("Relay room", composed))
 
 
 def test_a_sync_gives_out_no_name_that_the_owner_has_taken(simulated, tmp_path):

@@ -135,9 +135,19 @@ def test_toml_keys_have_any_case_but_names_keep_theirs(saved):
     assert read_recipe(saved("recipe.toml", "Trees = 8\n")).trees == 8
 
 
+def test_a_limit_in_quotes_is_that_number(saved):
+    text = '[[speeds]]\nup_to = "inf"\ncant = { alert = "150" }\ngauge = { alert = ["-2.5", "9"] }\n'
+    text += '[ballast]\nshoulder = "450"\n[outlines]\nOurs = [["1700", "400"], [1700, 3600]]\n'
+    quoted, bare = (load_limits(saved("limits.toml", each)) for each in (text, text.replace('"', "")))
+    assert (quoted.bounds, quoted.profile, quoted.criteria) == (bare.bounds, bare.profile, bare.criteria)
+    assert quoted.bounds["gauge"] == {"alert": (-2.5, 9)}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("[ballast]\nshoulder = nan", "shoulder has nan"),
+        ("[[speeds]]\nup_to = nan", "up_to has nan"),
         ("[balast]\nshoulder = 450", "did you mean 'ballast'"),
         ("[ballast]\nsholder = 450", "[ballast]: unknown key 'sholder'; did you mean 'shoulder'"),
         ("[[speeds]]\nupto = 160", "[[speeds]] number 1: unknown key 'upto'; did you mean 'up_to'"),

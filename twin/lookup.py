@@ -3,6 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from exporters.ids import global_id
 from ontology.errors import RailtwinError
@@ -56,6 +57,11 @@ class Directory:
 
 
 def fold(name: str) -> str:
+    """The same for two names that read the same."""
+    return plain(normalize("NFC", name))
+
+
+def plain(name: str) -> str:
     return " ".join(name.casefold().split())
 
 

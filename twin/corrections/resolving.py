@@ -16,7 +16,7 @@ from ontology.rules.definitions import ASSET, TRACK, Definitions
 from ontology.texts import suggestion
 from twin.corrections.adding import stated_asset, surveyed_as
 from twin.corrections.schema import Corrections
-from twin.lookup import Directory, fold
+from twin.lookup import Directory, fold, plain
 from twin.store.files import CORRECTIONS
 from twin.toml_files import entry
 
@@ -76,9 +76,10 @@ def resolve(twin: "Twin", corrections: Corrections) -> Edits:
         if asset:
             edits.classes[asset] = _class(each.class_, edits.terms, where)
             _check_reclassified(states[asset], edits.classes[asset], edits.terms, where)
+    taken: dict[str, int] = {}
     for index, add in enumerate(corrections.add):
-        where, identity = f"{file}: {entry('add', index)}", asset_id(twin.manifest.id, f"added: {fold(add.name)}")
-        if any(identity == other.id for other in edits.added):
+        where, identity = f"{file}: {entry('add', index)}", asset_id(twin.manifest.id, f"added: {plain(add.name)}")
+        if taken.setdefault(fold(add.name), index) != index:
             raise RailtwinError(f"{where}: another added asset is called {add.name!r}; give each its own name")
         edits.added.append(stated_asset(identity, add, _class(add.class_, edits.terms, where), edits.terms, where))
         _refuse_if_far(add.path or [add.position or []], twin, elsewhere, where)

@@ -12,6 +12,7 @@ from twin.toml_files import File, Number, Table, Text, parse_toml
 LARGEST_SIZE = 1000.0  # m of a body; more is a size in millimetres
 
 Name = Annotated[Text, StringConstraints(max_length=LONGEST_NAME)]
+AsTyped = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_NAME)]
 Size = Annotated[Number, Field(gt=0, le=LARGEST_SIZE)]
 Metres = Annotated[Number, Field(gt=-FARTHEST, lt=FARTHEST)]
 Place = Annotated[list[Metres], Field(min_length=3, max_length=3)]
@@ -32,7 +33,7 @@ class Delete(Table):
 
 
 class Add(Table):
-    name: Name
+    name: AsTyped  # its id comes from it, so its accents are not recomposed
     class_: Text = Field(alias="class")
     position: Place | None = None
     path: Annotated[list[Place], Field(min_length=2)] | None = None

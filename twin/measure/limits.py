@@ -1,6 +1,7 @@
 """The limits, the ballast profile and the clearance outline that apply: the shipped ones, under the owner's own."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -12,7 +13,7 @@ from ontology.errors import RailtwinError
 from ontology.inspection import QUANTITIES, Criteria, Level, Limit
 from ontology.texts import read_bytes
 from twin.detect.path import Floats
-from twin.toml_files import LARGEST_SETTINGS, Number, Table, parse_toml, with_keys
+from twin.toml_files import LARGEST_SETTINGS, Table, parse_toml, with_keys
 
 SHIPPED = Path(__file__).with_name("limits.toml")
 SPEED, OUTLINE = 120.0, "G1"  # assumed: km/h at the top of the class from 80, and the smallest of the outlines
@@ -26,17 +27,25 @@ def _family(quantity: str) -> str:
     return quantity.removesuffix("_left").removesuffix("_right")
 
 
+def _unquoted(given: Any) -> Any:
+    with suppress(ValueError):
+        return float(given) if isinstance(given, str) else given
+    return given
+
+
 def _both_ends(bound: Any) -> Any:
     """One number stands for as much either way."""
-    ends = bound if isinstance(bound, list) else [-bound, bound] if type(bound) in (int, float) else []
+    one = _unquoted(bound)
+    ends = [*map(_unquoted, bound)] if isinstance(bound, list) else [-one, one] if type(one) in (int, float) else []
     if len(ends) != 2 or any(type(end) not in (int, float) for end in ends):
-        raise ValueError("write a number such as 2.5, or [low, high], without quotes")
+        raise ValueError("write a number such as 2.5, or [low, high]")
     if not ends[0] < ends[1]:
         raise ValueError("a low limit is not under its high one; write [low, high], or one number above 0")
     return ends
 
 
 FAMILIES = list(dict.fromkeys(map(_family, QUANTITIES)))
+Number = Annotated[float, Field(strict=True), BeforeValidator(_unquoted)]  # each use bounds it, which keeps NaN out
 Size = Annotated[Number, Field(ge=0, le=2000)]
 Ends = Annotated[tuple[float, float], BeforeValidator(_both_ends)]
 Bounds = Annotated[dict[Level, Ends], BeforeValidator(lambda table: with_keys(table, LEVELS))]
