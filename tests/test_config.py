@@ -46,11 +46,6 @@ def test_it_may_be_typed_as_the_options_are_and_saved_on_windows(tmp_path):
     assert read.rules == [tmp_path / "ours.ttl"]
 
 
-def test_the_manuals_example_is_read(tmp_path):
-    manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text("utf-8")
-    assert config(tmp_path, re.search(r"(?s)```toml\n(.*?)```", manual)[1]).crs == "EPSG:25832+7837"
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [

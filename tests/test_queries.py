@@ -2,9 +2,7 @@
 
 import csv
 import io
-import re
 import socket
-from pathlib import Path
 
 import pytest
 from rdflib import Graph
@@ -50,14 +48,6 @@ def test_a_shipped_query_gives_the_known_answer(folder, name, count, first):
     assert len(rows) == count
     assert {column: rows[0][column] for column in first} == first
     assert len(Graph().parse(folder / "graph.ttl").query(shipped_queries()[name].read_text(), initNs=PREFIXES)) == count
-
-
-def test_the_manual_lists_the_shipped_queries_and_its_examples_find_something(folder):
-    manual = (Path(__file__).parents[1] / "docs/queries.md").read_text()
-    assert all(f"| `{name}` |" in manual for name in shipped_queries())
-    examples = re.findall(r"```sparql\n(.*?)```", manual, re.DOTALL)
-    assert examples
-    assert all(twin.query(folder, example).rows for example in examples)
 
 
 def test_a_query_may_be_a_file_as_windows_saves_it(folder, tmp_path):

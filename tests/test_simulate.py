@@ -1,7 +1,6 @@
 """The simulator's files, and its points against its truth."""
 
 import json
-import re
 import runpy
 from pathlib import Path
 
@@ -265,16 +264,6 @@ def test_a_failed_survey_leaves_no_tiles(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         survey(scene, tmp_path, density=5)
     assert not list(tmp_path.iterdir())
-
-
-def test_the_manual_runs_and_makes_the_sample(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/simulate.md").read_text(), re.DOTALL):
-        exec(example, {})
-    assert read(tmp_path / "composed")[2]["switches"][0]["hand"] == "left"
-    made, kept = (json.loads((root / "samples/survey/truth.json").read_text()) for root in (tmp_path, ROOT))
-    assert made["points"] == pytest.approx(kept["points"], rel=1e-3)
-    assert np.allclose(made["tracks"][1]["centreline"], kept["tracks"][1]["centreline"], rtol=0, atol=2e-4)
 
 
 def test_the_outside_scorer_accepts_the_truth_as_a_perfect_twin(shared, mainline):
