@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
@@ -60,14 +61,14 @@ def surveying(
         found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
         local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
         findings, site = [*find_junctions(found), *find_lineside(local, drivers, progress)], Site(tiles, measured, pool)
-        corridor = drivers.submit(gather_corridor, site)  # beside the fitting and naming, which use one core
+        sources = hashing.result()
+        identity = twin_id(sources)
+        fitted = pool.map(partial(_track, twin=identity), measured, range(len(measured)))
+        corridor = drivers.submit(gather_corridor, site)  # beside the naming, which uses one core
         local.locate(findings)
         findings = [finding.moved(tiles.origin) for finding in findings]
         if learner:
             learner.tell(findings, site, scratch, progress)
-        sources = hashing.result()
-        identity = twin_id(sources)
-        fitted = drivers.map(_track, measured, range(len(measured)), [identity] * len(measured))
         tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
         assets = name_assets(identity, tracks, findings, options.rules)
         assets.topology = build_topology(identity, [track.path for track in measured], assets)

@@ -143,7 +143,7 @@ def _wires(before: Assets, seen: Assets) -> Iterator[Reading]:
     theirs, ours = ([Path(np.array(wire.path)) for wire in wires] for wires in (new, old))
     for wire, path, pairing in zip(new, theirs, pair(theirs, ours, WIRE_REACH), strict=True):
         stations = path.place(np.array(list(wire.points.values())).reshape(-1, 3))[0]
-        for i in path.stations.searchsorted(stations[np.isfinite(stations)]).clip(0, len(path.points) - 1):
+        for i in path.stations.searchsorted(stations[np.isfinite(stations)]).clip(0, len(path.points) - 1).tolist():
             if (j := pairing.partner[i]) >= 0:
                 sigma = float(np.hypot(RESTLESS, np.hypot(wire.uncertainty, old[j].uncertainty)))
                 yield path.points[i], _across(path, i), pairing.left[i], sigma, pairing.shift[i, 2], sigma, WIRE

@@ -99,7 +99,7 @@ def _peak(votes: NDArray[np.float32]) -> tuple[int, int]:
     """The two bins that stand out most from the fuller of their flanks: their angle (-1 for none) and shared edge."""
     best, best_angle, best_edge = np.float32(SIGNIFICANT**2), -1, 0
     for angle in range(len(votes)):
-        row, better = votes[angle], 0
+        row, better = votes[angle], np.int32(0)
         for edge in range(len(row) - 8):  # with no branch, this runs as vectors
             excess, variance = _contrast(row, edge)
             better += excess * abs(excess) > best * variance

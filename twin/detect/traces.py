@@ -10,7 +10,7 @@ from ontology.rails import NOMINAL_GAUGES
 from twin.detect import tracker
 from twin.detect.path import Floats, Path
 from twin.detect.places import Places
-from twin.detect.seeds import HEAD_WIDTH, HEADING, NARROW, SPACING, STRENGTH, WIDE
+from twin.detect.seeds import HEAD_WIDTH, HEADING, MOST_CANT, NARROW, SPACING, STRENGTH, WIDE
 from twin.detect.series import runs
 from twin.detect.tracker import BARE, CANT_AT, CLUTTER, HEADING_AT, LENGTH, RAILS, RELIEF, SPACING_AT
 from twin.scans.tiles import Tiles
@@ -21,7 +21,7 @@ SAME_SPACING = 0.2  # m; each rail is found half this far from its place, so two
 SHARED = 4.0  # m in the same place, after which two traces are one; crossing tracks part sooner
 LONGEST_BLADE = 25.0  # m over which a branch, once cut where it met its parent, may still lie that close to it
 ONE_RAIL = 7.0  # m that one rail must show, net, to carry a track past its last pair
-NEARBY = 10.0  # m; more than a step, so that a trace is near every place that lies on it
+NEARBY = 30.0  # m; more than a step, so that a trace is near every place that lies on it
 STEPS = 32, 512  # at a time: few at first, as most seeds are false or soon meet a known trace
 
 
@@ -130,7 +130,8 @@ def _one_way(
         more = tracker.follow(tiles.cloud(), *filtered, steps)
         rows = np.vstack([rows, more])
         met = _meeting(rows, seed[SPACING], [*known(rows), *own])
-        if met is not None or len(more) < steps:
+        # A rail and the ends of its sleepers make a pair that runs for kilometres, but tilts as no track does.
+        if met is not None or len(more) < steps or abs(np.median(more[:, CANT_AT])) > MOST_CANT * seed[SPACING]:
             return np.vstack([*done, rows[:met]])
         behind, rows = np.split(rows, [-round(SHARED / tracker.STEP[0])])
         done.append(behind)

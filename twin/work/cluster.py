@@ -23,8 +23,7 @@ from twin.work.jobs import code_digest
 Result = TypeVar("Result")
 
 CONNECTING, PATIENCE = 10.0, 30.0  # seconds to wait for the scheduler, and for a worker while it has none
-# Items go several to a task, as each task costs the scheduler some milliseconds.
-TASKS_A_THREAD, MOST_ITEMS = 8, 16
+TASKS_A_THREAD, MOST_ITEMS = 4, 16
 HOW = "start one with `dask worker {}`, then run the command again"
 
 
@@ -48,10 +47,9 @@ class Cluster(Executor):
         with self._faults(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # the tracks of a long line, once for a stage
             threads = max(sum(self._client.nthreads().values()), 1)
-            size = min(max(len(items) // (TASKS_A_THREAD * threads), 1), MOST_ITEMS)
             # A task, not scattered data, so that the scheduler can make it again for a new worker.
             shared = self._client.submit(_Function, _packed(fn), code_digest(), self._folder, pure=False)
-            batches = [_packed(items[first : first + size]) for first in range(0, len(items), size)]
+            batches = [_packed(items[some]) for some in _tasks(len(items), threads)]
             return self._results(deque(self._client.map(_run, batches, function=shared, pure=False)))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
@@ -84,6 +82,14 @@ class Cluster(Executor):
             raise InterruptedJobError(
                 f"--scheduler {self._address}: the scheduler was lost; start it, then run the command again"
             ) from error
+
+
+def _tasks(items: int, threads: int) -> Iterator[slice]:
+    """Several items to a task, as each costs the scheduler milliseconds; fewer at the end, so that all end together."""
+    first = 0
+    while first < items:
+        size = min(max((items - first) // (TASKS_A_THREAD * threads), 1), MOST_ITEMS)
+        yield slice(first, first := first + size)
 
 
 class _Function:

@@ -40,7 +40,7 @@ def join(long: list[Floats], short: list[Floats], gate: float, each: Callable = 
     if not long:
         return []
     pieces = long + short
-    cuts = [*each(partial(_supports, gate=gate), long), *[[]] * len(short)]
+    cuts: list[list[int]] = [*each(partial(_supports, gate=gate), long), *[[]] * len(short)]
     ways = _ways(pieces, cuts, len(long), gate)
     best = {}
     for k in np.argsort(-ways.costs, kind="stable"):
