@@ -156,6 +156,7 @@ def join(first: Trace, second: Trace, frayed: float = FRAYED, rails: int = 0) ->
     first, second, one, other = _facing(first, second, frayed)
     gap = _bridge(first, second, one, other)
     gap[:, RAILS] = rails
+    gap[np.r_[: int(frayed / 2), -int(frayed / 2) : 0], RAILS] = 1  # both showed there, so the fit may use them
     rows = np.vstack([first.rows, gap, second.rows])
     rows[:, HEADING_AT] = np.unwrap(rows[:, HEADING_AT])
     return Trace(rows)

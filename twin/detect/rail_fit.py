@@ -23,6 +23,7 @@ STEEP = 0.75  # mean cosine of the angles from which a head is seen, above which
 USUAL_CLUTTER = 0.2  # share of the points that fastenings and weeds may give
 SHARE_ROUNDS = 12
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
+SHARED = 3  # stations either way that a point stands for, in the thinnest scan
 EARLY_POINTS = 20  # a metre, for the rounds that only home in
 CLEAR = 0.15  # m from another track's rail, within which a guide may be on the wrong one
 CROWDED = 0.12  # points right beside the head, as a share of those on it, that mean paving or a second rail
@@ -56,14 +57,28 @@ class Pair:
         """From (2, n) offsets of the left and right rail: (middle, difference) as offsets, and their variances."""
         total = np.maximum(weights.sum(0), 1e-9)
         hold = 1e-2  # a slight weight everywhere, for a stretch with no measurement at all
-        seen = weights.prod(0) / total
-        values = self._apart + (offsets[0] - offsets[1]) * (seen > 0)
+        apart, seen = _abreast(offsets, weights)
+        values = self._apart + apart * (seen > 0)
         difference, doubt = self._difference(values, seen + hold, rounds)
         difference -= self._apart
         lean = (weights[0] - weights[1]) / total / 2
         values = self._guide + (offsets * weights).sum(0) / total - lean * difference
         middle, variance = self._middle(values, total / (1 + total * lean**2 * doubt) + hold, rounds)
         return np.array([middle - self._guide, difference]), np.array([variance, doubt])
+
+
+def _abreast(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The left rail's offset less the right's, and its weight.
+
+    A thin scan seldom hits both rails at one station, and which points pair up would hang on where the stations fall.
+    So there each point is shared with the stations around it.
+    """
+    shown = weights > 0
+    amid = (moving_sum(shown, SHARED) > 0).all(0)
+    if amid.any() and (reach := round(SHARED * (1 - shown[:, amid].mean()))):
+        sums = abs(moving_sum(weights, reach)) * (moving_sum(shown, reach) > 0)
+        offsets, weights = moving_sum(weights * offsets, reach) / np.maximum(sums, 1e-9), sums / (2 * reach + 1)
+    return offsets[0] - offsets[1], weights.prod(0) / np.maximum(weights.sum(0), 1e-9)
 
 
 def pairs(guide: Guide, stretch: slice, gauge: smoother.Model = smoother.GAUGE) -> tuple[Pair, Pair]:

@@ -13,6 +13,8 @@ from twin.detect.tracker import RAILS
 
 LONGEST_DIAMOND = 60.0  # m between the acute frogs, at 1:18.5
 LEG, STEM = 18.0, 14.0  # m of a turnout's legs, and of the track before its toe, that tell through route from branch
+STRAIGHTER = 0.7  # weight of the bend itself: under 1, so that a curve goes through where a straight leaves it
+BETTER = 0.95  # of the cost, for a swap: less would let the tracker's luck stand, and 1 let a tie swap for ever
 
 
 def straighten_routes(traces: list[Trace]) -> list[Trace]:
@@ -82,8 +84,8 @@ def _swap(ends: list[Trace], other: Trace) -> tuple[Trace, Trace] | None:
     back = end_of(stem.reversed().path, STEM)
     bends = np.array([_bend(way, back) for way in (own, leg)])
     # The through route keeps the curvature that the track has before the toe, and is as a rule the straighter.
-    costs = abs(bends - back.curvature) + 0.8 * abs(bends)
-    return (leg, join(own, stem, rails=1)) if costs[0] < 0.8 * costs[1] else None
+    costs = abs(bends - back.curvature) + STRAIGHTER * abs(bends)
+    return (leg, join(own, stem, rails=1)) if costs[0] < BETTER * costs[1] else None
 
 
 def _bend(leg: Trace, toe: End) -> float:

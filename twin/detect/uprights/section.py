@@ -68,10 +68,12 @@ def _spots(plan: Floats, side: float) -> Floats:
 def _h_beam(spots: Floats, noise: float, away: float) -> Section | None:
     """Two flanges along the first axis, and a web between them. The flange on the side `away` may be hidden."""
     skin, (low, high) = STEEL + 2 * noise, limits(spots[1], 0)
-    inner = (spots[1] > low + skin) & (spots[1] < high - skin)
+    rim = max(skin, 2 * STEEL + noise)  # a flange's tip may show, and its inner face a whole thickness from that
+    inner = (spots[1] > low + rim) & (spots[1] < high - rim)
     if not inner.any():
         return None
-    web = middle_of(spots[0, inner])
+    faces = spots[0, inner & (abs(spots[0] - middle_of(spots[0, inner])) < 2 * skin)]
+    web = faces.mean() if len(faces) else np.inf  # both its faces may show, and a median would lie on one of them
     aside = abs(spots[0] - web) > skin
     if (aside & inner).sum() > 0.15 * inner.sum() or not aside.any():
         return None

@@ -8,7 +8,7 @@ import numpy as np
 from twin.detect.path import Floats
 from twin.detect.uprights.grids import SLICE
 from twin.detect.uprights.robust import limits, middle_of
-from twin.detect.uprights.section import fit_section
+from twin.detect.uprights.section import OPEN_WORK, SHAPED, fit_section
 
 GRASP = 0.55  # m from the axis; holds a lattice mast 0.8 m square
 FEWEST = 6  # points that can show a shaft
@@ -44,16 +44,26 @@ def fit_shaft(points: Floats, noise: float, away: float) -> Shaft | None:
         own, centre, slope, middle, doubt, slope_doubt = _axis(near, noise)
         spread = limits(np.hypot(*_from_axis(own, centre, slope)), 0.05)[1]
         grasp = min(GRASP, 1.5 * spread + 0.1)
-    shift, size, build, hidden = fit_section(_from_axis(own, centre, slope), noise, away)
+    section = fit_section(_from_axis(own, centre, slope), noise, away)
+    if section.build == "unknown" and own.shape[1] >= SHAPED and section.size.max() < OPEN_WORK:
+        # A slope that is a little off smears a pipe's section. Try the slope that a pipe would have.
+        radius = section.size.max() / 2
+        behind = section.middle + np.array([0, away * (radius - section.size[1] / 2)])
+        trial = _as_cone(own, centre + behind, slope, radius, middle, noise)
+        if (again := fit_section(_from_axis(own, *trial), noise, away)).build == "round":
+            (centre, slope), section = trial, again
+    shift, size, build, hidden = section
+    centre = centre + shift
     if build == "round":
-        step = _round_step(own - np.r_[shift, 0][:, None], centre, slope, size[0] / 2, middle, noise)
-        shift, slope = shift + step[:2] - step[2:] * middle, slope + step[2:]
+        centre, slope = _as_cone(own, centre, slope, size[0] / 2, middle, noise)
     slope_doubt = math.hypot(slope_doubt, hidden / max(np.ptp(own[2]), SLICE))
-    return Shaft(centre + shift, slope, size, build, middle, math.hypot(doubt, hidden), slope_doubt)
+    return Shaft(centre, slope, size, build, middle, math.hypot(doubt, hidden), slope_doubt)
 
 
-def _round_step(points: Floats, centre: Floats, slope: Floats, radius: float, middle: float, noise: float) -> Floats:
-    """What to add to a round shaft's centre at `middle` and to its slope, for a cone to fit its points.
+def _as_cone(
+    points: Floats, centre: Floats, slope: Floats, radius: float, middle: float, noise: float
+) -> tuple[Floats, Floats]:
+    """A round shaft's centre and slope, moved for a cone to fit its points.
 
     How much of its girth shows changes with height, and that tilts a line through the middles of slices.
     """
@@ -66,7 +76,7 @@ def _round_step(points: Floats, centre: Floats, slope: Floats, radius: float, mi
         left_over = abs(misses - step @ terms)
         weighted = terms / (1 + (left_over / (3 * middle_of(left_over) + noise + 1e-4)) ** 2) ** 2
         step = np.linalg.solve(weighted @ terms.T + np.eye(6), weighted @ misses)
-    return step[:4]
+    return centre + step[:2] - step[2:4] * middle, slope + step[2:4]
 
 
 def _from_axis(points: Floats, centre: Floats, slope: Floats) -> Floats:
