@@ -1,11 +1,16 @@
 """The tracker, on simulated scans."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
 from scans import bare_track, errors, load, rms, tracks_in
 
 from twin.detect.measured import BRIDGED, ESTIMATED, MEASURED
+from twin.detect.selection import choose
+from twin.detect.traces import Trace
+from twin.detect.tracker import STEP_ROW
 from twin.simulate import Scene, design, lineside, parallel, survey
 
 # Lateral, vertical, gauge and cant, in metres rms
@@ -121,6 +126,23 @@ def test_tracks_at_even_steps_beside_a_ridged_field_are_found(gauge, spacing, tr
 
 def test_a_thin_scan_gives_the_tracks(simulated):
     assert_found(simulated("double", "aircraft", density=12), "aircraft")
+
+
+def test_a_thin_scan_gives_the_same_cant_from_either_end(simulated):
+    points, truth = load(simulated("double", "aircraft", density=12))
+    ahead, back = tracks_in(points), tracks_in(points * (-1, -1, 1))
+    back = [replace(track, centreline=track.centreline * (-1, -1, 1)) for track in back]
+    for true in truth["tracks"]:
+        assert rms(errors(true, ahead)[1] - errors(true, back)[1])[3] < 0.004
+
+
+def test_false_traces_that_lie_over_each_other_do_not_outvote_the_gauge():
+    def trace(left, spacing, relief):
+        row = {"y": left, "spacing": spacing, "length": 1, "rails": 2, "relief": relief, "count": 9}
+        return Trace(np.array([[(row | {"x": x}).get(name, 0) for name in STEP_ROW] for x in range(100)], float))
+
+    true = [trace(0, 1.505, 0.14), trace(3, 1.505, 0.08)]
+    assert choose([trace(0.1, 1.6, 0.1), trace(1.5, 1.6, 0.11), trace(2.9, 1.6, 0.08), *true]) == true
 
 
 def test_a_track_along_the_border_of_tiles(simulated):

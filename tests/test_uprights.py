@@ -172,3 +172,11 @@ def test_bare_track_has_no_poles(simulated):
     findings, tracks = findings_in(load(simulated("plain", "drone"))[0])
     assert tracks == 1
     assert [finding for finding in findings if finding.shape != "Block"] == []
+
+
+def test_masts_that_a_thin_scan_shows_only_in_part_are_told_by_the_wires(simulated, built):
+    scans = simulated("mainline", "aircraft", density=14, length=300)
+    masts, true = built(scans).assets.masts, load(scans)[1]["masts"]
+    assert_matches(masts, true, "base", 0.5)
+    assert len(masts) >= 6
+    assert any(reason.rule == "rt:MastAtSupportRule" for mast in masts for reason in mast.reasons)

@@ -15,6 +15,7 @@ HOLDERS = "Pole", "Arm", "Beam"
 HELD = 1.2  # m from a support to its holder's surface: an insulator or a bracket, which a scan may not show
 DOUBT = 2.0  # m along a cable that a slight kink may be misplaced by, or that its last bead may be short of its end
 ABREAST = 12.0  # m across the line from a track's wires to the other wires on its masts or portal legs
+ARM = 5.5  # m across the line from a wire to the mast whose cantilever holds it, at most
 SUPPORT = "support"  # starts the name of each among a cable's points
 
 
@@ -36,13 +37,16 @@ def abreast(paths: list[Floats], supports: list[Ints]) -> Iterator[list[int]]:
 
 
 def link_supports(findings: list[Finding]) -> None:
-    """Link each cable by `heldBy` to the poles, arms and beams at its supports and its ends."""
+    """Link each cable by `heldBy` to the poles, arms and beams at its supports and its ends.
+
+    Where a support shows none, link it by `supportedBeside` to the nearest pole across the line.
+    """
     holders = [finding for finding in findings if finding.shape in HOLDERS and finding.body]
     bars = [_segments(holder) for holder in holders]
     shares = np.linspace(0, 1, 9)[:, None, None]
     places = Places(((start + shares * (end - start)).reshape(-1, 3) for start, end, _ in bars), 2 * (HELD + DOUBT))
     for cable in (finding for finding in findings if finding.shape == "Cable"):
-        held: dict[str, None] = {}
+        links: dict[str, dict[str, None]] = defaultdict(dict)
         path = np.array(cable.path)
         index = {point: i for i, point in enumerate(cable.path)}
         for vertex in 0, *(index[p] for name, p in cable.points.items() if name.startswith(SUPPORT)), len(path) - 1:
@@ -50,9 +54,17 @@ def link_supports(findings: list[Finding]) -> None:
             tried = path[vertex] + (2 * shares - 1) * DOUBT * ahead / np.linalg.norm(ahead)
             gaps = {i: _distance(tried, *bars[i]) for i in places.around(path[vertex, None])}
             if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < HELD:
-                held[holders[nearest].key] = None
-        if held:
-            cable.links["heldBy"] = list(held)
+                links["heldBy"][holders[nearest].key] = None
+            elif 0 < vertex < len(path) - 1 and (pole := _beside(path[vertex], ahead, [holders[i] for i in gaps])):
+                links["supportedBeside"][pole.key] = None
+        cable.links |= {name: list(keys) for name, keys in links.items()}
+
+
+def _beside(support: Floats, ahead: Floats, holders: list[Finding]) -> Finding | None:
+    here, turn = complex(*support[:2]), np.exp(1j * np.angle(plan(ahead)))
+    places = [((complex(*pole.position[:2]) - here) / turn, pole) for pole in holders if pole.shape == "Pole"]
+    across = [(abs(place), pole) for place, pole in places if abs(place.real) < DOUBT and abs(place.imag) < ARM]
+    return min(across, key=lambda pair: pair[0], default=(0, None))[1]
 
 
 def _segments(holder: Finding) -> tuple[Floats, Floats, Floats]:
