@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterable
 
-import numpy as np
 from pydantic import BaseModel
 
 Point = tuple[float, float, float]
@@ -44,12 +43,17 @@ class Finding(BaseModel):
     def moved(self, shift: Point) -> "Finding":
         """Its places are rounded to a tenth of a millimetre."""
 
+        east, north, up = shift
+
         def moved(points: Iterable[Point]) -> list[Point]:
-            return [(x, y, z) for x, y, z in (np.reshape(list(points), (-1, 3)) + shift).round(4).tolist()]
+            return [
+                (round((x + east) * 1e4) / 1e4, round((y + north) * 1e4) / 1e4, round((z + up) * 1e4) / 1e4)
+                for x, y, z in points
+            ]
 
         places = {
             "position": moved([self.position])[0],
-            "path": self.path and moved(self.path),
+            "path": moved(self.path),
             "points": dict(zip(self.points, moved(self.points.values()), strict=True)),
             "body": [bar.model_copy(update={"axis": moved(bar.axis)}) for bar in self.body],
         }

@@ -1,5 +1,6 @@
 import datetime
 import shutil
+from contextlib import closing
 
 import pytest
 from clusters import cluster
@@ -49,7 +50,7 @@ def test_a_worker_of_another_version_is_refused(dask, surveys, tmp_path, monkeyp
 
 def test_a_worker_that_cannot_see_the_folder_says_so(dask, tmp_path):
     workers = dask_side.Cluster(dask.address, tmp_path / "elsewhere")
-    with pytest.raises(twin.RailtwinError, match=r"cannot write in .*elsewhere"), workers:
+    with pytest.raises(twin.RailtwinError, match=r"cannot write in .*elsewhere"), closing(workers):
         list(workers.map(abs, [1]))
 
 

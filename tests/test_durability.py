@@ -39,9 +39,9 @@ for last in itertools.count():
 """
 # An update that waits, with twin.json replaced and the other files not yet, until its input ends.
 SLOW = """
-import sys, histories
+import os, sys, histories
 def watch(event, args):
-    if event == "os.rename" and str(args[1]).endswith("changes.json"):
+    if event == "os.rename" and str(args[1]) == os.path.join(sys.argv[1], "changes.json"):
         print(flush=True)
         sys.stdin.read()
 sys.addaudithook(watch)

@@ -78,14 +78,17 @@ def build(
     )
     resolve_base_iri(options.base_iri, "")  # a mistake should not wait for the end
     survey, learner = _opened(scans, options)
-    with new_twin(out, _job(survey, options)) as staging:
-        with surveying(survey, _epoch(1, survey, options), options, learner, staging.parent, progress) as seen:
-            evidence = gather_evidence(seen.site, seen.assets)
-            files = _for_inspection(seen.corridor.result(), options.control, seen.assets) | seen.files
+    with (
+        new_twin(out, _job(survey, options)) as staging,
+        surveying(survey, _epoch(1, survey, options), options, learner, staging.parent, progress) as seen,
+    ):
+        evidence = gather_evidence(seen.site, seen.assets).to_bytes()
+        files = _for_inspection(seen.corridor.result(), options.control, seen.assets) | seen.files
         base = resolve_base_iri(options.base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
         with one_step("Writing the twin", progress):
-            built = write_twin(staging, manifest, seen.assets, options.rules, evidence.to_bytes(), kept=files)
+            each = seen.site.pool.spread
+            built = write_twin(staging, manifest, seen.assets, options.rules, evidence, kept=files, each=each)
     built.path = Path(out)
     return built
 
@@ -147,21 +150,22 @@ def _with_epoch(
     before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
     if old.corrections.line.model_fields_set:
         old.present.inspect()  # nor should a fault in a file that they name
-    with surveying(survey, epoch, options, learner, scratch, progress) as seen, one_step("Comparing", progress):
-        try:
-            new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
-        except InterruptedJobError:
-            raise
-        except RailtwinError as error:
-            raise RailtwinError(f"{survey.files[0].path}: {error}") from error
-        corridor = seen.corridor.result()
-        moved = corridor.moved(new.registration.move) if new.registration else corridor
-        files = _for_inspection(moved, options.control, new.assets) | seen.files
-    note_old_scans(old, seen.epoch.sources)
-    manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
-    with one_step("Writing the twin", progress):
-        kept = new.evidence.to_bytes()
-        return write_twin(old.path, manifest, new.assets, options.rules, kept, new.changes, new.registration, files)
+    with surveying(survey, epoch, options, learner, scratch, progress) as seen:
+        with one_step("Comparing", progress):
+            try:
+                new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
+            except InterruptedJobError:
+                raise
+            except RailtwinError as error:
+                raise RailtwinError(f"{survey.files[0].path}: {error}") from error
+            corridor = seen.corridor.result()
+            moved = corridor.moved(new.registration.move) if new.registration else corridor
+            files = _for_inspection(moved, options.control, new.assets) | seen.files
+        note_old_scans(old, seen.epoch.sources)
+        manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
+        with one_step("Writing the twin", progress):
+            stored = new.assets, options.rules, new.evidence.to_bytes(), new.changes, new.registration, files
+            return write_twin(old.path, manifest, *stored, seen.site.pool.spread)
 
 
 def _opened(scans: Scans, options: Options) -> tuple[Survey, "Learner | None"]:

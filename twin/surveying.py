@@ -27,7 +27,7 @@ from twin.scans.survey import Survey
 from twin.scans.tiling import tile_survey
 from twin.store import twin_id
 from twin.store.epochs import CLASSIFIER
-from twin.work import pool_for, threads
+from twin.work import Pool, pool_for, threads
 
 if TYPE_CHECKING:
     from twin.learn.in_twin import Learner
@@ -56,24 +56,37 @@ def surveying(
         threads(1 if options.workers == 1 else DRIVERS) as drivers,
         pool_for(scratch, options.workers, options.scheduler) as pool,
     ):
-        hashing = drivers.submit(survey.sources, pool)
-        tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
-        found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
-        local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
-        findings, site = [*find_junctions(found), *find_lineside(local, drivers, progress)], Site(tiles, measured, pool)
-        sources = hashing.result()
-        identity = twin_id(sources)
-        fitted = pool.map(partial(_track, twin=identity), measured, range(len(measured)))
-        corridor = drivers.submit(gather_corridor, site)  # beside the naming, which uses one core
-        local.locate(findings)
-        findings = [finding.moved(tiles.origin) for finding in findings]
-        if learner:
-            learner.tell(findings, site, scratch, progress)
-        tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
-        assets = name_assets(identity, tracks, findings, options.rules)
-        assets.topology = build_topology(identity, [track.path for track in measured], assets)
-        resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
-        yield Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
+        yield _seen(survey, epoch, options, learner, scratch, pool, drivers, progress)
+
+
+def _seen(
+    survey: Survey,
+    epoch: Epoch,
+    options: Options,
+    learner: "Learner | None",
+    scratch: Path,
+    pool: Pool,
+    drivers: Pool,
+    progress: Progress,
+) -> Seen:
+    hashing = drivers.submit(survey.sources, pool)
+    tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
+    found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
+    local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
+    findings, site = [*find_junctions(found), *find_lineside(local, drivers, progress)], Site(tiles, measured, pool)
+    sources = hashing.result()
+    identity = twin_id(sources)
+    fitted = pool.spread(partial(_track, twin=identity), measured, range(len(measured)))
+    corridor = drivers.submit(gather_corridor, site)  # beside the naming, which uses one core
+    local.locate(findings)
+    findings = [finding.moved(tiles.origin) for finding in findings]
+    if learner:
+        learner.tell(findings, site, scratch, progress)
+    tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
+    assets = name_assets(identity, tracks, findings, options.rules)
+    assets.topology = build_topology(identity, [track.path for track in measured], assets)
+    resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
+    return Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
 
 
 def _track(track: MeasuredTrack, index: int, twin: str) -> Track:

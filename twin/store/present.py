@@ -131,3 +131,4 @@ DERIVED: dict[str, Callable[[Present, Path], None]] = {
     GRAPH: _write_graph,
     REPORT: _write_report,
 }
+APART = [MODEL], [name for name in DERIVED if name != MODEL]  # halves of the work; the second shares the inspection

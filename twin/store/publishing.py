@@ -6,15 +6,17 @@ put back after the last, so an update that was cut short leaves none.
 
 import hashlib
 import logging
+import uuid
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from twin.store.files import MANIFEST, flush_folder, write_durably
-from twin.store.present import DERIVED, inputs
+from twin.store.present import APART, DERIVED, inputs
 
 if TYPE_CHECKING:
     from twin.store.folder import Twin
@@ -35,14 +37,15 @@ def is_fresh(twin: "Twin") -> bool:
     return stamp.inputs == _digest(twin) and all(stamp.files.get(n, "") == _checksum(twin.path / n) for n in DERIVED)
 
 
-def publish(twin: "Twin", work: Path, commit: Callable[[], None] | None = None) -> None:
+def publish(twin: "Twin", work: Path, commit: Callable[[], None] | None = None, each: Callable = map) -> None:
     """Write the derived files in `work` and rename them into place, under the lock.
 
     With `commit`, twin.json is replaced too, and `commit` first puts in place whatever that refers to. All that takes
-    space is written before anything is renamed.
+    space is written before anything is renamed. `each` is the `map` that shares the writing out.
     """
-    for name, write in DERIVED.items():
-        write(twin.present, work / name)
+    for folder in each(partial(_derive, twin, work), APART):
+        for path in folder.iterdir():
+            path.rename(work / path.name)
     stamp = Stamp(inputs=_digest(twin), files={name: _checksum(work / name) or "" for name in DERIVED})
     (work / STAMP).write_bytes(stamp.model_dump_json().encode())
     if commit:
@@ -60,6 +63,14 @@ def publish(twin: "Twin", work: Path, commit: Callable[[], None] | None = None) 
         if not commit:
             raise
         log.warning("%s: updated, but not all its files (%s); run `railtwin refresh`", twin.path, error.strerror)
+
+
+def _derive(twin: "Twin", work: Path, names: Sequence[str]) -> Path:
+    """In a folder of their own, as a cluster's task may run twice, or outlive the command that gave it."""
+    (folder := work / uuid.uuid4().hex).mkdir()
+    for name in names:
+        DERIVED[name](twin.present, folder / name)
+    return folder
 
 
 def _keep_edited(folder: Path) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -94,10 +94,11 @@ def write_twin(
     changes: Sequence["Change"] = (),
     registration: "Registration | None" = None,
     kept: Mapping[str, bytes] | None = None,
+    each: Callable = map,
 ) -> Twin:
     """Store the manifest's last epoch, which left `assets` and had `rules` in force, and commit it.
 
-    `kept` are further files of the epoch, by name.
+    `kept` are further files of the epoch, by name. `each` is the `map` that shares the writing out.
     """
     from ontology.history import Record, states_of
 
@@ -116,7 +117,7 @@ def write_twin(
         draft = work / "epoch"
         draft_epoch(draft, epoch, assets, record, evidence, earlier.folders, twin.last_kept)
         epoch.folder = name_epoch(folder, draft, epoch)
-        publish(twin, work, lambda: place_epoch(folder, draft, epoch.folder))
+        publish(twin, work, lambda: place_epoch(folder, draft, epoch.folder), each)
     return twin
 
 

@@ -7,7 +7,7 @@ import socket
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import distributed
 
 from ontology.errors import RailtwinError
+from ontology.model import Assets
 from twin.store.unfinished import InterruptedJobError
 from twin.work.jobs import code_digest
 
@@ -27,7 +28,7 @@ TASKS_A_THREAD, MOST_ITEMS = 4, 16
 HOW = "start one with `dask worker {}`, then run the command again"
 
 
-class Cluster(Executor):
+class Cluster:
     def __init__(self, address: str, folder: Path) -> None:
         self._address, self._folder = address, str(folder.absolute())
         try:
@@ -38,9 +39,7 @@ class Cluster(Executor):
                 "and give the address that it prints"
             ) from error
 
-    def map(
-        self, fn: Callable[..., Result], *iterables: Iterable[Any], timeout: float | None = None, chunksize: int = 1
-    ) -> Iterator[Result]:
+    def map(self, function: Callable[..., Result], *iterables: Iterable[Any], first: bool = False) -> Iterator[Result]:
         items = list(zip(*iterables, strict=False))
         if not items:
             return iter(())
@@ -48,11 +47,15 @@ class Cluster(Executor):
             warnings.filterwarnings("ignore", "Sending large graph")  # the tracks of a long line, once for a stage
             threads = max(sum(self._client.nthreads().values()), 1)
             # A task, not scattered data, so that the scheduler can make it again for a new worker.
-            shared = self._client.submit(_Function, _packed(fn), code_digest(), self._folder, pure=False)
+            shared = self._client.submit(
+                _Function, _packed(function), code_digest(), self._folder, pure=False, priority=int(first)
+            )
             batches = [_packed(items[some]) for some in _tasks(len(items), threads)]
-            return self._results(deque(self._client.map(_run, batches, function=shared, pure=False)))
+            return self._results(
+                deque(self._client.map(_run, batches, function=shared, pure=False, priority=int(first)))
+            )
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+    def close(self) -> None:
         self._client.close()
 
     def _results(self, futures: deque[distributed.Future]) -> Iterator[Any]:
@@ -124,6 +127,8 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path):  # a worker has another working folder
             return Path, (str(value.absolute()),)
+        if isinstance(value, Assets):  # as they are stored, which is several times as quick
+            return Assets.model_validate_json, (value.model_dump_json(),)
         return super().reducer_override(value)
 
 

@@ -1,31 +1,38 @@
 """The workers that a command shares its work out to."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numba
+from threadpoolctl import threadpool_limits
 
 from ontology.errors import RailtwinError
 from twin.optional import require
 from twin.store.unfinished import JOURNAL
 from twin.work.journal import record, replay
 
+if TYPE_CHECKING:
+    from twin.work.cluster import Cluster
+
+GC_THRESHOLD = 2_000_000  # new objects between collections while a pool lives: its work makes many, and few cycles
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 class Pool(Executor):
-    """`map` and `kept` may run in other processes, and more than once. Their function's arguments are then copies.
+    """`map`, `spread` and `kept` may run in other processes, and more than once, on copies of their arguments.
 
-    So what it finds must come back as its result, or go to a file in the job's folder. What all items need belongs in
-    the function, as a `partial`, which is sent to each worker once. `submit` always runs in this process.
+    So what a function finds must come back as its result, or go to a file in the job's folder. What all items need
+    belongs in the function, as a `partial`, which each worker is sent once. `submit` runs in this process.
     """
 
-    def __init__(self, local: Executor, workers: Executor, folder: Path | None) -> None:
-        self._local, self._workers, self._folder = local, workers, folder
+    def __init__(self, local: Executor, cluster: "Cluster | None", folder: Path | None) -> None:
+        self._local, self._cluster, self._folder = local, cluster, folder
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
         return self._local.submit(function, *args, **kwargs)
@@ -33,10 +40,11 @@ class Pool(Executor):
     def map(
         self, fn: Callable[..., Result], *iterables: Iterable[Any], timeout: float | None = None, chunksize: int = 1
     ) -> Iterator[Result]:
-        return self._workers.map(fn, *iterables)
+        return (self._cluster or self._local).map(fn, *iterables)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self._workers.shutdown(wait, cancel_futures=cancel_futures)
+        if self._cluster:
+            self._cluster.close()
         self._local.shutdown(wait, cancel_futures=cancel_futures)
 
     @property
@@ -44,9 +52,16 @@ class Pool(Executor):
         """This process's threads, for work on what it holds in memory."""
         return self._local
 
+    def spread(self, function: Callable[..., Result], *iterables: Iterable[Any]) -> Iterator[Result]:
+        """As `map`, for plain Python that others wait for. Threads would not make it quicker, so the caller does it.
+
+        A cluster takes it before its other work.
+        """
+        return self._cluster.map(function, *iterables, first=True) if self._cluster else map(function, *iterables)
+
     def without_journal(self) -> "Pool":
         """The same workers, for work in files that do not outlast this run."""
-        return Pool(self._local, self._workers, None)
+        return Pool(self._local, self._cluster, None)
 
     def kept(
         self,
@@ -103,14 +118,19 @@ def pool_for(
         raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
     cores = numba.config.NUMBA_DEFAULT_NUM_THREADS
     local = ThreadPoolExecutor(workers or min(cores, usual_most or cores))
-    pool = Pool(local, local if scheduler is None or folder is None else _cluster(scheduler, folder), folder)
+    pool = Pool(local, None if scheduler is None or folder is None else _cluster(scheduler, folder), folder)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(GC_THRESHOLD)
     try:
-        yield pool
+        # Our own threads fill the cores, and the matrices are small: a pool of BLAS threads would only spin.
+        with threadpool_limits(1, "blas"):
+            yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+        gc.set_threshold(*thresholds)
 
 
-def _cluster(scheduler: str, folder: Path) -> Executor:
+def _cluster(scheduler: str, folder: Path) -> "Cluster":
     require("distributed", "--scheduler")
     from twin.work.cluster import Cluster
 

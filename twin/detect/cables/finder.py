@@ -35,7 +35,7 @@ def find_cables(site: Site) -> list[Finding]:
     _share_supports(cables, paths, under)
     lines = [cable.path for cable in cables]
     over, beside = list(over_tracks(lines, site.tracks)), abreast(lines, [cable.supports for cable in cables])
-    findings = list(site.pool.map(partial(_finding, site), range(len(cables)), cables, paths, over, under))
+    findings = list(site.pool.spread(partial(_finding, site), range(len(cables)), cables, paths, over, under))
     for i, (finding, placed, others) in enumerate(zip(findings, over, beside, strict=True)):
         links = {
             "runsOver": [track_key(track) for track in followed(placed.track)],
@@ -50,8 +50,8 @@ def _cables(site: Site) -> list[Cable]:
     """Along their axes, each the way its nearest track runs, and in the order of their middles along the tracks."""
     noise = np.median([track.noise for track in site.tracks])
     gate = float(np.clip(GATE + GATE_DEVIATIONS * noise, *GATE_RANGE))
-    wires = join(*trace(find_beads(site), gate), gate, site.pool.map)
-    fitted = site.pool.map(partial(fit_cable, gate=gate), wires)
+    wires = join(*trace(find_beads(site), gate), gate, site.pool.spread)
+    fitted = site.pool.spread(partial(fit_cable, gate=gate), wires)
     cables = [cable for cable in fitted if cable]
     if not cables:
         return []
