@@ -5,10 +5,11 @@ import numpy as np
 from twin.detect.path import Floats
 
 
-def match(costs: dict[tuple[int, int], float]) -> dict[int, int]:
+def match(costs: dict[tuple[int, int], float], loose: float = 0.0) -> dict[int, int]:
     """Each end's partner, from the costs of pairs, given both ways round.
 
     The cheapest pairs first. Two pairs then change partners if that is cheaper in all, as where wires cross.
+    Last, a pair parts if both then take up an end that was left over, at no more than `loose` for each.
     """
     partner: dict[int, int] = {}
     ranked = sorted(costs, key=costs.__getitem__)
@@ -19,6 +20,15 @@ def match(costs: dict[tuple[int, int], float]) -> dict[int, int]:
         b, c = partner.get(a, -1), partner.get(d, -1)
         if (c, b) in costs and costs[a, d] ** 2 + costs[c, b] ** 2 < costs[a, b] ** 2 + costs[c, d] ** 2:
             partner |= {a: d, d: a, c: b, b: c}
+    spare: dict[int, int] = {}
+    for a, c in ranked:
+        if c not in partner:
+            spare.setdefault(a, c)
+    for a, c in spare.items():
+        b = partner.get(a, -1)
+        d = spare.get(b, c)
+        if c != d and not {c, d} & partner.keys() and costs[a, c] + costs[b, d] < costs[a, b] + 2 * loose:
+            partner |= {a: c, c: a, b: d, d: b}
     return partner
 
 

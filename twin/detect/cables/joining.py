@@ -19,6 +19,7 @@ OVERSHOOT = 18.0  # m that a piece may have run on past a slight kink
 SHARPEST = 0.35  # rad in plan at a support; a wire turns off to its anchor by up to 0.25
 SURE_FOR = 12.0  # m past its last bead at which the doubt in an arc has doubled
 USUAL_KINK = 0.05  # rad in plan; a way on that turns by this much is as bad as one that is a gate off
+LOOSE_END = 2.0  # gates, the cost of an end that joins nothing: a usual way on costs as much
 DOUBTFUL = 2.0  # gates; a short span may be the mingled beads of a crossing, so a long one is preferred
 
 
@@ -46,7 +47,7 @@ def join(long: list[Floats], short: list[Floats], gate: float, each: Callable = 
     for k in np.argsort(-ways.costs, kind="stable"):
         a, b = ways.ends[k].tolist()
         best[a, b], best[b, a] = (k, 0), (k, 1)
-    partner = match({pair: ways.costs[k] for pair, (k, _) in best.items()})
+    partner = match({pair: ways.costs[k] for pair, (k, _) in best.items()}, LOOSE_END)
     joined = dict(enumerate(long)) | {end // 2: pieces[end // 2] for end in partner}
     for end, other in partner.items():
         (k, side), outwards = best[end, other], 1 if end % 2 else -1

@@ -24,6 +24,7 @@ SHADED = 0.7  # of the bed's points outside it, that remain under a cover if the
 DECK, LINING = 1.0, 0.4  # m, the assumed thickness of a body that is open and of one that is walled
 DENSITY = 150.0  # points/m²
 FEWEST = 20  # points
+FILLING = 4  # points to a cell, at which chance leaves one cell in fifty empty
 
 
 class Section(NamedTuple):
@@ -117,8 +118,9 @@ def _section(strip: Strip, station: float, half: float, skew: float, floor: floa
         if walled[-1] > 0.5:
             reach[-1] = float(np.median(out[wall]))
     rough = roughness(along[over], left[over], up[over], strip.track.noise)
-    rows = max(int(half), 1)
     near = (abs(left) < BANDS * BAND / 2) & (abs(up - level) < 2 * DECK)
+    # A short cover gets as many rows as its points can fill, since two beams side by side would fill one.
+    rows = max(int(half), min(int(2 * half / STEP), int(near.sum()) // (BANDS * FILLING), BANDS), 1)
     filled = len(np.unique(cells((along[near] / half + 1) / 2 * rows, left[near] / BAND, 1.0))) / (rows * BANDS)
     lowest = float(np.quantile(heights, 0.1))
     return Section(level, lowest, rough, reach[0], reach[1], min(walled), filled, over.sum())

@@ -9,13 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from ontology.findings import Finding
+from ontology.findings import Finding, Point
 from twin.detect.path import Floats
 from twin.detect.site import CORRIDOR, Site
 from twin.detect.uprights.cover import BAND, Stretch
-from twin.detect.uprights.poles import TWIN
 
 SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two sightings are of one thing
+OVERGROWN = 0.5, 3.0  # a pole less bare than this may be any part of a twin mast that is this many m across
 ROW = 80.0  # m, the longest span of an overhead line
 TALL = 5.5  # m over the rails; only poles this tall are linked into rows
 ABREAST = 1.5  # m along the track within which two poles stand opposite each other
@@ -65,8 +65,11 @@ def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
         if first is seen.finding:
             plan.add(first)
             kept.append(seen)
-    bearers = {id(stands_for[id(other)]) for seen in kept for other in seen.fixed_to}
-    doubles = _doubles([seen.finding for seen in kept if id(seen.finding) in bearers and seen.finding.shape == "Pole"])
+    roots: dict[int, list[Point]] = defaultdict(list)
+    for seen in kept:
+        for bearer in seen.fixed_to if seen.finding.shape == "Arm" else ():
+            roots[id(stands_for[id(bearer)])].append(seen.finding.position)
+    doubles = _doubles([seen.finding for seen in kept if seen.finding.shape == "Pole"], roots)
     stands_for = {key: doubles.get(id(finding), finding) for key, finding in stands_for.items()}
     kept = [seen for seen in kept if id(seen.finding) not in doubles]
     tracks, placed = site.nearest_track(np.array([seen.finding.position for seen in kept]).reshape(-1, 3))
@@ -85,14 +88,25 @@ def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
     return findings
 
 
-def _doubles(bearers: list[Finding]) -> dict[int, Finding]:
-    """By id, the poles that are a part of another. In foliage, one mast may give a column under each of its arms."""
-    plan, doubles = _Plan(TWIN), {}
-    for pole in sorted(bearers, key=lambda pole: -float(pole.facts.get("bareShare", 0))):
-        if barer := next(plan.near(pole), None):
-            doubles[id(pole)] = barer
-        else:
-            plan.add(pole)
+def _doubles(poles: list[Finding], roots: dict[int, list[Point]]) -> dict[int, Finding]:
+    """By id, the poles that are a part of another, given the `roots` of each one's arms.
+
+    In foliage one mast may give a column under each arm. The one that stands nearest the middle of the arms stays.
+    """
+    plan, poles = _Plan(OVERGROWN[1]), [pole for pole in poles if id(pole) in roots]
+    for pole in poles:
+        plan.add(pole)
+
+    def off_middle(pole: Finding) -> float:
+        middle = np.mean([root for each in (pole, *plan.near(pole)) for root in roots[id(each)]], axis=0)
+        return math.dist(middle[:2], pole.position[:2])
+
+    doubles: dict[int, Finding] = {}
+    crowded = [pole for pole in poles if any(plan.near(pole))]
+    for pole in sorted(crowded, key=lambda pole: (pole.facts["shaftSeen"] == 0, off_middle(pole))):
+        for other in plan.near(pole) if id(pole) not in doubles else ():
+            if min(float(each.facts.get("bareShare", 0)) for each in (pole, other)) < OVERGROWN[0]:
+                doubles.setdefault(id(other), pole)
     return doubles
 
 
