@@ -111,7 +111,9 @@ def ridged_land(period, height, density, seed=0):
     )
 
 
-@pytest.mark.parametrize(("period", "height"), [(0.5, 0.12), (0.75, 0.18), (0.9, 0.25), (1.1, 0.25), (1.5, 0.3), (1.55, 0.4)])
+@pytest.mark.parametrize(
+    ("period", "height"), [(0.5, 0.12), (0.75, 0.18), (0.9, 0.25), (1.1, 0.25), (1.5, 0.3), (1.55, 0.4)]
+)
 @pytest.mark.parametrize("density", [18, 300])
 def test_ridged_land_is_no_track(period, height, density):
     assert not tracks_in(ridged_land(period, height, density))
