@@ -89,8 +89,8 @@ def check(alignment, design):
     assert all(point(one, "End") == point(other, "Start") for one, other in pairwise(elements))
     assert station == pytest.approx(design.length) == float(alignment.get("length"))
     stations = (np.arange(211) + 0.37) / 211 * design.length
-    assert np.abs(heights(alignment, stations) - design.profile(stations)[0]).max() < TOLERANCE
-    assert np.abs(rails(alignment, stations) - design.rails(stations)).max() < TOLERANCE
+    tops = design.profile(stations)[0] + design.rails(stations)
+    assert np.abs(heights(alignment, stations) + rails(alignment, stations) - tops).max() < TOLERANCE
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,24 @@ def check(alignment, design):
 )
 def test_plan_profile_and_cant_give_back_the_design(tmp_path, options):
     design = make_alignment(**options)
-    check(written(make_assets(design), tmp_path).find("{*}Alignments/{*}Alignment"), design)
+    alignment = written(make_assets(design), tmp_path).find("{*}Alignments/{*}Alignment")
+    check(alignment, design)
+    stations = np.linspace(0, design.length, 50)
+    assert np.abs(heights(alignment, stations) - design.profile(stations)[0]).max() < TOLERANCE
+
+
+def test_a_ramp_from_left_to_right_cant_keeps_both_rails_heights(tmp_path):
+    design = make_alignment(REVERSE, pivot="low rail")
+    assert min(design.rails(115))[0] > 0.03
+    check(written(make_assets(design), tmp_path).find(".//{*}Alignment"), design)
+
+
+@pytest.mark.parametrize("joint", range(1, len(REVERSE)))
+def test_a_design_that_changes_its_pivot_keeps_both_rails_heights(tmp_path, joint):
+    """As one may that a sync has extended."""
+    design = make_alignment(REVERSE)
+    design.cant[joint:] = make_alignment(REVERSE, pivot="low rail").cant[joint:]
+    check(written(make_assets(design), tmp_path).find(".//{*}Alignment"), design)
 
 
 @pytest.mark.parametrize("pivot", ["centre", "low rail"])
@@ -123,9 +140,10 @@ radii = st.sampled_from([None, 25, -25, 190, -300, 2000, -40_000])
     st.lists(st.tuples(st.floats(1, 150), radii, radii), min_size=1, max_size=5),
     st.floats(-4, 4),
     st.lists(st.sampled_from([0, 0.004, -0.025]), min_size=2, max_size=6),
+    st.sampled_from(["centre", "low rail"]),
 )
-def test_any_design_comes_back(tmp_path_factory, plan, direction, gradients):
-    design = make_alignment(plan, direction=direction, gradients=gradients)
+def test_any_design_comes_back(tmp_path_factory, plan, direction, gradients, pivot):
+    design = make_alignment(plan, direction=direction, gradients=gradients, pivot=pivot)
     check(written(make_assets(design), tmp_path_factory.mktemp("any")).find(".//{*}Alignment"), design)
 
 

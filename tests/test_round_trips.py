@@ -34,9 +34,7 @@ def test_any_exported_design_is_read_back(tmp_path_factory, write, name, design)
     points, cant = design.centreline(stations)
     assert lengths.sum() == pytest.approx(design.length, abs=1e-3)
     assert abs(middles - points[:, 0] - 1j * points[:, 1]).max() < 1e-3
-    # LandXML cannot say that both rails lie over the profile, as they do where one ramp leads from left to right cant.
-    told = (np.minimum(*design.rails(stations)) <= 0) | (write is write_ifc)
-    assert read.low_rail(stations)[told] == pytest.approx((points[:, 2] - abs(cant) / 2)[told], abs=1e-3)
+    assert read.low_rail(stations) == pytest.approx(points[:, 2] - abs(cant) / 2, abs=1e-3)
 
 
 @quick

@@ -8,13 +8,14 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from exporters.landxml.elements import add, numbers, place
-from ontology.alignment import Alignment, evaluate_plan
+from ontology.alignment import Alignment, Floats, VerticalElement, evaluate_plan
 from ontology.model import Track
 
 MOST_TURN = 3.0  # rad in one element; at half a circle its tangents no longer meet
 SAME_GRADIENT = 1e-9  # parts the heights by a tenth of a millimetre in 100 km
 SAME_CANT = 1e-6  # m
 STEP_LENGTH = 0.001  # m over which a step in the cant is written, as no two stations may coincide
+SLIVER = 1e-4  # m; no shorter piece of the profile is cut off, as rounding would spoil its gradient
 STATION_DECIMALS = 6  # fewer than are written, so that curves which touch do not overlap by rounding
 
 
@@ -22,8 +23,13 @@ def add_alignment(parent: Element, track: Track, name: str) -> None:
     design, origin = track.alignment, track.start_station
     element = add(parent, "Alignment", name=name, length=design.length, staStart=origin, oID=track.id, state="existing")
     _add_plan(add(element, "CoordGeom"), design, origin)
-    _add_cant(element, track, name)
-    _add_profile(add(add(element, "Profile", name=name), "ProfAlign", name=name), design, origin)
+    stations, left, right = _cant_knots(design)
+    centred = bool(np.abs(left + right).max() < SAME_CANT)
+    _add_cant(element, track, name, stations, left - right, centred)
+    lifts = np.zeros(len(stations)) if centred else np.minimum(left, right)
+    _add_profile(
+        add(add(element, "Profile", name=name), "ProfAlign", name=name), _lifted(design, stations, lifts), origin
+    )
 
 
 def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:
@@ -71,6 +77,35 @@ def _radius(curvature: float) -> float | str:
     return 1 / abs(curvature) if curvature else "INF"
 
 
+def _lifted(design: Alignment, stations: Floats, lifts: Floats) -> Alignment:
+    """With the profile raised by `lifts`, which are linear between `stations`.
+
+    LandXML turns a track about its centre or about a rail, all the way along. A design may lie otherwise in places.
+    """
+    if np.abs(lifts).max() < SAME_CANT:
+        return design
+    vertical = []
+    for element in (each for each in design.vertical if each.length):
+        start, end = element.start, element.start + element.length
+        inner = stations[(stations > start + SLIVER) & (stations < end - SLIVER)]
+        for low, high in pairwise([start, *inner[np.diff(inner, prepend=start) > SLIVER].tolist(), end]):
+            first, last = np.interp([low, high], stations, lifts)
+            slopes = np.interp([low, high], [start, end], [element.start_gradient, element.end_gradient])
+            entering, leaving = slopes + (last - first) / (high - low)
+            vertical.append(
+                VerticalElement(
+                    start=low,
+                    length=high - low,
+                    start_height=element.start_height
+                    + (low - start) * (element.start_gradient + slopes[0]) / 2
+                    + first,
+                    start_gradient=entering,
+                    end_gradient=leaving,
+                )
+            )
+    return design.model_copy(update={"vertical": vertical})
+
+
 def _add_profile(parent: Element, design: Alignment, origin: float) -> None:
     """The points where gradients meet, each with the length of its parabola."""
     gradient = math.inf
@@ -85,30 +120,30 @@ def _add_profile(parent: Element, design: Alignment, origin: float) -> None:
     add(parent, "PVI", numbers(end, design.profile(end - origin)[0][0]))
 
 
-def _cant_knots(design: Alignment) -> list[tuple[float, float]]:
-    """Stations with the cant there, left rail minus right. It is linear between them, and keeps its side."""
-    knots: list[tuple[float, float]] = []
+def _cant_knots(design: Alignment) -> Floats:
+    """(3, n): stations, and each rail's height there. Both are linear between them, and the same rail is the lower."""
+    knots: list[Floats] = []
     for element in design.cant:
-        first, last = element.start_left - element.start_right, element.end_left - element.end_right
+        start = np.array([element.start, element.start_left, element.start_right])
+        end = np.array([element.start + element.length, element.end_left, element.end_right])
+        first, last = start[1] - start[2], end[1] - end[2]
         if not knots:
-            knots.append((element.start, first))
-        elif abs(first - knots[-1][1]) > SAME_CANT:
-            knots.append((element.start + min(STEP_LENGTH, element.length / 4), first))
-        crossing = element.start + element.length * first / (first - last) if first * last < -(SAME_CANT**2) else 0
-        if crossing > knots[-1][0]:
-            knots.append((crossing, 0.0))
-        knots.append((element.start + element.length, last))
-    return knots
+            knots.append(start)
+        elif np.abs(start - knots[-1])[1:].max() > SAME_CANT:
+            knots.append(np.add(start, (min(STEP_LENGTH, element.length / 4), 0, 0)))
+        if first * last < -(SAME_CANT**2):
+            crossing = start + (end - start) * first / (first - last)
+            if crossing[0] > knots[-1][0]:
+                knots.append(crossing)
+        knots.append(end)
+    return np.array(knots).T
 
 
-def _add_cant(parent: Element, track: Track, name: str) -> None:
-    design = track.alignment
-    lifts = [abs(e.start_left + e.start_right) + abs(e.end_left + e.end_right) for e in design.cant]
-    centred = max(lifts) < SAME_CANT
-    pivot = "center" if centred else "insideRail"
+def _add_cant(parent: Element, track: Track, name: str, stations: Floats, cants: Floats, centred: bool) -> None:
+    """`cants` are the left rail's heights over the right one."""
+    design, pivot = track.alignment, "center" if centred else "insideRail"
     element = add(parent, "Cant", name=name, gauge=track.nominal_gauge, rotationPoint=pivot)
-    stations, cants = np.array(_cant_knots(design)).T
-    cants[np.abs(cants) < SAME_CANT] = 0
+    cants = np.where(np.abs(cants) < SAME_CANT, 0, cants)
     bends = design.plan(stations - STEP_LENGTH)[2] + design.plan(stations + STEP_LENGTH)[2]
     around = np.convolve(cants, [1, 1, 1])[1:-1]
     for station, cant, bend, near in zip(stations, cants, bends, around, strict=True):
