@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from clusters import cluster
+from histories import contents
 
 import twin
 from twin.scans import las
@@ -19,11 +20,7 @@ def dask(tmp_path_factory):
 @pytest.fixture
 def station(simulated, built):
     scans = simulated("station")
-    return scans, files_of(built(scans).path)
-
-
-def files_of(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return scans, contents(built(scans).path)
 
 
 def test_workers_read_the_files_and_give_the_same_twin(dask, station, tmp_path, monkeypatch):
@@ -31,7 +28,7 @@ def test_workers_read_the_files_and_give_the_same_twin(dask, station, tmp_path, 
     monkeypatch.chdir(scans.parent)
     monkeypatch.setattr(las.LasFile, "points", None)  # in this process only
     twin.build(scans.name, tmp_path / "twin", scheduler=dask.address)
-    assert files_of(tmp_path / "twin") == alone
+    assert contents(tmp_path / "twin") == alone
     assert [path.name for path in tmp_path.iterdir()] == ["twin"]
 
 
@@ -39,7 +36,7 @@ def test_a_sync_gives_the_same_twin(dask, plain_twin, surveys, tmp_path):
     alone, day = shutil.copytree(plain_twin, tmp_path / "alone"), datetime.date(2040, 1, 1)
     twin.sync(alone, surveys[1], date=day)
     twin.sync(plain_twin, surveys[1], date=day, scheduler=dask.address)
-    assert files_of(plain_twin) == files_of(alone)
+    assert contents(plain_twin) == contents(alone)
 
 
 def test_a_worker_of_another_version_is_refused(dask, surveys, tmp_path, monkeypatch):
@@ -72,7 +69,7 @@ def test_killed_workers_cost_no_work(dask, station, tmp_path, monkeypatch, caplo
     stages.clear()
     twin.build(scans, tmp_path / "twin", scheduler=dask.address, progress=kill)
     assert "Reading points" not in stages
-    assert files_of(tmp_path / "twin") == alone
+    assert contents(tmp_path / "twin") == alone
 
 
 def test_a_lost_scheduler_is_named(dask, surveys, tmp_path, monkeypatch):

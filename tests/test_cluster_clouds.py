@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from clusters import cluster
 from epochs import cone, field
+from histories import contents
 from scan_files import ORIGIN, write_scan
 from typer.testing import CliRunner
 
@@ -52,7 +53,7 @@ def compare(fields, monkeypatch):
 
     def run(folder, method="c2c", **options):
         twin.compare("a", out=folder / "out.laz", method=method, **WAYS[method], **options)
-        return files_of(folder)
+        return contents(folder)
 
     return run
 
@@ -64,11 +65,7 @@ def line(simulated, tmp_path_factory):
     (folder / "settings.toml").write_text(SETTINGS)
     assert twin.train(scans, folder / "model", label="true_class", config=folder / "settings.toml").uses("track")
     twin.classify(folder / "model", scans, folder / "alone/out.laz")
-    return scans, folder / "model", files_of(folder / "alone")
-
-
-def files_of(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return scans, folder / "model", contents(folder / "alone")
 
 
 def calls(monkeypatch, module, name):
@@ -99,7 +96,7 @@ def test_workers_read_the_scans_and_give_the_same_classes(dask, line, tmp_path, 
     scans, model, alone = line
     monkeypatch.setattr(LasFile, "records", None)
     twin.classify(model, scans, tmp_path / "out.laz", scheduler=dask.address)
-    assert files_of(tmp_path) == alone
+    assert contents(tmp_path) == alone
 
 
 def test_a_build_with_a_model_gives_the_same_twin_though_it_is_interrupted(dask, line, tmp_path, monkeypatch):
@@ -108,7 +105,7 @@ def test_a_build_with_a_model_gives_the_same_twin_though_it_is_interrupted(dask,
     monkeypatch.setattr(LasFile, "records", None)
     interrupt(partial(build, tmp_path / "shared"), "Classifying", scheduler=dask.address)
     build(tmp_path / "shared", scheduler=dask.address)
-    assert files_of(tmp_path / "shared") == files_of(tmp_path / "alone")
+    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
 
 
 def test_a_mistake_that_a_worker_meets_is_named_and_leaves_nothing(dask, fields, tmp_path):
@@ -160,7 +157,7 @@ def test_classifying_goes_on_from_its_finished_work(line, tmp_path, monkeypatch)
     blocks = calls(monkeypatch, classifying, "_vote")
     run()
     assert not any([*again, blocks])
-    assert files_of(tmp_path) == line[2]
+    assert contents(tmp_path) == line[2]
 
 
 @pytest.mark.parametrize("name", ["first.points", "first.records", "second.field-0", "changes.1"])

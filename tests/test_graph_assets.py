@@ -21,7 +21,7 @@ from ontology.vocabulary import PREFIXES, SHAPES, full_name, vocabulary_files
 from twin.queries import shipped_queries
 from twin.store import write_twin
 
-RT, GEO, ERA, FOG, SOSA, QUDT = (Namespace(PREFIXES[name]) for name in ("rt", "geo", "era", "fog", "sosa", "qudt"))
+RT, ERA, FOG = (Namespace(PREFIXES[name]) for name in ("rt", "era", "fog"))
 BASE = make_manifest().base_iri
 
 

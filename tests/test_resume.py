@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from histories import contents
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +23,7 @@ twin.build(*sys.argv[1:], progress=lambda stage, *_: stage == "Finding poles" an
 @pytest.fixture
 def line(simulated, built):
     scans = simulated("mainline")
-    return scans, files_of(built(scans).path)
+    return scans, contents(built(scans).path)
 
 
 @pytest.fixture
@@ -31,10 +32,6 @@ def reads(monkeypatch):
     parts, read = [], tiling._read
     monkeypatch.setattr(tiling, "_read", lambda *given: parts.append(given[-1]) or read(*given))
     return parts
-
-
-def files_of(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def stop_at(wanted):
@@ -62,7 +59,7 @@ def test_a_build_that_is_stopped_at_every_stage_gives_the_same_twin(line, reads,
         interrupt(stage, twin.build, scans, tmp_path / "twin")
     twin.build(scans, tmp_path / "twin")
     assert not reads
-    assert files_of(tmp_path / "twin") == whole
+    assert contents(tmp_path / "twin") == whole
     assert os.listdir(tmp_path) == ["twin"]  # noqa: PTH208
 
 
@@ -71,7 +68,7 @@ def test_a_killed_build_goes_on(line, reads, tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED, scans, tmp_path / "twin"]).returncode == -9
     twin.build(scans, tmp_path / "twin")
     assert not reads
-    assert files_of(tmp_path / "twin") == whole
+    assert contents(tmp_path / "twin") == whole
     assert not list(tmp_path.glob(".*"))
 
 
@@ -82,7 +79,7 @@ def test_what_a_power_cut_left_unwritten_is_done_again(surveys, built, tmp_path,
         file.seek(8192)
         file.write(bytes(200_000))
     twin.build(surveys[0], tmp_path / "twin")
-    assert files_of(tmp_path / "twin") == files_of(built(surveys[0]).path)
+    assert contents(tmp_path / "twin") == contents(built(surveys[0]).path)
 
 
 def test_scans_that_have_changed_since_are_read_afresh(surveys, built, tmp_path):
@@ -103,7 +100,7 @@ def test_work_that_came_in_a_copy_is_not_trusted(surveys, plain_twin, reads, tmp
     assert not reads
     twin.sync(copy, surveys[1], date=day)
     assert reads
-    assert files_of(copy) == files_of(plain_twin)
+    assert contents(copy) == contents(plain_twin)
 
 
 def test_two_builds_of_one_twin_do_not_share_their_work(surveys, tmp_path):

@@ -8,15 +8,12 @@ import sys
 import uuid
 
 import pytest
+from histories import contents
 from twins import make_alignment, make_assets, make_manifest
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Source
 from twin.store import DERIVED, Twin, new_twin, twin_id, write_twin
-
-
-def contents(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def build(out):
