@@ -17,8 +17,8 @@ from twin.neighbours.shape import eigenvalues, eigenvector, moments
 from twin.neighbours.store import blocks
 from twin.neighbours.tree import patch_of
 from twin.progress import quiet
-from twin.scans.spill import PAGE, holds
 from twin.work import threads
+from twin.work.stretches import PAGE, holds
 
 ROUNDING = 1e-4  # m either side of a boundary, where float32 may decide either way
 

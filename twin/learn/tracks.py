@@ -12,9 +12,10 @@ from twin.learn.track_space import TrackSpace
 from twin.neighbours.store import PER_METRE, TILE, Store, Tile
 from twin.progress import Progress
 from twin.scans.chunk import Chunk
-from twin.scans.spill import pages, reserve, spill
+from twin.scans.spill import spill
 from twin.scans.tiles import SPILL, ordered
 from twin.work import Pool
+from twin.work.stretches import pages, reserve
 
 
 def tracks_in(store: Store, folder: Path, pool: Pool, progress: Progress) -> TrackSpace:

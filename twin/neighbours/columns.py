@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from twin.compiled import kernel
-from twin.neighbours.stretches import WORD, Filling, starts_for
-from twin.scans.spill import mapped, reserve
+from twin.work.stretches import WORD, Filling, mapped, reserve, starts_for
 
 
 class Column:

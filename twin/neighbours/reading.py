@@ -12,12 +12,11 @@ from twin.labelling.lattice import metres
 from twin.neighbours.columns import Column
 from twin.neighbours.scans import Part, Scans
 from twin.neighbours.store import RECORD, Store, grouped, store_of
-from twin.neighbours.stretches import WORD, Filling, starts_for
 from twin.progress import Progress
 from twin.scans.chunk import Chunk
 from twin.scans.reader import ScanFile, integers
-from twin.scans.spill import Written, holds, reserve
 from twin.work import Pool
+from twin.work.stretches import WORD, Filling, Written, holds, reserve, starts_for
 
 Note = TypeVar("Note")
 # A file and a run of its records, to a value of each point for each column, and what else the caller is to have.

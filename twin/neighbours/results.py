@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.neighbours.store import Block, Tile
-from twin.neighbours.stretches import Filling, got, starts_for
-from twin.scans.spill import Written, holds, reserve
 from twin.work import Pool
+from twin.work.stretches import Filling, Written, got, holds, reserve, starts_for
 
 Note = TypeVar("Note")
 Numbers = NDArray[np.uint32]

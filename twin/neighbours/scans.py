@@ -23,13 +23,12 @@ from twin.labelling.layout import Layout, drop_ranges
 from twin.labelling.sources import SPARE
 from twin.neighbours.columns import Column
 from twin.neighbours.results import Results
-from twin.neighbours.stretches import got, starts_for
 from twin.progress import Progress, quiet
 from twin.scans.frame import Placement, common_frame
 from twin.scans.reader import PART_POINTS, ScanFile, integers
-from twin.scans.spill import reserve
 from twin.scans.survey import open_survey
 from twin.work import Pool, job_of
+from twin.work.stretches import got, reserve, starts_for
 
 Names = Sequence[str | Path] | str | Path
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.texts import FARTHEST
 from twin.compiled import kernel
 from twin.neighbours.tree import Coordinates, Patch, patch_of
 from twin.scans.chunk import Chunk
-from twin.scans.spill import FARTHEST
 from twin.work import Pool
 
 PER_METRE = 100_000  # steps; scans on a lattice of 1, 0.25 or 0.1 mm lose nothing

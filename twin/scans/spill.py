@@ -1,7 +1,6 @@
 """The first of tiling's two passes: points packed and written as they are read, grouped by tile of the map."""
 
 import math
-import mmap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -9,26 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.texts import FARTHEST
 from twin.compiled import kernel
 from twin.scans.chunk import Chunk
 from twin.scans.cloud import TILE_BITS, UNIT, WITHIN, pack, tile_key
+from twin.work.stretches import Written, write
 
-FARTHEST = 1e8  # m from the origin; map grids with a zone prefix reach 6e7, and anything farther is a stray
-HIGHEST = 1e6  # m up or down, likewise
-PAGE = 512  # words of 8 bytes. Machines that share a file must write to different pages of it
+HIGHEST = 1e6  # m up or down; a point beyond that, or beyond FARTHEST across, is a stray
 KEY, START, COUNT, WEST, SOUTH, LOW, COLUMNS = range(7)
-
-
-class Written(NamedTuple):
-    """A stretch of a file of 8-byte words, and their sum, which tells if a power cut has lost any."""
-
-    start: int
-    length: int
-    total: int
-
-    def is_in(self, words: NDArray[np.int64]) -> bool:
-        found = words[self.start : self.start + self.length]
-        return len(found) == self.length and int(found.sum()) == self.total
 
 
 class Spilled(NamedTuple):
@@ -47,34 +34,6 @@ def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
         written.append(write(path, start, points))
         start, given = start + len(points), given + len(chunk.xyz)
     return Spilled(np.vstack(runs), written, given)
-
-
-def write(path: Path, start: int, words: NDArray[np.int64]) -> Written:
-    with path.open("r+b") as file:
-        file.seek(8 * start)
-        file.write(words.data)
-    return Written(start, len(words), int(words.sum()))
-
-
-def mapped(path: Path) -> NDArray[np.int64]:
-    """A new mapping of a file's words. What it touches leaves memory with it."""
-    with path.open("rb") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.int64)
-
-
-def holds(path: Path, written: Iterable[Written]) -> bool:
-    return all(each.is_in(mapped(path)) for each in written)
-
-
-def reserve(path: Path, words: int) -> None:
-    """Make the file, or keep what it holds. It takes no room on the disk until it is written to."""
-    with path.open("ab") as file:
-        file.truncate(8 * max(words, 1))
-
-
-def pages(counts: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Where each of these stretches starts if each starts a page, and then where the last one's page ends."""
-    return np.r_[0, np.cumsum(-(-counts // PAGE) * PAGE)].astype(np.int64)
 
 
 @kernel

@@ -30,8 +30,9 @@ from twin.scans.cloud import (
     tile_corner,
     tile_key,
 )
-from twin.scans.spill import COUNT, KEY, LOW, SOUTH, START, WEST, Written, holds, mapped, pages, reserve, spill, write
+from twin.scans.spill import COUNT, KEY, LOW, SOUTH, START, WEST, spill
 from twin.work import Pool
+from twin.work.stretches import Written, holds, mapped, pages, reserve, write
 
 SPILL, TILES = "spill", "tiles"  # the files' names
 FEWEST_POINTS = 16  # a tile of 1000 m² with fewer holds strays alone, and its index would dwarf them

@@ -10,10 +10,11 @@ import numpy as np
 from ontology.errors import RailtwinError
 from twin.progress import Progress
 from twin.scans.chunk import Chunk
-from twin.scans.spill import Spilled, Written, holds, pages, reserve, spill
+from twin.scans.spill import Spilled, spill
 from twin.scans.survey import Survey
 from twin.scans.tiles import SPILL, Tiles, ordered
 from twin.work import Pool
+from twin.work.stretches import Written, holds, pages, reserve
 
 STAGE = "Reading points"
 

@@ -1,13 +1,27 @@
 """Arrays of any type in stretches of a job's files, which workers on several machines may fill at once."""
 
+import mmap
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from twin.scans.spill import Written, mapped, pages, write
-
 WORD = 8  # bytes
+PAGE = 512  # words. Machines that share a file must write to different pages of it
+
+
+class Written(NamedTuple):
+    """A stretch of a file of words, and their sum, which tells if a power cut has lost any."""
+
+    start: int
+    length: int
+    total: int
+
+    def is_in(self, words: NDArray[np.int64]) -> bool:
+        found = words[self.start : self.start + self.length]
+        return len(found) == self.length and int(found.sum()) == self.total
 
 
 class Filling:
@@ -28,6 +42,34 @@ class Filling:
 
     def end(self) -> list[Written]:
         return self.add(np.zeros(-len(self._rest) % WORD, np.uint8))._written
+
+
+def write(path: Path, start: int, words: NDArray[np.int64]) -> Written:
+    with path.open("r+b") as file:
+        file.seek(WORD * start)
+        file.write(words.data)
+    return Written(start, len(words), int(words.sum()))
+
+
+def mapped(path: Path) -> NDArray[np.int64]:
+    """A new mapping of a file's words. What it touches leaves memory with it."""
+    with path.open("rb") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.int64)
+
+
+def holds(path: Path, written: Iterable[Written]) -> bool:
+    return all(each.is_in(mapped(path)) for each in written)
+
+
+def reserve(path: Path, words: int) -> None:
+    """Make the file, or keep what it holds. It takes no room on the disk until it is written to."""
+    with path.open("ab") as file:
+        file.truncate(WORD * max(words, 1))
+
+
+def pages(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Where each of these stretches starts if each starts a page, and then where the last one's page ends."""
+    return np.r_[0, np.cumsum(-(-counts // PAGE) * PAGE)].astype(np.int64)
 
 
 def starts_for(sizes: ArrayLike) -> list[int]:
