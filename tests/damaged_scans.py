@@ -53,8 +53,7 @@ def read_everything(path):
         survey.date()
         for file in survey.files:
             for part, count in enumerate(file.parts):
-                assert sum(len(xyz) + left_out for xyz, left_out in file.points(part)) == count
-                assert sum(map(len, file.records(part, True))) == count
+                assert sum(map(len, file.points(part))) <= sum(map(len, file.records(part, True))) == count
     except RailtwinError as error:
         assert str(error).startswith(str(path)), error
         assert len(str(error).splitlines()) == 1, error

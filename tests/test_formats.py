@@ -59,7 +59,7 @@ def test_each_format_gives_the_points_written_under_any_name(tmp_path, name):
     path.rename(folder / f"線路 1{path.suffix.upper()}")
     survey, points = read(folder)
     assert_allclose(points, cloud(), rtol=0, atol=1e-6)
-    assert (survey.point_count, survey.resolution, survey.crs, survey.left_out) == (1000, 0.001, None, 0)
+    assert (survey.point_count, survey.resolution, survey.crs) == (1000, 0.001, None)
     assert len(read(next(folder.iterdir()).rename(folder / "scan.dat"))[1]) == 1000
 
 
@@ -68,7 +68,7 @@ def test_parts_are_read_from_copies_in_any_order(tmp_path, name, short_parts):
     survey = open_survey(write(tmp_path, name, cloud(7001)), "EPSG:25832")
     file, place = pickle.loads(pickle.dumps((survey.files[0], survey.placements[0])))
     with ThreadPoolExecutor(3) as pool:
-        parts = list(pool.map(lambda part: [xyz for xyz, _ in file.points(part)], range(len(file.parts))[::-1]))[::-1]
+        parts = list(pool.map(lambda part: list(file.points(part)), range(len(file.parts))[::-1]))[::-1]
     assert [sum(map(len, runs)) for runs in parts] == file.parts
     assert name not in OTHERS or max(len(run) for runs in parts for run in runs) < 3000
     xyz, scale, offset = place(np.vstack([run for runs in parts for run in runs]))
@@ -79,7 +79,7 @@ def test_a_way_to_another_grid_can_be_pickled(tmp_path):
     there = np.column_stack(pyproj.Transformer.from_crs(25832, 3045, always_xy=True).transform(*cloud().T))
     survey = open_survey(write_ply(tmp_path / "a.ply", there), "EPSG:3045")
     survey.join(open_survey(write_scan(tmp_path / "a.laz", crs="EPSG:25832")).crs)
-    ((xyz, _),) = survey.files[0].points(0)
+    (xyz,) = survey.files[0].points(0)
     assert_allclose(pickle.loads(pickle.dumps(survey.placements[0]))(xyz).xyz, cloud(), rtol=0, atol=1e-4)
 
 
@@ -107,7 +107,7 @@ def test_points_without_a_place_and_noise_are_left_out_and_counted(tmp_path, nam
     survey, found = read(path := write(tmp_path, name, points, classification=classes))
     bad = np.isin(np.arange(1000), [*range(0, 1000, 100), 1, 2, 3])
     assert_allclose(found, points[~bad & (classes == 2)], rtol=0, atol=1e-6)
-    assert survey.left_out == 23
+    assert survey.point_count - len(found) == 23
     assert_array_equal(fields_of(path)["withheld"], bad)
     assert "none of its 1,000 points has a place" in refusal(write(tmp_path, name, np.full((1000, 3), np.nan)))
 
@@ -239,7 +239,7 @@ def test_spherical_e57_loses_only_its_invalid_returns(tmp_path):
     scan["sphericalRange"][0] = 0
     survey, points = read(write_e57(tmp_path / "a.e57", scan))
     assert_allclose(points, cloud()[state == 0][1:], rtol=0, atol=1e-6)
-    assert survey.left_out == 201
+    assert survey.point_count - len(points) == 201
 
 
 def test_e57_gives_its_day(tmp_path):

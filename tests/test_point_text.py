@@ -127,7 +127,7 @@ def test_a_fault_far_into_a_file_has_its_line(tmp_path, monkeypatch):
 def test_empty_cells_cost_a_point_only_among_its_coordinates(tmp_path):
     text = "x,y,z,intensity\n" + rows("{x},{y},{z},5") + "500001,5400001,,5\n500001,5400001,100,\n500001,NaN,1,N/A\n"
     survey, points = read(saved(tmp_path, text))
-    assert (len(points), survey.left_out) == (41, 2)
+    assert (len(points), survey.point_count) == (41, 43)
 
 
 @pytest.mark.parametrize(

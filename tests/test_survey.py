@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scan_files import cloud, patch, points_start, read, refusal, write_scan
 
+import twin
 from ontology.errors import RailtwinError
 from twin.scans import reader
 from twin.scans.survey import open_survey
@@ -26,7 +27,7 @@ BOUNDS = 179
 def test_every_point_format_gives_the_points_written(tmp_path, ending, point_format):
     survey, points = read(write_scan(tmp_path / f"a.{ending}", point_format=point_format))
     assert_allclose(points, cloud(), rtol=0, atol=1e-6)
-    assert (survey.point_count, survey.resolution, survey.crs, survey.left_out) == (1000, 0.001, None, 0)
+    assert (survey.point_count, survey.resolution, survey.crs) == (1000, 0.001, None)
 
 
 @pytest.mark.parametrize(("ending", "point_format"), KINDS)
@@ -44,12 +45,13 @@ def test_withheld_and_noise_points_are_left_out(tmp_path, ending, point_format):
     marks = {"classification": classes, "withheld": withheld, "synthetic": index % 2, "key_point": index % 3 == 0}
     survey, points = read(write_scan(tmp_path / f"a.{ending}", point_format=point_format, **marks))
     unwanted = withheld | (classes == 7) | (classes == 18)
-    assert survey.left_out == unwanted.sum()
+    assert survey.point_count == 1000
     assert_allclose(points, cloud()[~unwanted], rtol=0, atol=1e-6)
 
 
 def test_a_scan_of_nothing_but_noise_is_refused(tmp_path):
-    assert "every point is withheld or noise" in refusal(write_scan(tmp_path / "a.laz", classification=7))
+    with pytest.raises(RailtwinError, match=r"a\.laz: every point is withheld or noise"):
+        twin.build(write_scan(tmp_path / "a.laz", classification=7), tmp_path / "twin")
 
 
 def test_folders_patterns_and_files_give_each_scan_once(tmp_path, caplog):
@@ -182,6 +184,6 @@ def test_files_of_other_writers_agree_with_laspy(shared):
         scan, survey = laspy.read(path), open_survey(path)
         kept = ~(np.array(scan.withheld, bool) | np.isin(scan.classification, (7, 18)))
         xyz = np.vstack([chunk.xyz for chunk in survey.chunks()])
-        assert len(xyz) == kept.sum() == survey.point_count - survey.left_out, path
+        assert (len(xyz), survey.point_count) == (kept.sum(), len(kept)), path
         if xyz.dtype == np.int32:
             assert_array_equal(xyz, np.column_stack([scan.X, scan.Y, scan.Z])[kept], str(path))

@@ -50,11 +50,10 @@ class LasFile(ScanFile):
     def header_date(self) -> datetime.date | None:
         return header_date(self.header)
 
-    def points(self, part: int) -> Iterator[tuple[NDArray[np.int32], int]]:
+    def points(self, part: int) -> Iterator[NDArray[np.int32]]:
         for records in self.records(part, False):
             unwanted = self.unwanted(records)
-            left_out = int(np.count_nonzero(unwanted))
-            yield integers(records.compress(~unwanted, axis=0) if left_out else records), left_out
+            yield integers(records.compress(~unwanted, axis=0) if unwanted.any() else records)
 
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
         blocks = self._batches[part]

@@ -62,8 +62,8 @@ class ScanFile(ABC):
         return sum(self.parts)
 
     @abstractmethod
-    def points(self, part: int) -> Iterator[tuple[NDArray[np.int32], int]]:
-        """Runs of (n, 3) integers, each in memory of its own, with the number of points left out of the run."""
+    def points(self, part: int) -> Iterator[NDArray[np.int32]]:
+        """Runs of (n, 3) integers, each in memory of its own, without the points that are withheld, noise or lost."""
 
     @abstractmethod
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:

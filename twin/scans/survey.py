@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Literal
 
@@ -29,30 +29,27 @@ log = logging.getLogger(__name__)
 
 
 class Survey:
-    """`point_count` includes the points that `chunks` drops; `left_out` counts those as it goes."""
+    """`point_count` includes the points that are left out. `parts` has each one's file, and its number in that."""
 
     def __init__(self, files: list[ScanFile], crs: str | None) -> None:
         self.files = files
         self.crs, self.placements = common_frame(files, crs)
         self.point_count = sum(file.point_count for file in files)
         self.resolution = max(placement.step for placement in self.placements)
-        self.left_out = 0
+        self.parts = [(i, number) for i, file in enumerate(files) for number in range(len(file.parts))]
 
     def join(self, twins: Crs | None) -> None:
         """From now on, give the points in a twin's system. `crs` stays the survey's own."""
         self.placements = into_twin(self.files, self.crs, self.placements, twins)
 
+    def part(self, file: int, number: int) -> Iterator[Chunk]:
+        """Its points but the withheld and the noise. No chunk is empty, and none shares memory with another."""
+        chunks = map(self.placements[file], self.files[file].points(number))
+        return (chunk for chunk in chunks if len(chunk.xyz))
+
     def chunks(self) -> Iterator[Chunk]:
-        """All points but the withheld and the noise. No chunk is empty, and none shares memory with another."""
-        self.left_out = 0
-        for file, place in zip(self.files, self.placements, strict=True):
-            for xyz, dropped in chain.from_iterable(map(file.points, range(len(file.parts)))):
-                chunk = place(xyz)
-                self.left_out += dropped + len(xyz) - len(chunk.xyz)
-                if len(chunk.xyz):
-                    yield chunk
-        if self.left_out == self.point_count:
-            raise RailtwinError(f"{self.files[0].path}: every point is withheld or noise; export it without the marks")
+        """Every part in turn."""
+        return chain.from_iterable(starmap(self.part, self.parts))
 
     def sources(self, pool: Executor | None = None) -> list[Source]:
         """Reads each file once more, to hash it."""

@@ -75,7 +75,7 @@ class ColumnFile(ScanFile):
         header.scales, header.offsets, header.creation_date = self.scales, self.offsets, self.header_date()
         return header
 
-    def points(self, part: int) -> Iterator[tuple[NDArray[np.int32], int]]:
+    def points(self, part: int) -> Iterator[NDArray[np.int32]]:
         for run in self.columns(part, [*AXES, *self._fields.sources(MARKS)]):
             xyz = np.empty((len(run["x"]), 3), np.int32)
             unwanted = self._quantise(run, xyz)
@@ -84,8 +84,7 @@ class ColumnFile(ScanFile):
                 unwanted |= is_noise(marks["classification"])
             if "withheld" in marks:
                 unwanted |= marks["withheld"] != 0
-            left_out = int(np.count_nonzero(unwanted))
-            yield xyz.compress(~unwanted, axis=0) if left_out else xyz, left_out
+            yield xyz.compress(~unwanted, axis=0) if unwanted.any() else xyz
 
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
         form, fields = self.header.point_format, self._fields.names if every_field else MARKS
