@@ -14,6 +14,7 @@ from twin.detect.lineside import find_lineside
 from twin.detect.site import Site
 from twin.detect.tracks import find_tracks
 from twin.network.junctions import find_junctions
+from twin.network.meetings import find_meetings
 from twin.network.topology import build_topology
 from twin.scans.survey import open_survey
 from twin.scans.tiles import tiled
@@ -60,11 +61,13 @@ def surveyed(scans, turned=False):
 def _found(tiles, pool, turned):
     measured = find_tracks(tiles, pool, lambda *_: None)
     site = Site(tiles, [track.reversed() for track in measured[::-1]] if turned else measured, pool)
+    paths = [track.path for track in site.tracks]
+    meetings = find_meetings(paths)
     with threads(1) as driver:
-        findings = [*find_junctions(site.tracks), *find_lineside(site, driver, lambda *_: None)]
+        findings = [*find_junctions(site.tracks, meetings), *find_lineside(site, driver, lambda *_: None)]
     site.locate(findings)
     assets = name_assets(TWIN, [_track(track, i, TWIN) for i, track in enumerate(site.tracks)], findings)
-    assets.topology = build_topology(TWIN, [track.path for track in site.tracks], assets)
+    assets.topology = build_topology(TWIN, paths, meetings, assets)
     return site.tracks, assets
 
 

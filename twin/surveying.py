@@ -20,6 +20,7 @@ from twin.detect.tracks import find_tracks
 from twin.fit import fit_alignment
 from twin.measure import Corridor, gather_corridor
 from twin.network.junctions import find_junctions
+from twin.network.meetings import find_meetings
 from twin.network.topology import build_topology
 from twin.options import Options
 from twin.progress import Progress, counted
@@ -73,7 +74,8 @@ def _seen(
     tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
     found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
     local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
-    findings, site = [*find_junctions(found), *find_lineside(local, drivers, progress)], Site(tiles, measured, pool)
+    meetings, site = find_meetings([track.path for track in found]), Site(tiles, measured, pool)
+    findings = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
     sources = hashing.result()
     identity = twin_id(sources)
     fitted = pool.spread(partial(_track, twin=identity), measured, range(len(measured)))
@@ -84,7 +86,7 @@ def _seen(
         learner.tell(findings, site, scratch, progress)
     tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
     assets = name_assets(identity, tracks, findings, options.rules)
-    assets.topology = build_topology(identity, [track.path for track in measured], assets)
+    assets.topology = build_topology(identity, [track.path for track in measured], meetings, assets)
     resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
     return Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
 

@@ -7,6 +7,7 @@ from itertools import combinations
 from ontology.model import Assets, Link, Node, Topology
 from twin.change.names import Namer
 from twin.detect.path import Path
+from twin.network.meetings import find_meetings
 from twin.network.topology import SAME_NODE, build_topology
 
 SAME_TOE = 5.0  # m; two surveys find a toe this far apart
@@ -14,7 +15,7 @@ SLIP = 40.0  # m from a slip's middle to its toes
 
 
 def merged_topology(before: Topology, after: Assets, paths: list[Path], namer: Namer) -> Topology:
-    built = build_topology(namer.twin_id, paths, Assets(tracks=after.tracks))
+    built = build_topology(namer.twin_id, paths, find_meetings(paths), Assets(tracks=after.tracks))
     _join_ends(built)
     old_roles, old_places = _roles(before), {node.id: node for node in before.nodes}
     candidates = defaultdict(list)

@@ -10,15 +10,14 @@ from ontology.rails import nearest_section
 from twin.detect.measured import MeasuredTrack
 from twin.detect.path import Floats
 from twin.detect.toes import FARTHEST_TOE, PARTED
-from twin.network.meetings import Fork, Intersection, find_forks, find_intersections
+from twin.network.meetings import Fork, Intersection, Meetings
 
 LONGEST_LEAD = 2.5 * FARTHEST_TOE  # m from toe to frog
 FROG = 3.0, 0.3  # m: the usual length and width of a frog with its wing rails
 
 
-def find_junctions(tracks: list[MeasuredTrack]) -> list[Finding]:
-    paths = [track.path for track in tracks]
-    forks, intersections = find_forks(paths), find_intersections(paths)
+def find_junctions(tracks: list[MeasuredTrack], meetings: Meetings) -> list[Finding]:
+    forks, intersections = meetings
     findings = [found for fork in forks if (found := _fork(tracks, fork))]
     keys = {finding.key for finding in findings}
     joining = {

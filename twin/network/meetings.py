@@ -31,7 +31,18 @@ class Intersection(NamedTuple):
         return abs(self.rise) < LEVEL
 
 
-def find_forks(paths: list[Path]) -> list[Fork]:
+class Meetings(NamedTuple):
+    """They hold for the same paths wherever those are moved to."""
+
+    forks: list[Fork]
+    intersections: list[Intersection]
+
+
+def find_meetings(paths: list[Path]) -> Meetings:
+    return Meetings(_forks(paths), _intersections(paths))
+
+
+def _forks(paths: list[Path]) -> list[Fork]:
     forks = []
     for i, branch in enumerate(paths):
         for at_start in (True, False):
@@ -52,7 +63,7 @@ def find_forks(paths: list[Path]) -> list[Fork]:
     return forks
 
 
-def find_intersections(paths: list[Path]) -> list[Intersection]:
+def _intersections(paths: list[Path]) -> list[Intersection]:
     in_plan = [Path(path.points, levels_apart=np.inf) for path in paths]
     found = []
     for i, j in combinations(range(len(paths)), 2):

@@ -11,7 +11,7 @@ from ontology.findings import asset_id, track_key
 from ontology.model import Assets, Edge, Link, Node, Topology
 from twin.detect.path import Path
 from twin.network.junctions import fork_key, intersection_key
-from twin.network.meetings import Fork, find_forks, find_intersections
+from twin.network.meetings import Fork, Meetings
 
 SAME_NODE = 1.0  # m along a track within which toes are one place, as in a three-way turnout
 
@@ -24,10 +24,10 @@ class Arm(NamedTuple):
     track: int
 
 
-def build_topology(twin_id: str, paths: list[Path], assets: Assets) -> Topology:
+def build_topology(twin_id: str, paths: list[Path], meetings: Meetings, assets: Assets) -> Topology:
     """Tracks are cut at toes and diamonds. A train keeps to its track there, or takes a branch from before the toe."""
-    forks = find_forks(paths)
-    cuts, same = _cuts(paths, forks)
+    forks = meetings.forks
+    cuts, same = _cuts(paths, meetings)
     owners: dict[str, str | None] = {each.id: each.id for each in (*assets.switches, *assets.crossings)}
     owners |= {
         asset_id(twin_id, fork_key(f)): _slip_of(f, paths, assets)
@@ -70,12 +70,12 @@ def build_topology(twin_id: str, paths: list[Path], assets: Assets) -> Topology:
     return Topology(nodes=list(nodes.values()), edges=edges, links=links)
 
 
-def _cuts(paths: list[Path], forks: list[Fork]) -> tuple[list[list[tuple[float, str]]], dict[str, str]]:
+def _cuts(paths: list[Path], meetings: Meetings) -> tuple[list[list[tuple[float, str]]], dict[str, str]]:
     """Each track's nodes from end to end, as station and key; and the key of the node at each toe and diamond."""
     stops: list[list[tuple[float, str]]] = [[] for _ in paths]
-    for fork in forks:
+    for fork in meetings.forks:
         stops[fork.parent].append((fork.station, fork_key(fork)))
-    for each in find_intersections(paths):
+    for each in meetings.intersections:
         for track, station in zip(each.tracks, each.stations, strict=True) if each.level else ():
             stops[track].append((station, intersection_key(each)))
     same = {key: key for track_stops in stops for _, key in track_stops}
@@ -83,7 +83,7 @@ def _cuts(paths: list[Path], forks: list[Fork]) -> tuple[list[list[tuple[float, 
         for (before, first), (after, second) in pairwise(sorted(track_stops)):
             if after - before < SAME_NODE:
                 same[second] = same[first]
-    toes = {(fork.branch, fork.at_start): same[fork_key(fork)] for fork in forks}
+    toes = {(fork.branch, fork.at_start): same[fork_key(fork)] for fork in meetings.forks}
     cuts = []
     for i, path in enumerate(paths):
         inner = {same[key]: station for station, key in sorted(stops[i])}
