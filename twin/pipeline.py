@@ -35,6 +35,15 @@ if TYPE_CHECKING:
 Scans = Sequence[str | Path] | str | Path
 
 
+class Inputs(NamedTuple):
+    """All that was named, opened and checked before the long work starts."""
+
+    options: Options
+    survey: Survey
+    learner: "Learner | None"
+    control: bytes  # the file's content, which the epoch keeps
+
+
 class Synced(NamedTuple):
     twin: Twin
     repeats: Epoch | None = None  # the epoch that had these scans already, in which case nothing was added
@@ -77,18 +86,26 @@ def build(
         scheduler=scheduler,
     )
     resolve_base_iri(options.base_iri, "")  # a mistake should not wait for the end
-    survey, learner = _opened(scans, options)
+    inputs = _opened(scans, options)
+    survey = inputs.survey
     with (
-        new_twin(out, _job(survey, options)) as staging,
-        surveying(survey, _epoch(1, survey, options), options, learner, staging.parent, progress) as seen,
+        new_twin(out, _job(inputs)) as staging,
+        surveying(survey, _epoch(1, survey, options), options, inputs.learner, staging.parent, progress) as seen,
     ):
         evidence = gather_evidence(seen.site, seen.assets).to_bytes()
-        files = _for_inspection(seen.corridor.result(), options.control, seen.assets) | seen.files
+        files = _for_inspection(inputs, seen.corridor.result(), seen.assets) | seen.files
         base = resolve_base_iri(options.base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
         with one_step("Writing the twin", progress):
-            each = seen.site.pool.spread
-            built = write_twin(staging, manifest, seen.assets, options.rules, evidence, kept=files, each=each)
+            built = write_twin(
+                staging,
+                manifest,
+                seen.assets,
+                rules=options.rules,
+                evidence=evidence,
+                kept=files,
+                each=seen.site.pool.spread,
+            )
     built.path = Path(out)
     return built
 
@@ -126,7 +143,8 @@ def sync(
     with updating(twin) as old:
         check_base_iri(old, given.base_iri)
         options = replace(given, rules=rules_in_force(old.rules, given.rules))
-        survey, learner = _opened(scans, options)
+        inputs = _opened(scans, options)
+        survey = inputs.survey
         if repeated := repeated_epoch(old, survey, has_options=given.shape_the_epoch):
             return Synced(old if is_fresh(old) else republish(old), repeated)
         epoch = _epoch(len(old.manifest.epochs) + 1, survey, options)
@@ -134,19 +152,12 @@ def sync(
         if survey.crs and survey.crs != old.manifest.crs:
             epoch.crs_name = survey.crs.converted_from or survey.crs.name
         check_date(old, survey, epoch)
-        with unfinished(old.path / EPOCHS, _job(survey, options, old.manifest.crs)) as scratch:
-            return Synced(_with_epoch(old, survey, epoch, options, learner, scratch, progress or quiet))
+        with unfinished(old.path / EPOCHS, _job(inputs, old.manifest.crs)) as scratch:
+            return Synced(_with_epoch(old, inputs, epoch, scratch, progress or quiet))
 
 
-def _with_epoch(
-    old: Twin,
-    survey: Survey,
-    epoch: Epoch,
-    options: Options,
-    learner: "Learner | None",
-    scratch: Path,
-    progress: Progress,
-) -> Twin:
+def _with_epoch(old: Twin, inputs: Inputs, epoch: Epoch, scratch: Path, progress: Progress) -> Twin:
+    options, survey, learner, _ = inputs
     before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
     if old.corrections.line.model_fields_set:
         old.present.inspect()  # nor should a fault in a file that they name
@@ -160,38 +171,48 @@ def _with_epoch(
                 raise RailtwinError(f"{survey.files[0].path}: {error}") from error
             corridor = seen.corridor.result()
             moved = corridor.moved(new.registration.move) if new.registration else corridor
-            files = _for_inspection(moved, options.control, new.assets) | seen.files
+            files = _for_inspection(inputs, moved, new.assets) | seen.files
         note_old_scans(old, seen.epoch.sources)
         manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
         with one_step("Writing the twin", progress):
-            stored = new.assets, options.rules, new.evidence.to_bytes(), new.changes, new.registration, files
-            return write_twin(old.path, manifest, *stored, seen.site.pool.spread)
+            return write_twin(
+                old.path,
+                manifest,
+                new.assets,
+                rules=options.rules,
+                evidence=new.evidence.to_bytes(),
+                changes=new.changes,
+                registration=new.registration,
+                kept=files,
+                each=seen.site.pool.spread,
+            )
 
 
-def _opened(scans: Scans, options: Options) -> tuple[Survey, "Learner | None"]:
-    """Every file that was named is checked before the long work starts."""
+def _opened(scans: Scans, options: Options) -> Inputs:
     check_rules(options.rules)
+    control = b""
     if options.control:
-        read_control(options.control)
+        read_control(options.control, control := read_bytes(options.control))
     survey = open_survey(scans, options.crs)
     if options.model is None:
-        return survey, None
+        return Inputs(options, survey, None, control)
     from twin.learn.in_twin import Learner
 
-    return survey, Learner(options.model, survey)
+    return Inputs(options, survey, Learner(options.model, survey), control)
 
 
-def _job(survey: Survey, options: Options, *more: object) -> str:
+def _job(inputs: Inputs, *more: object) -> str:
     """All that the work on tiles depends on. Rules, dates and the number of workers may differ when it goes on."""
+    options, survey, *_ = inputs
     return job_of([*(file.path for file in survey.files), *filter(None, [options.model])], options.crs, *more)
 
 
-def _for_inspection(corridor: Corridor, control: Path | None, assets: Assets) -> dict[str, bytes]:
+def _for_inspection(inputs: Inputs, corridor: Corridor, assets: Assets) -> dict[str, bytes]:
     """The files that the epoch keeps for it."""
     files = {CORRIDOR: corridor.to_bytes()}
-    if control:
-        files[CONTROL] = read_bytes(control)
-        check_control(control, assets, lines_of(assets.tracks), files[CONTROL])
+    if inputs.options.control:
+        files[CONTROL] = inputs.control
+        check_control(inputs.options.control, assets, lines_of(assets.tracks), inputs.control)
     return files
 
 

@@ -89,6 +89,7 @@ def write_twin(
     folder: Path,
     manifest: Manifest,
     assets: "Assets",
+    *,
     rules: Sequence[str | Path] = (),
     evidence: bytes = b"",
     changes: Sequence["Change"] = (),
