@@ -1,6 +1,6 @@
 """Changed cells grouped into regions, each added, removed or moved, with area and volume. Arrays in, arrays out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -42,7 +42,7 @@ class Region:
     volume: float  # m³, never negative
     distance: float  # m, the mean; positive where the surface rose or came forward
     peak: float  # m, in the cell of most change
-    members: NDArray[np.intp]  # its cells, as positions in `Cells` or in the flattened grid
+    members: NDArray[np.intp]  # its cells, as positions in `Cells`
     shift: Floats | None = None  # from a loss to the gain that it became
 
 
@@ -58,28 +58,6 @@ def changed_cells(xyz: NDArray, change: Change, cell: float, origin: tuple[float
     kept = counts >= MAJORITY * (known.searchsorted(cubes >> 1, "right") - known.searchsorted(cubes >> 1))
     x, y, z, distance, lod = ((np.bincount(group, row[changed]) / counts)[kept] for row in (*xyz, *change))
     return Cells(index.T[changed[first[kept]]] + start.astype(np.int64), np.c_[x, y, z] + origin, distance, lod)
-
-
-def grid_regions(change: Change, height: NDArray, corner: tuple[float, float], cell: float) -> list[Region]:
-    """The regions of a difference of terrain models, largest first. Areas are in plan.
-
-    A volume takes in the ring of cells around its region, where the change tapers to less than can be detected.
-    """
-    rows, columns = np.nonzero(change.state() == CHANGED)
-    position = np.c_[corner[0] + (columns + 0.5) * cell, corner[1] + (rows + 0.5) * cell, height[rows, columns]]
-    cells = Cells(np.c_[columns, rows, 0 * rows], position, *(grid[rows, columns].astype(float) for grid in change))
-    flat = np.ravel_multi_index((rows, columns), height.shape)
-    regions = [replace(region, members=flat[region.members]) for region in group(cells, cell)]
-    labels = np.zeros(height.shape, np.int64)
-    for number, region in enumerate(regions, 1):
-        labels.flat[region.members] = number
-    sums = np.bincount(skirted(labels, change).ravel(), np.nan_to_num(change.distance).ravel(), len(regions) + 1)
-    return pair_moved(
-        [
-            replace(region, area=len(region.members) * cell**2, volume=abs(float(total)) * cell**2)
-            for region, total in zip(regions, sums[1:], strict=True)
-        ]
-    )
 
 
 def skirted(labels: NDArray[np.int64], change: Change) -> NDArray[np.int64]:
