@@ -20,6 +20,7 @@ from twin.measure.files import read_bytes
 from twin.measure.lines import lines_of
 from twin.options import Options
 from twin.progress import Progress, one_step, quiet
+from twin.scans.files import Names
 from twin.scans.survey import Survey, open_survey
 from twin.store import Twin, is_fresh, new_twin, republish, rules_in_force, updating, write_twin
 from twin.store.epochs import CONTROL, CORRIDOR
@@ -30,9 +31,6 @@ from twin.work import job_of
 
 if TYPE_CHECKING:
     from twin.learn.in_twin import Learner
-
-
-Scans = Sequence[str | Path] | str | Path
 
 
 class Inputs(NamedTuple):
@@ -54,7 +52,7 @@ class Synced(NamedTuple):
 
 
 def build(
-    scans: Scans,
+    scans: Names,
     out: str | Path,
     *,
     date: datetime.date | None = None,
@@ -112,7 +110,7 @@ def build(
 
 def sync(
     twin: Twin | str | Path,
-    scans: Scans,
+    scans: Names,
     *,
     date: datetime.date | None = None,
     crs: str | None = None,
@@ -188,7 +186,7 @@ def _with_epoch(old: Twin, inputs: Inputs, epoch: Epoch, scratch: Path, progress
             )
 
 
-def _opened(scans: Scans, options: Options) -> Inputs:
+def _opened(scans: Names, options: Options) -> Inputs:
     check_rules(options.rules)
     control = b""
     if options.control:

@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ontology.errors import RailtwinError
-from twin.store import MANIFEST, NO_ROOM, OWN_NAMES, exit_on_termination
+from twin.store import MANIFEST, OWN_NAMES, exit_on_termination
+from twin.store.files import unwritable
 from twin.store.unfinished import unfinished
 
 MARK_WITHIN = 1 << 24  # bytes from its start in which a result says whose it is
@@ -34,8 +35,7 @@ def drafting(files: Sequence[Path], mark: bytes | None, whose: str, job: str | N
                 target.parent.mkdir(parents=True, exist_ok=True)
                 (folder / file.name).replace(target)
     except OSError as error:
-        mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
-        raise RailtwinError(f"{files[0]}: cannot be written ({error.strerror or error}); {mend}") from error
+        raise unwritable(files[0], error) from error
 
 
 @contextmanager

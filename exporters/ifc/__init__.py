@@ -1,10 +1,10 @@
 """A twin as a georeferenced IFC 4.3 file."""
 
-import datetime
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from exporters.features import survey_day
 from exporters.ifc.assets import add_assets
 from exporters.ifc.changes import add_changes
 from exporters.ifc.facts import Describer
@@ -20,17 +20,17 @@ from ontology.model import Assets
 __all__ = ["IDS", "write_ifc"]
 
 IDS = Path(__file__).with_name("railtwin.ids")  # what every file promises
-UNDATED = datetime.date(1970, 1, 1)  # the header must give a time, and the clock's would change the bytes
 
 
 def write_ifc(manifest: Manifest, assets: Assets, path: Path, changes: Sequence[Change] = ()) -> None:
     """Write the twin to `path`, with the last epoch's `changes` marked. The bytes depend on the twin alone."""
     check_classes(assets.classes)
-    date = max((epoch.date for epoch in manifest.epochs if epoch.date), default=UNDATED)
     east, north = assets.tracks[0].alignment.start if assets.tracks else (0.0, 0.0)
     origin = round(east, -3), round(north, -3)  # whole kilometres, so a scan in small local numbers keeps them
     with path.open("w", encoding="ascii", newline="\n") as stream:
-        step = Step(stream, "model.ifc", f"{date}T00:00:00", f"railtwin - railtwin - {version('railtwin')}")
+        step = Step(
+            stream, "model.ifc", f"{survey_day(manifest)}T00:00:00", f"railtwin - railtwin - {version('railtwin')}"
+        )
         project = add_project(step, manifest, origin)
         describer = Describer(project, assets)
         tracks = add_tracks(project, assets.tracks, describer)

@@ -92,13 +92,12 @@ def _lifted(design: Alignment, stations: Floats, lifts: Floats) -> Alignment:
             first, last = np.interp([low, high], stations, lifts)
             slopes = np.interp([low, high], [start, end], [element.start_gradient, element.end_gradient])
             entering, leaving = slopes + (last - first) / (high - low)
+            height = element.start_height + (low - start) * (element.start_gradient + slopes[0]) / 2 + first
             vertical.append(
                 VerticalElement(
                     start=low,
                     length=high - low,
-                    start_height=element.start_height
-                    + (low - start) * (element.start_gradient + slopes[0]) / 2
-                    + first,
+                    start_height=height,
                     start_gradient=entering,
                     end_gradient=leaving,
                 )

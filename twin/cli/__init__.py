@@ -41,7 +41,7 @@ def railtwin(
 
 def main() -> None:
     terminal.show_notes()
-    # Our own threads fill the cores, and the matrices are small: a pool of BLAS threads would only spin.
+    # A pool confines BLAS to one thread anyway. Said before NumPy loads, the others are never started.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(GC_THRESHOLD)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -23,10 +23,11 @@ from twin.compare.settings import Options, Settings, resolve
 from twin.compare.states import STATES
 from twin.compare.visibility import ScannerPath
 from twin.neighbours.reading import stored
-from twin.neighbours.scans import Names, Scans, job_for, opened
+from twin.neighbours.scans import Scans, job_for, opened
 from twin.neighbours.store import TILE, Block, Store, blocks
 from twin.progress import Progress, quiet
 from twin.results import drafting
+from twin.scans.files import Names
 from twin.store import MODEL
 from twin.work import Pool, pool_for
 

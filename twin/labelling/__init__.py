@@ -7,7 +7,7 @@ import errno
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -29,6 +29,7 @@ from twin.labelling.terrain import Terrain, terrain
 from twin.optional import require
 from twin.progress import Progress
 from twin.scans.chunk import Chunk
+from twin.scans.files import Names
 from twin.scans.frame import Placement
 from twin.scans.reader import ScanFile, integers, is_noise
 from twin.scans.tiles import tiled
@@ -45,7 +46,7 @@ LEGEND_COLUMNS = ("number", "id", "name", "class")
 def write_classified(
     twin: Twin,
     path: Path,
-    scans: Sequence[str | Path] | str | Path | None,
+    scans: Names | None,
     progress: Progress,
     *,
     fitted_only: bool = False,

@@ -1,8 +1,7 @@
 """The scans that a twin was made from, found again and read with every point and field."""
 
-import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import IO
@@ -12,17 +11,17 @@ from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Epoch
-from twin.scans.files import find_scans
+from twin.scans.files import Names, find_scans
 from twin.scans.formats import open_scan
 from twin.scans.frame import Placement, common_frame
 from twin.scans.joining import into_twin, registered
-from twin.scans.reader import PART_POINTS, ScanFile
+from twin.scans.reader import PART_POINTS, ScanFile, sha256_of
 from twin.store import Twin
 
 SPARE = 4  # times the decoded records that must be free to keep them: the tiles and the export need room too
 
 
-def find_sources(epoch: Epoch, scans: Sequence[str | Path] | str | Path | None, pool: Executor) -> list[ScanFile]:
+def find_sources(epoch: Epoch, scans: Names | None, pool: Executor) -> list[ScanFile]:
     """Each source's file, known by its contents: from among `scans` if they match, else from where it was."""
     sources = epoch.sources
     sizes = {source.size for source in sources}
@@ -80,9 +79,6 @@ def _records(file: ScanFile, every_field: bool) -> Iterator[NDArray[np.uint8]]:
 def _digest(path: Path, sizes: set[int]) -> str | None:
     """None for a file that is missing, or whose size tells that it is none of the sources."""
     try:
-        if not path.is_file() or path.stat().st_size not in sizes:
-            return None
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return sha256_of(path) if path.is_file() and path.stat().st_size in sizes else None
     except OSError as error:
         raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error

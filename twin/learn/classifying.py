@@ -19,9 +19,10 @@ from twin.learn.sample import spacing
 from twin.learn.track_space import TrackSpace
 from twin.learn.workspace import DRAFT, workspace
 from twin.neighbours.results import Numbers, Results
-from twin.neighbours.scans import Names, Scans, job_for, mark
+from twin.neighbours.scans import Scans, job_for, mark
 from twin.neighbours.store import Block
 from twin.progress import Progress, counted
+from twin.scans.files import Names
 from twin.table import table
 
 COMMAND = "classify"

@@ -14,9 +14,10 @@ from twin.learn.recipe import ECHO
 from twin.learn.track_space import TrackSpace
 from twin.neighbours.columns import Column
 from twin.neighbours.reading import columns_of, stored
-from twin.neighbours.scans import Names, Scans, opened
+from twin.neighbours.scans import Scans, opened
 from twin.neighbours.store import Block, Store, blocks
 from twin.progress import Progress
+from twin.scans.files import Names
 from twin.scans.reader import ScanFile
 from twin.work import Pool
 

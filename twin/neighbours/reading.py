@@ -66,8 +66,7 @@ def _read(scans: Scans, path: Path, with_noise: bool, item: tuple[Part, int]) ->
             placed = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if way.projection else chunk.xyz
             ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
             corners += list(ends * chunk.scale + chunk.offset)
-        withheld = 0x04 if file.header.point_format.id >= 6 else 0x80  # its bit among the flags
-        unwanted = run[:, 15] & withheld != 0 if with_noise else file.unwanted(run)
+        unwanted = file.withheld(run) if with_noise else file.unwanted(run)
         records, found = grouped(chunk, unwanted, number, place)
         points.add(records)
         runs.append(found)

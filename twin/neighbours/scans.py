@@ -24,13 +24,12 @@ from twin.labelling.sources import SPARE
 from twin.neighbours.columns import Column
 from twin.neighbours.results import Results
 from twin.progress import Progress, quiet
+from twin.scans.files import Names
 from twin.scans.frame import Placement, common_frame
 from twin.scans.reader import PART_POINTS, ScanFile, integers
 from twin.scans.survey import open_survey
 from twin.work import Pool, job_of
 from twin.work.stretches import got, reserve, starts_for
-
-Names = Sequence[str | Path] | str | Path
 
 SHARE = 1 << 16  # points that are made ready for writing at a time, within a core's cache
 MOST_POINTS = 2**32 - 1  # that can be numbered: 400 km of mobile scan
@@ -133,10 +132,10 @@ def opened(clouds: Sequence[Names], crs: str | None = None, written: int = -1) -
 
 
 def job_for(clouds: Sequence[Scans | None], others: Iterable[str | Path | None], *settings: object) -> str:
-    """Of the clouds, and of those `others` that are files. A scan's system may be stated in a file beside it."""
+    """Of the clouds, and of those `others` that are files."""
     files = [file for scans in clouds if scans for file in scans.files]
     paths = [*(file.path for file in files), *(Path(name) for name in others if name and Path(name).is_file())]
-    return job_of(paths, [scans and len(scans.files) for scans in clouds], [file.statement for file in files], settings)
+    return job_of(paths, [scans and len(scans.files) for scans in clouds], settings)
 
 
 def mark(command: str) -> bytes:

@@ -9,6 +9,8 @@ from pathlib import Path
 from ontology.errors import RailtwinError
 from twin.scans.formats import ENDINGS, FORMATS
 
+Names = Sequence[str | Path] | str | Path  # of files, folders and patterns
+
 POINT_TEXT = (".xyz", ".pts", ".asc", ".xyzi", ".xyzn", ".xyzrgb")
 ANY_TEXT = (".csv", ".txt", ".tsv")  # beside other scans, these are notes and tables
 NAMES_SHOWN = 5  # of the skipped files: enough to recognise them, on one line
@@ -16,7 +18,7 @@ NAMES_SHOWN = 5  # of the skipped files: enough to recognise them, on one line
 log = logging.getLogger(__name__)
 
 
-def find_scans(scans: Sequence[str | Path] | str | Path, *, every_file: bool = False) -> list[Path]:
+def find_scans(scans: Names, *, every_file: bool = False) -> list[Path]:
     """Each file once, sorted. A file named outright is taken whatever its ending, and so is any with `every_file`."""
     names = [scans] if isinstance(scans, str | Path) else list(scans)
     if not names or "" in names:

@@ -1,6 +1,7 @@
 """What every scan file offers, whatever its format."""
 
 import datetime
+import hashlib
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -81,12 +82,18 @@ class ScanFile(ABC):
         """The day on which the file was written, which may be well after the survey."""
         return None
 
+    def withheld(self, records: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        return records[:, 15] & self._withheld_bit != 0
+
     def unwanted(self, records: NDArray[np.uint8]) -> NDArray[np.bool_]:
         """Which records are withheld or noise."""
         both = records[:, 15:17].view("<u2")[:, 0].copy()  # one pass over the records for the flags and the class
-        extended = self.header.point_format.id >= 6
-        withheld, kind = (both & 0x04, both >> 8) if extended else (both & 0x80, both & 0x1F)
-        return (withheld != 0) | is_noise(kind)
+        kind = both >> 8 if self.header.point_format.id >= 6 else both & 0x1F
+        return (both & self._withheld_bit != 0) | is_noise(kind)
+
+    @property
+    def _withheld_bit(self) -> int:
+        return 0x04 if self.header.point_format.id >= 6 else 0x80
 
     def opened(self) -> AbstractContextManager[BinaryIO]:
         return opened(self.path)
@@ -103,6 +110,11 @@ def opened(path: Path) -> Iterator[BinaryIO]:
     except (DamageError, struct.error) as error:
         cause = error if isinstance(error, DamageError) else "cut off"
         raise RailtwinError(f"{path}: {cause}; copy or export the scan again") from error
+
+
+def sha256_of(path: Path) -> str:
+    with opened(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def read_at(file: BinaryIO, at: int, size: int) -> bytes:

@@ -2,10 +2,9 @@
 
 import datetime
 import filecmp
-import hashlib
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from itertools import chain, starmap
 from pathlib import Path
@@ -16,12 +15,12 @@ import numpy as np
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Source
 from twin.scans.chunk import Chunk
-from twin.scans.files import find_scans
+from twin.scans.files import Names, find_scans
 from twin.scans.formats import open_scan
 from twin.scans.frame import common_frame
 from twin.scans.joining import into_twin
 from twin.scans.las import LasFile
-from twin.scans.reader import ScanFile
+from twin.scans.reader import ScanFile, sha256_of
 
 SAME_POINT = 0.001  # in a file's units, which is what saving it in another format may move a point
 
@@ -64,7 +63,7 @@ class Survey:
         return None, None
 
 
-def open_survey(scans: Sequence[str | Path] | str | Path, crs: str | None = None) -> Survey:
+def open_survey(scans: Names, crs: str | None = None) -> Survey:
     """Find the files and check all their headers. `crs` names the system that the scans are in."""
     files = [open_scan(path, crs) for path in find_scans(scans)]
     if not any(file.point_count for file in files):
@@ -95,7 +94,5 @@ def _in_one_format(files: list[ScanFile]) -> Iterator[ScanFile]:
 
 
 def _source(file: ScanFile) -> Source:
-    with file.opened() as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
     path = os.fsencode(file.path.resolve()).decode(errors="replace")
-    return Source(path=path, size=file.size, sha256=digest, points=file.point_count)
+    return Source(path=path, size=file.size, sha256=sha256_of(file.path), points=file.point_count)

@@ -1,6 +1,6 @@
 """The twin folder. twin.json names the epochs, epochs/ holds them, and all else is derived from those."""
 
-from twin.store.files import MANIFEST, NO_ROOM, exit_on_termination
+from twin.store.files import MANIFEST, exit_on_termination
 from twin.store.folder import Twin, When
 from twin.store.present import ASSETS, CHANGES, DERIVED, GRAPH, MODEL
 from twin.store.publishing import is_fresh
@@ -13,7 +13,6 @@ __all__ = [
     "GRAPH",
     "MANIFEST",
     "MODEL",
-    "NO_ROOM",
     "OWN_NAMES",
     "Twin",
     "When",

@@ -25,6 +25,12 @@ class BusyError(RailtwinError):
     """Another command is changing the twin."""
 
 
+def unwritable(path: str | Path, error: OSError) -> RailtwinError:
+    """For a result that the user can put elsewhere."""
+    mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
+    return RailtwinError(f"{path}: cannot be written ({error.strerror or error}); {mend}")
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[Path]:
     """A failure to read or parse the file becomes a message."""

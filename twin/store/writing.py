@@ -23,6 +23,7 @@ from twin.store.files import (
     exit_on_termination,
     flush_folder,
     locked,
+    unwritable,
     write_durably,
 )
 from twin.store.folder import Twin
@@ -62,8 +63,7 @@ def new_twin(out: str | Path, job: str = "") -> Iterator[Path]:
                 yield staging
                 _move_into_place(out, staging, target)
         except OSError as error:
-            mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
-            raise RailtwinError(f"{out}: cannot be written ({error.strerror or error}); {mend}") from error
+            raise unwritable(out, error) from error
         finally:
             for parent in new_parents:
                 with suppress(OSError):  # it stays if the twin, or anything else, is in it
