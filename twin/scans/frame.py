@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -18,6 +17,7 @@ from ontology.manifest import Crs
 from twin.scans.chunk import Chunk
 from twin.scans.declared import Declared, from_option, from_statement, unbound
 from twin.scans.reader import ScanFile
+from twin.scans.systems import canonical, distortion, in_metres, same_system
 
 MAX_DISTORTION = 0.01  # national grids stay within 0.4 % of true scale; Web Mercator would double a gauge in Oslo
 EARTH_RADIUS = 6_378_137  # metres, to express a step in degrees as a length
@@ -109,13 +109,13 @@ def _only_metres_fit(file: ScanFile, system: Declared) -> bool:
     if system.horizontal is None or system.unit is None or system.unit == 1:
         return False
     crs = unbound(system.horizontal)
-    if (area := _registered(crs).area_of_use) is None:
+    if (area := canonical(crs).area_of_use) is None:
         return False
     way = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)
     low, high = np.subtract(area.bounds[:2], AREA_MARGIN), np.add(area.bounds[2:], AREA_MARGIN)
     places = (np.array(way.transform(*file.position()[:2] / unit)) for unit in (1, system.unit))
-    in_feet, in_metres = (bool(((low < place) & (place < high)).all()) for place in places)
-    return in_metres and not in_feet
+    as_feet, as_metres = (bool(((low < place) & (place < high)).all()) for place in places)
+    return as_metres and not as_feet
 
 
 def _metric_grid(file: ScanFile, system: Declared) -> pyproj.CRS | None:
@@ -130,57 +130,16 @@ def _metric_grid(file: ScanFile, system: Declared) -> pyproj.CRS | None:
     longitude, latitude = longitude * to_degrees, latitude * to_degrees
     if not (abs(longitude) <= 360 and abs(latitude) <= 90):
         raise RailtwinError(f"{file.path}: ({place[0]:.0f}, {place[1]:.0f}) is no place in {crs.name}; {NAME_IT}")
-    if crs.is_projected and _distortion(unbound(crs), base, place) <= MAX_DISTORTION:
-        return _in_metres(crs)
+    if crs.is_projected and distortion(unbound(crs), base, place) <= MAX_DISTORTION:
+        return in_metres(crs)
     zone, side = str(int((longitude + 180) // 6) % 60 + 1), "N" if latitude >= 0 else "S"
     utm = ProjectedCRS(UTMConversion(zone, side), f"{base.name} / UTM zone {zone}{side}", geodetic_crs=base)
-    return _registered(utm)
-
-
-def _distortion(crs: pyproj.CRS, base: pyproj.CRS, place: NDArray[np.float64]) -> float:
-    """By what share a step along either axis of the grid differs from that step on the ground."""
-    x, y = pyproj.Transformer.from_crs(crs, base, always_xy=True).transform(*(place[:2] + np.eye(3, 2)).T)
-    x, y = np.degrees(np.array([x, y]) * base.axis_info[0].unit_conversion_factor)
-    ground = base.get_geod().inv(x[:2], y[:2], x[[2, 2]], y[[2, 2]])[2]  # type: ignore[union-attr]
-    return float(np.abs(ground / crs.axis_info[0].unit_conversion_factor - 1).max())
-
-
-def _in_metres(crs: pyproj.CRS) -> pyproj.CRS:
-    if crs.axis_info[0].unit_conversion_factor == 1:
-        return _registered(crs)
-    description = crs.to_json_dict()
-    plain = description.get("source_crs", description)
-    name, had_unit = re.subn(r"(?i)[ _]\(?(ft|feet|foot)[ _]?(US)?\)?$", "", plain["name"])
-    for part in (plain, plain["coordinate_system"]):
-        part.pop("id", None)
-    for axis in plain["coordinate_system"]["axis"]:
-        axis["unit"] = "metre"
-    for parameter in plain.get("conversion", {}).get("parameters", []):
-        unit = parameter.get("unit")
-        if isinstance(unit, dict) and unit["type"] == "LinearUnit":  # a false origin in feet stands for round metres
-            parameter.update(value=round(parameter["value"] * unit["conversion_factor"], 4), unit="metre")
-    plain["name"] = name if had_unit else f"{name} in metres"
-    # Two regions may share a definition, so the name goes first. It can also stop PROJ's search at the system in feet.
-    for candidate in (plain, plain | {"name": "unknown"}):
-        if code := pyproj.CRS.from_json_dict(candidate).to_epsg():
-            return pyproj.CRS.from_epsg(code)
-    return pyproj.CRS.from_json_dict(description)
-
-
-def _registered(crs: pyproj.CRS) -> pyproj.CRS:
-    """The EPSG's own definition of the system, if it has one."""
-    code = unbound(crs).to_epsg()
-    return pyproj.CRS.from_epsg(code) if code else crs
-
-
-def same_system(one: pyproj.CRS, other: pyproj.CRS) -> bool:
-    one, other = unbound(one), unbound(other)
-    return one.equals(other, ignore_axis_order=True) or (one.to_epsg() or -1) == other.to_epsg()
+    return canonical(utm)
 
 
 def _common_heights(files: list[ScanFile], systems: list[Declared]) -> pyproj.CRS | None:
     stated = {id(s): (file, s) for file, s in zip(files, systems, strict=True) if s.vertical or s.ellipsoidal}
-    heights = [(file, _in_metres(system.vertical) if system.vertical else None) for file, system in stated.values()]
+    heights = [(file, in_metres(system.vertical) if system.vertical else None) for file, system in stated.values()]
     for file, crs in heights[1:]:
         first_file, first = heights[0]
         if not (same_system(crs, first) if crs and first else crs is first):
@@ -204,7 +163,7 @@ def _way(
         return units, None
     if crs is None:
         raise RailtwinError(f"{file.path}: has no coordinate system, but {leader.path} has; {NAME_IT}")
-    if crs.is_projected and same_system(_in_metres(crs), grid):
+    if crs.is_projected and same_system(in_metres(crs), grid):
         return np.array([system.unit, system.unit, units[2]]), None
     crs, grid = unbound(crs), unbound(grid)
     projection = pyproj.Transformer.from_crs(crs, grid.to_3d() if crs.is_geocentric else grid, always_xy=True)

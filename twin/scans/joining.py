@@ -14,8 +14,9 @@ from ontology.changes import Registration
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
 from twin.scans.declared import unbound
-from twin.scans.frame import Placement, Projection, same_system
+from twin.scans.frame import Placement, Projection
 from twin.scans.reader import ScanFile
+from twin.scans.systems import same_system
 
 ELLIPSOIDAL = "heights above the ellipsoid"
 
