@@ -1,6 +1,8 @@
 """One survey gives one twin, however it is saved, and every command takes it in every format."""
 
+import json
 import tracemalloc
+from xml.etree import ElementTree
 
 import laspy
 import numpy as np
@@ -16,6 +18,7 @@ from twin.scans.cloud import TILE
 
 US_FOOT = 1200 / 3937
 GRID = "EPSG:25832"
+FINE = (1e-4,) * 3
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +85,51 @@ def test_the_scene_at_the_origin_is_the_scene_on_the_map(scan, reference, tmp_pa
     local = twin.build(write_ply(tmp_path / "a.ply", scan.xyz - shift), tmp_path / "twin")
     assert local.manifest.crs is None
     assert_same(local.assets, reference.assets, 0.000101, shift)  # the last digit that a twin keeps
+
+
+@pytest.mark.parametrize(("feet", "foot", "metric"), [(2260, US_FOOT, 32115), (2992, 0.3048, 2991)])
+def test_a_scan_in_feet_has_its_gauge_and_is_exported_to_its_place(scan, reference, tmp_path, feet, foot, metric):
+    """The other foot would put it 0.4 m east or west."""
+    shift = scan.xyz.mean(axis=0).round() - (200_000, 400_000, 100)
+    path = write_scan(tmp_path / "a.las", (scan.xyz - shift) / foot, crs=f"EPSG:{feet}", scales=FINE)
+    built = twin.build(path, tmp_path / "twin")
+    assert [np.median(track.gauge) for track in built.assets.tracks] == pytest.approx([1.435] * 2, abs=0.002)
+    assert_same(built.assets, reference.assets, shift=shift)
+
+    mast = reference.assets.masts[0]
+    place = np.subtract(mast.position, shift)[:2]
+    features = json.loads(twin.export(built, tmp_path / "a.geojson").read_bytes())["features"]
+    (exported,) = (each["geometry"]["coordinates"] for each in features if each["properties"]["name"] == mast.name)
+    on_earth = pyproj.Transformer.from_crs(feet, 4326, always_xy=True).transform(*place / foot)
+    assert pyproj.Geod(ellps="WGS84").inv(*exported, *on_earth)[2] < 0.01
+    design = ElementTree.parse(twin.export(built, tmp_path / "a.xml"))
+    assert design.find("{*}CoordinateSystem").get("epsgCode") == str(metric)
+    north, east = map(float, design.find(f".//{{*}}CgPoint[@name='{mast.name}']").text.split()[:2])
+    assert (east, north) == pytest.approx(place, abs=0.001)
+
+
+def test_heights_in_feet_under_a_metric_grid_leave_the_cant_as_it_is(scan, reference, tmp_path):
+    keys = {3072: 26918, 4099: 9003}
+    shift = scan.xyz.mean(axis=0).round() - (500_000, 4_500_000, 100)
+    path = write_scan(tmp_path / "a.las", (scan.xyz - shift) / (1, 1, US_FOOT), keys=keys, point_format=1, scales=FINE)
+    assert np.abs(reference.assets.tracks[0].cant).max() > 0.03
+    assert_same(twin.build(path, tmp_path / "twin").assets, reference.assets, shift=shift)
+
+
+def test_withheld_and_noise_points_over_the_rails_are_counted_and_obstruct_nothing(scan, reference, tmp_path):
+    """The same points, unmarked, are an obstruction."""
+    line = np.array(reference.assets.tracks[0].centreline)
+    clumps = np.repeat(line[[30, 70, 110]], 500, axis=0) + np.random.default_rng(0).uniform(-0.2, 0.2, (1500, 3))
+    points, counts = np.vstack([scan.xyz, np.add(clumps, (0, 0, 2))]), [len(scan.xyz), 500, 500, 500]
+    marks = {"withheld": np.repeat([0, 1, 0, 0], counts), "classification": np.repeat([1, 1, 7, 18], counts)}
+
+    def outcome(name, **fields):
+        built = twin.build(write_scan(tmp_path / f"{name}.las", points, crs=GRID, **fields), tmp_path / name)
+        found = [each for each in built.inspection.findings if each.quantity == "clearance"]
+        return built.manifest.epochs[0].settings["points_left_out"], len(found)
+
+    assert outcome("marked", **marks) == (1500, 0)
+    assert outcome("unmarked") == (0, 3)
 
 
 def test_a_stray_at_the_origin_changes_nothing(scan, reference, tmp_path):
