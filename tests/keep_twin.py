@@ -3,7 +3,6 @@
 Once a release has gone out with a format, its twin is never made again.
 """
 
-import datetime
 import shutil
 import tempfile
 from pathlib import Path
@@ -36,7 +35,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         made = twin.build(ROOT / "samples/survey", Path(scratch, "twin"), rules=[ROOT / "samples/rules.ttl"]).path
         (made / "corrections.toml").write_text(CORRECTIONS, encoding="utf-8")
-        twin.sync(made, ROOT / "samples/later", date=datetime.date(2026, 9, 14))
+        twin.sync(made, ROOT / "samples/later")
         for path in made / "twin.json", *made.glob("epochs/*/epoch.json"):
             path.write_bytes(path.read_bytes().replace(f"{ROOT}/".encode(), b""))
         shutil.rmtree(kept, ignore_errors=True)
