@@ -16,7 +16,6 @@ import laspy
 import lazrs
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
-from numpy.typing import NDArray
 
 from exporters.features import features
 from ontology.alignment import Floats
@@ -108,26 +107,19 @@ def laz_writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
         raise OSError(errno.ENOSPC, "the disk took no more") from error
 
 
-def _unwanted(points: laspy.PackedPointRecord) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which points the scan calls noise, and which are noise or withheld."""
-    noise = is_noise(np.ascontiguousarray(points["classification"]))
-    return noise, noise | (np.asarray(points["withheld"]) != 0)
-
-
 def _places(
     reader: Reader, files: list[ScanFile], ways: list[Placement], corners: list[Floats], tell: Callable[[int], None]
 ) -> Iterator[Chunk]:
     """The points that the twin was built from. `corners` gains the bounds of all, since headers may be wrong."""
     done = 0
     for file, way in zip(files, ways, strict=True):
-        form = file.header.point_format
         for run in reader.first(file):
             xyz = integers(run)
             outermost = xyz if way.projection else np.array([(axis.min(), axis.max()) for axis in xyz.T]).T
             places = metres(outermost, way)
             if len(places := places[np.isfinite(places).all(axis=1)]):
                 corners += [places.min(axis=0), places.max(axis=0)]
-            _, unwanted = _unwanted(laspy.PackedPointRecord(run.reshape(-1).view(form.dtype()), form))
+            unwanted = file.unwanted(run)
             yield way(integers(run.compress(~unwanted, axis=0)) if unwanted.any() else xyz)
             tell(done := done + len(run))
 
@@ -151,7 +143,8 @@ def _classify(
         label(xyz[some], header.scales, header.offsets, ground.keys, bands, known, classes[some], numbers[some])
 
     list(pool.map(share, range(0, len(xyz), SHARE)))
-    noise, unwanted = _unwanted(points)
+    noise = is_noise(np.ascontiguousarray(points["classification"]))
+    unwanted = noise | (np.asarray(points["withheld"]) != 0)
     classes[unwanted], numbers[unwanted] = UNCLASSIFIED, 0
     classes[noise] = points.array["classification"][noise]
     points.array["classification"], points.array[NUMBER] = classes, numbers
