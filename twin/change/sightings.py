@@ -22,6 +22,7 @@ SLACK = 0.25  # m beside a thing in which points count for it, besides twice its
 GROUND_SEEN = 0.7  # of the columns under a thing
 DENSE = 3  # a column's crowd of 4 points or more, 15 to the m²
 SHOWN = 0.5  # of its places that a thing fills, if a survey shows it
+WHOLE = 0.6  # of its places that a thing fills at the least, if a survey has dropped no great part of it
 TRACE = 0.3  # of that, what wires, arms and boughs may fill once it is gone
 ALIKE_WITHIN, MOST_ALIKE = 300.0, 12  # m within which like things are looked at, and how many
 FLUSH = 0.08  # m under a road's surface that the bed lies at the least, once the road is gone
@@ -53,6 +54,8 @@ class Witness:
         usual = float(np.quantile(looks[:, 0], 0.25))
         if share >= TRACE * usual > 0:
             return "there"
+        if not self.crisp and ((looks[:, 0] > TRACE * SHOWN) & (looks[:, 0] < WHOLE)).any():
+            return "unseen"  # a survey that drops half of one may drop all of another
         return "absent" if usual >= SHOWN and crowd >= np.median(looks[:, 1]) - 2 else "unseen"
 
     def ground_seen(self, places: Floats, under: float) -> NDArray[np.uint8]:

@@ -15,8 +15,9 @@ from twin.learn.sample import Sample, draw, spacing
 from twin.learn.selection import select
 from twin.learn.shapley import by_class
 from twin.learn.workspace import DRAFT, workspace
-from twin.neighbours.scans import Names, Scans
+from twin.neighbours.scans import Scans
 from twin.progress import Progress
+from twin.scans.files import Names
 from twin.scans.formats.fields import standard_name
 from twin.store import MANIFEST, Twin
 

@@ -24,8 +24,10 @@ OWN_POINTS, NEAR_POINTS = 3, 6  # in a mark, and with its neighbours; strays com
 # A cloud matched from photographs smears the rails and drops all thin things, but has its strays in swarms.
 MATCHED, MATCHED_AREA = 0.035, 0.1  # m of noise on the rails that tell one, and m² of surface that a mark then needs
 SHAPE_POINTS = 5  # that tell a volume from a surface
+RIM_POINTS = 8  # under which a cell beside a crown is its rim, though they may lie flat by chance
 LEAFY = 0.06  # m, the thickness of a cell's points above which they fill a volume; rough ground has half of it
 LEAFY_CELLS, LEAFY_SHARE = 4, 0.55  # of the cells around one in a crown; along a building's edge a third are thick
+BOUGH_CELLS, BOUGH_SHARE = 3, 0.65  # likewise, but of the points: most cells of a small crown hold only its thin rim
 UNDERGROWTH = 0.5  # m over the ground that are left to grass
 CROWN, TREE = 3, 3.0  # cells around a tree's top that are no higher, and m of the lowest tree
 
@@ -193,9 +195,10 @@ def _plants(cells: Cells, apart: Floats) -> tuple[Ints, Ints]:
     # The ratio of these two invariants is close to the least variance in any direction.
     thick[some] = volume > LEAFY**2 * (aa * bb + aa * cc + bb * cc - ab**2 - ac**2 - bc**2) + 1e-9
     around = cells.around(np.flatnonzero(thick))
-    votes = thick[around].sum(1)
-    some = np.unique(around[(votes >= LEAFY_CELLS) & (votes > LEAFY_SHARE * shaped[around].sum(1))])
-    some = some[raised[some] & (thick | ~shaped)[some]]
+    votes, inside, every = (values[around].sum(1) for values in (thick, thick * cells.points, shaped * cells.points))
+    crown = (votes >= LEAFY_CELLS) & (votes > LEAFY_SHARE * shaped[around].sum(1))
+    some = np.unique(around[crown | ((votes >= BOUGH_CELLS) & (inside > BOUGH_SHARE * every))])
+    some = some[raised[some] & (thick | (cells.points < RIM_POINTS))[some]]
     left = cells.mean[0, some]
     some = some[abs(left) < apart[(left > 0).astype(int), slices[some]] / 2 + FAR.cell]
     some = some[np.lexsort(cells.at[::-1, some])]
