@@ -73,41 +73,41 @@ def accuracy(scans: Path, built: Path) -> Row:
 
 
 def cluster(bench: Bench) -> Lines:
-    """A real Dask scheduler on loopback, with one worker of one thread and then two."""
+    """A real Dask scheduler on loopback, with one worker of one thread and then two, on 2 km and on 20."""
     if not find_spec("distributed"):
         yield "Skipped, as it needs Dask: uv sync --extra cluster"
         return
-    scans, clocks = bench.line(LINE), []
-    yield from bench.timed(size_of(scans), alone := building(scans, None, "one process"))
+    lines, clocks = [bench.line(LINE), bench.line(LONG)], []
+    yield from bench.timed(size_of(lines[0]), alone := building(lines[0], None, "one process"))
     with started_cluster(bench.folder(), workers=1) as dask:
         for name in ("one worker", "two workers"):
             if clocks:
                 dask.add_workers(1)
-            whole, short = (building(each, None, name) for each in (scans, SAMPLE))
-            for job, given in ((whole, size_of(scans)), (short, "the sample")):
+            for scans in lines:
+                job = building(scans, None, name)
                 job.command = [*job.command, "--scheduler", dask.address]
                 job.helpers = [process.pid for process in dask.processes]
-                (row,) = bench.timed(given, job)
-                if job is whole:
+                (row,) = bench.timed(size_of(scans), job, warm=scans is lines[0])
+                if scans is lines[0]:
                     assets = {(each.folder / "twin/assets.json").read_bytes() for each in (job, alone)}
                     row["assets.json"] = "the same" if len(assets) == 1 else "DIFFERS"
+                clocks.append(job.median.clock)
                 yield row
-            clocks.append((whole.median.clock, short.median.clock))
-    yield from _amdahl(scans, *clocks[0], *clocks[1])
+    yield from _amdahl(lines, *np.reshape(clocks, (2, 2)))
 
 
-def _amdahl(scans: Path, one: float, sample_one: float, two: float, sample_two: float) -> Lines:
-    """From the seconds that the scans and the sample took, with one worker and with two."""
-    yield f"Two workers are {one / two:.2f} times as fast as one: by Amdahl's law, {_serial(one, two):.0%} is serial."
-    points, few = points_in(scans), points_in(SAMPLE)
-    if points < 10 * few or one <= sample_one:
+def _amdahl(lines: list[Path], one: np.ndarray, two: np.ndarray) -> Lines:
+    """From the seconds that the short line and the long one took, with one worker and with two."""
+    for scans, slow, quick in zip(lines, one, two, strict=True):
+        yield f"{size_of(scans)}: two workers are {slow / quick:.2f} times as fast, so {_serial(slow, quick):.0%} is serial."
+    short, long = (json.loads((scans / "truth.json").read_bytes())["length"] for scans in lines)
+    if one[1] < 2 * one[0]:
         yield "At this scale the start-up hides the work, so there is no estimate for a long line."
         return
-    share = _serial(one - sample_one, two - sample_two)
-    yield f"Less the sample's time, which is mostly start-up and does not grow with the line, {share:.0%} is serial."
-    length = json.loads((scans / "truth.json").read_bytes())["length"]
-    work = (one - sample_one) * points / (points - few) * GOAL_LENGTH / length
-    estimate = sample_two + work * (share + (1 - share) / GOAL_CORES)
+    share = _serial(one[1] - one[0], two[1] - two[0])
+    yield f"Of the time that each further kilometre adds, {share:.0%} is serial."
+    work = (one[1] - one[0]) * (GOAL_LENGTH - short) / (long - short)
+    estimate = two[0] + work * (share + (1 - share) / GOAL_CORES)
     yield f"An estimate from that for {GOAL_LENGTH / 1000:.0f} km on {GOAL_CORES} cores: {estimate:.0f} s."
 
 
