@@ -1,4 +1,4 @@
-"""What `sync`, `log`, `undo` and `refresh` print."""
+"""What `sync`, `log`, `undo` and `refresh` print, and what `build` says of the owner's data."""
 
 import math
 from collections import Counter
@@ -8,12 +8,16 @@ from twin.table import one_line, table
 
 if TYPE_CHECKING:
     from ontology.changes import Change, Registration
+    from ontology.history import Record
+    from ontology.inspection import RegisterRow
     from ontology.manifest import Epoch
     from twin.history import Log
     from twin.pipeline import Synced
     from twin.store import Twin
 
 MOST_ROWS = 60  # changes in a summary: a screen or two
+MOST_KINDS = 5  # of a register's unknown ones; with more, the column holds something else
+LEAST_LENGTH = 1.0  # m of track that is worth a word; a track's end is not known better
 SHOWN_AS = {"m": (1000, "mm"), "rad": (1000, "mm/m"), "m3": (1, "m3"), None: (1, "")}  # the factor, and the unit
 
 
@@ -32,8 +36,11 @@ def synced(result: "Synced") -> str:
     before, after = twin.present.history[-2:]
     if after.registration:
         lines += _registration(after.registration)
-    old, new = (sum(s.measures["length"] for s in each.states if s.type is None) for each in (before, after))
-    lines.append(f"Track: {new:,.0f} m" + (f", where there were {old:,.0f} m" if abs(new - old) >= 1 else ""))
+    old, new = _length(before), _length(after)
+    lines.append(
+        f"Track: {new:,.0f} m" + (f", where there were {old:,.0f} m" if abs(new - old) >= LEAST_LENGTH else "")
+    )
+    lines += [*_newly_surveyed(before, after), *owners_data(twin)]
     lines.append(f"Changes: {_counted(twin.changes)}")
     if twin.changes:
         tracks = {state.id: state.name for state in (*before.states, *after.states)}
@@ -68,9 +75,62 @@ def refreshed(twin: "Twin") -> str:
     counts = [f"{len(entries)} {name}" for name, entries in twin.corrections if isinstance(entries, list) and entries]
     line = twin.corrections.line.model_dump(by_alias=True, exclude_unset=True)
     counts += [f"[line] {', '.join(line)}"] * bool(line)
-    return f"{twin.path}: up to date, with " + (
-        f"these corrections: {', '.join(counts)}" if counts else "no corrections"
+    applied = f"these corrections: {', '.join(counts)}" if counts else "no corrections"
+    return "\n".join([f"{twin.path}: up to date, with {applied}", *owners_data(twin)])
+
+
+def owners_data(twin: "Twin") -> list[str]:
+    """How the register and the control points fit, if the twin has them."""
+    from twin.store.inspecting import control_of
+
+    lines = [] if twin.present.register is None else _register(twin, twin.present.register)
+    if control := control_of(twin):
+        used = sum(row.asset is not None for row in control.residuals)
+        parts = ("in plan", control.plan), ("in height", control.height)
+        sizes = " and ".join(f"{_size(value, 'm')} {way}" for way, value in parts if value is not None)
+        fit = f"with rms residuals of {sizes}" if sizes else "so the absolute accuracy is unknown"
+        lines.append(f"Control: {used} of {len(control.residuals)} points on a rail or at a mast, {fit}")
+    return lines
+
+
+def _register(twin: "Twin", rows: list["RegisterRow"]) -> list[str]:
+    from twin.store.inspecting import unknown_kinds
+
+    counts = Counter(row.status for row in rows)
+    words = ("missing", "missing"), ("outside", "outside the survey"), ("extra", "in the twin but not listed")
+    rest = "".join(f"; {counts[status]} {word}" for status, word in words if counts[status])  # type: ignore[index]
+    lines = [f"Register: {counts['matched']} of {len(rows) - counts['extra']} rows matched{rest}"]
+    found = {row.kind for row in rows if row.asset}
+    if idle := [kind for kind, _ in Counter(row.kind for row in rows).most_common() if kind not in found]:
+        for kind, mend in list(unknown_kinds(twin, idle).items())[:MOST_KINDS]:
+            lines.append(one_line(f"Warning: the register's kind {kind.replace('_', ' ')!r} is unknown; {mend}"))
+    return lines
+
+
+def _length(record: "Record") -> float:
+    return sum(state.measures["length"] for state in record.states if state.type is None)
+
+
+def _newly_surveyed(before: "Record", after: "Record") -> list[str]:
+    """What lies where no survey had looked joins the twin without being a change."""
+
+    def stretches(happening: str) -> list[float]:
+        changes = (each for each in after.changes if each.kind == "track" and each.change == happening)
+        return [abs(each.stations[1] - each.stations[0]) for each in changes if each.stations]
+
+    told = {state.id for state in before.states}
+    told.update(asset for each in after.changes for asset in (each.asset or "", *each.parts))
+    count = sum(state.type is not None and state.id not in told for state in after.states)
+    length = _length(after) - _length(before) - sum(stretches("added")) + sum(stretches("removed"))
+    parts = [f"{length:,.0f} m of track"] * (length >= LEAST_LENGTH) + [f"{count} asset{'s' * (count > 1)}"] * (
+        count > 0
     )
+    lines = [f"Newly surveyed: {' and '.join(parts)}"] * bool(parts)
+    unseen, anchors = stretches("unobserved"), after.registration and after.registration.anchors
+    if unseen and not anchors and _length(before) - sum(unseen) < LEAST_LENGTH * len(unseen):
+        mend = "if these are the wrong scans, `railtwin undo TWIN` takes them back"
+        lines.append(f"Warning: none of the twin's track was seen again; {mend}")
+    return lines
 
 
 def _registration(fit: "Registration") -> list[str]:

@@ -49,7 +49,7 @@ def build(
     options = _survey_options(date, crs, base_iri, rules, workers, config)
     with terminal.held_messages(), terminal.progress() as progress:
         built = twin.build(scans, out, **options, control=control, model=model, scheduler=scheduler, progress=progress)
-    typer.echo(terminal.summary(built))
+    typer.echo("\n\n".join([terminal.summary(built), *summaries.owners_data(built)]))
 
 
 @app.command()

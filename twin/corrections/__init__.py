@@ -21,4 +21,8 @@ def correct(twin: "Twin", corrections: Corrections) -> tuple[Assets, list[Record
     from twin.corrections.resolving import resolve
 
     edits = resolve(twin, corrections)
+    if edits.needs_register:  # which is matched to the assets as the other entries leave them
+        from twin.corrections.register import Register
+
+        edits = resolve(twin, corrections, Register(twin, corrected_assets(twin.surveyed, edits), twin.records))
     return corrected_assets(twin.surveyed, edits), [corrected_record(record, edits) for record in twin.records]

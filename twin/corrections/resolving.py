@@ -21,6 +21,7 @@ from twin.store.files import CORRECTIONS
 from twin.toml_files import entry
 
 if TYPE_CHECKING:
+    from twin.corrections.register import Register
     from twin.store import Twin
 
 FARTHEST = 1000.0  # m from all else in the twin; more is another CRS, or swapped coordinates
@@ -39,13 +40,34 @@ class Edits:
     deleted: set[str] = field(default_factory=set)
     added: list[Asset] = field(default_factory=list)
     ids: dict[str, str] = field(default_factory=dict)  # of added assets that a survey has since found: the owner's id
+    needs_register: bool = False  # entries were left out, as their names may be the register's
 
 
-def resolve(twin: "Twin", corrections: Corrections) -> Edits:
+def resolve(twin: "Twin", corrections: Corrections, register: "Register | None" = None) -> Edits:
     file, states = twin.path / CORRECTIONS, {state.id: state for record in twin.records for state in record.states}
     directory = Directory(((state.id, state.name) for state in states.values()), twin.manifest.base_iri)
     edits = Edits(Definitions.read([read_source(path) for path in twin.rules]))
     elsewhere = _Elsewhere(twin)
+    listed = register.names.items() if register else ()
+    for known, name in [(known, name) for known, name in listed if known in states and not directory.matches(name)]:
+        directory.add(known, name)
+
+    def waits(text: str, where: str) -> bool:
+        if directory.matches(text):
+            return False
+        if elsewhere.has(text):
+            return True
+        if register is None:
+            edits.needs_register = bool(corrections.line.register_)
+            return edits.needs_register
+        if register.could_name(text, (state for state in elsewhere.states if state.id not in states)):
+            return True
+        if register.lists(text):
+            raise RailtwinError(
+                f"{where}: {text!r} is in the register, but matches nothing that was surveyed; "
+                "check that row's kind and place, or remove this entry"
+            )
+        return False
 
     def targets(table: str) -> list[tuple[str, str | None]]:
         """Each entry's place in the file and its asset, which is None while the twin lacks the epoch that had it."""
@@ -53,8 +75,7 @@ def resolve(twin: "Twin", corrections: Corrections) -> Edits:
         first: dict[str | None, int] = {}
         for index, each in enumerate(getattr(corrections, table)):
             where = f"{file}: {entry(table, index)}"
-            waits = not directory.matches(each.asset) and elsewhere.has(each.asset)
-            found[where] = asset = None if waits else directory.find(each.asset, where)
+            found[where] = asset = None if waits(each.asset, where) else directory.find(each.asset, where)
             if asset and first.setdefault(asset, index) != index:
                 raise RailtwinError(f"{where}: {each.asset!r} is in number {first[asset] + 1} already; keep one")
         return list(found.items())

@@ -17,7 +17,7 @@ from twin.store.files import CORRECTIONS
 if TYPE_CHECKING:  # these bring numpy, which a query of an up-to-date twin does without
     from ontology.changes import Change
     from ontology.history import Record
-    from ontology.inspection import Inspection
+    from ontology.inspection import Inspection, RegisterRow
     from ontology.model import Assets
     from twin.change import Evidence
     from twin.store.folder import Twin
@@ -35,6 +35,7 @@ class Present:
     history: list["Record"]  # one per epoch
     inspect: Callable[[], "Inspection"]
     evidence: Callable[[], "Evidence"] | None = None  # reads the last epoch's, if it kept any
+    register: list["RegisterRow"] | None = None  # how the owner's matched, if there is one
 
     @cached_property
     def inspection(self) -> "Inspection":
@@ -50,10 +51,11 @@ def derive(twin: "Twin") -> Present:
     from twin.corrections import correct, refuse_shared_names
 
     assets, history = correct(twin, twin.corrections)
+    register = None
     if twin.corrections.line.register_:
         from twin.store.inspecting import named_by_register
 
-        assets, history = named_by_register(twin, assets, history)
+        assets, history, register = named_by_register(twin, assets, history)
     refuse_shared_names(twin, assets)
     assets, history = _by_chainage(twin, assets, history)
 
@@ -62,7 +64,7 @@ def derive(twin: "Twin") -> Present:
 
         return inspect_twin(twin, assets)
 
-    return Present(twin.manifest, assets, history, inspect, twin.evidence if twin.evidence_file else None)
+    return Present(twin.manifest, assets, history, inspect, twin.evidence if twin.evidence_file else None, register)
 
 
 def _by_chainage(twin: "Twin", assets: "Assets", history: list["Record"]) -> tuple["Assets", list["Record"]]:
