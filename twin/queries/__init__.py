@@ -1,6 +1,7 @@
 """SPARQL queries on a twin's graph."""
 
 import json
+import logging
 import re
 import subprocess
 from pathlib import Path
@@ -20,6 +21,8 @@ HERE = Path(__file__).parent
 TIME_LIMIT = 30.0  # seconds, with the loading of the graph; that takes about 5 on 100 km
 MAX_TIME_LIMIT = 86_400.0
 MAX_QUERY_BYTES = 1_000_000  # room for ten thousand ids in a VALUES block
+
+log = logging.getLogger(__name__)
 
 
 def shipped_queries() -> dict[str, Path]:
@@ -42,6 +45,7 @@ def query(
     name, text = _query_text(query)
     with opened.derived(GRAPH, pinned=epoch is not None) as graph:
         job = {"graph": str(graph), "query": text, "base_iri": opened.manifest.base_iri, "seconds": timeout}
+        job["checked"] = name.lower() not in shipped_queries()
         try:
             done = run_apart("twin.queries.engine", job, timeout)
         except subprocess.TimeoutExpired:
@@ -51,6 +55,11 @@ def query(
     reply = json.loads(done.stdout)
     if "refusal" in reply:
         raise RailtwinError(f"{graph if reply['of'] == 'graph' else name}: {reply['refusal']}")
+    if reply["gaps"] and any(reply["gaps"].values()):
+        from twin.queries.notes import notes
+
+        for note in notes(reply["gaps"], opened.rules):
+            log.warning("%s: %s", name, note)
     return Answer(reply["results"], reply.get("turtle"))
 
 

@@ -11,6 +11,7 @@ from pyoxigraph import Literal, NamedNode, QueryResultsFormat, QueryTriples, Rdf
 
 from ontology.guard import RefusalError, check_query, confine, syntax_message
 from ontology.vocabulary import PREFIXES
+from twin.queries.gaps import gaps
 
 MAX_ANSWER_BYTES = 200_000_000  # as JSON: a million short rows, or the geometry of 3,000 km
 
@@ -22,7 +23,7 @@ class Reply(io.BytesIO):
         return super().write(data)
 
 
-def answer(graph: str, query: str, base_iri: str, seconds: float) -> bytes:
+def answer(graph: str, query: str, base_iri: str, seconds: float, checked: bool) -> bytes:
     prefixes = {"": base_iri, **PREFIXES}
     store = Store()
     try:
@@ -32,12 +33,13 @@ def answer(graph: str, query: str, base_iri: str, seconds: float) -> bytes:
     confine(seconds)
     reply = Reply()
     with asked(store, query, prefixes) as results:
+        found = gaps(store, query) if checked else None
         if isinstance(results, QueryTriples):
-            reply.write(json.dumps(_graph_reply(results, prefixes)).encode())
+            reply.write(json.dumps(_graph_reply(results, prefixes) | {"gaps": found}).encode())
         else:
             reply.write(b'{"results":')
             results.serialize(reply, QueryResultsFormat.JSON)
-            reply.write(b"}")
+            reply.write(b',"gaps":%b}' % json.dumps(found).encode())
     return reply.getvalue()
 
 
