@@ -66,6 +66,10 @@ def test_findings_are_listed_and_filtered(server):
         ("/api/changes?kind=vegetation", 200, '"total":0'),
         ("/api/findings?quantity=guage", 422, "did you mean 'gauge'"),
         ("/api/assets?class=Masst", 422, "did you mean 'Mast'"),
+        ("/api/assets?clas=Mast", 422, "no parameter 'clas'; did you mean 'class'"),
+        ("/api/findings?class=Mast", 422, "no parameter 'class'"),
+        ("/api/downloads/graph.ttl?epoc=1", 422, "did you mean 'epoch'"),
+        ("/api/twin?epoch=1", 200, "downloads"),
         ("/api/downloads/twin.json", 404, "model.ifc"),
         ("/api/downloads/..%2Fcorrections.toml", 404, "Not Found"),
         ("/docs", 404, "Not Found"),
@@ -75,6 +79,7 @@ def test_mistakes_are_named(server, path, status, words):
     reply = server.send(path)
     assert reply.status == status
     assert words in reply.body.decode()
+    assert status == 200 or isinstance(reply.json["detail"], str)
 
 
 def test_every_download_is_the_twins_own_file_or_its_export(server, tmp_path):
@@ -91,6 +96,7 @@ def test_openapi_describes_every_route(server):
     routes = {"/", "/sparql", *(f"/api/{name}" for name in ("twin", "assets", "findings", "changes", "queries"))}
     assert set(described["paths"]) == routes | {"/api/assets/{asset}", "/api/downloads/{name}"}
     assert {"Defect", "Change", "Track", "Mast"} <= set(described["components"]["schemas"])
+    assert "Refusal" in str(described["paths"]["/api/assets"]["get"]["responses"]["422"])
 
 
 def test_a_new_epoch_an_undo_and_corrections_show_without_a_restart(tmp_path):

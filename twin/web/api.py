@@ -2,12 +2,11 @@
 
 import datetime
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 
 from exporters.features import TRACK
@@ -16,11 +15,11 @@ from ontology.findings import Point
 from ontology.inspection import QUANTITIES, Defect, Verdict
 from ontology.manifest import Crs
 from ontology.model import Asset, Assets, Mast, Object, Switch, Track, Wire
-from ontology.texts import suggestion
 from ontology.vocabulary import RT, property_iri
 from twin.exporting import export
 from twin.queries import shipped_queries
 from twin.store import DERIVED, Twin
+from twin.web.refusals import known_parameters, refuse_unknown
 from twin.web.views import View, Viewed
 
 MOST_ITEMS = 10_000  # in one answer
@@ -28,7 +27,7 @@ EXPORTS = ("findings.csv", "geometry.csv", "assets.csv", "twin.gpkg", "twin.geoj
 DOWNLOADS = (*DERIVED, "graph.jsonld", *EXPORTS)
 
 Item = TypeVar("Item")
-router = APIRouter(prefix="/api", tags=["Twin"])
+router = APIRouter(prefix="/api", tags=["Twin"], dependencies=[Depends(known_parameters)])
 
 
 class Page(BaseModel, Generic[Item]):
@@ -93,7 +92,7 @@ def assets(
     every, on = view.twin.assets, _id(view, track)
     wanted = of_class and property_iri(of_class.removeprefix("rt:"))
     if wanted:
-        _refuse_unknown("class", wanted.removeprefix(RT), [iri.removeprefix(RT) for iri in view.classes])
+        refuse_unknown("class", wanted.removeprefix(RT), [iri.removeprefix(RT) for iri in view.classes])
     rows = [_listed(each) for each in view.things.values() if not wanted or wanted in _classes(every, each)]
     return window.of([row for row in rows if on in (None, row.track)])
 
@@ -110,7 +109,7 @@ def findings(
 ) -> dict:
     """Where a limit is passed, or the scan cannot tell; the worst first. Lengths are metres."""
     if quantity is not None:
-        _refuse_unknown("quantity", quantity, QUANTITIES)
+        refuse_unknown("quantity", quantity, QUANTITIES)
     wanted = {"verdict": verdict, "quantity": quantity, "track": _id(view, track)}
     return window.of(_fitting(view.twin.present.inspection.findings, wanted))
 
@@ -119,7 +118,7 @@ def findings(
 def changes(view: Viewed, window: Windowed, change: Happening | None = None, kind: str | None = None) -> dict:
     """What the epoch found to differ from the one before it."""
     if kind is not None:
-        _refuse_unknown("kind", kind, view.kinds)
+        refuse_unknown("kind", kind, view.kinds)
     return window.of(_fitting(view.twin.changes, {"change": change, "kind": kind}))
 
 
@@ -145,15 +144,6 @@ def download(request: Request, view: Viewed, name: str) -> Response:
 
 def _id(view: View, name: str | None) -> str | None:
     return None if name is None else view.find(name).id
-
-
-def _refuse_unknown(name: str, value: str, known: Collection[str]) -> None:
-    """In the form that FastAPI gives to a value outside a fixed set."""
-    if value not in known:
-        message = f"There is no such {name}; {suggestion(value, sorted(known))}"
-        raise RequestValidationError(
-            [{"type": "literal_error", "loc": ["query", name], "msg": message, "input": value}]
-        )
 
 
 def _fitting(items: Sequence[Item], wanted: dict[str, str | None]) -> list[Item]:

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
@@ -15,6 +16,7 @@ from ontology.errors import RailtwinError
 from twin.web import api
 from twin.web.engines import Engines
 from twin.web.guard import Guard
+from twin.web.refusals import Refusal, invalid
 from twin.web.sparql import sparql_routes
 from twin.web.views import Viewed, Views
 
@@ -29,7 +31,10 @@ def create_app(twin: Path, token: str | None, timeout: float) -> ASGIApp:
 
     # FastAPI's own pages of documentation would load their scripts from another site.
     version = metadata.version("railtwin")
-    app = FastAPI(title="railtwin", version=version, docs_url=None, redoc_url=None, lifespan=lifespan)
+    refused: dict = {422: {"description": "A parameter is wrong", "model": Refusal}}
+    app = FastAPI(
+        title="railtwin", version=version, docs_url=None, redoc_url=None, lifespan=lifespan, responses=refused
+    )
     app.state.views = Views(twin)
     app.state.exporting = threading.Lock()  # the libraries of some formats keep their settings for a whole process
     app.include_router(api.router)
@@ -45,5 +50,6 @@ def create_app(twin: Path, token: str | None, timeout: float) -> ASGIApp:
         """The twin cannot give this as it stands, say with a slip in its corrections. The next request looks again."""
         return JSONResponse({"detail": str(error)}, 409)
 
+    app.exception_handler(RequestValidationError)(invalid)
     app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
     return Guard(app, token)
