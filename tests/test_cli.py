@@ -26,7 +26,7 @@ def test_simulate_build_and_query(tmp_path):
     built = railtwin("build", "Süd", "-o", "線路", *options, cwd=tmp_path)
     assert built.returncode == 0, built.stderr
     assert all(text in built.stdout for text in ("線路: 1 track in", "local", "2026-03-14", "1435"))
-    assert "skipped truth.json" in built.stderr
+    assert "skipped" not in built.stderr
     (track,) = json.loads((tmp_path / "線路/assets.json").read_text())["tracks"]
     asked = railtwin("query", "線路", "SELECT ?a { ?a a rt:Track }", "--format", "csv", cwd=tmp_path)
     assert (asked.stdout, asked.stderr) == (f"a\nhttps://example.org/rail/{track['id']}\n", "")

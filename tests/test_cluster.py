@@ -33,7 +33,7 @@ def test_workers_read_the_files_and_give_the_same_twin(dask, station, tmp_path, 
 
 
 def test_a_sync_gives_the_same_twin(dask, plain_twin, surveys, tmp_path):
-    alone, day = shutil.copytree(plain_twin, tmp_path / "alone"), datetime.date(2040, 1, 1)
+    alone, day = shutil.copytree(plain_twin, tmp_path / "alone"), datetime.date.today()
     twin.sync(alone, surveys[1], date=day)
     twin.sync(plain_twin, surveys[1], date=day, scheduler=dask.address)
     assert contents(plain_twin) == contents(alone)

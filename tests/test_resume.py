@@ -91,7 +91,7 @@ def test_scans_that_have_changed_since_are_read_afresh(surveys, built, tmp_path)
 
 
 def test_work_that_came_in_a_copy_is_not_trusted(surveys, plain_twin, reads, tmp_path):
-    day = datetime.date(2040, 1, 1)
+    day = datetime.date.today()
     interrupt("Finding poles", twin.sync, plain_twin, surveys[1], date=day)
     assert len(twin.log(plain_twin).epochs) == 1
     copy = shutil.copytree(plain_twin, tmp_path / "copy")

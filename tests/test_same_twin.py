@@ -9,7 +9,7 @@ import numpy as np
 import pyproj
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scan_files import cloud, write_scan
+from scan_files import ORIGIN, cloud, write_scan
 from scan_formats import cartesian, pose, seen_from, spherical, write, write_e57, write_ply, write_text
 from scans import tiles_of
 
@@ -170,7 +170,7 @@ def test_a_twin_of_text_is_synced_with_e57_and_exported_to_its_place(surveys, bu
 
 
 def test_clouds_in_two_formats_are_compared(tmp_path):
-    points = cloud(20_000) * (0.1, 0.5, 0.01)
+    points = ORIGIN + (cloud(20_000) - ORIGIN) * (0.1, 0.5, 0.01)
     points[0] = np.nan
     earlier, later = (
         write(tmp_path, "compressed.pcd", points),

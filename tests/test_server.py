@@ -136,6 +136,6 @@ def test_a_sync_is_picked_up(built, simulated, tmp_path):
     folder = shutil.copytree(built(first).path, tmp_path / "twin")
     with serving(folder) as server:
         assert server.count("?a rt:epoch ?number") == 1
-        twin.sync(folder, later, date=datetime.date(2030, 1, 1))
+        twin.sync(folder, later, date=datetime.date(2026, 12, 1))
         assert server.count("?a rt:epoch ?number") == 2
-        assert server.send("/api/twin").json["epochs"][-1] == {"number": 2, "date": "2030-01-01"}
+        assert server.send("/api/twin").json["epochs"][-1] == {"number": 2, "date": "2026-12-01"}

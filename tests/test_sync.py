@@ -18,7 +18,7 @@ from ontology.errors import RailtwinError
 from twin.cli import app
 
 RULES = Path(__file__).parents[1] / "samples" / "rules.ttl"
-LATER = datetime.date(2030, 1, 1)
+LATER = datetime.date.today() + datetime.timedelta(1)  # the last that is taken, and after any header written now
 OWN_CLASS = """
 @prefix rt: <https://w3id.org/railtwin#> .
 rt:Own a rt:Rule ; <http://www.w3.org/ns/shacl#construct> "CONSTRUCT { ?t <urn:x:mark> %d } WHERE { ?t a rt:Track }" .
@@ -31,9 +31,9 @@ def test_the_commands_from_sync_to_undo(plain_twin, surveys):
 
     first = contents(plain_twin)
     synced = railtwin("sync", plain_twin, surveys[1], "--date", LATER, "--workers", 1)
-    assert all(text in synced.stdout for text in ("epoch 2 added", "2030-01-01 (from option)", "Changes: none"))
-    assert "2030-01-01" in said("log")
-    assert "2030-01-01" not in said("query", "scans", "--epoch", "1") != ""
+    assert all(text in synced.stdout for text in ("epoch 2 added", f"{LATER} (from option)", "Changes: none"))
+    assert str(LATER) in said("log")
+    assert str(LATER) not in said("query", "scans", "--epoch", "1") != ""
     second = contents(plain_twin)
     assert "back at epoch 1" in said("undo")
     assert first.items() <= contents(plain_twin).items()

@@ -25,7 +25,7 @@ def test_a_flat_field_claims_no_residual_and_removes_nothing(built, tmp_path, un
     field.xyz = points - (0, 0, under_rails)
     field.write(tmp_path / "field.las")
 
-    result = twin.sync(folder, tmp_path / "field.las", date=datetime.date(2030, 1, 1))
+    result = twin.sync(folder, tmp_path / "field.las", date=datetime.date.today())
     assert {change.change for change in result.changes} == {"unobserved"}
     assert [track.centreline for track in result.twin.assets.tracks] == [t.centreline for t in before.assets.tracks]
     text = summaries.synced(result)

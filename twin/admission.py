@@ -40,10 +40,13 @@ def check_date(twin: Twin, survey: Survey, new: Epoch) -> None:
     last = next((epoch for epoch in reversed(twin.manifest.epochs) if epoch.date), None)
     if last and last.date and new.date and new.date < last.date:
         back = "take that epoch back with `railtwin undo`" if last.number > 1 else "build a new twin from this survey"
+        mend = f"give the right --date, or {back} and sync in the order of the dates"
+        if last.date_from == "file header" and new.date_from != "file header":
+            again = "`railtwin undo` that epoch and sync it again" if last.number > 1 else "build the twin again"
+            mend = f"a header often has the day of export, so {again} with the --date of its survey, then repeat this"
         raise RailtwinError(
             f"{survey.files[0].path}: dated {new.date} by {DATED_BY[new.date_from]}, which is before the twin's epoch "
-            f"{last.number}, dated {last.date} by {DATED_BY[last.date_from]}; give the right --date, or {back} "
-            "and sync in the order of the dates"
+            f"{last.number}, dated {last.date} by {DATED_BY[last.date_from]}; {mend}"
         )
 
 

@@ -1,33 +1,18 @@
 """`--config FILE.toml`: the options of a build or a sync, kept in a file."""
 
 import datetime
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from ontology.texts import read_bytes
-from twin.options import MAX_WORKERS
+from twin.options import MAX_WORKERS, as_code, as_day, as_list
 from twin.toml_files import LARGEST_SETTINGS, File, Table, Text, parse_toml
-
-
-def _day(given: Any) -> datetime.date:
-    with suppress(ValueError):
-        return datetime.date.fromisoformat(str(given).strip())
-    raise ValueError("not a date; write it as year-month-day, such as 2026-03-14")
 
 
 def _path(given: Any) -> Path:
     return Path(TypeAdapter(File).validate_python(given))
-
-
-def _code(given: Any) -> Any:
-    return f"EPSG:{given}" if type(given) is int else given
-
-
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
 
 
 Named = Annotated[Path, BeforeValidator(_path)]
@@ -36,10 +21,10 @@ Named = Annotated[Path, BeforeValidator(_path)]
 class Config(Table):
     """What the file leaves out is None, or for `rules` empty."""
 
-    date: Annotated[datetime.date, BeforeValidator(_day)] | None = None
-    crs: Annotated[Text, BeforeValidator(_code)] | None = None
+    date: Annotated[datetime.date, BeforeValidator(as_day)] | None = None
+    crs: Annotated[Text, BeforeValidator(as_code)] | None = None
     base_iri: Text | None = None
-    rules: Annotated[list[Named], BeforeValidator(_listed)] = Field([])
+    rules: Annotated[list[Named], BeforeValidator(as_list)] = Field([])
     control: Named | None = None
     model: Named | None = None
     workers: Annotated[int, Field(strict=True, ge=1, le=MAX_WORKERS)] | None = None

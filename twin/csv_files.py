@@ -16,9 +16,9 @@ HEADER_WITHIN = 100  # rows of titles and notes
 MOST_COLUMNS = 1000  # in which titles are looked for
 SEPARATORS = ";\t| ,"  # the comma last, as it may be a decimal one
 AXES = {
-    "x": ("x", "easting", "east", "e"),
-    "y": ("y", "northing", "north", "n"),
-    "z": ("z", "height", "elevation", "h", "level"),
+    "x": ("x", "easting", "east", "e", "rechtswert"),
+    "y": ("y", "northing", "north", "n", "hochwert"),
+    "z": ("z", "height", "elevation", "h", "level", "elev", "altitude", "alt", "höhe", "hoehe"),
 }
 OTHER_UNITS = ("mm", "cm", "km", "ft", "feet", "usft", "ftus", "deg", "°")
 PLAIN = re.compile(r"[-+]?(?:\d+\.?|\d*([.,])\d+)(?:[eE][-+]?\d+)?")

@@ -1,12 +1,33 @@
 """What a build or a sync is told besides its scans."""
 
 import datetime
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ontology.errors import RailtwinError
+
 MAX_WORKERS = 1024
+TIME_ZONES = datetime.timedelta(days=1)  # by which a survey's date may be ahead of this computer's
+
+
+def as_day(given: Any) -> datetime.date:
+    if isinstance(given, datetime.datetime):
+        return given.date()
+    with suppress(ValueError):
+        return datetime.date.fromisoformat(str(given).strip())
+    raise ValueError("not a date; write it as year-month-day, such as 2026-03-14")
+
+
+def as_code(given: Any) -> Any:
+    return f"EPSG:{given}" if type(given) is int else given
+
+
+def as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | os.PathLike) else given
 
 
 @dataclass
@@ -20,13 +41,24 @@ class Options:
     workers: int | None = None
     scheduler: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.date and self.date > datetime.date.today() + TIME_ZONES:
+            raise RailtwinError(f"--date {self.date}: is in the future; give the day of the survey, as year-month-day")
+
     @classmethod
-    def of(cls, config: str | Path | None, rules: Sequence[str | Path], **given: Any) -> "Options":
+    def of(cls, config: str | Path | None, rules: Sequence[str | Path] | str | Path, **given: Any) -> "Options":
         """What is not `given` is taken from the `config` file."""
         chosen = {name: value for name, value in given.items() if value is not None}
         chosen |= {name: Path(chosen[name]) for name in ("control", "model") if name in chosen}
+        if "crs" in chosen:
+            chosen["crs"] = str(as_code(chosen["crs"]))
+        if "date" in chosen:
+            try:
+                chosen["date"] = as_day(chosen["date"])
+            except ValueError as error:
+                raise RailtwinError(f"--date {chosen['date']}: {error}") from error
         if rules:
-            chosen["rules"] = [Path(path) for path in rules]
+            chosen["rules"] = [Path(path) for path in as_list(rules)]
         if config is None:
             return cls(**chosen)
         from twin.config import read_config

@@ -105,13 +105,15 @@ def summary(built: "Twin") -> str:
     if crs:
         place = crs.name + (f", converted from {crs.converted_from}" if crs.converted_from else "")
     lines = [
-        f"{built.path}: {found} in {points:,} points",
+        f"{built.path}: {found} in {points:,} point{'s' * (points != 1)}",
         f"Coordinates: {place}",
         dated(epoch),
     ]
     if tracks:
         columns = ["track", "length m", "gauge mm", "min radius m", "max cant mm", "measured", "estimated", "bridged"]
         lines += ["", table(columns, [_row(track) for track in tracks]).rstrip()]
+    else:
+        lines += ["", *_why_empty(built)]
     assets = built.assets
     if counts := Counter(assets.classes[asset.type].label for asset in assets.named()):
         lines += ["", table(["asset", "count"], [[label, str(count)] for label, count in counts.items()]).rstrip()]
@@ -121,6 +123,17 @@ def summary(built: "Twin") -> str:
         count = len(assets.contradictions)
         lines += ["", f"Contradictions between rules: {count} (`railtwin query TWIN contradictions` lists them)"]
     return "\n".join(lines)
+
+
+def _why_empty(built: "Twin") -> list[str]:
+    units = "The scans name no system, so metres were assumed unless they state a unit. For feet, give --crs."
+    if built.manifest.crs:
+        units = "If heights have their own, name both systems: --crs EPSG:GRID+HEIGHT."
+    return [
+        f"If there is a railway, a unit may be wrong. {units}",
+        "Or the points may be too sparse to show the rails.",
+        one_line(f"Delete {built.path} before you build it again."),
+    ]
 
 
 def _row(track: "Track") -> list[str]:

@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ Names = Sequence[str | Path] | str | Path  # of files, folders and patterns
 
 POINT_TEXT = (".xyz", ".pts", ".asc", ".xyzi", ".xyzn", ".xyzrgb")
 ANY_TEXT = (".csv", ".txt", ".tsv")  # beside other scans, these are notes and tables
+TRUTH = "truth.json"  # lies beside every simulated survey, and is not worth a note
 NAMES_SHOWN = 5  # of the skipped files: enough to recognise them, on one line
 
 log = logging.getLogger(__name__)
@@ -20,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def find_scans(scans: Names, *, every_file: bool = False) -> list[Path]:
     """Each file once, sorted. A file named outright is taken whatever its ending, and so is any with `every_file`."""
-    names = [scans] if isinstance(scans, str | Path) else list(scans)
+    names = listed(scans)
     if not names or "" in names:
         raise RailtwinError("no scan was named; give scan files, or a folder of them")
     found: dict[Path, Path] = {}
@@ -31,6 +33,21 @@ def find_scans(scans: Names, *, every_file: bool = False) -> list[Path]:
         except (OSError, RuntimeError) as error:  # RuntimeError: links that form a loop
             raise RailtwinError(f"{name}: cannot be read ({error}); check the path and its permissions") from error
     return [found[key] for key in sorted(found)]
+
+
+def listed(names: Names) -> list[str | Path]:
+    return [names] if isinstance(names, str | os.PathLike) else list(names)
+
+
+def note_skipped(folder: Path, names: list[str]) -> None:
+    log.warning(
+        "%s: skipped %s, which railtwin does not take for scans; to read one, give its own path", folder, _some(names)
+    )
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _expand(named: Path, every_file: bool) -> list[Path]:
@@ -46,15 +63,18 @@ def _expand(named: Path, every_file: bool) -> list[Path]:
     visible = [path for path in paths if not path.name.startswith(".")]  # macOS leaves a ._NAME beside each file
     files = [path for path in visible if not path.is_dir()]
     scans = files if every_file else _scans_among(files)
-    skipped = [] if every_file else sorted(path.name for path in set(visible) - set(scans))
-    listing = ", ".join(skipped[:NAMES_SHOWN]) + (
-        f" and {len(skipped) - NAMES_SHOWN} more" if len(skipped) > NAMES_SHOWN else ""
-    )
+    passed = set(files if "**" in named.parts else visible) - set(scans)  # ** has gone into the folders
+    skipped = sorted(path.name for path in passed if not every_file)
     if not scans:
-        others = f", only {listing}" if skipped else ""
+        if named.is_dir() and (folders := sorted(path.name for path in visible if path.is_dir())):
+            raise RailtwinError(
+                f"{named}: no scan there, and subfolders are not searched; name one ({_some(folders)}), "
+                f'or all of them as "{named / "**"}", in quotes'
+            )
+        others = f", only {_some(skipped)}" if skipped else ""
         raise RailtwinError(f"{named}: no scan there{others}; name files of {FORMATS}, or their folder")
-    if skipped:
-        log.warning("%s: skipped %s (not taken for scans; a file that is named by itself is)", named, listing)
+    if noted := [name for name in skipped if name != TRUTH]:
+        note_skipped(named, noted)
     return scans
 
 

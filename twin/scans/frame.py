@@ -14,15 +14,15 @@ from pyproj.crs.coordinate_operation import UTMConversion
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
+from twin.scans.area import MAX_DISTORTION, Area
 from twin.scans.chunk import Chunk
 from twin.scans.declared import Declared, from_option, from_statement, unbound
 from twin.scans.reader import ScanFile
 from twin.scans.systems import canonical, distortion, in_metres, same_system
 
-MAX_DISTORTION = 0.01  # national grids stay within 0.4 % of true scale; Web Mercator would double a gauge in Oslo
 EARTH_RADIUS = 6_378_137  # metres, to express a step in degrees as a length
 COARSEST_BY_ACCIDENT = 0.01  # m, the coarsest step in which surveys are delivered
-AREA_MARGIN = 0.5  # degrees by which surveys overstep the area that their grid is meant for
+AREA_MARGIN = 40_000  # m outside a grid's area at which a place still tells feet from metres
 NAME_IT = "name the scans' system with --crs"
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,8 @@ def common_frame(files: list[ScanFile], option: str | None) -> tuple[Crs | None,
     for file, system in zip(files, systems, strict=True):
         votes[id(system)] += file.point_count if system.horizontal else 0
     leader, main = max(zip(files, systems, strict=True), key=lambda pair: votes[id(pair[1])])
-    grid = _metric_grid(leader, main)
+    sites = _on_sites(files, systems)
+    grid = in_metres(main.horizontal) if main.horizontal and leader in sites else _metric_grid(leader, main)
     heights = _common_heights(files, systems)
     ways: dict[int, tuple[NDArray[np.float64], pyproj.Transformer | None]] = {}
     placements = []
@@ -108,14 +109,28 @@ def _only_metres_fit(file: ScanFile, system: Declared) -> bool:
     """Some writers put a grid's feet into a format of metres, and some convert them. The place on the map tells."""
     if system.horizontal is None or system.unit is None or system.unit == 1:
         return False
-    crs = unbound(system.horizontal)
-    if (area := canonical(crs).area_of_use) is None:
-        return False
-    way = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)
-    low, high = np.subtract(area.bounds[:2], AREA_MARGIN), np.add(area.bounds[2:], AREA_MARGIN)
-    places = (np.array(way.transform(*file.position()[:2] / unit)) for unit in (1, system.unit))
-    as_feet, as_metres = (bool(((low < place) & (place < high)).all()) for place in places)
+    area = Area(system.horizontal)
+    as_feet, as_metres = (area.outside(file.position()[None, :2] / unit) <= AREA_MARGIN for unit in (1, system.unit))
     return as_metres and not as_feet
+
+
+def _on_sites(files: list[ScanFile], systems: list[Declared]) -> list[ScanFile]:
+    """The files whose numbers are local in spite of their system. Any other that is out of its area is refused."""
+    areas: dict[int, Area] = {}
+    sites = []
+    for file, system in zip(files, systems, strict=True):
+        if (crs := system.horizontal) is None or crs.is_geocentric or (file.seems_in_degrees and crs.is_projected):
+            continue
+        if id(system) not in areas:
+            areas[id(system)] = Area(crs)
+        area, plan = areas[id(system)], (file.sample * _units(system))[:, :2]
+        if area.is_site(plan):
+            sites.append(file)
+        elif not area.holds(plan):
+            x, y = file.position()[:2]
+            where = "no place in" if math.isinf(area.outside(plan)) else "far outside the area of"
+            raise RailtwinError(f"{file.path}: ({x:.0f}, {y:.0f}) is {where} {crs.name}; {area.mend(plan) or NAME_IT}")
+    return sites
 
 
 def _metric_grid(file: ScanFile, system: Declared) -> pyproj.CRS | None:

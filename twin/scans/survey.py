@@ -15,12 +15,13 @@ import numpy as np
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Source
 from twin.scans.chunk import Chunk
-from twin.scans.files import Names, find_scans
+from twin.scans.files import Names, find_scans, listed, note_skipped
 from twin.scans.formats import open_scan
 from twin.scans.frame import common_frame
 from twin.scans.joining import into_twin
 from twin.scans.las import LasFile
 from twin.scans.reader import ScanFile, sha256_of
+from twin.scans.trajectories import trajectories_among
 
 SAME_POINT = 0.001  # in a file's units, which is what saving it in another format may move a point
 
@@ -68,6 +69,10 @@ def open_survey(scans: Names, crs: str | None = None) -> Survey:
     files = [open_scan(path, crs) for path in find_scans(scans)]
     if not any(file.point_count for file in files):
         raise RailtwinError(f"{files[0].path}: holds no points; export the scan again")
+    for file in trajectories_among(files):
+        if file.path.resolve() not in {Path(name).resolve() for name in listed(scans)}:
+            note_skipped(file.path.parent, [file.path.name])
+            files.remove(file)
     kept: dict[tuple[int, bytes], list[ScanFile]] = {}
     for file in _in_one_format(files):
         alike = kept.setdefault((file.size, file.sample.tobytes()), [])

@@ -44,4 +44,7 @@ def open_scan(path: Path, crs: str | None = None) -> ScanFile:
         raise RailtwinError(f"{path}: {ending[1:].upper()} files are not read; give the scan as {FORMATS}")
     from twin.scans.formats.text import TextFile
 
-    return TextFile(path, crs)
+    text = TextFile(path, crs)
+    if crs is None:  # else the system's area tells
+        text.check_axes()
+    return text

@@ -12,11 +12,11 @@ from twin.scans.formats.lines import Dialect
 from twin.scans.formats.ply import read_header
 from twin.scans.formats.text import NoPointsError, TextFile, layout
 from twin.scans.reader import DamageError
+from twin.scans.trajectories import WINDING
 
 SMALL = 64_000  # bytes, or 2,000 points: more than a list of control points has, and a few m² of a scan
 NAMED = re.compile(r"(?i)traj|sbet|path|pose|camera|control|gcp|check|target|register|readme|notes")
 ATTITUDE = {"roll", "pitch", "heading", "yaw", "omega", "kappa"}
-WINDING = 10  # times its extent that a vehicle's path may be long; the way through a scan's points is thousands
 
 
 def scans_among_text(paths: list[Path], beside_others: bool) -> list[Path]:

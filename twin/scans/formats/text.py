@@ -12,7 +12,7 @@ from twin.scans.formats import FORMATS
 from twin.scans.formats.columns import HeadedFile
 from twin.scans.formats.fields import AXES, MOST_COLUMNS, named
 from twin.scans.formats.lines import SEPARATORS, Dialect, Lines, cells, has_decimal_comma, is_number
-from twin.scans.formats.titles import Table, axes, customary_titles, find_header, stated_units
+from twin.scans.formats.titles import Table, axes, check_letters, customary_titles, find_header, lettered, stated_units
 from twin.scans.reader import check_count, opened
 
 HEAD = 1 << 16  # bytes that show the layout, titles and notes included
@@ -28,17 +28,23 @@ class Layout(NamedTuple):
     start: int  # the byte at which the points, or their count, begin
     dialect: Dialect
     statement: Statement
+    lettered: bool  # its header says x and y, and not which of them is north
 
 
 class TextFile(HeadedFile):
     def __init__(self, path: Path, crs: str | None) -> None:
         super().__init__(path)
-        start, dialect, self.statement = layout(path)
+        start, dialect, self.statement, self._lettered = layout(path)
+        self._names = dialect.names
         with self.opened():
             lines = Lines(path, start, dialect)
             if dialect.counted:
                 check_count(lines.promised, sum(lines.parts))
         self.read_from(lines, crs)
+
+    def check_axes(self) -> None:
+        if self._lettered and self.point_count and not self.seems_in_degrees:
+            check_letters(self.path, self._names, *self.position()[:2])
 
 
 def layout(path: Path) -> Layout:
@@ -59,7 +65,7 @@ def layout(path: Path) -> Layout:
     header_line = raw[header].removeprefix(BOM_UTF8).rstrip(b"\r\n") if header >= 0 else b""
     start = sum(map(len, raw[: between[-1] if counted else first])) or len(BOM_UTF8) * head.startswith(BOM_UTF8)
     dialect = Dialect(_names(titles, table), separator, comma, header_line, counted)
-    return Layout(start, dialect, stated_units(path, titles, below))
+    return Layout(start, dialect, stated_units(path, titles, below), header >= 0 and lettered(titles))
 
 
 def _first_points(path: Path, lines: list[str]) -> tuple[str | None, int, Table]:

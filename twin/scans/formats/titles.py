@@ -1,6 +1,7 @@
 """What the columns of a table of points mean: by their titles, or where there are none, by custom."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ontology.errors import RailtwinError
@@ -12,15 +13,17 @@ from twin.scans.formats.lines import SEPARATORS, cells, has_decimal_comma, is_nu
 Table = list[tuple[str, ...]]  # the cells of the first points, column by column
 
 TITLES = (  # in the order of preference
-    (*csv_files.AXES["x"], "rechtswert", "longitude", "lon", "long"),
-    (*csv_files.AXES["y"], "hochwert", "latitude", "lat"),
-    (*csv_files.AXES["z"], "elev", "altitude", "alt", "höhe", "hoehe"),
+    (*csv_files.AXES["x"], "longitude", "lon", "long"),
+    (*csv_files.AXES["y"], "latitude", "lat"),
+    csv_files.AXES["z"],
 )
 FOOT, US_FOOT = 0.3048, 1200 / 3937
 UNITS = dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0) | {"cm": 0.01, "mm": 0.001, "km": 1000.0}
 UNITS |= dict.fromkeys(("ft", "feet", "foot", "ift"), FOOT) | dict.fromkeys(("usft", "ftus", "sft"), US_FOOT)
 ANGLES = ("deg", "degrees")
 HIGHEST = 30_000  # m or ft; a greater number in the third column is a northing
+NORTHINGS = (3e6, 1e7)  # m from the equator, from the subtropics on; few grids have eastings like these
+EASTINGS = (1e5, 9e5)  # m, within a UTM zone
 ADD_HEADER = "add a first line that names the columns, with x, y and z among them"
 
 
@@ -47,6 +50,8 @@ def find_header(path: Path, lines: list[str], separator: str | None, table: Tabl
     if last := next((line for line in reversed(lines) if re.search(r"[^\W\d]", line)), None):
         titles = cells(last.lstrip(" #/"), separator)
         if len(titles) >= used and (axes(titles) or (separator and all(titles[:used]) and len(titles) <= width)):
+            if "\N{REPLACEMENT CHARACTER}" in last:
+                raise RailtwinError(f"{path}: its header is not UTF-8 text; save it as UTF-8, or title it x, y and z")
             raise RailtwinError(f"{path}: its header {last[:60]!r} lacks x, y or z; give the coordinates those titles")
     return -1, []
 
@@ -56,6 +61,23 @@ def axes(titles: list[str]) -> list[int]:
     bare = [_bare(title) for title in titles]
     found = (next((bare.index(name) for name in names if name in bare), None) for names in TITLES)
     return [place for place in found if place is not None]
+
+
+def lettered(titles: list[str]) -> bool:
+    """Whether east and north are titled only x and y."""
+    return [_bare(titles[at]) for at in axes(titles)[:2]] == ["x", "y"]
+
+
+def check_letters(path: Path, names: Sequence[str | None], x: float, y: float) -> None:
+    """To surveyors X is north, and they write Y first. With no system to tell by, a wrong guess mirrors the twin."""
+    y_first = names.index("y") < names.index("x") < names.index("z")
+    x_is_north = NORTHINGS[0] < x < NORTHINGS[1] and EASTINGS[0] < y < EASTINGS[1]
+    y_is_north = NORTHINGS[0] < y < NORTHINGS[1] and x < y
+    if x_is_north or (y_first and not y_is_north):
+        cause = f"its X of {x:.0f} looks like a northing" if x_is_north else "has Y before X, so X may be north"
+        raise RailtwinError(
+            f"{path}: {cause}, which would mirror the twin; title the columns E for east and N for north"
+        )
 
 
 def _bare(title: str) -> str:
