@@ -99,7 +99,7 @@ def cluster(bench: Bench) -> Lines:
 def _amdahl(lines: list[Path], one: np.ndarray, two: np.ndarray) -> Lines:
     """From the seconds that the short line and the long one took, with one worker and with two."""
     for scans, slow, quick in zip(lines, one, two, strict=True):
-        yield f"{size_of(scans)}: two are {slow / quick:.2f} times as fast as one; {_serial(slow, quick):.0%} is serial."
+        yield f"{size_of(scans)}: two give {slow / quick:.2f} times the speed; {_serial(slow, quick):.0%} is serial."
     short, long = (json.loads((scans / "truth.json").read_bytes())["length"] for scans in lines)
     if one[1] < 2 * one[0]:
         yield "At this scale the start-up hides the work, so there is no estimate for a long line."

@@ -7,7 +7,7 @@ import numpy as np
 import pyproj
 import pytest
 from export_files import AWKWARD, outline
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from twins import make_alignment, make_assets, make_manifest, make_railway
 
@@ -142,6 +142,7 @@ radii = st.sampled_from([None, 25, -25, 190, -300, 2000, -40_000])
     st.lists(st.sampled_from([0, 0.004, -0.025]), min_size=2, max_size=6),
     st.sampled_from(["centre", "low rail"]),
 )
+@example([(1.0, None, None), (1.0, 25, None)], 0.0, [0, 0], "low rail")  # a step of cant, then a steep ramp
 def test_any_design_comes_back(tmp_path_factory, plan, direction, gradients, pivot):
     design = make_alignment(plan, direction=direction, gradients=gradients, pivot=pivot)
     check(written(make_assets(design), tmp_path_factory.mktemp("any")).find(".//{*}Alignment"), design)

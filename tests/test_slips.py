@@ -34,11 +34,15 @@ def text(folder, header, points, encoding="utf-8"):
         (31467, 4_500_000, 5_400_000, "zone number 4"),
         (4647, 500_219, 5_400_000, "lack a zone number"),
         (31467, 500_000, 6_681_000, "far outside the area of DHDN"),
-        (27700, 500_000, 5_400_000, "far outside the area of OSGB"),
     ],
 )
 def test_points_far_from_their_systems_area_are_refused(tmp_path, code, x, y, cause):
     assert cause in refusal(write_scan(tmp_path / "a.las", cloud(origin=(x, y, 0))), f"EPSG:{code}")
+
+
+def test_a_far_place_at_true_scale_is_taken_as_the_header_says(tmp_path, caplog):
+    assert open_survey(write_scan(tmp_path / "a.las", crs="EPSG:27700")).crs.epsg == 27700
+    assert "far outside the area of OSGB" in caplog.text
 
 
 def test_one_swapped_tile_is_named(tmp_path):
@@ -111,9 +115,13 @@ def test_options_may_be_given_as_they_are_typed(tmp_path):
             options = Options.of(None, rules, crs=25832, date=date)
             assert (options.crs, options.date) == ("EPSG:25832", datetime.date(2026, 3, 14))
             assert [path.name for path in options.rules] == ["x.ttl"]
-    for date, cause in (("14.3.2026", "not a date"), (datetime.date.today() + datetime.timedelta(2), "in the future")):
-        with pytest.raises(RailtwinError, match=cause):
-            twin.build("a.laz", tmp_path / "twin", date=date)
+    with pytest.raises(RailtwinError, match="not a date"):
+        twin.build("a.laz", tmp_path / "twin", date="14.3.2026")
+
+
+def test_a_date_in_the_future_is_noted(plain_twin, surveys, caplog):
+    twin.sync(plain_twin, surveys[1], date="2620-09-14")
+    assert "2620-09-14: is in the future" in caplog.text
 
 
 def test_an_empty_twin_says_what_may_be_wrong(tmp_path):

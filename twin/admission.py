@@ -1,5 +1,6 @@
 """Whether a survey may become a twin's next epoch: it is new, and not older than the last."""
 
+import datetime
 import logging
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from ontology.manifest import Epoch, Source
 from twin.scans.survey import Survey
 from twin.store import Twin
 
+TIME_ZONES = datetime.timedelta(days=1)  # by which a survey's date may be ahead of this computer's
 DATED_BY = {"option": "--date", "gps time": "its GPS time", "file header": "its files' headers", None: "nothing"}
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,11 @@ def check_base_iri(twin: Twin, base_iri: str | None) -> None:
     own = twin.manifest.base_iri
     if base_iri is not None and resolve_base_iri(base_iri, twin.manifest.id) != own:
         raise RailtwinError(f"{twin.path}: its assets keep their IRIs, under {own}; leave out --base-iri")
+
+
+def note_future(date: datetime.date) -> None:
+    if date > datetime.date.today() + TIME_ZONES:
+        log.warning("--date %s: is in the future; if that is a slip, take the survey back and give its day", date)
 
 
 def check_date(twin: Twin, survey: Survey, new: Epoch) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 from ontology.errors import RailtwinError
 
 MAX_WORKERS = 1024
-TIME_ZONES = datetime.timedelta(days=1)  # by which a survey's date may be ahead of this computer's
 
 
 def as_day(given: Any) -> datetime.date:
@@ -40,10 +39,6 @@ class Options:
     model: Path | None = None
     workers: int | None = None
     scheduler: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.date and self.date > datetime.date.today() + TIME_ZONES:
-            raise RailtwinError(f"--date {self.date}: is in the future; give the day of the survey, as year-month-day")
 
     @classmethod
     def of(cls, config: str | Path | None, rules: Sequence[str | Path] | str | Path, **given: Any) -> "Options":

@@ -12,7 +12,7 @@ from ontology.errors import RailtwinError
 from ontology.manifest import Epoch, Manifest
 from ontology.model import Assets
 from ontology.rules import check_rules
-from twin.admission import check_base_iri, check_date, note_old_scans, repeated_epoch
+from twin.admission import check_base_iri, check_date, note_future, note_old_scans, repeated_epoch
 from twin.change import gather_evidence, update
 from twin.measure import Corridor
 from twin.measure.control import check_control, read_control
@@ -216,5 +216,7 @@ def _for_inspection(inputs: Inputs, corridor: Corridor, assets: Assets) -> dict[
 
 def _epoch(number: int, survey: Survey, options: Options) -> Epoch:
     """As far as the headers tell."""
+    if options.date:
+        note_future(options.date)
     day, date_from = (options.date, "option") if options.date else survey.date()
     return Epoch(number=number, date=day, date_from=date_from, sources=[], crs_option=options.crs)

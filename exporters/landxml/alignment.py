@@ -129,7 +129,7 @@ def _cant_knots(design: Alignment) -> Floats:
         if not knots:
             knots.append(start)
         elif np.abs(start - knots[-1])[1:].max() > SAME_CANT:
-            knots.append(np.add(start, (min(STEP_LENGTH, element.length / 4), 0, 0)))
+            knots.append(start + (end - start) * STEP_LENGTH / max(element.length, 4 * STEP_LENGTH))
         if first * last < -(SAME_CANT**2):
             crossing = start + (end - start) * first / (first - last)
             if crossing[0] > knots[-1][0]:

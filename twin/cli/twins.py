@@ -1,6 +1,5 @@
 """The commands that make, update and read a twin."""
 
-import datetime
 import os
 from pathlib import Path
 from typing import Annotated, Any, cast, get_args
@@ -85,8 +84,7 @@ def _survey_options(
 ) -> dict[str, Any]:
     if threads := Options.of(config, (), workers=workers).workers:
         os.environ["RAYON_NUM_THREADS"] = str(threads)  # the LAZ decoder's own pool
-    day = None if date is None else _day(date)
-    return {"date": day, "crs": crs, "base_iri": base_iri, "rules": rules or (), "workers": workers, "config": config}
+    return {"date": date, "crs": crs, "base_iri": base_iri, "rules": rules or (), "workers": workers, "config": config}
 
 
 @app.command()
@@ -167,10 +165,3 @@ def serve(
         typer.echo(f"{folder}: served at {address} until Ctrl-C")
 
     twin.serve(folder, host=host, port=port, token=os.environ.get("RAILTWIN_TOKEN"), timeout=timeout, ready=ready)
-
-
-def _day(text: str) -> datetime.date:
-    try:
-        return datetime.date.fromisoformat(text)
-    except ValueError as error:
-        raise RailtwinError(f"--date {text}: not a date; write it as year-month-day, such as 2026-03-14") from error

@@ -56,7 +56,7 @@ class Area:
             return True
         if outside > FAR or (self._stated and self._fits(plan[:, ::-1])):
             return False
-        return self._is_true(plan)
+        return self.is_true(plan)
 
     def is_site(self, plan: Plan) -> bool:
         """Whether these are local coordinates, under a header that a program's default has filled in."""
@@ -82,9 +82,9 @@ class Area:
         )
 
     def _fits(self, plan: Plan) -> bool:
-        return self.outside(plan) <= NEAR and (self._stated is not None or self._is_true(plan))
+        return self.outside(plan) <= NEAR and (self._stated is not None or self.is_true(plan))
 
-    def _is_true(self, plan: Plan) -> bool:
+    def is_true(self, plan: Plan) -> bool:
         return not self.crs.is_projected or any(
             distortion(self.crs, self._base, place) <= MAX_DISTORTION for place in plan
         )

@@ -55,7 +55,7 @@ def common_frame(files: list[ScanFile], option: str | None) -> tuple[Crs | None,
     for file, system in zip(files, systems, strict=True):
         votes[id(system)] += file.point_count if system.horizontal else 0
     leader, main = max(zip(files, systems, strict=True), key=lambda pair: votes[id(pair[1])])
-    sites = _on_sites(files, systems)
+    sites = _on_sites(files, systems, option is not None)
     grid = in_metres(main.horizontal) if main.horizontal and leader in sites else _metric_grid(leader, main)
     heights = _common_heights(files, systems)
     ways: dict[int, tuple[NDArray[np.float64], pyproj.Transformer | None]] = {}
@@ -114,10 +114,13 @@ def _only_metres_fit(file: ScanFile, system: Declared) -> bool:
     return as_metres and not as_feet
 
 
-def _on_sites(files: list[ScanFile], systems: list[Declared]) -> list[ScanFile]:
-    """The files whose numbers are local in spite of their system. Any other that is out of its area is refused."""
+def _on_sites(files: list[ScanFile], systems: list[Declared], named: bool) -> list[ScanFile]:
+    """The files whose numbers are local in spite of their system.
+
+    Any other that is out of its area is refused if its scale would be wrong, or if it shows a slip in a `named` system.
+    """
     areas: dict[int, Area] = {}
-    sites = []
+    sites, astray = [], []
     for file, system in zip(files, systems, strict=True):
         if (crs := system.horizontal) is None or crs.is_geocentric or (file.seems_in_degrees and crs.is_projected):
             continue
@@ -129,7 +132,12 @@ def _on_sites(files: list[ScanFile], systems: list[Declared]) -> list[ScanFile]:
         elif not area.holds(plan):
             x, y = file.position()[:2]
             where = "no place in" if math.isinf(area.outside(plan)) else "far outside the area of"
-            raise RailtwinError(f"{file.path}: ({x:.0f}, {y:.0f}) is {where} {crs.name}; {area.mend(plan) or NAME_IT}")
+            mend = area.mend(plan)
+            astray.append(f"{file.path}: ({x:.0f}, {y:.0f}) is {where} {crs.name}; {mend or NAME_IT}")
+            if math.isinf(area.outside(plan)) or not area.is_true(plan) or (named and mend):
+                raise RailtwinError(astray[-1])
+    if astray:
+        log.warning("%s, if that is not where it lies", astray[0])
     return sites
 
 
