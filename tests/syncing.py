@@ -9,7 +9,7 @@ import numpy as np
 
 from ontology.model import Assets
 from ontology.naming import name_assets
-from twin.change import Evidence, Update, gather_evidence, update
+from twin.change import Evidence, Update, gather_evidence, highest_numbers, update
 from twin.detect.lineside import find_lineside
 from twin.detect.site import Site
 from twin.detect.tracks import find_tracks
@@ -73,7 +73,9 @@ def _found(tiles, pool, turned):
 
 def first(scans):
     with surveyed(scans) as (site, assets):
-        return Update(assets, gather_evidence(site, assets), [], None)
+        evidence = gather_evidence(site)
+        evidence.numbers = highest_numbers(assets)
+        return Update(assets, evidence, [], None)
 
 
 def then(state, scans, epoch=2, turned=False):

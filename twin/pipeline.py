@@ -13,7 +13,7 @@ from ontology.manifest import Epoch, Manifest
 from ontology.model import Assets
 from ontology.rules import check_rules
 from twin.admission import check_base_iri, check_date, note_future, note_old_scans, repeated_epoch
-from twin.change import gather_evidence, update
+from twin.change import highest_numbers, update
 from twin.measure import Corridor
 from twin.measure.control import check_control, read_control
 from twin.measure.files import read_bytes
@@ -90,7 +90,10 @@ def build(
         new_twin(out, _job(inputs)) as staging,
         surveying(survey, _epoch(1, survey, options), options, inputs.learner, staging.parent, progress) as seen,
     ):
-        evidence = gather_evidence(seen.site, seen.assets).to_bytes()
+        assert seen.evidence
+        evidence = seen.evidence.result()
+        evidence.numbers = highest_numbers(seen.assets)
+        packing = seen.site.pool.submit(evidence.to_bytes)
         files = _for_inspection(inputs, seen.corridor.result(), seen.assets) | seen.files
         base = resolve_base_iri(options.base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
@@ -100,7 +103,7 @@ def build(
                 manifest,
                 seen.assets,
                 rules=options.rules,
-                evidence=evidence,
+                evidence=packing.result(),
                 kept=files,
                 each=seen.site.pool.spread,
             )

@@ -13,6 +13,7 @@ from ontology.findings import asset_id, track_key
 from ontology.manifest import Epoch
 from ontology.model import Assets, Basis, Track, TrackUncertainty
 from ontology.naming import name_assets
+from twin.change import Evidence, gather_evidence
 from twin.detect.lineside import find_lineside
 from twin.detect.measured import MeasuredTrack
 from twin.detect.site import Site
@@ -45,6 +46,7 @@ class Seen(NamedTuple):
     assets: Assets
     site: Site
     corridor: Future[Corridor]
+    evidence: Future[Evidence] | None  # of a first epoch; a later one's is gathered once it is registered
     files: dict[str, bytes]  # for the epoch to keep
 
 
@@ -79,7 +81,8 @@ def _seen(
     sources = hashing.result()
     identity = twin_id(sources)
     fitted = pool.spread(partial(_track, twin=identity), measured, range(len(measured)))
-    corridor = drivers.submit(gather_corridor, site)  # beside the naming, which uses one core
+    corridor = drivers.submit(gather_corridor, site)  # these two beside the naming, which uses one core
+    evidence = drivers.submit(gather_evidence, site) if epoch.number == 1 else None
     local.locate(findings)
     findings = [finding.moved(tiles.origin) for finding in findings]
     if learner:
@@ -88,7 +91,8 @@ def _seen(
     assets = name_assets(identity, tracks, findings, options.rules)
     assets.topology = build_topology(identity, [track.path for track in measured], meetings, assets)
     resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
-    return Seen(identity, resolved, assets, site, corridor, {CLASSIFIER: learner.to_bytes()} if learner else {})
+    files = {CLASSIFIER: learner.to_bytes()} if learner else {}
+    return Seen(identity, resolved, assets, site, corridor, evidence, files)
 
 
 def _track(track: MeasuredTrack, index: int, twin: str) -> Track:

@@ -3,5 +3,6 @@
 from twin.change.evidence import Evidence
 from twin.change.gather import gather_evidence
 from twin.change.merge import Update, update
+from twin.change.names import highest_numbers
 
-__all__ = ["Evidence", "Update", "gather_evidence", "update"]
+__all__ = ["Evidence", "Update", "gather_evidence", "highest_numbers", "update"]

@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.changes import Registration
-from ontology.model import Assets
 from twin.change.evidence import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Evidence, Keys, corner_of, key_of
-from twin.change.names import highest_numbers
 from twin.compare import terrain
 from twin.compiled import kernel
 from twin.detect.path import Floats
@@ -25,11 +23,9 @@ MOST_POINTS = 1 << 19  # of a block, or of a batch's beds; thinning keeps both f
 PITCH = SIDE + int(np.ceil(terrain.REACH / CELL))  # columns; blocks are fitted in a row, too far apart to meet
 
 
-def gather_evidence(site: Site, assets: Assets) -> Evidence:
-    """Of a survey as it lies, and the assets named in it."""
-    evidence = gather(site, [track.centreline for track in site.tracks])
-    evidence.numbers = highest_numbers(assets)
-    return evidence
+def gather_evidence(site: Site) -> Evidence:
+    """Of a survey as it lies. Its `numbers` are for the caller to set, once the assets are named."""
+    return gather(site, [track.centreline for track in site.tracks])
 
 
 def gather(

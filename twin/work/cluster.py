@@ -1,5 +1,6 @@
 """A Dask cluster as a pool's workers. They read the scans and the job's folder themselves, at the same paths."""
 
+import gc
 import io
 import os
 import pickle
@@ -20,6 +21,7 @@ from ontology.errors import RailtwinError
 from ontology.model import Assets
 from twin.store.unfinished import InterruptedJobError
 from twin.work.jobs import code_digest
+from twin.work.pool import GC_THRESHOLD
 
 Result = TypeVar("Result")
 
@@ -114,6 +116,7 @@ class _Function:
             raise RailtwinError(f"{worker} cannot write in {folder}; use a disk that all workers have at that path")
         # The LAZ decoder has threads of its own, by default one for each core of the machine.
         os.environ.setdefault("RAYON_NUM_THREADS", str(distributed.get_worker().state.nthreads))
+        gc.set_threshold(GC_THRESHOLD)
         return pickle.loads(packed)
 
 

@@ -69,12 +69,16 @@ class Pool(Executor):
         function: Callable[[Item], Result],
         items: Sequence[Item],
         is_whole: Callable[[Result], bool] = lambda _: True,
+        *,
+        first: bool = False,
     ) -> Iterator[Result]:
         """As `map`, but what an interrupted run of this job has finished is not done again. A job has a `stage` once.
 
-        Where the function writes to a file, `is_whole` must tell whether that still holds it.
+        Where the function writes to a file, `is_whole` must tell whether that still holds it. A cluster takes
+        the `first` before its other work.
         """
-        return self._journalled(stage, lambda done: self.map(function, items[done:]), is_whole)
+        each = self.spread if first and self._cluster else self.map
+        return self._journalled(stage, lambda done: each(function, items[done:]), is_whole)
 
     def once(
         self, stage: str, make: Callable[[], Result], is_whole: Callable[[Result], bool] = lambda _: True

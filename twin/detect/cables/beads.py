@@ -28,7 +28,7 @@ def find_beads(site: Site) -> Floats:
     """(n, 5): position, the number of points that it is the mean of, and the heading of the track nearby."""
     squares = _squares(site)
     batches = [squares[first : first + BATCH] for first in range(0, len(squares), BATCH)]
-    return np.vstack([np.empty((0, 5)), *site.pool.kept("beads", partial(_batch, site), batches)])
+    return np.vstack([np.empty((0, 5)), *site.pool.kept("beads", partial(_batch, site), batches, first=True)])
 
 
 def _squares(site: Site) -> Floats:

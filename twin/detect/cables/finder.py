@@ -50,7 +50,8 @@ def _cables(site: Site) -> list[Cable]:
     """Along their axes, each the way its nearest track runs, and in the order of their middles along the tracks."""
     noise = np.median([track.noise for track in site.tracks])
     gate = float(np.clip(GATE + GATE_DEVIATIONS * noise, *GATE_RANGE))
-    wires = join(*trace(find_beads(site), gate), gate, site.pool.spread)
+    [(long, short)] = site.pool.spread(trace, [find_beads(site)], [gate])
+    wires = join(long, short, gate, site.pool.spread)
     fitted = site.pool.spread(partial(fit_cable, gate=gate), wires)
     cables = [cable for cable in fitted if cable]
     if not cables:
