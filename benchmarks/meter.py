@@ -12,8 +12,8 @@ from contextlib import suppress
 
 import psutil
 
-LOOK_EVERY = 0.025  # s at first; a look takes some milliseconds
-SLOWEST = 0.2  # s between looks later on; the system knows a single process's peak exactly
+LOOK_EVERY = 0.1  # s at first; a look takes some milliseconds, and the system knows a single process's peak exactly
+SLOWEST = 2.0  # s between looks later on, as they take a core from the job
 
 
 def resident(roots: list[psutil.Process]) -> int:
@@ -36,7 +36,7 @@ def main(helpers: list[psutil.Process], command: list[str]) -> int:
     watched = [psutil.Process(child.pid), *helpers]
 
     def watch() -> None:
-        while not ended.wait(min(LOOK_EVERY + (time.perf_counter() - start) / 20, SLOWEST)):
+        while not ended.wait(min(LOOK_EVERY + (time.perf_counter() - start) / 10, SLOWEST)):
             totals.append(resident(watched))
 
     threading.Thread(target=watch, daemon=True).start()
