@@ -7,6 +7,7 @@ import pytest
 import shapely
 from scans import bare_track, errors, load, rms, tracks_in
 
+from twin.detect import traces
 from twin.detect.measured import BRIDGED, ESTIMATED, MEASURED
 from twin.detect.selection import choose
 from twin.detect.traces import Trace
@@ -176,5 +177,11 @@ def test_points_that_show_nothing_give_nothing(points):
 
 
 def test_kilometres_of_thin_scan_give_unbroken_tracks_of_one_gauge(simulated):
-    tracks, _ = assert_found(simulated("mainline", "aircraft", length=3000, density=25, labels=False), "aircraft")
-    assert [(track.nominal_gauge, round(track.path.length, -2)) for track in tracks] == [(1.435, 3000)] * 2
+    tracks, _ = assert_found(simulated("mainline", "aircraft", length=3600, density=25, labels=False), "aircraft")
+    assert [(track.nominal_gauge, round(track.path.length, -2)) for track in tracks] == [(1.435, 3600)] * 2
+
+
+def test_following_a_long_lines_tracks_beforehand_gives_the_same_tracks(simulated, monkeypatch):
+    """In a station, where tracks run into each other."""
+    monkeypatch.setattr(traces, "LONG_LINE", 0)
+    assert_found(simulated("station"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ontology.rails import NOMINAL_GAUGES
 from twin.detect import tracker
 from twin.detect.path import Floats, Path
 from twin.detect.places import Places
-from twin.detect.seeds import HEAD_WIDTH, HEADING, MOST_CANT, NARROW, SPACING, STRENGTH, WIDE
+from twin.detect.seeds import GAUGE, HEAD_WIDTH, HEADING, MOST_CANT, NARROW, SPACING, STRENGTH, WIDE
 from twin.detect.series import runs
 from twin.detect.tracker import BARE, CANT_AT, CLUTTER, HEADING_AT, LENGTH, RAILS, RELIEF, SPACING_AT
 from twin.scans.tiles import Tiles
@@ -21,6 +21,8 @@ SAME_SPACING = 0.2  # m; each rail is found half this far from its place, so two
 SHARED = 4.0  # m in the same place, after which two traces are one; crossing tracks part sooner
 LONGEST_BLADE = 25.0  # m over which a branch, once cut where it met its parent, may still lie that close to it
 ONE_RAIL = 7.0  # m that one rail must show, net, to carry a track past its last pair
+LONG_LINE = 3000.0  # m, from which following the tracks at once is worth the risk of following one of them twice
+ABREAST = 15.0  # m from a seed within which one that lies two gauges aside is on the next track
 NEARBY = 30.0  # m; more than a step, so that a trace is near every place that lies on it
 STEPS = 32, 512  # at a time: few at first, as most seeds are false or soon meet a known trace
 
@@ -81,8 +83,11 @@ class Trace:
         return on
 
 
-def trace_all(tiles: Tiles, seeds: Floats) -> list[Trace]:
-    """Strongest seed first. A trace ends where the track is lost, or where it runs into an earlier one."""
+def trace_all(tiles: Tiles, seeds: Floats, each: Callable = map) -> list[Trace]:
+    """Strongest seed first. A trace ends where the track is lost, or where it runs into an earlier one.
+
+    A long line's main tracks are followed beforehand, all ways at once, by the `map` that is given as `each`.
+    """
     seeds = seeds[np.argsort(-seeds[:, STRENGTH], kind="stable")]
     open_seeds, seeds_at, traces_at = np.ones(len(seeds), bool), Places(seeds[:, None], NEARBY), Places([], NEARBY)
     traces: list[Trace] = []
@@ -90,17 +95,39 @@ def trace_all(tiles: Tiles, seeds: Floats) -> list[Trace]:
     def known(rows: Floats) -> list[Trace]:
         return [traces[i] for i in traces_at.around(rows)]
 
-    for i, seed in enumerate(seeds):
+    main = _main_seeds(seeds)
+    ways = [(i, backwards) for backwards in (False, True) for i in main]
+    ready = dict(zip(ways, each(partial(_alone, tiles), [(seeds[i], back) for i, back in ways]), strict=True))
+
+    def one_way(i: int, backwards: bool, own: list[Trace]) -> Floats:
+        if (rows := ready.get((i, backwards))) is None:
+            return _one_way(tiles, seeds[i], backwards, known, own)
+        return rows[: _meeting(rows, seeds[i, SPACING], [*known(rows), *own])]
+
+    for i in dict.fromkeys([*main, *range(len(seeds))]):
         if not open_seeds[i]:
             continue
-        ahead = _one_way(tiles, seed, False, known, [])
-        behind = _one_way(tiles, seed, True, known, _as_trace(ahead))
+        ahead = one_way(i, False, [])
+        behind = one_way(i, True, _as_trace(ahead))
         for trace in _as_trace(np.vstack([_turned(behind), ahead])):
             traces_at.add(len(traces), trace.rows)
             traces.append(trace)
             near = seeds_at.around(trace.rows)
             open_seeds[near] &= ~trace.holds(seeds[near], seeds[near, HEADING], seeds[near, SPACING])
     return traces
+
+
+def _main_seeds(seeds: Floats) -> list[int]:
+    """On a long line the strongest seed, and the strongest of its gauge on a track beside it, if there is one."""
+    if not len(seeds) or np.ptp(seeds[:, :2], axis=0).max() < LONG_LINE:
+        return []
+    apart = (seeds[:, :2] - seeds[0, :2]) @ [1, 1j] * np.exp(-1j * seeds[0, HEADING])
+    beside = (abs(apart) < ABREAST) & (abs(apart.imag) > 2 * seeds[0, SPACING]) & (seeds[:, GAUGE] == seeds[0, GAUGE])
+    return [0, *np.flatnonzero(beside)[:1].tolist()]
+
+
+def _alone(tiles: Tiles, way: tuple[Floats, bool]) -> Floats:
+    return _one_way(tiles, *way, lambda _: [], [])
 
 
 def without_doubles(traces: list[Trace]) -> list[Trace]:

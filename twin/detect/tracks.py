@@ -35,7 +35,7 @@ def find_tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTr
 def _tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
     batches = tiles.batches()
     seeds = counted(pool.kept("seeds", partial(_seeds, tiles), batches), len(batches), "Finding rails", progress)
-    traces = keep_rails(tiles, trace_all(tiles, np.vstack([np.empty((0, len(SEED))), *seeds])), pool)
+    traces = keep_rails(tiles, trace_all(tiles, np.vstack([np.empty((0, len(SEED))), *seeds]), pool.map), pool)
     traces = choose(bridge_gaps(tiles, without_doubles(traces)))
     traces = bridge_gaps(tiles, cross_diamonds(straighten_routes(traces)))
     traces = to_toes(to_toes(traces, partial(relaid, tiles)), trace_to_toe)

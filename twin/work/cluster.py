@@ -5,12 +5,14 @@ import io
 import os
 import pickle
 import socket
+import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +29,7 @@ Result = TypeVar("Result")
 
 CONNECTING, PATIENCE = 10.0, 30.0  # seconds to wait for the scheduler, and for a worker while it has none
 TASKS_A_THREAD, MOST_ITEMS = 4, 16
+FEW_A_THREAD = 2  # tasks, up to which Dask would give all to the worker that has their function. So we deal them out
 HOW = "start one with `dask worker {}`, then run the command again"
 
 
@@ -47,15 +50,20 @@ class Cluster:
             return iter(())
         with self._faults(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # the tracks of a long line, once for a stage
-            threads = max(sum(self._client.nthreads().values()), 1)
+            threads = [worker for worker, count in self._client.nthreads().items() for _ in range(count)]
+            given, group = (_packed(function), code_digest(), self._folder), f"railtwin-{uuid.uuid4().hex}"
             # A task, not scattered data, so that the scheduler can make it again for a new worker.
-            shared = self._client.submit(
-                _Function, _packed(function), code_digest(), self._folder, pure=False, priority=int(first)
+            shared = self._client.submit(_Function, *given, pure=False, priority=int(first))
+            batches = [_packed(items[some]) for some in _tasks(len(items), max(len(threads), 1))]
+            keys: list[Any] = [(group, i) for i in range(len(batches))]
+            options: dict[str, Any] = {"function": shared, "priority": int(first)}
+            if len(batches) > FEW_A_THREAD * len(threads):
+                return self._results(deque(self._client.map(_run, batches, key=keys, **options)))
+            places: Iterable[dict[str, Any]] = (
+                {"workers": [worker], "allow_other_workers": True} for worker in cycle(threads)
             )
-            batches = [_packed(items[some]) for some in _tasks(len(items), threads)]
-            return self._results(
-                deque(self._client.map(_run, batches, function=shared, pure=False, priority=int(first)))
-            )
+            tasks = zip(batches, keys, places, strict=False)
+            return self._results(deque(self._client.submit(_run, b, key=k, **at, **options) for b, k, at in tasks))
 
     def close(self) -> None:
         self._client.close()
