@@ -183,5 +183,10 @@ def test_kilometres_of_thin_scan_give_unbroken_tracks_of_one_gauge(simulated):
 
 def test_following_a_long_lines_tracks_beforehand_gives_the_same_tracks(simulated, monkeypatch):
     """In a station, where tracks run into each other."""
+    points, truth = load(simulated("station"))
+    usual = tracks_in(points)
     monkeypatch.setattr(traces, "LONG_LINE", 0)
-    assert_found(simulated("station"))
+    at_once = tracks_in(points)
+    assert len(at_once) == len(usual) == len(truth["tracks"])
+    for true in truth["tracks"]:
+        assert rms(errors(true, at_once)[1]) == pytest.approx(rms(errors(true, usual)[1]), abs=0.0005)
