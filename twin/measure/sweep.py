@@ -1,7 +1,7 @@
 """The inspection's one pass over the points: finely beside each track, and coarsely as far as a tree can fall."""
 
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from twin.compiled import kernel
 from twin.detect.path import Floats
 from twin.detect.series import moving_sum, runs
 from twin.detect.site import Site
-from twin.detect.structures.strip import STEP, Points, Strip, strips_of
+from twin.detect.structures.strip import STEP, Points, Strip, stretches_of, strips_of
 from twin.measure.corridor import LANE, LANE_MIDDLES, LANES, MM, SLICE, UNSEEN, Corridor, Ints
 from twin.scans.cloud import EVERY_POINT
 
@@ -71,12 +71,7 @@ class Cells(NamedTuple):
 
 def gather_corridor(site: Site) -> Corridor:
     strips = strips_of(site)
-    jobs = [
-        (strip.number, *ends)
-        for strip in strips
-        for count in [int(strip.track.path.length / SLICE)]
-        for ends in pairwise([*range(0, count, STRETCH), count])
-    ]
+    jobs = stretches_of((int(strip.track.path.length / SLICE) for strip in strips), STRETCH)
     return Corridor.joined(list(site.pool.kept("corridor", partial(_stretch, strips), jobs)))
 
 

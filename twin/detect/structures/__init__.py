@@ -1,8 +1,7 @@
 """Finds what is built beside, across and over the tracks, and what stands on them, as plain shapes."""
 
-from collections.abc import Iterable
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from twin.detect.structures.ledges import find_ledges
 from twin.detect.structures.measures import distinct
 from twin.detect.structures.panels import Panel, find_panels, panel_findings
 from twin.detect.structures.screens import crests, find_screens, screen_findings
-from twin.detect.structures.strip import BOX, STEP, Strip, strips_of
+from twin.detect.structures.strip import BOX, STEP, Strip, stretches_of, strips_of
 
 STRETCH = 16 * BOX  # slices swept at a time
 REACH, LEAST_REACH = 16.0, 3.25  # m from a track that are swept, where it has no neighbour and where it has one
@@ -52,7 +51,7 @@ def find_structures(site: Site) -> list[Finding]:
     if not site.tracks:
         return []
     strips = strips_of(site)
-    jobs = [(strip.number, *ends) for strip in strips for ends in _stretches(len(strip.roll) - 1)]
+    jobs = stretches_of((len(strip.roll) - 1 for strip in strips), STRETCH)
     sweeps: list[list[Sweep]] = [[] for _ in strips]
     for job, sweep in zip(jobs, site.pool.kept("structures", partial(_sweep, strips), jobs), strict=True):
         sweeps[job[0]].append(sweep)
@@ -66,10 +65,6 @@ def find_structures(site: Site) -> list[Finding]:
         findings += found
     link_within(ledges + screens, bulks)
     return findings
-
-
-def _stretches(slices: int) -> Iterable[tuple[int, int]]:
-    return pairwise([*range(0, slices, STRETCH), slices])
 
 
 def _sweep(strips: list[Strip], job: tuple[int, int, int]) -> Sweep:

@@ -1,6 +1,7 @@
 """Track space: the land along one track, as station, offset to the left and height above the rails."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,6 +101,15 @@ def strips_of(site: Site) -> list[Strip]:
     return [
         _strip(site, number, [other for other in lines if other is not line and other.near(line)])
         for number, line in enumerate(lines)
+    ]
+
+
+def stretches_of(lengths: Iterable[int], size: int) -> list[tuple[int, int, int]]:
+    """Strips of so many slices, cut up for workers: each stretch's strip, its first slice and one past its last."""
+    return [
+        (number, first, min(first + size, length))
+        for number, length in enumerate(lengths)
+        for first in range(0, length, size)
     ]
 
 
