@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from twin.compiled import kernel
+from twin.loops import first_from
 from twin.work.stretches import WORD, Filling, mapped, reserve, starts_for
 
 
@@ -42,8 +43,5 @@ def _place(numbers: NDArray[np.uint32], firsts: NDArray, starts: NDArray, out: N
     part = 0
     for i in range(len(numbers)):
         if not firsts[part] <= numbers[i] < firsts[part + 1]:
-            part, beyond = 0, len(firsts) - 1
-            while beyond - part > 1:
-                middle = (part + beyond) >> 1
-                part, beyond = (middle, beyond) if firsts[middle] <= numbers[i] else (part, middle)
+            part = first_from(firsts, numbers[i] + 1) - 1
         out[i] = numbers[i] - firsts[part] + starts[part]
