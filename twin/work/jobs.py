@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+import exporters
 import ontology
 import twin
 
@@ -18,7 +19,7 @@ def job_of(files: Iterable[Path], *settings: object) -> str:
 
 @cache
 def code_digest() -> str:
-    """Of the code that works on points. A version number would miss an install from a later commit."""
-    folders = (Path(package.__path__[0]) for package in (twin, ontology))
+    """Of the code that a worker may run. A version number would miss an install from a later commit."""
+    folders = (Path(package.__path__[0]) for package in (twin, exporters, ontology))
     sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()
