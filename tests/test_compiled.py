@@ -83,3 +83,21 @@ def test_a_damaged_file_and_a_changed_import_are_compiled_anew(site):
     assert run(site, "2") == ("4\n", FIRST)
     (site / "twin/factor.py").write_text("FACTOR = 3")
     assert run(site, "2") == ("6\n", FIRST)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from twin.units import FACTOR",
+        "from twin.units import (\n    OTHER,\n    FACTOR,\n)",
+        "import twin.units\nFACTOR = twin.units.FACTOR",
+        "from twin import units\nFACTOR = units.FACTOR",
+    ],
+)
+def test_a_constant_that_comes_through_a_package_is_compiled_anew(site, line):
+    (site / "twin/scaling.py").write_text(KERNEL.replace("from twin.factor import FACTOR", line))
+    (site / "twin/units").mkdir()
+    (site / "twin/units/__init__.py").write_text("OTHER = 1\nfrom twin.units.inner import FACTOR")
+    for factor in (2, 3):
+        (site / "twin/units/inner.py").write_text(f"from twin.units import OTHER\nFACTOR = {factor}")
+        assert run(site, "2") == (f"{2 * factor}\n", FIRST)

@@ -24,7 +24,9 @@ from numba.misc.appdirs import user_cache_dir
 Function = TypeVar("Function", bound=Callable)
 
 ROOT = Path(__file__).parents[1]
-OUR_IMPORTS = re.compile(rb"^from ((?:twin|ontology)[\w.]*) import ([\w, ]*)", re.MULTILINE)
+OUR_IMPORTS = re.compile(
+    rb"^(?:from|import) ((?:twin|exporters|ontology)[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE
+)
 OPTIONS = {"nogil": True, "error_model": "numpy"}
 CHECKSUM = 4  # bytes at the end of a cached file
 
@@ -119,12 +121,22 @@ def _checksum(content: bytes) -> bytes:
 @cache
 def _digest(path: Path) -> str:
     """Of a module's source and of all that it imports from us, as kernels and constants there are compiled in."""
-    if not path.is_file():
-        return ""
-    source = path.read_bytes()
-    imported = [
-        _digest(ROOT.joinpath(*name.decode().split(".")).with_suffix(".py"))
-        for parent, names in OUR_IMPORTS.findall(source)
-        for name in (parent, *(parent + b"." + child for child in re.findall(rb"\w+", names)))
+    modules = [path] if path.is_file() else []
+    for module in modules:  # grows as it is walked, and ends where imports run in a circle
+        modules += [each for each in _imports(module) if each not in modules]
+    return hashlib.sha256(b"".join(map(_source, modules))).hexdigest()
+
+
+@cache
+def _imports(path: Path) -> list[Path]:
+    """The files of ours that a module imports at its top level: modules, and packages' `__init__.py`."""
+    names = [
+        ROOT.joinpath(*parent.decode().split("."), child.decode())
+        for parent, children in OUR_IMPORTS.findall(_source(path))
+        for child in (b"", *re.findall(rb"\w+", children))
     ]
-    return hashlib.sha256(source + "".join(imported).encode()).hexdigest()
+    files = (file for name in names for file in (name.with_suffix(".py"), name / "__init__.py"))
+    return [file for file in dict.fromkeys(files) if file.is_file()]
+
+
+_source = cache(Path.read_bytes)
