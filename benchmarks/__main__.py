@@ -17,7 +17,7 @@ from benchmarks.stages import stages
 from benchmarks.timing import Lines
 from benchmarks.twins import build, export, query, sync
 from benchmarks.web import server
-from twin.table import table
+from twin.runtime.text_table import table
 
 COMMANDS = build, sync, query, export, server, compare, train, classify
 CASES = {case.__name__: case for case in (start, *COMMANDS, awkward, long, cluster, formats, stages, quality)}

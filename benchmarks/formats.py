@@ -13,7 +13,7 @@ from benchmarks.bench import Bench, size_of
 from benchmarks.surveys import line
 from benchmarks.timing import Job, Lines
 from benchmarks.twins import building
-from twin.optional import require
+from twin.runtime.optional import require
 
 LENGTH = 500.0  # m, for 5 million points
 OURS = "from twin.scans.survey import open_survey\nfor chunk in open_survey(path).chunks(): pass"

@@ -13,7 +13,7 @@ from benchmarks.bench import Bench, points_in, size_of
 from benchmarks.surveys import AWKWARD, LINE, one_file
 from benchmarks.timing import HERE, Job, Lines, Row, bare_read, railtwin
 from benchmarks.twins import building
-from tests.clusters import cluster as started_cluster
+from tests.support.clusters import cluster as started_cluster
 
 SAMPLE = HERE.parent / "samples" / "survey"
 LONG = 20_000.0  # m

@@ -13,7 +13,7 @@ from exporters.graph import write_graph
 from exporters.ifc import write_ifc
 from ontology.findings import Finding
 from ontology.naming import name_assets
-from twin.reporting import report_page
+from twin.app.report import report_page
 from twin.scans.survey import open_survey
 
 
@@ -21,7 +21,7 @@ def stages(bench: Bench) -> Lines:
     """The CPU time of decoding, naming and each derived file. Findings are also repeated, to make longer lines."""
     for place in bench.places():
         scans, out = place.first(), bench.folder()
-        with patch("twin.surveying.name_assets", wraps=name_assets) as spy:
+        with patch("twin.app.surveying.name_assets", wraps=name_assets) as spy:
             built = twin.build(scans, out / "twin")
         identity, tracks, findings = spy.call_args.args[:3]
         steps = {

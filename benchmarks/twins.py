@@ -8,9 +8,10 @@ import twin
 from benchmarks import peers
 from benchmarks.bench import Bench, size_of
 from benchmarks.timing import Job, Lines, bare_read, peer, python, railtwin
-from twin.exporting import ENDINGS
+from twin.app.export import ENDINGS
+from twin.app.twin import Twin
 from twin.queries import shipped_queries
-from twin.store import GRAPH, Twin
+from twin.store.layout import GRAPH
 
 EPOCHS = 10
 SOFTWARE_END = 89  # the last byte of a LAS header's generating software

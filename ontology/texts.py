@@ -1,8 +1,6 @@
 """Files that users give: read up to a stated size, as UTF-8, and nested no deeper than a stated depth."""
 
-import difflib
 import re
-from collections.abc import Collection
 from itertools import accumulate
 from pathlib import Path
 
@@ -10,16 +8,12 @@ from ontology.errors import RailtwinError
 
 MB = 10**6
 DEEPEST = 100  # levels of nesting; files in use have under 20, and parsers run out of stack at several hundred
-LONGEST_NAME = 255  # characters, as in an IFC label
-FARTHEST = 1e8  # m; no map grid goes so far
 STEPS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 # The strings and comments of each syntax, in which a bracket is only text. One that is left open runs on to its end,
 # so that no part of a file is scanned twice.
-_STRINGS = r'''"""(?:\\.|[^"\\]|"(?!""))*+"{0,5}|"(?:\\.|[^"\\\n])*+"?'''
-TOML = rf"""#[^\n]*|{_STRINGS}|'''(?:[^']|'(?!''))*+'{{0,5}}|'[^'\n]*'?"""
-TURTLE = rf"""#[^\n\r]*|{_STRINGS}|{_STRINGS.replace('"', "'")}|<[^<>\s]*+>|\\."""  # and SPARQL
-STEP = r"'[^']*+'?|/\*.*?(?:\*/|\Z)"
+QUOTED = r'''"""(?:\\.|[^"\\]|"(?!""))*+"{0,5}|"(?:\\.|[^"\\\n])*+"?'''
+TURTLE = rf"""#[^\n\r]*|{QUOTED}|{QUOTED.replace('"', "'")}|<[^<>\s]*+>|\\."""  # and SPARQL
 
 
 def read_bytes(path: str | Path, largest: int) -> bytes:
@@ -54,10 +48,3 @@ def too_deep(text: str, syntax: str) -> bool:
     """Whether brackets are nested over DEEPEST levels. Turtle's `<<` is one too."""
     bare = re.sub(syntax, "", text, flags=re.DOTALL).replace("<<", "(").replace(">>", ")")
     return max(accumulate(map(STEPS.__getitem__, re.sub(r"[^][(){}]+", "", bare))), default=0) > DEEPEST
-
-
-def suggestion(word: str, known: Collection[str]) -> str:
-    """The mend for a word that is none of `known`."""
-    by_case = {each.casefold(): each for each in known}
-    near = difflib.get_close_matches(word.casefold(), by_case, 1)
-    return f"did you mean {by_case[near[0]]!r}?" if near else f"use one of {', '.join(known)}"

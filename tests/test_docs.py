@@ -9,10 +9,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from manual import PAGES, ROOT, Reader, anchors_of, blocks_of, prose_of, shows, text_of
 from typer.main import get_command
 
 import twin
+from manual import PAGES, ROOT, Reader, anchors_of, blocks_of, prose_of, shows, text_of
 from twin.cli import app
 from twin.queries import shipped_queries
 

@@ -13,7 +13,8 @@ import pytest
 from hatchling.build import build_wheel
 
 from ontology.errors import RailtwinError
-from twin.optional import OURS, require
+from twin.runtime import PACKAGES
+from twin.runtime.optional import require
 
 ROOT = Path(__file__).parents[1]
 SPARE = "PIL anyio distributed ezdxf fastapi ifcopenshell laszip plotly pye57 pyogrio scipy shapely sklearn starlette"
@@ -31,7 +32,7 @@ for line in sys.argv[1:]:
 
 
 def sources():
-    files = (path for package in OURS for path in (ROOT / package).rglob("*") if path.is_file())
+    files = (path for package in set(PACKAGES) for path in (ROOT / package).rglob("*") if path.is_file())
     return [path for path in files if "__pycache__" not in path.parts]
 
 
@@ -52,7 +53,7 @@ def test_the_declared_dependencies_are_those_that_the_code_uses():
                 used |= {each.name for each in names}
             case ast.ImportFrom(name) | ast.Call(ast.Name("require" | "find_spec"), [ast.Constant(name), *_]):
                 used.add(name)
-    libraries = {name.partition(".")[0] for name in used} - OURS - sys.stdlib_module_names
+    libraries = {name.partition(".")[0] for name in used} - set(PACKAGES) - sys.stdlib_module_names
     homes = metadata.packages_distributions()
     needed = {re.sub(r"[_.]", "-", homes[name][0].lower()) for name in libraries}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

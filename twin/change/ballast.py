@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.change.evidence import HEIGHT_STEP, LAYER, Evidence
 from twin.change.gather import BED_REACH
 from twin.change.layers import Columns, around, body, layers_between
 from twin.change.ledger import Ledger
+from twin.change.occupancy import HEIGHT_STEP, LAYER, Evidence
 from twin.change.patches import joined, tell
 from twin.change.places import close_pairs
 from twin.change.relations import Network
-from twin.compare.regions import Cells, group
-from twin.compare.terrain import difference
-from twin.detect.path import Floats
-from twin.scans.cloud import CELL
+from twin.cloud.packed import CELL
+from twin.comparison.regions import Cells, group
+from twin.comparison.volumes import difference
+from twin.geometry.track_frame import Floats
 
 LEAST_DEPTH = 0.05  # m, a stone of ballast
 LEAST_LOSS = 0.2  # m³, two barrows

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ontology.model import Basis, Track, TrackUncertainty
 from twin.change.lines import Pairing
 from twin.change.places import DECIMALS, points
-from twin.detect.path import Floats, Path
+from twin.geometry.track_frame import Floats, Path
 
 GAUGE, CANT, BASIS, LATERAL, HEIGHT, GAUGE_SIGMA, CANT_SIGMA = range(3, 10)  # columns, after x, y and z
 COLUMNS = 10

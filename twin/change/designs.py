@@ -6,8 +6,8 @@ import numpy as np
 
 from ontology.alignment import Alignment, CantElement, HorizontalElement, VerticalElement, evaluate_plan
 from twin.change.courses import CANT, CANT_SIGMA, HEIGHT, LATERAL, Course
-from twin.detect.path import Floats
 from twin.fit import fit_alignment
+from twin.geometry.track_frame import Floats
 
 RUN_UP = 80.0  # m of the known track that an extension is fitted with, so that a short one finds its curve
 TOLERANCE = 0.005  # m from its own best fit that an extension may lie, to do without a joint

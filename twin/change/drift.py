@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
 
 POLE, WIRE, RAIL = range(3)
 VOTES = np.array([1.0, 1.0, 0.25])  # rails are read five times a span, and one track must not outvote what stands still

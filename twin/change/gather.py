@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.changes import Registration
-from twin.change.evidence import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Evidence, Keys, corner_of, key_of
-from twin.compare import terrain
-from twin.compiled import kernel
-from twin.detect.path import Floats
+from twin.change.occupancy import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Evidence, Keys, corner_of, key_of
+from twin.cloud import terrain
+from twin.cloud.packed import CELL, Cloud, box
+from twin.cloud.tiles import Tiles
 from twin.detect.site import Site
-from twin.scans.cloud import CELL, Cloud, box
-from twin.scans.tiles import Tiles
+from twin.geometry.track_frame import Floats
+from twin.runtime.compiled import kernel
 
 REACH = 10.0  # m from a track that are kept: masts, signals and whatever could grow into a train's way
 BED_REACH = 3.5  # m from a track to the foot of its ballast

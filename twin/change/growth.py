@@ -5,13 +5,13 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.change.evidence import LAYER, LAYERS, Bits, Evidence
 from twin.change.layers import aloft, around, thick
 from twin.change.ledger import Ledger
+from twin.change.occupancy import LAYER, LAYERS, Bits, Evidence
 from twin.change.patches import joined, tell
 from twin.change.relations import Network
-from twin.compare.regions import Cells, group
-from twin.scans.cloud import CELL
+from twin.cloud.packed import CELL
+from twin.comparison.regions import Cells, group
 
 REACH = 7.0  # m from a track within which growth is told
 GAP, HEADROOM = 1, 3  # columns and layers from what was there, beyond which a point is growth: boughs sway

@@ -3,10 +3,10 @@
 import numpy as np
 
 from twin.change.ballast import find_losses
-from twin.change.evidence import GRIDS, Bits, Evidence
 from twin.change.growth import find_growth
 from twin.change.layers import aloft, around, lowest, painted
 from twin.change.ledger import Ledger
+from twin.change.occupancy import GRIDS, Bits, Evidence
 from twin.change.relations import Network
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.model import Asset
-from twin.change.evidence import LAYER, LAYERS, Bits, Evidence
 from twin.change.lines import subdivided
-from twin.detect.path import Floats
-from twin.scans.cloud import CELL
+from twin.change.occupancy import LAYER, LAYERS, Bits, Evidence
+from twin.cloud.packed import CELL
+from twin.geometry.track_frame import Floats
 
 Columns = NDArray[np.intp]
 

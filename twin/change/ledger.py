@@ -10,8 +10,8 @@ from ontology.changes import Change
 from ontology.model import Asset, Assets, Mast, Object, Switch, Wire
 from twin.change.names import Namer
 from twin.change.places import DECIMALS, HOMES, NAMED_PLACES, point
-from twin.change.register import Registered
-from twin.change.sightings import Witness
+from twin.change.registration import Registered
+from twin.change.visibility import Witness
 
 SURE = 4.0  # deviations; a survey makes thousands of comparisons, and noise must pass this in none of them
 MEASURED = ("confidence", "uncertainty", "position", "path", "points", "body", "fact_uncertainty")

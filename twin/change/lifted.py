@@ -5,8 +5,8 @@ import numpy as np
 from twin.change.courses import CANT, GAUGE, Course
 from twin.change.ledger import Ledger
 from twin.change.lines import Mask, runs
+from twin.cloud.packed import box
 from twin.detect.site import Site
-from twin.scans.cloud import box
 
 PIECE = 3.0  # m of track judged at a time
 BAND = 0.35  # m to either side of a rail's place, so that one which is a little off still shows

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.detect import series
-from twin.detect.path import Floats, Path
+from twin.geometry import series
+from twin.geometry.track_frame import Floats, Path
 
 PARALLEL = 0.1  # rad between two lines that are one; a diamond crossing is steeper
 TIE = 0.01  # m by which another line must be nearer to take a point, as two tracks coincide at a toe

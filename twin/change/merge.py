@@ -8,23 +8,23 @@ import numpy as np
 from ontology.changes import Change, Registration
 from ontology.errors import RailtwinError
 from ontology.model import Asset, Assets
-from twin.change.evidence import Evidence
 from twin.change.gather import gather
 from twin.change.ground import blank_known, shows_same_ground
 from twin.change.land import merge_land
 from twin.change.ledger import Ledger
-from twin.change.lengthy import REACHES, merge_lengthy
+from twin.change.linear_assets import REACHES, merge_lengthy
 from twin.change.names import Namer, highest_numbers
+from twin.change.occupancy import Evidence
 from twin.change.places import HOMES, moved
-from twin.change.register import register
+from twin.change.point_assets import by_shape, is_part, merge_parts, merge_standing
+from twin.change.registration import register
 from twin.change.relations import NEAREST, Network, relate
-from twin.change.sightings import Witness, is_crisp
-from twin.change.standing import by_shape, is_part, merge_parts, merge_standing
 from twin.change.topology import merged_topology
 from twin.change.tracks import merge_tracks
-from twin.detect.path import Floats
+from twin.change.visibility import Witness, is_crisp
+from twin.cloud.packed import TILE, tile_corner
 from twin.detect.site import Site
-from twin.scans.cloud import TILE, tile_corner
+from twin.geometry.track_frame import Floats
 
 FARTHEST = 1000.0  # m between a survey and the twin; the next stretch of a line begins nearer, even after a tunnel
 BEYOND = 10.0  # m past a stretch of track that was not seen, within which what stands by it was not either

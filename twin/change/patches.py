@@ -7,8 +7,8 @@ from ontology.changes import patch_name
 from twin.change.ledger import Ledger
 from twin.change.places import close_pairs
 from twin.change.relations import Network
-from twin.compare.regions import Region
-from twin.detect.path import Floats
+from twin.comparison.regions import Region
+from twin.geometry.track_frame import Floats
 
 
 def joined(regions: list[Region], places: Floats, gap: float, sides: NDArray) -> list[NDArray[np.intp]]:

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from ontology.changes import Registration
 from ontology.findings import Point
 from ontology.model import Asset, Assets
-from twin.change.evidence import key_of
-from twin.detect.path import Floats
+from twin.change.occupancy import key_of
+from twin.geometry.track_frame import Floats
 
 DECIMALS = 4  # lengths are stored to a tenth of a millimetre
 HOMES = ("switches", "crossings", "masts", "wires", "objects")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ontology.model import Asset, Reason, Track
 from twin.change.ledger import Ledger
 from twin.change.places import DECIMALS
-from twin.detect.path import Floats, Path
 from twin.detect.site import CORRIDOR, EVERY
+from twin.geometry.track_frame import Floats, Path
 
 NEAREST = "nearestTrack"
 LOCATING = ("station", "offset", "trackDistance", "aboveRails")

@@ -10,9 +10,9 @@ from twin.change.drift import NORMAL_MEDIAN
 from twin.change.ledger import SURE, Ledger
 from twin.change.lines import Mask, Pairing, runs, widened, within
 from twin.change.places import DECIMALS
-from twin.detect.measured import BRIDGED, MEASURED
-from twin.detect.path import Floats
-from twin.detect.series import moving_sum
+from twin.detect.tracks.measured import BRIDGED, MEASURED
+from twin.geometry.series import moving_sum
+from twin.geometry.track_frame import Floats
 
 LEAST_MOVE = 0.008  # m; track moves by some millimetres with heat and traffic
 SHORTEST_MOVE = 2.5  # m; rails are too stiff to move over less

@@ -6,9 +6,9 @@ from itertools import combinations
 
 from ontology.model import Assets, Link, Node, Topology
 from twin.change.names import Namer
-from twin.detect.path import Path
-from twin.network.meetings import find_meetings
-from twin.network.topology import SAME_NODE, build_topology
+from twin.detect.network.meetings import find_meetings
+from twin.detect.network.topology import SAME_NODE, build_topology
+from twin.geometry.track_frame import Path
 
 SAME_TOE = 5.0  # m; two surveys find a toe this far apart
 SLIP = 40.0  # m from a slip's middle to its toes

@@ -9,12 +9,12 @@ from twin.change.ledger import Ledger
 from twin.change.lifted import PIECE, bare
 from twin.change.lines import Mask, Spare, counterparts, distance, nearby, pair, runs, spares, subdivided, within
 from twin.change.places import DECIMALS, point
-from twin.change.sightings import DENSE
 from twin.change.slews import Views, compare_track, span
-from twin.detect.measured import BRIDGED, MEASURED, STUB
-from twin.detect.path import Floats, Path
+from twin.change.visibility import DENSE
+from twin.detect.network.meetings import LEVEL, TOUCHING
 from twin.detect.site import Site
-from twin.network.meetings import LEVEL, TOUCHING
+from twin.detect.tracks.measured import BRIDGED, MEASURED, STUB
+from twin.geometry.track_frame import Floats, Path
 
 REACH = 1.0  # m; a track that lies farther from where it lay was taken up and laid anew
 CROWDED = 2.2  # m between two tracks within which their rails run among each other

@@ -9,7 +9,7 @@ from ontology.model import Asset
 from twin.change.ledger import SURE, Ledger
 from twin.change.lines import Pairing, runs, widened, within
 from twin.change.places import DECIMALS, carried
-from twin.detect.path import Floats, Path
+from twin.geometry.track_frame import Floats, Path
 
 LEAST_MOVE = 0.03  # m; height and stagger are set to about this
 SLACK = 0.1  # m that a contact wire may move between supports before it counts; other wires are free to

@@ -9,8 +9,7 @@ import typer
 from typer import Option
 
 from ontology.errors import RailtwinError
-from twin import terminal
-from twin.cli import clouds, twins
+from twin.cli import clouds, terminal, twins
 
 USER_MISTAKE = 2  # exit code
 GC_THRESHOLD = 200_000  # new objects between collections; at Python's 700, importing numba is mostly collecting

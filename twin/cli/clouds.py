@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import twin
-from twin import terminal
+from twin.cli import terminal
 from twin.cli.options import Scans, Scheduler, System, Workers
 
 app = typer.Typer()

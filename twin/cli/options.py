@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ontology.errors import RailtwinError
-from twin.options import MAX_WORKERS
+from twin.inputs.options import MAX_WORKERS
 
 
 def _check_workers(workers: int | None) -> int | None:

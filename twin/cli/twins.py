@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import twin
 from ontology.errors import RailtwinError
-from twin import summaries, terminal
+from twin.cli import summaries, terminal
 from twin.cli.options import (
     BaseIri,
     Classifier,
@@ -24,7 +24,7 @@ from twin.cli.options import (
     When,
     Workers,
 )
-from twin.options import Options
+from twin.inputs.options import Options
 from twin.queries import TIME_LIMIT, Format, shipped_queries
 
 app = typer.Typer()

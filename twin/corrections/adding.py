@@ -12,8 +12,8 @@ from ontology.history import State
 from ontology.model import Asset, Reason, Track
 from ontology.naming import make_asset
 from ontology.rules.definitions import TRACK, Definitions
+from twin.corrections import CORRECTIONS
 from twin.corrections.schema import Add
-from twin.store.files import CORRECTIONS
 
 SAME_PLACE = 1.0  # m in plan, as between surveys
 STATED_UNCERTAINTY = 0.5  # m; nothing is known of how the owner measured, so it is what SAME_PLACE allows at 95 %

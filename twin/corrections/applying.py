@@ -9,11 +9,24 @@ from ontology.model import Asset, Assets, Topology, Track
 from ontology.naming import describe_class, describe_property, make_asset
 from twin.corrections.adding import locate, owners_reason
 from twin.corrections.names import renamed
-from twin.corrections.resolving import Edits
+from twin.corrections.register import Register
+from twin.corrections.resolving import Edits, resolve
+from twin.corrections.schema import Corrections, Surveyed
 
 Thing = TypeVar("Thing", Asset, Track)
 
 PLACE_FACTS = ("station", "offset", "trackDistance", "aboveRails")  # which go with `nearestTrack`
+
+
+def correct(twin: Surveyed, corrections: Corrections) -> tuple[Assets, list[Record]]:
+    """The twin's assets and its history as the owner would have them. What is stored stays as surveyed."""
+    if not (corrections.rename or corrections.reclassify or corrections.delete or corrections.add):
+        return twin.surveyed, twin.records
+
+    edits = resolve(twin, corrections)
+    if edits.needs_register:  # which is matched to the assets as the other entries leave them
+        edits = resolve(twin, corrections, Register(twin, corrected_assets(twin.surveyed, edits), twin.records))
+    return corrected_assets(twin.surveyed, edits), [corrected_record(record, edits) for record in twin.records]
 
 
 def corrected_assets(surveyed: Assets, edits: Edits) -> Assets:

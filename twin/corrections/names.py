@@ -1,18 +1,15 @@
 """The owner's names: carried into the history, and each for one asset."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from ontology.changes import Change, patch_name
 from ontology.errors import RailtwinError
 from ontology.history import Record
 from ontology.model import Assets
-from twin.lookup import fold
-from twin.store.files import CORRECTIONS
-from twin.toml_files import entry
-
-if TYPE_CHECKING:
-    from twin.store import Twin
+from twin.corrections import CORRECTIONS
+from twin.corrections.schema import Surveyed
+from twin.inputs.lookup import fold
+from twin.inputs.toml_files import entry
 
 
 def renamed(record: Record, names: dict[str, str]) -> Record:
@@ -28,7 +25,7 @@ def renamed(record: Record, names: dict[str, str]) -> Record:
     return record.model_copy(update={"changes": changes, "states": states})
 
 
-def refuse_shared_names(twin: "Twin", assets: Assets) -> None:
+def refuse_shared_names(twin: Surveyed, assets: Assets) -> None:
     """`assets` have their final names, so two may swap theirs, and one may take the name of another that has gone."""
     if not twin.corrections.rename:
         return

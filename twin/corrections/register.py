@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ontology.history import Record, State
 from ontology.model import Assets
-from twin.lookup import fold
+from twin.corrections.schema import Surveyed
+from twin.inputs.lookup import fold
 from twin.measure.lines import lines_of
 from twin.measure.register import SAME_PLACE, match_register, names_of
-
-if TYPE_CHECKING:
-    from twin.store import Twin
 
 
 class Register:
     """Matched to `assets`, and then to those of `history` that have gone."""
 
-    def __init__(self, twin: "Twin", assets: Assets, history: list[Record]) -> None:
+    def __init__(self, twin: Surveyed, assets: Assets, history: list[Record]) -> None:
         self.rows = match_register(twin.corrections.line.files(twin.path)["register"], assets, lines_of(assets.tracks))
         things = {each.id: each.name for each in assets.tracks} | {each.id: each.name for each in assets.named()}
         former = {state.id: state for record in history for state in record.states if state.id not in things}

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,16 +12,13 @@ from ontology.history import State
 from ontology.model import Asset
 from ontology.rules import read_source
 from ontology.rules.definitions import ASSET, TRACK, Definitions
-from ontology.texts import suggestion
+from twin.corrections import CORRECTIONS
 from twin.corrections.adding import stated_asset, surveyed_as
-from twin.corrections.schema import Corrections
-from twin.lookup import Directory, fold, plain
-from twin.store.files import CORRECTIONS
-from twin.toml_files import entry
-
-if TYPE_CHECKING:
-    from twin.corrections.register import Register
-    from twin.store import Twin
+from twin.corrections.register import Register
+from twin.corrections.schema import Corrections, Surveyed
+from twin.inputs.lookup import Directory, fold, plain
+from twin.inputs.texts import suggestion
+from twin.inputs.toml_files import entry
 
 FARTHEST = 1000.0  # m from all else in the twin; more is another CRS, or swapped coordinates
 EVERY = 100  # vertices of a track that stand for it in that test
@@ -43,7 +39,7 @@ class Edits:
     needs_register: bool = False  # entries were left out, as their names may be the register's
 
 
-def resolve(twin: "Twin", corrections: Corrections, register: "Register | None" = None) -> Edits:
+def resolve(twin: Surveyed, corrections: Corrections, register: Register | None = None) -> Edits:
     file, states = twin.path / CORRECTIONS, {state.id: state for record in twin.records for state in record.states}
     directory = Directory(((state.id, state.name) for state in states.values()), twin.manifest.base_iri)
     edits = Edits(Definitions.read([read_source(path) for path in twin.rules]))
@@ -111,7 +107,7 @@ def resolve(twin: "Twin", corrections: Corrections, register: "Register | None" 
 class _Elsewhere:
     """The assets of epochs that this state lacks: later ones, and those taken back. Read only if asked."""
 
-    def __init__(self, twin: "Twin") -> None:
+    def __init__(self, twin: Surveyed) -> None:
         self._twin = twin
         self.names: set[str] = set()  # that the owner has given them
 
@@ -127,7 +123,7 @@ class _Elsewhere:
         return fold(text) in self.names or bool(self._directory.matches(text))
 
 
-def _refuse_if_far(points: list[list[float]], twin: "Twin", elsewhere: _Elsewhere, where: str) -> None:
+def _refuse_if_far(points: list[list[float]], twin: Surveyed, elsewhere: _Elsewhere, where: str) -> None:
     def strays(places: list[Point]) -> bool:
         known = np.array(places)
         return any(np.linalg.norm(known - point, axis=1).min() > FARTHEST for point in points)
@@ -140,7 +136,7 @@ def _refuse_if_far(points: list[list[float]], twin: "Twin", elsewhere: _Elsewher
         )
 
 
-def _merge_found(edits: Edits, states: list[State], twin: "Twin") -> None:
+def _merge_found(edits: Edits, states: list[State], twin: Surveyed) -> None:
     """An added asset that a survey has found is one asset: the survey's measurements, with the owner's id and name."""
     present = {state.id for state in twin.records[-1].states}
     for asset in list(edits.added):

@@ -2,12 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from ontology.texts import FARTHEST, LONGEST_NAME
-from twin.toml_files import File, Number, Table, Text, parse_toml
+from ontology.history import Record
+from ontology.manifest import Manifest
+from ontology.model import Assets
+from twin.inputs.texts import FARTHEST, LONGEST_NAME
+from twin.inputs.toml_files import File, Number, Table, Text, parse_toml
 
 LARGEST_SIZE = 1000.0  # m of a body; more is a size in millimetres
 
@@ -79,3 +82,20 @@ class Corrections(Table):
 
 def read_corrections(path: Path, content: bytes) -> Corrections:
     return parse_toml(content, path, Corrections)
+
+
+class Surveyed(Protocol):
+    """A twin as its surveys left it, which the corrections are laid over."""
+
+    path: Path
+    manifest: Manifest
+
+    @property
+    def surveyed(self) -> Assets: ...
+    @property
+    def records(self) -> list[Record]: ...
+    @property
+    def rules(self) -> list[Path]: ...
+    @property
+    def corrections(self) -> Corrections: ...
+    def other_records(self) -> list[Record]: ...

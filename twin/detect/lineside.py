@@ -8,7 +8,7 @@ from twin.detect.cables import find_cables, link_supports
 from twin.detect.site import Site
 from twin.detect.structures import find_structures
 from twin.detect.uprights import find_uprights
-from twin.progress import Progress
+from twin.runtime.progress import Progress
 
 DETECTORS: dict[str, Callable[[Site], list[Finding]]] = {
     "Finding poles": find_uprights,

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Finding, track_key
-from twin.detect.measured import MeasuredTrack
-from twin.detect.path import Floats, Path
-from twin.scans.tiles import Tiles
-from twin.work import Pool
+from twin.cloud.tiles import Tiles
+from twin.detect.tracks.measured import MeasuredTrack
+from twin.geometry.track_frame import Floats, Path
+from twin.runtime.pool import Pool
 
 CORRIDOR = 20.0  # m from a track within which things may belong to the railway
 EVERY = 4  # vertices; a chord of 2 m strays 3 mm from a 190 m curve

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from twin.compiled import kernel
 from twin.fit.chain import Chain, Series
+from twin.runtime.compiled import kernel
 
 LONGEST = 120  # samples in one segment, which keeps the work linear; the search joins what this cuts
 GRID = 2  # samples between the cuts tried; the knots are refined later

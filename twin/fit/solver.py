@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from twin.compiled import kernel
 from twin.fit.columns import add_piece, assign_slots, knot_column, weigh
 from twin.fit.linear import cholesky, dot, inner, solve, subtract
+from twin.runtime.compiled import kernel
 
 MAX_STEPS = 30
 FIRST_REACH = 100.0  # m: the first step is damped so that moving a knot this far costs as much as the whole misfit

@@ -1,80 +1,29 @@
 """Gives every point of a scan its class by a model."""
 
 import logging
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-import laspy
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from twin.learn.clouds import CLASSES, Bench, Clouds, open_clouds, require
+from twin.cloud.neighbours.results import Numbers, Results
+from twin.cloud.neighbours.scans import Scans
+from twin.cloud.neighbours.store import Block
+from twin.learn.clouds import CLASSES, Bench, Clouds, require
 from twin.learn.features import Features
 from twin.learn.forest import Forest
-from twin.learn.model import Model, read_model
+from twin.learn.model import Model
 from twin.learn.recipe import Recipe, fields_of
 from twin.learn.sample import spacing
 from twin.learn.track_space import TrackSpace
-from twin.learn.workspace import DRAFT, workspace
-from twin.neighbours.results import Numbers, Results
-from twin.neighbours.scans import Scans, job_for, mark
-from twin.neighbours.store import Block
-from twin.progress import Progress, counted
-from twin.scans.files import Names
-from twin.table import table
+from twin.runtime.progress import counted
 
-COMMAND = "classify"
 UNCLASSIFIED = np.zeros(1, [("class", "u1"), ("confidence", "f4")])  # a point that is withheld or astray
-FIELDS = (("source_class", "u1", "The class in the scan"), ("confidence", "f4", "Share of the trees that agree"))
 RUN = 20_000  # points whose features are in memory together; at a power of two their rows would clash in the cache
 UNLIKE = 3.0  # times the training scan's spacing, either way: a ninth of its density, or nine times
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Classified:
-    counts: dict[int, int]  # points, by class
-    left_out: int  # withheld points, which keep their class
-
-    def text(self) -> str:
-        rows = [[str(code), str(count)] for code, count in self.counts.items()]
-        left = f", and {self.left_out:,} left as they were" if self.left_out else ""
-        return f"{sum(self.counts.values()):,} points classified{left}\n{table(['class', 'points'], rows)}"
-
-
-def classify(
-    model: Model | str | Path,
-    scans: Names,
-    out: str | Path,
-    *,
-    second: Names | None = None,
-    context: Names | None = None,
-    crs: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-) -> Classified:
-    """Write the scans to `out` (.laz) with every point and field, in their order, and new classes.
-
-    `confidence` is added, and `source_class` keeps the old class. Bad input raises RailtwinError.
-    After an interruption, the same call goes on from the tiles that were finished.
-    """
-    out = Path(out)
-    if out.suffix.lower() != ".laz":
-        raise RailtwinError(f"{out}: the result is a LAZ file; end the name in .laz")
-    model = model if isinstance(model, Model) else read_model(model)
-    opened = open_clouds(scans, second, context, crs)
-    job = job_for(opened, (), crs, model.model_dump_json())
-    with workspace(out, COMMAND, mark(COMMAND), workers, progress, job, scheduler) as bench:
-        if out.exists() and any(file.path.samefile(out) for each in opened if each for file in each.files):
-            raise RailtwinError(f"{out}: is one of the scans to read; change -o")
-        first, (results, counts) = opened[0], predict(model, read_for(model, bench, *opened), bench)
-        added = [laspy.ExtraBytesParams(*field) for field in FIELDS]
-        first.write(bench.folder / DRAFT, COMMAND, added, results, _fill, bench.pool, bench.progress)
-    return Classified({code: int(counts[code]) for code in model.classes}, first.total - int(counts.sum()))
 
 
 def check(model: Model, scans: Scans, second: Scans | None = None, context: Scans | None = None) -> None:
@@ -147,9 +96,3 @@ def _vote(
             chosen = shares.argmax(axis=1)
             rows["class"][some], rows["confidence"][some] = codes[chosen], shares[np.arange(len(chosen)), chosen]
     return features.index, rows, np.bincount(rows["class"], minlength=CLASSES)
-
-
-def _fill(points: laspy.PackedPointRecord, rows: NDArray) -> None:
-    fields = points.array
-    fields["source_class"], fields["confidence"] = fields["classification"], rows["confidence"]
-    fields["classification"] = np.where(rows["confidence"] > 0, rows["class"], fields["source_class"])

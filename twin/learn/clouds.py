@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
+from twin.cloud.neighbours.columns import Column
+from twin.cloud.neighbours.reading import columns_of, stored
+from twin.cloud.neighbours.scans import Scans, opened
+from twin.cloud.neighbours.store import Block, Store, blocks
 from twin.learn.recipe import ECHO
 from twin.learn.track_space import TrackSpace
-from twin.neighbours.columns import Column
-from twin.neighbours.reading import columns_of, stored
-from twin.neighbours.scans import Scans, opened
-from twin.neighbours.store import Block, Store, blocks
-from twin.progress import Progress
+from twin.runtime.pool import Pool
+from twin.runtime.progress import Progress
 from twin.scans.files import Names
 from twin.scans.reader import ScanFile
-from twin.work import Pool
 
 CLASSES = 256  # that a LAS file can hold
 LARGEST_VALUE = 1e15  # of a field; its square still fits 32 bits, and anything beyond is a mark for no data

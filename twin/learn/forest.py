@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.compiled import kernel
+from twin.runtime.compiled import kernel
 
 NODE = np.dtype([("threshold", "<f4"), ("feature", "<i4"), ("skip", "<u4")])
 LEAD = 8  # votes over all other classes together, at which no more trees are asked: they would hardly overturn it

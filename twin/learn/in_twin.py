@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ontology.findings import Finding
-from twin.labelling.solids import CENTRE, LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, bar_pieces, index_pieces, label
+from twin.cloud.neighbours.results import Results, Saved
+from twin.cloud.neighbours.scans import Scans
+from twin.cloud.neighbours.store import PER_METRE, TILE, Store, Tile
+from twin.cloud.solids import CENTRE, LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, bar_pieces, index_pieces, label
 from twin.learn.classifying import check, predict, read_for
 from twin.learn.clouds import CLASSES, Bench, Cloud
 from twin.learn.model import Model, parse_model, read_model
 from twin.learn.track_space import TrackSpace
-from twin.neighbours.results import Results, Saved
-from twin.neighbours.scans import Scans
-from twin.neighbours.store import PER_METRE, TILE, Store, Tile
-from twin.progress import Progress
+from twin.runtime.files import reading
+from twin.runtime.pool import Pool
+from twin.runtime.progress import Progress
 from twin.scans.frame import Placement
 from twin.scans.reader import ScanFile
 from twin.scans.survey import Survey
-from twin.store.files import reading
-from twin.work import Pool
 
 if TYPE_CHECKING:
     from twin.detect.site import Site

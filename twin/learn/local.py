@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.compiled import kernel
-from twin.detect.ground import GRID, heights
+from twin.cloud.ground import GRID, heights
+from twin.cloud.neighbours.search import SPARE, nearest, point, within
+from twin.cloud.neighbours.shape import eigenvalues, eigenvector, moments
+from twin.cloud.neighbours.tree import Coordinates, Patch
 from twin.learn.recipe import SHAPE
 from twin.learn.voxels import ASKEW, Values
-from twin.neighbours.search import SPARE, nearest, point, within
-from twin.neighbours.shape import eigenvalues, eigenvector, moments
-from twin.neighbours.tree import Coordinates, Patch
+from twin.runtime.compiled import kernel
 
 # The columns of a description, after those of SHAPE. From STATISTICS on, each field has its mean and its spread.
 COUNT, MEAN, NORMAL, STATISTICS = len(SHAPE), len(SHAPE) + 1, len(SHAPE) + 4, len(SHAPE) + 7

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import ConfigDict, Field
 
 from ontology.texts import read_bytes
-from twin.toml_files import LARGEST_SETTINGS, Table, parse_toml
+from twin.inputs.toml_files import LARGEST_SETTINGS, Table, parse_toml
 
 Family = Literal["shape", "height", "fields", "track", "second", "context"]
 Radius = Annotated[float, Field(ge=0.01, le=10)]

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from twin.table import table
+from twin.runtime.text_table import table
 
 SHOWN = 15  # features, of all; and a third as many of each class
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
+from twin.cloud.neighbours.store import Block, blocks
 from twin.learn.clouds import Bench, Cloud, Clouds
 from twin.learn.features import Features
 from twin.learn.recipe import Recipe
-from twin.neighbours.store import Block, blocks
 
 MOST_POINTS = 500_000  # shared evenly among the classes: 350 MB with the usual features
 FOLDS = 4

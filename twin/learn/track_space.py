@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.detect.path import Floats, Path
+from twin.geometry.track_frame import Floats, Path
 
 if TYPE_CHECKING:
-    from twin.detect.measured import MeasuredTrack
+    from twin.detect.tracks.measured import MeasuredTrack
 
 FAR = 20.0  # m; all that lies farther from a track is alike
 EVERY = 4  # vertices; a chord of 2 m strays 3 mm from a 190 m curve

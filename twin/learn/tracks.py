@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.detect.tracks import find_tracks
+from twin.cloud.neighbours.store import PER_METRE, TILE, Store, Tile
+from twin.cloud.spill import spill
+from twin.cloud.tiles import SPILL, ordered
+from twin.detect.tracks.finder import find_tracks
 from twin.learn.track_space import TrackSpace
-from twin.neighbours.store import PER_METRE, TILE, Store, Tile
-from twin.progress import Progress
+from twin.runtime.pool import Pool
+from twin.runtime.progress import Progress
+from twin.runtime.shared_files import pages, reserve
 from twin.scans.chunk import Chunk
-from twin.scans.spill import spill
-from twin.scans.tiles import SPILL, ordered
-from twin.work import Pool
-from twin.work.stretches import pages, reserve
 
 
 def tracks_in(store: Store, folder: Path, pool: Pool, progress: Progress) -> TrackSpace:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.compiled import kernel
-from twin.neighbours.tree import Coordinates, Patch, patch_of
+from twin.cloud.neighbours.tree import Coordinates, Patch, patch_of
+from twin.runtime.compiled import kernel
 
 Values = NDArray[np.float32]
 

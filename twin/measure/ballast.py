@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ontology.model import Assets
-from twin.detect.path import Floats
-from twin.detect.series import moving_sum, runs
+from twin.geometry.series import moving_sum, runs
+from twin.geometry.track_frame import Floats
 from twin.measure.corridor import LANE, LANE_MIDDLES, MM, SLICE, UNSEEN
 from twin.measure.judge import Readings
 from twin.measure.limits import Profile

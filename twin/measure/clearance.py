@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from ontology.model import Assets
-from twin.detect.path import Floats
-from twin.detect.series import moving_sum
+from twin.geometry.series import moving_sum
+from twin.geometry.track_frame import Floats
 from twin.measure.corridor import DENSITY, MM, SLICE
 from twin.measure.equipment import frame_doubts
 from twin.measure.judge import Readings

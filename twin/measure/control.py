@@ -7,7 +7,7 @@ import numpy as np
 from ontology.errors import RailtwinError
 from ontology.inspection import Control, ControlResidual
 from ontology.model import Assets
-from twin.measure.files import Place, read_places
+from twin.inputs.places import Place, read_places
 from twin.measure.lines import Line, canted, in_plan
 from twin.measure.register import nowhere_near
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from twin.detect.path import Floats
-from twin.packing import DAMAGE, packed, unpacked
+from twin.geometry.track_frame import Floats
+from twin.runtime.packing import DAMAGE, packed, unpacked
 
 SLICE = 1.0  # m
 LANE, LANES = 0.25, 24  # m, and the lanes of the bed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ontology.model import Asset, Assets, Wire
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
 from twin.measure.judge import Readings
 from twin.measure.lines import Line, canted
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.model import Assets
-from twin.detect.path import Floats
-from twin.detect.series import runs
+from twin.geometry.series import runs
+from twin.geometry.track_frame import Floats
 from twin.measure.judge import Readings
 from twin.measure.lines import Line, in_plan
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ontology.findings import asset_id
 from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Values, Verdict, kilometres
-from twin.detect.path import Floats
-from twin.detect.series import runs
+from twin.geometry.series import runs
+from twin.geometry.track_frame import Floats
 from twin.measure.limits import LEVELS, Limits
 from twin.measure.lines import Line
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from ontology.errors import RailtwinError
 from ontology.inspection import QUANTITIES, Criteria, Level, Limit
 from ontology.texts import read_bytes
-from twin.detect.path import Floats
-from twin.toml_files import LARGEST_SETTINGS, Table, parse_toml, with_keys
+from twin.geometry.track_frame import Floats
+from twin.inputs.toml_files import LARGEST_SETTINGS, Table, parse_toml, with_keys
 
 SHIPPED = Path(__file__).with_name("limits.toml")
 SPEED, OUTLINE = 120.0, "G1"  # assumed: km/h at the top of the class from 80, and the smallest of the outlines

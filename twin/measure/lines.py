@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ontology.findings import Point
 from ontology.model import Asset, Assets, Track
-from twin.chainage import REACH, SPARSE, rulers_of
-from twin.detect.path import Floats, Path
+from twin.geometry.chainage import REACH, SPARSE, rulers_of
+from twin.geometry.track_frame import Floats, Path
 
 PAST_END = 6.0  # m from an end within which a vertex shows that its asset reaches that end
 

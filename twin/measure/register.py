@@ -8,8 +8,8 @@ from ontology.errors import RailtwinError
 from ontology.history import State
 from ontology.inspection import RegisterRow
 from ontology.model import Asset, Assets, Track
-from twin.detect.path import Floats
-from twin.measure.files import Place, read_places
+from twin.geometry.track_frame import Floats
+from twin.inputs.places import Place, read_places
 from twin.measure.lines import Line, in_plan
 
 SAME_PLACE = 5.0  # m; registers are often plotted by hand or by a phone, and masts stand six times as far apart

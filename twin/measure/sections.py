@@ -3,8 +3,8 @@
 import numpy as np
 
 from ontology.inspection import QUANTITIES, CrossSection, Defect, Gap, Outline, SurveyQuality, kilometres
-from twin.detect.path import Floats
-from twin.detect.series import runs
+from twin.geometry.series import runs
+from twin.geometry.track_frame import Floats
 from twin.measure.ballast import OFFSETS, Bed
 from twin.measure.corridor import DENSITY, MM, UNSEEN
 from twin.measure.judge import Readings

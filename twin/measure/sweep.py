@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.compiled import kernel
-from twin.detect.path import Floats
-from twin.detect.series import moving_sum, runs
+from twin.cloud.packed import EVERY_POINT
 from twin.detect.site import Site
 from twin.detect.structures.strip import STEP, Points, Strip, stretches_of, strips_of
+from twin.geometry.series import moving_sum, runs
+from twin.geometry.track_frame import Floats
 from twin.measure.corridor import LANE, LANE_MIDDLES, LANES, MM, SLICE, UNSEEN, Corridor, Ints
-from twin.scans.cloud import EVERY_POINT
+from twin.runtime.compiled import kernel
 
 STRETCH, MARGIN = 248, 4  # slices swept at a time, and more at either end so that each has its neighbours
 SHARED = 3.0  # m that a sweep reaches at least towards another track, which sweeps the rest

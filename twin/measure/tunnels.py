@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 
 from ontology.model import Assets, Object
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
 from twin.measure.judge import Readings
 from twin.measure.lines import Line
 from twin.measure.views import View, by_slice, least_by_slice

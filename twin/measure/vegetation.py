@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ontology.model import Assets
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
 from twin.measure.clearance import beyond
 from twin.measure.corridor import MM
 from twin.measure.judge import Readings

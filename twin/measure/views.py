@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.model import Assets
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
 from twin.measure.corridor import DENSITY, HEADING, MM, NOISE, ROLL, SLICE, Corridor
 from twin.measure.lines import Line
 

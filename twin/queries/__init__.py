@@ -13,7 +13,8 @@ from ontology.texts import as_text
 from twin.queries.answer import Answer, Format
 
 if TYPE_CHECKING:
-    from twin.store import Twin, When
+    from twin.app.twin import Twin
+    from twin.store.folder import When
 
 __all__ = ["TIME_LIMIT", "Answer", "Format", "query", "shipped_queries"]
 
@@ -38,7 +39,8 @@ def query(
     twin: "Twin | str | Path", query: str | Path, *, epoch: "When | None" = None, timeout: float = TIME_LIMIT
 ) -> Answer:
     """Answer `query`: SPARQL text, the path of a file of it, or a shipped query's name. `epoch` picks a state."""
-    from twin.store import GRAPH, Twin  # `--help` lists the shipped queries, and should not wait for pydantic
+    from twin.app.twin import Twin  # `--help` lists the shipped queries, and should not wait for pydantic
+    from twin.store.layout import GRAPH
 
     check_timeout(timeout)
     opened = (twin if isinstance(twin, Twin) else Twin(twin)).at(epoch)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from exporters.formulas import as_text
 from ontology.errors import RailtwinError
 from ontology.vocabulary import PREFIXES, short_name
-from twin.table import table
+from twin.runtime.text_table import table
 
 Format = Literal["table", "csv", "json", "turtle"]
 Value = str | int | float | bool | None

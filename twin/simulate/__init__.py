@@ -1,6 +1,9 @@
 """Seeded synthetic surveys of railways, with labels and exact truth."""
 
+import inspect
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 from pyproj import CRS, Transformer
@@ -67,3 +70,13 @@ def _middle(crs: CRS | None) -> tuple[float, float, float]:
     to_map = Transformer.from_crs("EPSG:4326", crs, always_xy=True)
     x, y = to_map.transform(west + (east - west) % 360 / 2, (south + north) / 2)
     return round(x), round(y), SITE_HEIGHT
+
+
+class _CallablePackage(ModuleType):
+    """The manual has both `twin.simulate(...)` and `twin.simulate.scenes`, so the one name must serve for both."""
+
+    __call__ = staticmethod(simulate)
+    __signature__ = inspect.signature(simulate)
+
+
+sys.modules[__name__].__class__ = _CallablePackage

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ontology.alignment import Floats
-from twin.compiled import kernel
+from twin.runtime.compiled import kernel
 from twin.simulate.mesh import Ints
 
 ORIGIN, NORMAL, DOWN, SIDE = range(4)  # the rows of a profile: the scanner, its plane's normal, and the plane's axes

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ontology.manifest import Epoch
-from twin.store.files import EPOCHS, flush_folder, reading, write_durably
+from twin.runtime.files import flush_folder, reading, write_durably
+from twin.store.layout import EPOCHS
 
 if TYPE_CHECKING:
     from ontology.history import Record

@@ -1,12 +1,11 @@
 """A twin, opened. It is read through twin.json, so it stays at one epoch whatever happens to the folder meanwhile."""
 
 import datetime
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 from uuid import UUID
 
 from pydantic_core import from_json
@@ -15,18 +14,16 @@ from pyoxigraph import NamedNode
 from ontology.errors import RailtwinError
 from ontology.manifest import FORMAT_VERSION, Epoch, Manifest
 from ontology.texts import MB, read_bytes
+from twin.corrections import CORRECTIONS
+from twin.runtime.files import reading
 from twin.store.epochs import EPOCH, EVIDENCE, read_epoch, read_evidence, read_record, read_state
-from twin.store.files import CORRECTIONS, EPOCHS, MANIFEST, RULES, BusyError, drafts, locked, reading
-from twin.store.present import DERIVED, Present, derive
-from twin.store.publishing import is_fresh, publish
+from twin.store.layout import EPOCHS, MANIFEST, RULES
 
 if TYPE_CHECKING:
-    from ontology.changes import Change
     from ontology.history import Record
-    from ontology.inspection import Inspection
     from ontology.model import Assets
-    from twin.change import Evidence
-    from twin.corrections import Corrections
+    from twin.change.occupancy import Evidence
+    from twin.corrections.schema import Corrections
 
 When = int | str | datetime.date  # an epoch's number, or a day for the last epoch up to it
 
@@ -34,43 +31,20 @@ MAX_MANIFEST = 200 * MB  # the record of a million scan files
 MAX_CORRECTIONS = 10 * MB  # an entry for every asset of 100 km takes a fifth of it
 
 
-class Twin:
-    """A twin folder. Files are read when first needed."""
+class TwinFolder:
+    """What a twin stores. Files are read when first needed."""
 
     def __init__(self, path: str | Path, manifest: Manifest | None = None) -> None:
         self.path = Path(path)
-        self.manifest = manifest or _read_manifest(self.path)
+        self.manifest = manifest or read_manifest(self.path)
         self.last_kept: dict[str, bytes] | None = None  # the last epoch's further files, if it has just been made
 
-    @property
-    def assets(self) -> "Assets":
-        """With the owner's corrections."""
-        return self.present.assets
-
-    @property
-    def changes(self) -> list["Change"]:
-        """What the last epoch changed."""
-        return self.present.changes
-
-    @property
-    def inspection(self) -> "Inspection":
-        """Measurements by chainage, and findings against limits."""
-        return self.present.inspection
-
-    @cached_property
-    def present(self) -> Present:
-        return derive(self)
-
-    def names_ever(self) -> list[tuple[str, str]]:
-        """Each asset's id with its name in any epoch, as surveyed and as the owner has it."""
-        return [(state.id, state.name) for record in (*self.records, *self.present.history) for state in record.states]
-
-    def at(self, when: When | None) -> "Twin":
+    def at(self, when: When | None) -> Self:
         """The twin as an earlier epoch left it."""
         if when is None:
             return self
         epochs = self.manifest.epochs[: self._number(str(when).strip())]
-        return Twin(self.path, self.manifest.model_copy(update={"epochs": epochs}))
+        return type(self)(self.path, self.manifest.model_copy(update={"epochs": epochs}))
 
     @cached_property
     def surveyed(self) -> "Assets":
@@ -87,18 +61,13 @@ class Twin:
         return read_evidence(self.folders)
 
     def evidence(self) -> "Evidence":
-        """Its numbers take in the names that the owner has given, so that a sync gives none of them out."""
-        from twin.change import Evidence
-        from twin.change.names import with_numbers_of
+        from twin.change.occupancy import Evidence
 
         content = self.evidence_file
         try:
-            evidence = Evidence.from_bytes(content)
+            return Evidence.from_bytes(content)
         except RailtwinError as error:
             raise RailtwinError(f"{self.folders[-1] / EVIDENCE}: {error}") from error
-        owners = [each.name for each in self.corrections.rename] + [each.name for each in self.corrections.add]
-        evidence.numbers = with_numbers_of(owners, evidence.numbers)
-        return evidence
 
     def check_system(self) -> None:
         """Refuse a twin.json whose CRS is damaged. That is not done on opening it, as a query does without pyproj."""
@@ -136,7 +105,7 @@ class Twin:
 
     @cached_property
     def corrections(self) -> "Corrections":
-        from twin.corrections import read_corrections
+        from twin.corrections.schema import read_corrections
 
         return read_corrections(self.path / CORRECTIONS, self.corrections_file)
 
@@ -158,34 +127,6 @@ class Twin:
                 chains[epoch.folder] = [*chains[epoch.follows], self.path / EPOCHS / epoch.folder]
         return [read_record(chains[epoch.folder]) for epoch in others if epoch.folder in chains]
 
-    def repair(self) -> bool:
-        """Whether the derived files show this state. Stale ones are rewritten, if the folder is free and writable."""
-        if is_fresh(self):
-            return True
-        with suppress(BusyError, OSError):
-            if _read_manifest(self.path) == self.manifest:  # an earlier epoch should not keep a writer waiting
-                with locked(self.path), drafts(self.path) as work:
-                    if _read_manifest(self.path) == self.manifest:
-                        publish(self, work)
-                        return True
-        return False
-
-    @contextmanager
-    def derived(self, name: str, pinned: bool = False) -> Iterator[Path]:
-        """A derived file that is whole and not stale: the folder's own or, failing that, a temporary one.
-
-        A sync may replace the folder's own by the next epoch's at any moment. A `pinned` one is always temporary.
-        """
-        with ExitStack() as stack:
-            path = self.path / name
-            if not self.repair() or pinned:
-                try:
-                    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="railtwin-")), name)
-                    DERIVED[name](self.present, path)
-                except OSError as error:
-                    raise RailtwinError(f"{path}: cannot be written ({error.strerror}); free some space") from error
-            yield path
-
     def _number(self, when: str) -> int:
         epochs = self.manifest.epochs
         found = [epoch for epoch in epochs if str(epoch.number) == when.lstrip("0")]
@@ -198,7 +139,7 @@ class Twin:
         return found[-1].number
 
 
-def _read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> Manifest:
     with reading(folder / MANIFEST) as path:
         if not path.is_file():
             cause = f"not a twin, as it has no {MANIFEST}" if folder.exists() else "no such folder"

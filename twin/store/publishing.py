@@ -4,24 +4,19 @@ The stamp says what they were derived from and what each held. It is taken away 
 put back after the last, so an update that was cut short leaves none.
 """
 
-import hashlib
 import logging
-import uuid
+import shutil
 import zlib
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from twin.store.files import MANIFEST, flush_folder, write_durably
-from twin.store.present import APART, DERIVED, inputs
+from ontology.manifest import Manifest
+from twin.runtime.files import flush_folder, write_durably
+from twin.store.layout import DERIVED, DRAFTS, MANIFEST, STAMP
 
-if TYPE_CHECKING:
-    from twin.store.folder import Twin
-
-STAMP = ".derived.json"
 PIECE = 1 << 20  # bytes read at a time
 
 log = logging.getLogger(__name__)
@@ -32,51 +27,52 @@ class Stamp(BaseModel):
     files: dict[str, str] = {}  # checksums
 
 
-def is_fresh(twin: "Twin") -> bool:
-    stamp = _read_stamp(twin.path)
-    return stamp.inputs == _digest(twin) and all(stamp.files.get(n, "") == _checksum(twin.path / n) for n in DERIVED)
+@contextmanager
+def drafts(folder: Path) -> Iterator[Path]:
+    """A hidden folder in the twin, for the lock's holder to write in and rename from."""
+    shutil.rmtree(folder / DRAFTS, ignore_errors=True)  # of a writer that was killed
+    (folder / DRAFTS).mkdir()
+    try:
+        yield folder / DRAFTS
+    finally:
+        shutil.rmtree(folder / DRAFTS, ignore_errors=True)
 
 
-def publish(twin: "Twin", work: Path, commit: Callable[[], None] | None = None, each: Callable = map) -> None:
-    """Write the derived files in `work` and rename them into place, under the lock.
+def is_stamped(folder: Path, inputs: str) -> bool:
+    """Whether the derived files were made from the `inputs` with this digest, and are unchanged since."""
+    stamp = _read_stamp(folder)
+    return stamp.inputs == inputs and all(stamp.files.get(name, "") == _checksum(folder / name) for name in DERIVED)
+
+
+def publish(folder: Path, manifest: Manifest, work: Path, inputs: str, commit: Callable[[], None] | None) -> None:
+    """Rename the derived files in `work` into place, under the lock, and stamp them with the digest of their `inputs`.
 
     With `commit`, twin.json is replaced too, and `commit` first puts in place whatever that refers to. All that takes
-    space is written before anything is renamed. `each` is the `map` that shares the writing out.
+    space is written before anything is renamed.
     """
-    for folder in each(partial(_derive, twin, work), APART):
-        for path in folder.iterdir():
-            path.rename(work / path.name)
-    stamp = Stamp(inputs=_digest(twin), files={name: _checksum(work / name) or "" for name in DERIVED})
+    stamp = Stamp(inputs=inputs, files={name: _checksum(work / name) or "" for name in DERIVED})
     (work / STAMP).write_bytes(stamp.model_dump_json().encode())
     if commit:
-        write_durably(work / MANIFEST, f"{twin.manifest.model_dump_json(indent=2)}\n".encode())
+        write_durably(work / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
         commit()
-    _keep_edited(twin.path)
-    (twin.path / STAMP).unlink(missing_ok=True)
+    _keep_edited(folder)
+    (folder / STAMP).unlink(missing_ok=True)
     if commit:
-        (work / MANIFEST).replace(twin.path / MANIFEST)
+        (work / MANIFEST).replace(folder / MANIFEST)
     try:
-        flush_folder(twin.path)
+        flush_folder(folder)
         for name in (*DERIVED, STAMP):
-            (work / name).replace(twin.path / name)
+            (work / name).replace(folder / name)
     except OSError as error:
         if not commit:
             raise
-        log.warning("%s: updated, but not all its files (%s); run `railtwin refresh`", twin.path, error.strerror)
-
-
-def _derive(twin: "Twin", work: Path, names: Sequence[str]) -> Path:
-    """In a folder of their own, as a cluster's task may run twice, or outlive the command that gave it."""
-    (folder := work / uuid.uuid4().hex).mkdir()
-    for name in names:
-        DERIVED[name](twin.present, folder / name)
-    return folder
+        log.warning("%s: updated, but not all its files (%s); run `railtwin refresh`", folder, error.strerror)
 
 
 def _keep_edited(folder: Path) -> None:
     """A file that another program has changed may hold someone's work."""
     written = _read_stamp(folder).files
-    for name in DERIVED.keys() & written:
+    for name in written.keys() & DERIVED:
         path, found = folder / name, _checksum(folder / name)
         if found and found != written[name]:
             kept = path.replace(path.with_stem(f"{path.stem}.edited-{found}"))
@@ -88,10 +84,6 @@ def _read_stamp(folder: Path) -> Stamp:
         return Stamp.model_validate_json((folder / STAMP).read_bytes())
     except (OSError, ValueError):
         return Stamp()
-
-
-def _digest(twin: "Twin") -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in inputs(twin))).hexdigest()
 
 
 def _checksum(path: Path) -> str | None:

@@ -16,9 +16,10 @@ from ontology.inspection import QUANTITIES, Defect, Verdict
 from ontology.manifest import Crs
 from ontology.model import Asset, Assets, Mast, Object, Switch, Track, Wire
 from ontology.vocabulary import RT, property_iri
-from twin.exporting import export
+from twin.app.export import export
+from twin.app.twin import Twin
 from twin.queries import shipped_queries
-from twin.store import DERIVED, Twin
+from twin.store.layout import DERIVED
 from twin.web.refusals import known_parameters, refuse_unknown
 from twin.web.views import View, Viewed
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import uvicorn
 
 from ontology.errors import RailtwinError
+from twin.app.twin import Twin
 from twin.queries import TIME_LIMIT, check_timeout
-from twin.store import Twin
 from twin.web.app import create_app
 from twin.web.guard import is_loopback
 

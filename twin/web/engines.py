@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import HTTPException
 
-from twin.store import GRAPH
+from twin.store.layout import GRAPH
 from twin.web.views import View
 from twin.web.worker import receive, send
 
@@ -22,7 +22,7 @@ class Engine:
     """It keeps the graph of the first view that it is asked about."""
 
     def __init__(self, timeout: float) -> None:
-        self.key, self.worked, self._timeout = b"", 0.0, timeout
+        self.key, self.worked, self._timeout = "", 0.0, timeout
         command, pipe = [sys.executable, "-P", "-m", "twin.web.worker"], subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
 
@@ -99,7 +99,7 @@ class Engines:
             while self._idle:
                 self._idle.pop().close()
 
-    def _take(self, key: bytes) -> Engine:
+    def _take(self, key: str) -> Engine:
         """One that holds this graph, or else a new one, for which the longest idle may have to make room."""
         with self._lock:
             if engine := next((each for each in reversed(self._idle) if each.key == key and each.fit), None):

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from ontology.texts import suggestion
+from twin.inputs.texts import suggestion
 
 
 class Refusal(BaseModel):

@@ -1,6 +1,5 @@
 """The twin as each request finds it. What was read is kept for as long as the folder says the same."""
 
-import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +14,9 @@ from ontology.errors import RailtwinError
 from ontology.model import Asset, Track
 from ontology.rules import read_source
 from ontology.rules.definitions import Definitions
-from twin.lookup import Directory
-from twin.reporting import report_page
-from twin.store import Twin
-from twin.store.present import inputs
+from twin.app.report import report_page
+from twin.app.twin import Twin
+from twin.inputs.lookup import Directory
 
 PATCHES = ("ballast", "vegetation")  # kinds of change that belong to no asset
 KEPT = 3  # states in memory: the present, and two others to compare it with
@@ -27,7 +25,7 @@ KEPT = 3  # states in memory: the present, and two others to compare it with
 class View:
     """One state of a twin."""
 
-    def __init__(self, twin: Twin, key: bytes) -> None:
+    def __init__(self, twin: Twin, key: str) -> None:
         self.twin, self.key = twin, key
 
     @cached_property
@@ -78,13 +76,13 @@ class View:
 class Views:
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.Lock()
-        self._kept: dict[bytes, View] = {}
+        self._kept: dict[str, View] = {}
 
     def at(self, epoch: str | None) -> View:
         twin = Twin(self.path)
         with _missing():
             twin = twin.at(epoch)
-        key = b"".join(hashlib.sha256(part).digest() for part in inputs(twin))
+        key = twin.digest()
         with self._lock:
             self._kept[key] = view = self._kept.pop(key, None) or View(twin, key)
             if len(self._kept) > KEPT:

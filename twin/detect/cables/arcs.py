@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.detect.cables.tracing import BEND
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
 
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.intp]

@@ -9,15 +9,15 @@ import numpy as np
 from ontology.findings import Bar, Fact, Finding, Point, track_key
 from twin.detect.cables import view
 from twin.detect.cables.arcs import Ints
-from twin.detect.cables.beads import find_beads
+from twin.detect.cables.candidates import find_beads
 from twin.detect.cables.hangers import find_hangers
 from twin.detect.cables.joining import join
 from twin.detect.cables.placing import HEADROOM, OVER, OverTrack, beneath, followed, over_tracks
 from twin.detect.cables.spans import SHORTEST_SPAN, VERTEX, Cable, fit_cable
 from twin.detect.cables.supports import SUPPORT, abreast
 from twin.detect.cables.tracing import LONG, trace
-from twin.detect.path import Floats, Path
 from twin.detect.site import Site
+from twin.geometry.track_frame import Floats, Path
 
 # A bead lies off its wire by the wire's radius and the laser's spot, and by the scan's noise.
 GATE, GATE_DEVIATIONS = 0.04, 3.5  # m, and multiples of the noise on the rails

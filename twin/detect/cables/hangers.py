@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from twin.cloud.packed import EVERY_POINT, box
+from twin.cloud.tiles import Tiles
 from twin.detect.cables.arcs import Ints, plan
 from twin.detect.cables.spans import VERTEX, Cable
-from twin.detect.path import Floats, Path
-from twin.scans.cloud import EVERY_POINT, box
-from twin.scans.tiles import Tiles
+from twin.geometry.track_frame import Floats, Path
 
 REACH = 16  # vertices of the upper cable that one look covers
 LOOKS = 32  # to a stretch of work

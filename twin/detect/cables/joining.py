@@ -10,8 +10,8 @@ from twin.detect.cables.arcs import Arcs, Complexes, Ints, fit_arcs, meeting, pl
 from twin.detect.cables.spans import part
 from twin.detect.cables.tracing import LONG
 from twin.detect.chains import chains, match
-from twin.detect.path import Floats
-from twin.detect.places import Places
+from twin.geometry.plan_index import Places
+from twin.geometry.track_frame import Floats
 
 LONGEST_HIDDEN = 45.0  # m; a motorway bridge hides this much from the air, and little more fits in a span
 NEAR, BRIDGE = 2.0, 2.0  # m, and times its own length, that a piece may be carried on by

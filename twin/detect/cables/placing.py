@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from twin.detect.cables.arcs import Ints
-from twin.detect.cables.beads import HIGHEST, LOWEST
-from twin.detect.measured import MeasuredTrack
-from twin.detect.path import Floats, Path
-from twin.detect.places import Places
+from twin.detect.cables.candidates import HIGHEST, LOWEST
+from twin.detect.tracks.measured import MeasuredTrack
+from twin.geometry.plan_index import Places
+from twin.geometry.track_frame import Floats, Path
 
 OVER = 1.0  # m from the canted centre plane: half the widest pantograph
 STRETCH = 10  # vertices, of about a metre, that a cable must keep over a track or a cable: fewer only cross it

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.compiled import kernel
 from twin.detect.cables.arcs import Arcs, Ints, fit_arcs, meeting, plan
-from twin.detect.cables.beads import WEIGHT
+from twin.detect.cables.candidates import WEIGHT
 from twin.detect.cables.tracing import BEND, LONG
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
+from twin.runtime.compiled import kernel
 
 NODE = 2.0  # m between the places where a span may first be thought to end
 SHORTEST_SPAN, LONGEST_SPAN = 8.0, 130.0  # m; the survey's edge may cut a span shorter

@@ -8,8 +8,8 @@ import numpy as np
 
 from ontology.findings import Finding
 from twin.detect.cables.arcs import Ints, plan
-from twin.detect.path import Floats
-from twin.detect.places import Places
+from twin.geometry.plan_index import Places
+from twin.geometry.track_frame import Floats
 
 HOLDERS = "Pole", "Arm", "Beam"
 HELD = 1.2  # m from a support to its holder's surface: an insulator or a bracket, which a scan may not show

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.compiled import kernel
-from twin.detect.cables.beads import HEADING, X, Y, Z
-from twin.detect.path import Floats
+from twin.detect.cables.candidates import HEADING, X, Y, Z
+from twin.geometry.track_frame import Floats
+from twin.runtime.compiled import kernel
 
 CELL = 2.0  # m, of the plan grid that beads are looked up in
 SEED_REACH = 4.0  # m either way from a bead within which a line must show

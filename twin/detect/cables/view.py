@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from twin.cloud.packed import EVERY_POINT, Cloud, box
 from twin.detect.cables.arcs import Ints
 from twin.detect.cables.spans import Cable
 from twin.detect.cables.tracing import AROUND
 from twin.detect.site import Site
-from twin.scans.cloud import EVERY_POINT, Cloud, box
 
 RADIUS = 0.0065  # m, assumed: wires are 9 to 15 mm thick, which no survey scanner resolves
 SURFACE = 0.6  # of the radius, how far the mean echo lies above or below the axis: pi/4 square on, less from a slant

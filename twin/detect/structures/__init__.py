@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ontology.findings import Finding
-from twin.detect.path import Floats
 from twin.detect.site import Site
 from twin.detect.structures.beds import find_beds, sections
 from twin.detect.structures.bulks import coupled, find_bulks, link_within
-from twin.detect.structures.census import HIGHEST, Census, Counts, count_zones
 from twin.detect.structures.covers import Cover, cover_findings, find_covers
 from twin.detect.structures.ledges import find_ledges
 from twin.detect.structures.measures import distinct
 from twin.detect.structures.panels import Panel, find_panels, panel_findings
 from twin.detect.structures.screens import crests, find_screens, screen_findings
 from twin.detect.structures.strip import BOX, STEP, Strip, stretches_of, strips_of
+from twin.detect.structures.zone_counts import HIGHEST, Census, Counts, count_zones
+from twin.geometry.track_frame import Floats
 
 STRETCH = 16 * BOX  # slices swept at a time
 REACH, LEAST_REACH = 16.0, 3.25  # m from a track that are swept, where it has no neighbour and where it has one

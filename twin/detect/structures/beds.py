@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
-from twin.compiled import kernel
-from twin.detect.path import Floats
-from twin.detect.series import runs
-from twin.detect.structures.census import CLEAR_OF_RAILS, Census, slices
 from twin.detect.structures.measures import cells, divided, stated, steps, trust
 from twin.detect.structures.panels import Panel
 from twin.detect.structures.strip import BOX, STEP, Points, Strip
+from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, Census, slices
+from twin.geometry.series import runs
+from twin.geometry.track_frame import Floats
+from twin.runtime.compiled import kernel
 
 PIECE = BOX * STEP  # m along the track that give one cross-section
 LANE, LANES = 0.15, 40  # m across the track, and how many

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding, Point
-from twin.detect.path import Path
-from twin.detect.structures.census import (
+from twin.detect.structures.measures import VERTEX, divided, extent, roughness, stated, trust
+from twin.detect.structures.strip import STEP, Strip
+from twin.detect.structures.zone_counts import (
     BELOW_PLATFORMS,
     FLOOR,
     LEDGE_HEIGHTS,
@@ -17,8 +18,7 @@ from twin.detect.structures.census import (
     slices,
     spans,
 )
-from twin.detect.structures.measures import VERTEX, divided, extent, roughness, stated, trust
-from twin.detect.structures.strip import STEP, Strip
+from twin.geometry.track_frame import Path
 
 COUPLING = 2.0  # m between two vehicles of one rake
 NEAR_END = 10.0  # m from a track's end within which the bed need not be hidden

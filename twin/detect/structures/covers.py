@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
+from twin.cloud.packed import EVERY_POINT
 from twin.detect.structures.across import Part, outermost, outline, placed, wholes
-from twin.detect.structures.census import BAND, BANDS, HIGHEST, ROOF, VEHICLE_SIDE, WAIST, Census, slices, spans
 from twin.detect.structures.measures import cells, divided, medians, roughness, stated, trust, unbroken
 from twin.detect.structures.strip import STEP, Strip
-from twin.scans.cloud import EVERY_POINT
+from twin.detect.structures.zone_counts import BAND, BANDS, HIGHEST, ROOF, VEHICLE_SIDE, WAIST, Census, slices, spans
 
 SHORTEST = 1.5  # m along the track
 GAP, HIDDEN = 2.0, 50.0  # m that may show no cover, and that may show nothing at all

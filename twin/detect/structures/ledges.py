@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
-from twin.detect.series import runs
-from twin.detect.structures.census import LEDGE_HEIGHTS, LEDGE_TOP, Census, spans
 from twin.detect.structures.measures import divided, extent, medians, roughness, stated, trust, unbroken
 from twin.detect.structures.strip import STEP, Strip
+from twin.detect.structures.zone_counts import LEDGE_HEIGHTS, LEDGE_TOP, Census, spans
+from twin.geometry.series import runs
 
 SHORTEST = 5.0  # m
 GAP, HIDDEN = 4.0, 60.0  # m of an edge that may be broken, and that may be out of sight

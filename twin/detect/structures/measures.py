@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Fact, Finding
-from twin.detect.path import Floats, Path
-from twin.detect.series import runs
+from twin.geometry.series import runs
+from twin.geometry.track_frame import Floats, Path
 
 HALF_DIFFERENCE = 0.954  # the median distance between two draws of a normal variable, in standard deviations
 FEWEST_PAIRS = 5

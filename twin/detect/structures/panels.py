@@ -7,9 +7,9 @@ import numpy as np
 
 from ontology.findings import Bar, Finding
 from twin.detect.structures.across import Part, outermost, outline, placed, wholes
-from twin.detect.structures.census import CLEAR_OF_RAILS, FLUSH, Census, spans
 from twin.detect.structures.measures import medians, roughness, stated, trust
 from twin.detect.structures.strip import STEP, Strip
+from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, FLUSH, Census, spans
 
 SHORTEST, LONGEST = 1.0, 100.0  # m along the track: a footpath, and more than any road
 HIDDEN = 5.0  # m of it that a car may hide

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
-from twin.compiled import kernel
 from twin.detect.chains import chains, match
-from twin.detect.path import Floats
 from twin.detect.structures.measures import VERTEX, divided, medians, stated, trust
 from twin.detect.structures.strip import STEP, Points, Strip
+from twin.geometry.track_frame import Floats
+from twin.runtime.compiled import kernel
 
 LANE = 0.25  # m across the track
 TALLEST = 3.6  # m above the ground to which points are heeded; crowns of trees may hang over

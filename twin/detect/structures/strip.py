@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ontology.findings import Finding, Point, track_key
-from twin.compiled import kernel
-from twin.detect.measured import MeasuredTrack
-from twin.detect.path import Floats, Path
+from twin.cloud.packed import Cloud, box
 from twin.detect.site import Site
 from twin.detect.structures.measures import stated
-from twin.scans.cloud import Cloud, box
+from twin.detect.tracks.measured import MeasuredTrack
+from twin.geometry.track_frame import Floats, Path
+from twin.runtime.compiled import kernel
 
 STEP = 0.5  # m, the length of a slice
 BOX = 16  # slices looked up at a time

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from ontology.findings import Bar, Finding
-from twin.detect.path import Floats
 from twin.detect.site import CORRIDOR
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import Frame
 from twin.detect.uprights.poles import Pole
 from twin.detect.uprights.robust import limits
 from twin.detect.uprights.standing import Standing
+from twin.geometry.track_frame import Floats
 
 LOWEST, TALLEST = 0.6, 3.2  # m, from a junction box to a relay hut
 NARROWEST, LONGEST = 0.4, 4.5  # m, of the longer side

@@ -8,10 +8,10 @@ from itertools import pairwise, product
 import numpy as np
 
 from ontology.findings import Point
-from twin.detect.measured import MeasuredTrack
-from twin.detect.path import Floats, Path
-from twin.detect.series import runs
 from twin.detect.site import CORRIDOR, EVERY
+from twin.detect.tracks.measured import MeasuredTrack
+from twin.geometry.series import runs
+from twin.geometry.track_frame import Floats, Path
 
 LONGEST = 47.0  # m; with its margins, a stretch has no more metres than an integer has bits
 MARGIN = 7.5  # m that a stretch looks past its ends, to see what goes on

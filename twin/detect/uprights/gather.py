@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from ontology.findings import Finding, Point
-from twin.detect.path import Floats
 from twin.detect.site import CORRIDOR, Site
 from twin.detect.uprights.cover import BAND, Stretch
+from twin.geometry.track_frame import Floats
 
 SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two sightings are of one thing
 OVERGROWN = 0.5, 3.0  # a pole less bare than this may be any part of a twin mast that is this many m across

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.compiled import kernel
+from twin.runtime.compiled import kernel
 
 PLOT = 0.5  # m, the side of a cell of ground
 VOXEL = 0.25  # m; a wire or a wall strays less than this from the track's line within a few metres

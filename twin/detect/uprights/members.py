@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ontology.findings import Bar, Finding
-from twin.detect.path import Floats
 from twin.detect.uprights.cover import HALF_WIDTH, Frame
 from twin.detect.uprights.grids import PLOT
 from twin.detect.uprights.planes import (
@@ -28,6 +27,7 @@ from twin.detect.uprights.planes import (
 from twin.detect.uprights.poles import HEAD_REACH, SURROUNDS, Pole, foliage_about
 from twin.detect.uprights.robust import limits, middle_of
 from twin.detect.uprights.standing import Standing
+from twin.geometry.track_frame import Floats
 
 GAP = 1.3  # m; the tips of two cantilevers over neighbouring tracks are farther apart
 SPARSE_GAP = 2.4  # m likewise, where points are so few that chance leaves gaps

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ontology.findings import Bar, Fact, Finding, track_key
-from twin.detect.path import Floats
 from twin.detect.uprights.cover import Frame, Lane
 from twin.detect.uprights.poles import Pole
 from twin.detect.uprights.robust import limits
 from twin.detect.uprights.standing import Standing
 from twin.detect.uprights.tubes import fit_tubes, fixed_to
+from twin.geometry.track_frame import Floats
 
 LOWEST, HIGHEST = 4.3, 13.0  # m over the rails: from the top of the trains to the top of a head span
 OVER = 2.8  # m to either side of a track in which members are looked for; masts stand about there

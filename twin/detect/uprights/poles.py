@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ontology.findings import Bar, Fact, Finding
-from twin.detect.path import Floats
 from twin.detect.site import CORRIDOR
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import Frame
@@ -14,6 +13,7 @@ from twin.detect.uprights.grids import DEEPEST, SLICE, VOXEL
 from twin.detect.uprights.robust import limits
 from twin.detect.uprights.shaft import GRASP, Shaft, fit_shaft
 from twin.detect.uprights.standing import RIM, Standing
+from twin.geometry.track_frame import Floats
 
 FREE_SLICES, FREE_SHARE = 3, 0.4  # in which a column must stand free, unless it is
 HEMMED_SLICES, HEMMED_DISTANCE = 10, 5.0  # this tall and this many m from a track: a mast in the trees

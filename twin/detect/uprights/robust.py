@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from twin.detect.path import Floats
+from twin.geometry.track_frame import Floats
 
 
 def middle_of(values: Floats) -> float:

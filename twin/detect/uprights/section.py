@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twin.detect.path import Floats
 from twin.detect.uprights.robust import limits, middle_of
+from twin.geometry.track_frame import Floats
 
 THINNEST = 0.05  # m, a sign's post
 SHAPED = 40  # points from which a section's build can be told

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twin.detect.path import Floats
 from twin.detect.uprights.grids import SLICE
 from twin.detect.uprights.robust import limits, middle_of
 from twin.detect.uprights.section import OPEN_WORK, SHAPED, fit_section
+from twin.geometry.track_frame import Floats
 
 GRASP = 0.55  # m from the axis; holds a lattice mast 0.8 m square
 FEWEST = 6  # points that can show a shaft

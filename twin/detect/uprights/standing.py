@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.detect.path import Floats
-from twin.detect.series import along_first
+from twin.cloud.packed import Cloud, box
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Frame, Stretch
 from twin.detect.uprights.grids import DEEPEST, KNEE, PLOT, TALLEST, VOXEL, Ints, Points
-from twin.detect.uprights.haze import solid
-from twin.scans.cloud import Cloud, box
+from twin.detect.uprights.outliers import solid
+from twin.geometry.series import along_first
+from twin.geometry.track_frame import Floats
 
 DENSITY = 1000.0  # points/m²; leaves a few hundred on a pole, however dense the scan
 CAPACITY = 6_000_000  # points: a whole stretch at that density, and half as many again

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from twin.optional import require
+from twin.runtime.optional import require
 from twin.scans.dates import gps_day
 from twin.scans.declared import Statement
 from twin.scans.formats.columns import FARTHEST, SAMPLE_POINTS, ColumnFile

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from ontology.errors import RailtwinError
-from twin.csv_files import GROUPED, PLAIN
+from twin.inputs.tables import GROUPED, PLAIN
 from twin.scans.formats.fields import AXES, Columns
 from twin.scans.reader import SAMPLES, Block, DamageError, batches, opened, read_at
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ontology.errors import RailtwinError
-from twin.optional import require
+from twin.runtime.optional import require
 from twin.scans.formats.columns import SAMPLE_POINTS, Body, HeadedFile
 from twin.scans.formats.fields import COLOURS, Columns, named
 from twin.scans.formats.lines import Dialect, Lines

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ontology.errors import RailtwinError
-from twin import csv_files
+from twin.inputs import tables
 from twin.scans.declared import Statement
 from twin.scans.formats.fields import AXES, COLOURS
 from twin.scans.formats.lines import SEPARATORS, cells, has_decimal_comma, is_number, number
@@ -13,9 +13,9 @@ from twin.scans.formats.lines import SEPARATORS, cells, has_decimal_comma, is_nu
 Table = list[tuple[str, ...]]  # the cells of the first points, column by column
 
 TITLES = (  # in the order of preference
-    (*csv_files.AXES["x"], "longitude", "lon", "long"),
-    (*csv_files.AXES["y"], "latitude", "lat"),
-    csv_files.AXES["z"],
+    (*tables.AXES["x"], "longitude", "lon", "long"),
+    (*tables.AXES["y"], "latitude", "lat"),
+    tables.AXES["z"],
 )
 FOOT, US_FOOT = 0.3048, 1200 / 3937
 UNITS = dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0) | {"cm": 0.01, "mm": 0.001, "km": 1000.0}

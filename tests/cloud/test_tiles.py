@@ -1,0 +1,73 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scans import tiles_of
+from twin.cloud.ground import heights
+from twin.cloud.packed import EVERY_POINT, UNIT, box
+
+QUICK = settings(derandomize=True, max_examples=25, deadline=None)
+
+
+def look_up(tiles, centre, heading, half, density=EVERY_POINT):
+    out = np.empty((3, 100_000), np.float32)
+    found = out[:, : box(tiles.cloud(), centre, heading, half, density, out)].T
+    return found[np.lexsort(found.T)]
+
+
+@QUICK
+@given(st.integers(0, 1000), st.floats(-6e6, 6e6), st.floats(-6e6, 6e6), st.floats(-7, 7), st.floats(0.3, 20))
+def test_a_box_holds_what_a_plain_search_finds(seed, east, north, heading, length):
+    points = np.random.default_rng(seed).uniform(-25, 25, (20_000, 3)) * (1, 1, 0.1) + (east, north, -40)
+    half = np.array([length, 3.0, 1.0])
+    plan = ((points[:, 0] - east) + 1j * (points[:, 1] - north)) * np.exp(-1j * heading)
+    local = np.column_stack([plan.real, plan.imag, points[:, 2] + 40])
+    with tiles_of(points) as (tiles, _):
+        found = look_up(tiles, (east, north, -40.0), heading, tuple(half))
+    assert (abs(local) < half - UNIT).all(1).sum() <= len(found) <= (abs(local) < half + UNIT).all(1).sum()
+    assert all(abs(local - point).max(1).min() < UNIT for point in found[::20])
+
+
+@QUICK
+@given(st.integers(0, 1000), st.integers(1, 7))
+def test_neither_order_nor_chunks_change_even_a_thinned_look_up(seed, chunks):
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(-3, 3, (30_000, 3))
+    found = []
+    for parts in ([points], np.array_split(rng.permutation(points), chunks)):
+        with tiles_of(*parts) as (tiles, _):
+            found.append(look_up(tiles, (0.0, 0.0, 0.0), 0.4, (2.0, 2.0, 3.0), 200.0))
+    assert np.array_equal(*found)
+    assert 180 < len(found[0]) / 16 < 260
+
+
+@QUICK
+@given(st.integers(0, 1000), st.tuples(*[st.integers(-(10**9), 10**9)] * 2, st.integers(-(10**6), 10**6)))
+def test_a_move_changes_no_number_of_a_thinned_look_up(seed, millimetres):
+    points = np.random.default_rng(seed).integers(0, (50_000, 40_000, 2000), (40_000, 3))
+    found = []
+    for moved in (points, points + millimetres):
+        with tiles_of(moved / 1000) as (tiles, _):
+            assert tiles.counts.sum() == len(points)
+            assert np.allclose(tiles.origin, moved.min(0) / 1000, 0, 1e-8)
+            found.append(look_up(tiles.local(), (30.0, 30.0, 1.0), 0.4, (9.0, 9.0, 3.0), 10.0))
+    assert len(found[0]) > 1000
+    assert np.array_equal(*found)
+
+
+def test_far_strays_and_non_numbers_cost_no_tile():
+    points = np.random.default_rng(0).uniform(1, 9, (1000, 3)) + np.array([500_000, 5_400_000, 0])
+    with tiles_of(points) as (clean, _), tiles_of(points, [(0, 0, 0), (1e30, 1, 1), (np.nan, 1, 1)]) as (dirty, _):
+        assert np.array_equal(clean.keys, dirty.keys)
+        assert dirty.counts.sum() == 1000
+
+
+def test_ground_follows_a_slope_under_a_ridge_and_over_strays():
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(-4, 4, (2, 30_000))
+    ridge, stray = abs(y - 1) < 0.04, rng.random(len(x)) < 0.005
+    z = 0.4 * x + 0.18 * ridge - 0.5 * stray + rng.normal(0, 0.005, len(x))
+    above = heights(np.array([x, y, z], np.float32), len(x), 4.0)
+    inner = (abs(x) < 3) & (abs(y) < 3) & ~stray
+    assert np.quantile(abs(above[inner & ~ridge]), 0.95) < 0.03
+    assert abs(np.median(above[inner & ridge]) - 0.18) < 0.015

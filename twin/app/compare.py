@@ -1,0 +1,225 @@
+"""A comparison, from two clouds' files to its own."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from ontology.errors import RailtwinError
+from twin.app.results import drafting
+from twin.cloud.neighbours.reading import stored
+from twin.cloud.neighbours.scans import Scans, job_for, opened
+from twin.cloud.neighbours.store import TILE, Block, Store, blocks
+from twin.comparison import summary
+from twin.comparison.clouds import Cloud, strays_in
+from twin.comparison.meshes import Mesh, read_mesh
+from twin.comparison.methods import Job, Method
+from twin.comparison.outputs import MARK, write_points
+from twin.comparison.picture import draw
+from twin.comparison.registration import register
+from twin.comparison.results import Findings
+from twin.comparison.settings import Options, Settings, resolve
+from twin.comparison.states import STATES
+from twin.comparison.visibility import ScannerPath
+from twin.runtime.pool import Pool, pool_for
+from twin.runtime.progress import Progress, quiet
+from twin.scans.files import Names
+from twin.store.layout import MODEL
+
+LIMITS = {  # m
+    "normal-radius": (0.001, 25.0),
+    "radius": (0.001, 25.0),
+    "depth": (0.001, 100.0),
+    "cell": (0.05, 16.0),
+    "registration-error": (0.0, 10.0),
+}
+ROLES = "first", "second", "third"  # the clouds' names in the job's folder
+
+log = logging.getLogger(__name__)
+
+
+def compare(
+    a: Names,
+    b: Names,
+    out: str | Path,
+    *,
+    method: Method = "m3c2",
+    core: Names | None = None,
+    normal_radius: float | Sequence[float] | None = None,
+    radius: float | None = None,
+    depth: float | None = None,
+    cell: float | None = None,
+    registration_error: float | None = None,
+    local_plane: bool = False,
+    path: str | Path | None = None,
+    path_a: str | Path | None = None,
+    remove_outliers: bool = False,
+    register: bool = False,
+    crs: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> summary.Comparison:
+    """Measure the change from cloud `a` to `b` at each of `a`'s points, or of `core`'s. For c2m, `b` is a mesh.
+
+    Writes `out` (.laz) and beside it a .json, a .png and for dod a .tif: all, or none if RailtwinError is raised.
+    After an interruption, the same call goes on from the tiles that were finished.
+    """
+    progress = progress or quiet
+    radii = None if normal_radius is None else tuple(np.atleast_1d(normal_radius).astype(float).tolist())
+    sizes = (None if size is None else float(size) for size in (radius, depth, cell, registration_error))
+    options, out = Options(radii or None, *sizes), Path(out)
+    _check(out, method, options, local_plane, bool(path or path_a), register)
+    files = [out, *(out.with_suffix(ending) for ending in (".json", ".png", ".tif")[: 3 if method == "dod" else 2])]
+    paths = [None if name is None else ScannerPath(name) for name in (path_a, path)]
+    names = [a, *([] if method == "c2m" else [b]), *([] if core is None else [core])]
+    written = 0 if core is None else len(names) - 1
+    scans = opened(names, crs, written)
+    meshes = [_mesh_file(b)] if method == "c2m" else []
+    switches = method, options, local_plane, bool(path), bool(path_a), remove_outliers, register, crs
+    same_run = job_for(scans, [path, path_a, *meshes], switches)
+    with (
+        drafting(files, MARK.encode(), "result of compare", same_run) as folder,
+        tempfile.TemporaryFile(dir=folder) as raster,
+        pool_for(folder, workers, scheduler) as pool,
+    ):
+        if out.exists() and any(file.path.samefile(out) for each in scans for file in each.files):
+            raise RailtwinError(f"{out}: is one of the clouds to compare; change -o")
+        mesh = read_mesh(meshes[0], scans[0].crs) if meshes else None
+        clouds = _read(names, scans, folder, pool, progress)
+        cores, compared = clouds[written], clouds[: 1 if mesh else 2]
+        for scanner, each, role in zip(paths, scans, ROLES, strict=False):
+            if scanner and scanner.timed:
+                scanner.read_times(each, folder / role, pool, progress)
+        stores = [cloud.store for cloud in compared]
+        if not any(_reaches(block, mesh, stores) for block in blocks(cores.store)):
+            raise _apart(clouds, b)
+        marked = zip(compared if remove_outliers else (), scans, ROLES, strict=False)
+        outliers = tuple(_remove_strays(cloud, each, folder / f"{role}.strays", pool) for cloud, each, role in marked)
+        work, settings = blocks(cores.store, *stores), resolve(options, cores, compared, pool.here)
+        registration = _register(compared, settings, pool) if register else None
+        if registration and registration_error is None:
+            settings = settings._replace(registration_error=max(settings.registration_error, registration.error))
+        job = Job(method, cores, clouds[0], mesh or clouds[1], settings, local_plane, paths)
+        findings = Findings(folder, raster)
+        findings.gather(job, work, pool, progress)
+        if not findings.counts[:2].any():
+            raise _apart(clouds, b, settings.reach)
+        regions = findings.regions(job, work, pool)
+        result = summary.Comparison(
+            made_by=MARK,
+            method=method,
+            a=_listed(scans[0]),
+            b=[str(b)] if mesh else _listed(scans[1]),
+            core=_listed(scans[written]) if written else None,
+            crs=scans[0].crs and scans[0].crs.name,
+            settings=settings._asdict(),
+            points={"total": cores.store.total, **dict(zip(STATES, findings.counts.tolist(), strict=True))},
+            coverage=summary.rounded(findings.counts[:2].sum() / cores.store.total),
+            outliers=outliers or None,
+            registration=registration,
+            volumes=findings.volumes() if method == "dod" else None,
+            regions=[summary.described(number, region) for number, region in enumerate(regions, 1)],
+        )
+        progress("Writing the results", 0, 1)
+        laz, text, png, *tif = (folder / file.name for file in files)
+        drawing = pool.submit(draw, png, np.vstack(findings.drawn), regions, result.text().splitlines()[0], MARK)
+        write_points(laz, scans[written], findings.results, pool)
+        text.write_text(result.model_dump_json(indent=1) + "\n", "utf-8")
+        drawing.result()
+        if tif:
+            findings.raster.write(tif[0], files[-1], settings.cell, scans[0].crs, MARK)
+        progress("Writing the results", 1, 1)
+    return result
+
+
+def _mesh_file(name: Names) -> Path:
+    """A twin's folder stands for its IFC model."""
+    path = Path(name if isinstance(name, str | Path) else name[0])
+    return path / MODEL if (path / MODEL).exists() else path
+
+
+def _check(out: Path, method: str, options: Options, local_plane: bool, paths: bool, registered: bool) -> None:
+    if out.suffix.lower() != ".laz":
+        raise RailtwinError(f"{out}: the result is a LAZ file; end the name in .laz")
+    if method not in get_args(Method):
+        raise RailtwinError(f"--method {method}: there is none such; choose one of {', '.join(get_args(Method))}")
+    for (name, (least, most)), values in zip(LIMITS.items(), options, strict=True):
+        for value in () if values is None else np.atleast_1d(values):
+            if not least <= value <= most:
+                raise RailtwinError(f"--{name} {value:g}: out of range; give {least:g} to {most:g}, in metres")
+    for name, misused in (
+        ("--local-plane", local_plane and method != "c2c"),
+        ("--path", paths and method != "visibility"),
+        ("--register", registered and method == "c2m"),
+    ):
+        if misused:
+            raise RailtwinError(f"{name}: has no meaning with --method {method}; leave it out")
+
+
+def _read(names: list[Names], scans: list[Scans], folder: Path, pool: Pool, progress: Progress) -> list[Cloud]:
+    clouds: list[Cloud] = []
+
+    def overall(stage: str, done: int, _: int) -> None:
+        progress(stage, done + sum(cloud.store.total for cloud in clouds), sum(each.total for each in scans))
+
+    for name, each, role in zip(names, scans, ROLES, strict=False):
+        store = stored(each, folder / role, pool, overall)
+        clouds.append(Cloud(str(name if isinstance(name, str | Path) else name[0]), store))
+        if not store.count:
+            raise RailtwinError(f"{clouds[-1].name}: every point is withheld, noise or astray; export it again")
+    return clouds
+
+
+def _reaches(block: Block, mesh: Mesh | None, stores: list[Store], tiles: int = 1) -> bool:
+    """Whether all that is compared has something within so many tiles of the block's."""
+    column, row = (at - tiles for at in block.tile)
+    near = [(column + i, row + j) for i, j in np.ndindex(2 * tiles + 1, 2 * tiles + 1)]
+    return all(any(tile in store.runs for tile in near) for store in stores) and not (
+        mesh and not len(mesh.near(block, TILE))
+    )
+
+
+def _apart(clouds: list[Cloud], b: Names, reach: float | None = None) -> RailtwinError:
+    def middle(cloud: Cloud) -> str:
+        x, y, z = np.median([block.origin for block in blocks(cloud.store)], axis=0)
+        return f"{cloud.name} is near ({x:.0f}, {y:.0f}, {z:.0f})"
+
+    other = b if isinstance(b, str | Path) else b[0]
+    cause = f"does not overlap {clouds[0].name}" + (
+        f" in any surface that both show within {reach:g} m" if reach else ""
+    )
+    mend = "check that they show one place in one system" + (", or give a larger --depth or --radius" if reach else "")
+    return RailtwinError(f"{other}: {cause} ({', '.join(map(middle, clouds))}); {mend}")
+
+
+def _remove_strays(cloud: Cloud, scans: Scans, path: Path, pool: Pool) -> int:
+    numbers = np.concatenate(list(pool.kept(path.name, partial(strays_in, cloud), blocks(cloud.store))))
+    cloud.strays = scans.column(path, bool)
+    cloud.strays.mark(numbers)
+    return len(numbers)
+
+
+def _register(clouds: list[Cloud], settings: Settings, pool: Pool) -> summary.Registration:
+    first, second = clouds
+    every = blocks(first.store, second.store)
+    shared = [block for block in every if _reaches(block, None, [second.store], 0)] or every
+    fit = partial(register, first, second, shared, settings, pool.here)  # on a few blocks, however large the clouds
+    second.motion, error, stable, free = pool.once("registration", fit)
+    if free:
+        log.warning(
+            "%s: the scene fixes only %d of the 6 ways in which it could be out of place", second.name, 6 - free
+        )
+    rotation, shift, centre = (part.round(12).tolist() for part in second.motion)
+    return summary.Registration(
+        rotation=rotation, shift=shift, centre=centre, error=round(error, 4), stable=round(stable, 3), free=free
+    )
+
+
+def _listed(scans: Scans) -> list[str]:
+    return [os.fsencode(file.path).decode(errors="replace") for file in scans.files]

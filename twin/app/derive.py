@@ -1,0 +1,67 @@
+"""The present state: how it follows from the epochs and the owner's corrections."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from ontology.changes import Change
+from ontology.errors import RailtwinError
+from ontology.history import Record
+from ontology.inspection import Inspection, RegisterRow
+from ontology.manifest import Manifest
+from ontology.model import Assets
+from twin.app.inspecting import inspect_twin, named_by_register
+from twin.change.occupancy import Evidence
+from twin.corrections import CORRECTIONS
+from twin.corrections.applying import correct
+from twin.corrections.names import refuse_shared_names
+from twin.geometry.chainage import change_with_chainage, rulers_of, with_chainage
+from twin.store.folder import TwinFolder
+
+
+@dataclass(frozen=True)
+class Present:
+    """All that the derived files are made from."""
+
+    manifest: Manifest
+    assets: Assets
+    history: list[Record]  # one per epoch
+    inspect: Callable[[], Inspection]
+    evidence: Callable[[], Evidence] | None = None  # reads the last epoch's, if it kept any
+    register: list[RegisterRow] | None = None  # how the owner's matched, if there is one
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        return self.inspect()
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.history[-1].changes
+
+
+def derive(twin: TwinFolder) -> Present:
+    """The one place where what the surveys found meets what the owner says."""
+
+    assets, history = correct(twin, twin.corrections)
+    register = None
+    if twin.corrections.line.register_:
+        assets, history, register = named_by_register(twin, assets, history)
+    refuse_shared_names(twin, assets)
+    assets, history = _by_chainage(twin, assets, history)
+
+    inspect = partial(inspect_twin, twin, assets)
+
+    return Present(twin.manifest, assets, history, inspect, twin.evidence if twin.evidence_file else None, register)
+
+
+def _by_chainage(twin: TwinFolder, assets: Assets, history: list[Record]) -> tuple[Assets, list[Record]]:
+
+    line = twin.corrections.line
+    try:
+        rulers = rulers_of(assets.tracks, line.chainage, line.chainage_at, line.chainage_falls)
+    except RailtwinError as error:
+        raise RailtwinError(f"{twin.path / CORRECTIONS}: [line]: {error}") from error
+    return with_chainage(assets, rulers), [
+        record.model_copy(update={"changes": [change_with_chainage(each, rulers) for each in record.changes]})
+        for record in history
+    ]

@@ -1,0 +1,43 @@
+"""Writes each of a twin's derived files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from exporters.graph import write_graph
+from ontology.changes import Change
+from twin.app.derive import Present
+from twin.app.report import report_page
+from twin.store.layout import ASSETS, CHANGES, GRAPH, MODEL, REPORT
+
+
+def _write_assets(present: Present, path: Path) -> None:
+    path.write_bytes(f"{present.assets.model_dump_json()}\n".encode())
+
+
+def _write_changes(present: Present, path: Path) -> None:
+    path.write_bytes(TypeAdapter(list[Change]).dump_json(present.changes, indent=2) + b"\n")
+
+
+def _write_model(present: Present, path: Path) -> None:
+    from exporters.ifc import write_ifc
+
+    write_ifc(present.manifest, present.assets, path, present.changes)
+
+
+def _write_graph(present: Present, path: Path) -> None:
+    write_graph(present.manifest, present.assets, path, present.history, present.inspection)
+
+
+def _write_report(present: Present, path: Path) -> None:
+    path.write_bytes(report_page(present))
+
+
+WRITERS: dict[str, Callable[[Present, Path], None]] = {
+    ASSETS: _write_assets,
+    CHANGES: _write_changes,
+    MODEL: _write_model,
+    GRAPH: _write_graph,
+    REPORT: _write_report,
+}

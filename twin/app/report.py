@@ -1,0 +1,30 @@
+"""The report of a twin's state."""
+
+import logging
+from importlib.util import find_spec
+
+import numpy as np
+
+from exporters.report import Backdrop, Report, render
+from twin.app.derive import Present
+from twin.change.occupancy import HEIGHT_STEP, LAYER, Evidence, corner_of
+from twin.cloud.packed import CELL
+from twin.runtime.optional import not_installed
+
+log = logging.getLogger(__name__)
+
+
+def report_page(present: Present, served: bool = False) -> bytes:
+    if not find_spec("plotly"):  # the twin is worth having without its page
+        lack = f"report.html needs {not_installed('plotly')}, then delete the page and run `railtwin refresh`"
+        log.warning(lack)
+        return f"<!doctype html><title>railtwin</title><p>{lack}</p>\n".encode()
+    backdrop = _backdrop(present.evidence()) if present.assets.tracks and present.evidence else None
+    registration = present.history[-1].registration
+    report = Report(present.manifest, present.assets, present.inspection, present.changes, registration, backdrop)
+    return render(report, served)
+
+
+def _backdrop(evidence: Evidence) -> Backdrop:
+    corners = np.c_[corner_of(evidence.keys), evidence.floors * LAYER]
+    return Backdrop(corners, CELL, LAYER, evidence.occupied, evidence.height, HEIGHT_STEP)

@@ -1,0 +1,127 @@
+"""What one survey shows: from its points to named assets."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+
+import numpy as np
+
+from ontology.findings import asset_id, track_key
+from ontology.manifest import Epoch
+from ontology.model import Assets, Basis, Track, TrackUncertainty
+from ontology.naming import name_assets
+from twin.change.gather import gather_evidence
+from twin.change.occupancy import Evidence
+from twin.cloud.tiling import tile_survey
+from twin.detect.lineside import find_lineside
+from twin.detect.network.junctions import find_junctions
+from twin.detect.network.meetings import find_meetings
+from twin.detect.network.topology import build_topology
+from twin.detect.site import Site
+from twin.detect.tracks.finder import find_tracks
+from twin.detect.tracks.measured import MeasuredTrack
+from twin.fit import fit_alignment
+from twin.inputs.options import Options
+from twin.measure.corridor import Corridor
+from twin.measure.sweep import gather_corridor
+from twin.runtime.pool import Pool, pool_for, threads
+from twin.runtime.progress import Progress, counted
+from twin.scans.survey import Survey
+from twin.store.epochs import CLASSIFIER
+from twin.store.writing import twin_id
+
+if TYPE_CHECKING:
+    from twin.learn.in_twin import Learner
+
+DECIMALS = 4  # lengths are stored to a tenth of a millimetre
+DRIVERS = 4  # threads that share work out to the others and gather it: the detectors and the inspection's pass
+
+
+class Seen(NamedTuple):
+    """What one survey shows, taken by itself."""
+
+    twin_id: str
+    epoch: Epoch
+    assets: Assets
+    site: Site
+    corridor: Future[Corridor]
+    evidence: Future[Evidence] | None  # of a first epoch; a later one's is gathered once it is registered
+    files: dict[str, bytes]  # for the epoch to keep
+
+
+@contextmanager
+def surveying(
+    survey: Survey, epoch: Epoch, options: Options, learner: "Learner | None", scratch: Path, progress: Progress
+) -> Iterator[Seen]:
+    """From points to named assets, in the job's `unfinished` folder. The site can be looked up until the block ends."""
+    with (
+        threads(1 if options.workers == 1 else DRIVERS) as drivers,
+        pool_for(scratch, options.workers, options.scheduler) as pool,
+    ):
+        yield _seen(survey, epoch, options, learner, scratch, pool, drivers, progress)
+
+
+def _seen(
+    survey: Survey,
+    epoch: Epoch,
+    options: Options,
+    learner: "Learner | None",
+    scratch: Path,
+    pool: Pool,
+    drivers: Pool,
+    progress: Progress,
+) -> Seen:
+    hashing = drivers.submit(survey.sources, pool)
+    tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
+    found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
+    local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
+    meetings, site = find_meetings([track.path for track in found]), Site(tiles, measured, pool)
+    findings = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
+    sources = hashing.result()
+    identity = twin_id(sources)
+    fitted = pool.spread(partial(_track, twin=identity), measured, range(len(measured)))
+    corridor = drivers.submit(gather_corridor, site)  # these two beside the naming, which uses one core
+    evidence = drivers.submit(gather_evidence, site) if epoch.number == 1 else None
+    local.locate(findings)
+    findings = [finding.moved(tiles.origin) for finding in findings]
+    if learner:
+        learner.tell(findings, site, scratch, progress)
+    tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
+    assets = name_assets(identity, tracks, findings, options.rules)
+    assets.topology = build_topology(identity, [track.path for track in measured], meetings, assets)
+    resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
+    files = {CLASSIFIER: learner.to_bytes()} if learner else {}
+    return Seen(identity, resolved, assets, site, corridor, evidence, files)
+
+
+def _track(track: MeasuredTrack, index: int, twin: str) -> Track:
+    def stored(values: np.ndarray) -> list:
+        return (values.round(DECIMALS) + 0.0).tolist()
+
+    lateral, vertical, gauge, cant = stored(track.sigma.T)
+    return Track(
+        id=asset_id(twin, track_key(index)),
+        name=track_key(index).capitalize(),
+        confidence=round(track.confidence, 2),
+        nominal_gauge=track.nominal_gauge,
+        head_width=round(track.head_width, DECIMALS),
+        head_width_basis="measured" if track.head_width_measured else "assumed",
+        centreline=stored(track.centreline),
+        gauge=stored(track.gauge),
+        cant=stored(track.cant),
+        basis=np.array(get_args(Basis))[track.basis].tolist(),
+        uncertainty=TrackUncertainty(lateral=lateral, vertical=vertical, gauge=gauge, cant=cant),
+        alignment=fit_alignment(track.centreline, track.cant, track.sigma[:, [0, 1, 3]]),
+    )
+
+
+def _settings(survey: Survey, left_out: int, tracks: list[MeasuredTrack]) -> dict[str, Any]:
+    return {
+        "points_left_out": left_out,
+        "coordinate_step": survey.resolution,
+        "nominal_gauges": sorted({track.nominal_gauge for track in tracks}),
+        "noise_on_rails": round(float(np.median([track.noise for track in tracks])), DECIMALS) if tracks else None,
+    }

@@ -1,0 +1,115 @@
+"""A twin as its users see it: the stored surveys, the present that follows from them, and the derived files."""
+
+import hashlib
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ontology.errors import RailtwinError
+from twin.runtime.files import BusyError, locked
+from twin.runtime.jobs import code_digest
+from twin.store.folder import TwinFolder, read_manifest
+from twin.store.layout import DERIVED, MODEL
+from twin.store.publishing import drafts, is_stamped, publish
+
+if TYPE_CHECKING:  # here and below: these bring NumPy and numba, which a query of an up-to-date twin does without
+    from ontology.changes import Change
+    from ontology.inspection import Inspection
+    from ontology.model import Assets
+    from twin.app.derive import Present
+
+HALVES = [MODEL], [name for name in DERIVED if name != MODEL]  # of the writing; the second shares the inspection
+
+
+class Twin(TwinFolder):
+    """A twin folder, opened at its last epoch. Files are read when first needed."""
+
+    @property
+    def assets(self) -> "Assets":
+        """With the owner's corrections."""
+        return self.present.assets
+
+    @property
+    def changes(self) -> list["Change"]:
+        """What the last epoch changed."""
+        return self.present.changes
+
+    @property
+    def inspection(self) -> "Inspection":
+        """Measurements by chainage, and findings against limits."""
+        return self.present.inspection
+
+    @cached_property
+    def present(self) -> "Present":
+        from twin.app.derive import derive
+
+        return derive(self)
+
+    def names_ever(self) -> list[tuple[str, str]]:
+        """Each asset's id with its name in any epoch, as surveyed and as the owner has it."""
+        return [(state.id, state.name) for record in (*self.records, *self.present.history) for state in record.states]
+
+    def digest(self) -> str:
+        """Of all that the derived files are made from: the epochs, the owner's files and railtwin's own code."""
+        parts = [code_digest().encode(), self.manifest.model_dump_json().encode(), self.corrections_file]
+        digests = [hashlib.sha256(part).digest() for part in parts]
+        # Parsing brings NumPy, which a file of comments alone is not worth.
+        if any(row.strip() and not row.lstrip().startswith(b"#") for row in self.corrections_file.splitlines()):
+            for path in self.corrections.line.files(self.path).values():
+                with suppress(OSError):  # `derive` reports a file that cannot be read
+                    if path.is_file():
+                        with path.open("rb") as file:
+                            digests.append(hashlib.file_digest(file, "sha256").digest())
+        return hashlib.sha256(b"".join(digests)).hexdigest()
+
+    def is_fresh(self) -> bool:
+        """Whether the folder's derived files show this state."""
+        return is_stamped(self.path, self.digest())
+
+    def publish(self, work: Path, commit: Callable[[], None] | None = None, each: Callable = map) -> None:
+        """Write the derived files in `work`, shared out by the map `each`, and put them in place. Hold the lock."""
+        for folder in each(partial(self._write, work), HALVES):
+            for path in folder.iterdir():
+                path.rename(work / path.name)
+        publish(self.path, self.manifest, work, self.digest(), commit)
+
+    def repair(self) -> bool:
+        """Whether the derived files show this state. Stale ones are rewritten, if the folder is free and writable."""
+        if self.is_fresh():
+            return True
+        with suppress(BusyError, OSError):
+            if read_manifest(self.path) == self.manifest:  # an earlier epoch should not keep a writer waiting
+                with locked(self.path), drafts(self.path) as work:
+                    if read_manifest(self.path) == self.manifest:
+                        self.publish(work)
+                        return True
+        return False
+
+    @contextmanager
+    def derived(self, name: str, pinned: bool = False) -> Iterator[Path]:
+        """A derived file that is whole and not stale: the folder's own or, failing that, a temporary one.
+
+        A sync may replace the folder's own by the next epoch's at any moment. A `pinned` one is always temporary.
+        """
+        with ExitStack() as stack:
+            path = self.path / name
+            if not self.repair() or pinned:
+                try:
+                    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="railtwin-")), name)
+                    path = self._write(path.parent, [name]) / name
+                except OSError as error:
+                    raise RailtwinError(f"{path}: cannot be written ({error.strerror}); free some space") from error
+            yield path
+
+    def _write(self, work: Path, names: Sequence[str]) -> Path:
+        """Into a new folder in `work`, as a cluster's task may run twice, or outlive the command that gave it."""
+        from twin.app.derived_files import WRITERS
+
+        (folder := work / uuid.uuid4().hex).mkdir()
+        for name in names:
+            WRITERS[name](self.present, folder / name)
+        return folder

@@ -1,0 +1,107 @@
+"""Things that run along the line, of which a survey may see any part: wires, fences, platforms and beds."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ontology.model import Asset
+from twin.change.ledger import Ledger, label_of
+from twin.change.lines import JOIN, Pairing, counterparts, pair, runs, spares, subdivided, within
+from twin.change.places import DECIMALS, point, points
+from twin.change.wires import compare_wire, kin_of
+from twin.geometry.track_frame import Floats, Path
+
+REACHES = {"Cable": 0.6, "Screen": 1.0, "Ledge": 0.5, "Bed": 1.0}  # m within which two lines are one thing
+STEP = 2.5  # m between vertices at the most, for pairing
+SHORTEST_EXTENSION = 4.0  # m; two surveys find the end of a fence or a wire this far apart
+SHORTEST = 20.0  # m, the least part of a thing that counts as new or lost; a whole thing may be shorter
+
+
+def merge_lengthy(ledger: Ledger, old: Sequence[Asset], new: Sequence[Asset]) -> None:
+    """Both are of one shape."""
+    shape = (old or new)[0].shape
+    old, new = (sorted(side, key=lambda each: getattr(each, "role", "") != "contact") for side in (old, new))
+    ours, theirs = ([Path(subdivided(np.array(each.path), STEP)) for each in side] for side in (old, new))
+    pairings = pair(ours, theirs, REACHES[shape])
+    ledger.ids |= {new[j].id: old[i].id for j, i in counterparts(pairings).items()}
+    for asset, path, pairing in zip(old, ours, pairings, strict=True):
+        if shape == "Cable" and (pairing.partner >= 0).any():
+            compare_wire(ledger, asset, path, pairing, new)
+        if shape != "Bed":
+            _missing(ledger, ledger.assets[asset.id], path, pairing)
+    for spare in spares(ours, theirs, REACHES[shape], 0.1):
+        source, line = new[spare.line], theirs[spare.line]
+        length, whole = np.ptp(line.stations[spare.vertices]), len(spare.vertices) == len(line.points)
+        onto = None if spare.onto is None else ledger.assets.get(old[spare.onto].id)
+        if onto and math.dist(onto.path[spare.at_start - 1], line.points[spare.vertices[0]]) < 2 * JOIN:
+            ledger.ids.setdefault(source.id, onto.id)
+            if length > SHORTEST_EXTENSION:
+                ledger.assets[onto.id] = _extended(onto, source, line.points[spare.vertices], spare.at_start)
+        elif whole or length > SHORTEST:
+            entered = ledger.enter(source if whole else _along(source, line.points[np.sort(spare.vertices)]))
+            if shape != "Bed" and ledger.earlier.sighting(entered) == "absent":
+                kin = [ledger.ids.get(each, "") for each in kin_of(source)]
+                _tell(ledger, "added", entered, entered.position, float(length), kin)
+
+
+def _missing(ledger: Ledger, asset: Asset, path: Path, pairing: Pairing) -> None:
+    """Take out the stretches that the survey saw through, and note those that it could not see."""
+    stations, gone = path.stations, []
+    for each in runs(pairing.partner < 0, stations, min(SHORTEST, 0.8 * path.length), STEP + 1):
+        sighting = ledger.later.sighting(asset, path.points[each])
+        middle, length = path.points[(each.start + each.stop) // 2], float(np.ptp(stations[each]))
+        if sighting != "there":
+            place = asset.position if length > 0.8 * path.length else middle
+            _tell(ledger, "removed" if sighting == "absent" else "unobserved", asset, place, length, kin_of(asset))
+        gone += [each] * (sighting == "absent")
+    if gone:
+        del ledger.assets[asset.id]
+        left = runs(~within(gone, stations), stations, SHORTEST_EXTENSION)
+        for number, each in enumerate(sorted(left, key=lambda each: each.start - each.stop)):
+            piece = _along(asset, subdivided(np.array(asset.path), STEP)[each])
+            if number:
+                piece.id, piece.name = ledger.namer.id(asset.id, piece.position), ledger.namer.name(label_of(asset))
+            ledger.assets[piece.id], ledger.homes[piece.id] = piece, ledger.homes[asset.id]
+            ledger.renewed.add(piece.id)
+
+
+def _tell(ledger: Ledger, change: str, asset: Asset, place: Floats | tuple, length: float, kin: list[str]) -> None:
+    """The wires of one catenary come and go together, under its contact wire."""
+    if entry := ledger.entry_of(kin, change):
+        entry.parts.append(asset.id)
+    else:
+        ledger.tell(change, asset, place, size=length, level_of_detection=min(SHORTEST, length), unit="m")
+
+
+def _extended(asset: Asset, source: Asset, more: Floats, at_start: bool) -> Asset:
+    known = np.array(asset.path)
+    longer = _along(asset, np.vstack([more[::-1], known] if at_start else [known, more]), asset.position)
+    supports = [*asset.points.values(), *_on(source, more).values()]
+    if supports and all(name.startswith("support ") for name in (*asset.points, *source.points)):
+        order = np.argsort(Path(np.array(longer.path)).place(np.array(supports))[0], kind="stable")
+        longer.points = {f"support {number}": supports[i] for number, i in enumerate(order, 1)}
+        longer.facts["supportCount"] = len(supports)
+    return longer
+
+
+def _along(asset: Asset, line: Floats, position: tuple | None = None) -> Asset:
+    """The same thing on another line, which overlaps its own. Each bar keeps its place beside the line."""
+    own, body = np.array(asset.path), []
+    nearest = np.nan_to_num(Path(own, max(np.linalg.norm(np.diff(own, axis=0), axis=1).max(), STEP)).place(line)[0])
+    for bar in asset.body:
+        if len(bar.axis) == len(own):
+            beside = Path(own).sample(np.array(bar.axis) - own, nearest)
+            body.append(bar.model_copy(update={"axis": points(line + beside)}))
+        else:
+            body.append(bar)
+    length = round(float(np.linalg.norm(np.diff(line, axis=0), axis=1).sum()), DECIMALS)
+    middle = line[len(line) // 2] - (own[len(own) // 2] - asset.position) * (0, 0, asset.shape != "Cable")
+    fields = {"path": points(line), "body": body, "points": _on(asset, line), "facts": asset.facts | {"length": length}}
+    return asset.model_copy(update=fields | {"position": position or point(middle)})
+
+
+def _on(asset: Asset, line: Floats) -> dict:
+    """Its named points that lie along a line."""
+    placed = Path(line).place(np.array(list(asset.points.values())).reshape(-1, 3))[0]
+    return {name: place for (name, place), at in zip(asset.points.items(), placed, strict=True) if np.isfinite(at)}

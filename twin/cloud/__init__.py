@@ -1,0 +1,1 @@
+"""Points in tiles on disk, neighbour searches, and the ground."""

@@ -1,0 +1,124 @@
+"""The ground of a whole survey: for each cell of each tile, the heights between which a point lies on it."""
+
+import math
+import mmap
+import tempfile
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.cloud.ground import EMPTY, GRID, heights
+from twin.cloud.packed import CELL, SIDE, TILE, box, tile_corner
+from twin.cloud.spill import HIGHEST
+from twin.cloud.tiles import Tiles
+from twin.runtime.compiled import kernel
+
+RIM = 16  # cells seen around a tile, so that a roof which crosses its edge has the ground beside it
+WIDE = SIDE + 2 * RIM
+HALF = WIDE * CELL / 2
+DENSITY = 50.0  # points/m²: a dozen to a cell place its ground
+COARSE = 16  # cells; the ground at this scale passes under anything less than 16 m wide, such as a wagon or a house
+THICKNESS = 0.12  # m either side of the surface: ballast, sleepers and short grass, but no rail head
+LOWEST = 0.3  # m over the coarse ground within which a cell is ground for certain
+STEP = 0.45  # m between neighbouring cells that the ground still follows: a bank of 1:1.2, but no wall or wagon
+REACH = 2  # cells; a thin scan leaves empty ones between neighbours
+FIRST_ROOM = 1 << 18  # points
+
+Bands = NDArray[np.float32]
+
+
+class Terrain:
+    """Kept in a file, so that memory does not follow the survey's length."""
+
+    def __init__(self, keys: NDArray[np.int64], descriptor: int) -> None:
+        self.keys, self._descriptor = keys, descriptor
+
+    def bands(self) -> Bands:
+        """A new mapping of (tiles, cells, 2): the lowest and the highest ground. In a cell with none, low > high."""
+        data = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) if len(self.keys) else b""
+        return np.frombuffer(data, np.float32).reshape(-1, SIDE * SIDE, 2)
+
+
+@contextmanager
+def terrain(tiles: Tiles, folder: Path, pool: Executor) -> Iterator[Terrain]:
+    with tempfile.TemporaryFile(dir=folder) as file:
+        lock = threading.Lock()
+
+        def survey(tile: int) -> None:
+            bands = _tile_bands(tiles, tile)
+            with lock:
+                file.seek(tile * bands.nbytes)
+                file.write(bands.data)
+
+        list(pool.map(survey, range(len(tiles.keys))))
+        file.flush()
+        yield Terrain(tiles.keys, file.fileno())
+
+
+def _tile_bands(tiles: Tiles, tile: int) -> Bands:
+    west, south = tile_corner(tiles.origin, tiles.keys[tile])
+    centre, room, count = (west + TILE / 2, south + TILE / 2, 0.0), FIRST_ROOM // 4, FIRST_ROOM
+    while count > room / 2:  # `box` stops short of a full array
+        room *= 4
+        points = np.empty((3, room), np.float32)
+        count = box(tiles.cloud(), centre, 0.0, (HALF, HALF, HIGHEST), DENSITY, points)
+    # `heights` has a grid of its own size. Shrinking the plan makes it work at ours.
+    points[:2, :count] *= GRID / CELL
+    bands = _surface(points, count, heights(points, count, HALF * GRID / CELL))
+    filled = np.flatnonzero(bands[:, 0] < EMPTY)
+    plan = (np.array([filled % WIDE, filled // WIDE]) + 0.5 - WIDE / 2) * GRID / COARSE
+    cells = np.vstack([plan, bands[filled, 0]]).astype(np.float32, order="C")
+    seeds = filled[np.abs(heights(cells, len(filled), WIDE / 2 * GRID / COARSE)) < LOWEST]
+    bands[~_joined(bands, seeds)] = EMPTY, -EMPTY
+    grid = bands.reshape(WIDE, WIDE, 2)
+    levels = np.where(grid[..., 0] < EMPTY, (grid[..., 0] + grid[..., 1]) / 2, EMPTY)
+    inner = grid[RIM:-RIM, RIM:-RIM]
+    limit = inner[..., 1] + STEP
+    # The surface follows each cell's low points. On a slope, the ground rises from there to its neighbours'.
+    for row, column in product(range(RIM - 1, RIM + 2), repeat=2):
+        beside = levels[row : row + SIDE, column : column + SIDE]
+        sloping = (beside > inner[..., 1]) & (beside < limit)
+        inner[sloping, 1] = beside[sloping]
+    return inner + np.array([-THICKNESS, THICKNESS], np.float32)
+
+
+@kernel
+def _surface(points: NDArray[np.float32], count: int, above: NDArray[np.float32]) -> Bands:
+    """The range of the surface in each cell, taken under its points."""
+    bands = np.full((WIDE * WIDE, 2), EMPTY)
+    for cell in range(WIDE * WIDE):
+        bands[cell, 1] = -EMPTY
+    for i in range(count):
+        column = max(min(math.floor(points[0, i] / GRID) + WIDE // 2, WIDE - 1), 0)
+        cell = max(min(math.floor(points[1, i] / GRID) + WIDE // 2, WIDE - 1), 0) * WIDE + column
+        bands[cell, 0] = min(bands[cell, 0], points[2, i] - above[i])
+        bands[cell, 1] = max(bands[cell, 1], points[2, i] - above[i])
+    return bands
+
+
+@kernel
+def _joined(bands: Bands, seeds: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """The cells that can be walked to from the seeds. Roofs, crowns and wires have a surface too, but no way up."""
+    reached, queue = np.zeros(WIDE * WIDE, np.bool_), np.empty(WIDE * WIDE, np.int64)
+    for i in range(len(seeds)):
+        reached[seeds[i]], queue[i] = True, seeds[i]
+    waiting = len(seeds)
+    while waiting:
+        waiting -= 1
+        cell = queue[waiting]
+        level = bands[cell, 0] + bands[cell, 1]
+        for row in range(max(cell // WIDE - REACH, 0), min(cell // WIDE + REACH + 1, WIDE)):
+            for column in range(max(cell % WIDE - REACH, 0), min(cell % WIDE + REACH + 1, WIDE)):
+                other = row * WIDE + column
+                if reached[other] or bands[other, 0] == EMPTY:
+                    continue
+                if abs(bands[other, 0] + bands[other, 1] - level) / 2 < STEP:
+                    reached[other], queue[waiting] = True, other
+                    waiting += 1
+    return reached

@@ -1,0 +1,126 @@
+"""A survey's points, packed and ordered by place, and the one look-up that detectors use.
+
+A point is 64 bits: x and y within its tile and z over the tile's level, on a half-millimetre grid. A tile's points are
+ordered by cell, and a cell's by a hash, so that the start of a cell is an even sample. The tiles are laid from the
+survey's own corner, so that sample depends neither on the files' order nor on where the survey lies on the map.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.runtime.compiled import kernel
+from twin.runtime.loops import first_from
+
+UNIT = 0.0005  # m; rounding to it adds 0.14 mm of noise, a tenth of the best scanners'
+TILE_BITS = 16
+CELL_BITS = 10
+TILE = UNIT * (1 << TILE_BITS)  # 32.768 m
+CELL = UNIT * (1 << CELL_BITS)  # 0.512 m
+SIDE_BITS = TILE_BITS - CELL_BITS
+SIDE = 1 << SIDE_BITS  # cells along a tile
+WITHIN = (1 << TILE_BITS) - 1
+KEY_BITS = 24  # a tile's key is its column and row, each this wide: 275,000 km either way
+SHARES = 16  # a cell can be sampled in sixteenths
+HEAD = 2 + SIDE * SIDE // 2  # words before a tile's points
+EVERY_POINT = 1e9  # a density, in points/m², that thins nothing
+
+Place = tuple[float, float, float]
+
+
+class Cloud(NamedTuple):
+    """In `words`, a tile is its level in UNITs, each cell's first point (SIDE² + 1 half words), and its points."""
+
+    origin: Place  # of the tile in column and row 0, and of heights
+    keys: NDArray[np.int64]  # of the tiles, rising
+    starts: NDArray[np.int64]  # each tile's first word
+    words: NDArray[np.int64]
+    halves: NDArray[np.uint32]  # the same memory
+
+
+@kernel
+def tile_key(column: int, row: int) -> int:
+    half = 1 << (KEY_BITS - 1)
+    return ((column + half) << KEY_BITS) + row + half
+
+
+@kernel
+def tile_corner(origin: Place, key: int) -> tuple[float, float]:
+    half = 1 << (KEY_BITS - 1)
+    return origin[0] + ((key >> KEY_BITS) - half) * TILE, origin[1] + ((key & ((1 << KEY_BITS) - 1)) - half) * TILE
+
+
+@kernel
+def tile_level(cloud: Cloud, key: int) -> float:
+    """The mean height of its points."""
+    return cloud.origin[2] + cloud.words[cloud.starts[find_key(cloud.keys, key)]] * UNIT
+
+
+@kernel
+def pack(x: int, y: int, z: int) -> int:
+    return (z << 2 * TILE_BITS) | ((y & WITHIN) << TILE_BITS) | (x & WITHIN)
+
+
+@kernel
+def cell_of(point: int) -> int:
+    return ((point >> (TILE_BITS + CELL_BITS)) & (SIDE - 1)) * SIDE + ((point >> CELL_BITS) & (SIDE - 1))
+
+
+@kernel
+def share_of(point: int) -> int:
+    return ((point * 0x2545F4914F6CDD1D) >> 60) & (SHARES - 1)
+
+
+@kernel
+def box(
+    cloud: Cloud,
+    centre: Place,
+    heading: float,
+    half: tuple[float, float, float],
+    density: float,
+    out: NDArray[np.float32],
+) -> int:
+    """Fill `out` (3, n) with the points in a box turned to `heading`, and return their count.
+
+    The rows are along, left and up from the centre. Cells denser than `density` points/m² are thinned to about that.
+    """
+    x, y, z = centre[0] - cloud.origin[0], centre[1] - cloud.origin[1], centre[2] - cloud.origin[2]
+    words, halves, start, rise = cloud.words, cloud.halves, 0, 0.0
+    cos, sin = math.cos(heading), math.sin(heading)
+    reach_x, reach_y = half[0] * abs(cos) + half[1] * abs(sin), half[0] * abs(sin) + half[1] * abs(cos)
+    margin = CELL / 2 * (abs(cos) + abs(sin))
+    count, last_key, tile = 0, -1, -1
+    for row in range(math.floor((y - reach_y) / CELL), math.floor((y + reach_y) / CELL) + 1):
+        for column in range(math.floor((x - reach_x) / CELL), math.floor((x + reach_x) / CELL) + 1):
+            dx, dy = (column + 0.5) * CELL - x, (row + 0.5) * CELL - y
+            if abs(dx * cos + dy * sin) > half[0] + margin or abs(dy * cos - dx * sin) > half[1] + margin:
+                continue
+            key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
+            if key != last_key:
+                last_key, tile = key, find_key(cloud.keys, key)
+                if tile >= 0:
+                    start = cloud.starts[tile]
+                    rise = words[start] * UNIT - z
+            if tile < 0:
+                continue
+            cell = 2 * start + 2 + (row & (SIDE - 1)) * SIDE + (column & (SIDE - 1))
+            first, last = start + HEAD + halves[cell], start + HEAD + halves[cell + 1]
+            shares = math.ceil(min(SHARES * density * CELL * CELL / max(last - first, 1), SHARES))
+            corner_x, corner_y = (column >> SIDE_BITS) * TILE - x, (row >> SIDE_BITS) * TILE - y
+            for i in range(np.uint64(first), np.uint64(min(last, first + out.shape[1] - count))):
+                point, at = words[i], np.uint64(count)  # an unsigned index is not checked for its sign
+                if share_of(point) >= shares:
+                    break
+                dx, dy = corner_x + (point & WITHIN) * UNIT, corner_y + ((point >> TILE_BITS) & WITHIN) * UNIT
+                along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, (point >> 2 * TILE_BITS) * UNIT + rise
+                out[0, at], out[1, at], out[2, at] = along, left, up
+                count += (abs(along) <= half[0]) & (abs(left) <= half[1]) & (abs(up) <= half[2])
+    return count
+
+
+@kernel
+def find_key(keys: NDArray[np.int64], key: int) -> int:
+    low = first_from(keys, key)
+    return low if low < len(keys) and keys[low] == key else -1

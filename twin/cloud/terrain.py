@@ -1,0 +1,114 @@
+"""Terrain models on a grid. Arrays in, arrays out.
+
+Grids are indexed [row, column] from their south-west corner, and hold NaN where there is no ground to be seen.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.runtime.compiled import kernel
+
+FEWEST = 5  # points in a cell: three for a plane, and two to tell its error
+STEEPEST = 1.2  # rise over run; loose ground stands at 0.7, and what is steeper than this is a wall or a crown
+ROUGH = 0.15  # m of stones, rails and grass over a cell's low point, besides its slope
+USUAL_SLOPE = 0.5  # the deviation of a slope that the points do not fix, as where they lie on one scan line
+TRIM = 3.0  # deviations from a cell's plane beyond which a point is no ground
+KEPT = 0.973  # of a normal error's variance lies within that; the mean of the rest is less sure by as much again
+FINEST = 0.0005  # m; the least deviation, as coordinates come in millimetres
+LEDGE = 0.5  # m that ground may step up at once, besides its slope
+REACH = 3.0  # m from a roof's or a crown's cell within which lower ground gives it away
+ROUNDS = 3  # of fitting and trimming
+AROUND = [(row, column) for row in range(3) for column in range(3) if (row, column) != (1, 1)]
+
+Grid = NDArray[np.float32]
+
+
+class Terrain(NamedTuple):
+    height: Grid  # at each cell's middle
+    error: Grid  # its standard deviation
+
+
+def terrain_model(xyz: NDArray, corner: tuple[float, float], shape: tuple[int, int], cell: float) -> Terrain:
+    """A plane through the lowest layer of each cell's points (3, n). Heights are float32: keep them under 1000 m.
+
+    Points off the grid are passed over. A grid that is part of a larger one is right but for a rim of `REACH`.
+    """
+    local, cells = np.empty(xyz.shape, np.float32), np.empty(xyz.shape[1], np.int32)
+    height, error = np.full((2, *shape), np.nan, np.float32)
+    starts = np.zeros(height.size + 2, np.int64)
+    _by_cell(xyz, (float(corner[0]), float(corner[1])), height.shape, float(cell), cells, starts, local)
+    _fit(local, starts[:-1], float(cell), height, error)
+    ceiling = height
+    for _ in range(math.ceil(REACH / cell)):
+        for (i, j), beside in zip(AROUND, neighbours(ceiling, np.nan), strict=True):
+            ceiling = np.fmin(ceiling, beside + STEEPEST * cell * math.hypot(i - 1, j - 1))
+    aloft = height > ceiling + LEDGE
+    height[aloft] = error[aloft] = np.nan
+    return Terrain(height, error)
+
+
+def neighbours(grid: NDArray, beyond: float) -> list[NDArray]:
+    """The grid as seen from each of a cell's eight neighbours."""
+    padded = np.full((grid.shape[0] + 2, grid.shape[1] + 2), beyond, grid.dtype)
+    padded[1:-1, 1:-1] = grid
+    return [padded[i : i + grid.shape[0], j : j + grid.shape[1]] for i, j in AROUND]
+
+
+@kernel
+def _by_cell(
+    xyz: NDArray, corner: tuple[float, float], shape: tuple, cell: float, cells: NDArray, starts: NDArray, out: NDArray
+) -> None:
+    """A counting sort into `out`, from the corner. Points with no cell are left out."""
+    for i in range(len(cells)):
+        x, y = (xyz[0, i] - corner[0]) * (1 / cell), (xyz[1, i] - corner[1]) * (1 / cell)
+        cells[i] = int(y) * shape[1] + int(x) if 0 <= x < shape[1] and 0 <= y < shape[0] else -1
+        starts[cells[i] + 2] += cells[i] >= 0
+    for i in range(2, len(starts)):
+        starts[i] += starts[i - 1]
+    for i in range(len(cells)):
+        if cells[i] >= 0:
+            place = starts[cells[i] + 1]
+            out[0, place], out[1, place], out[2, place] = xyz[0, i] - corner[0], xyz[1, i] - corner[1], xyz[2, i]
+            starts[cells[i] + 1] += 1
+
+
+@kernel
+def _fit(xyz: NDArray[np.float32], starts: NDArray[np.int64], cell: float, height: Grid, error: Grid) -> None:
+    for number in range(len(starts) - 1):
+        first, last = starts[number], starts[number + 1]
+        if last - first < FEWEST:
+            continue
+        row, column = divmod(number, height.shape[1])
+        lowest = second = third = math.inf
+        for i in range(first, last):
+            z = float(xyz[2, i])
+            lowest, second, third = min(lowest, z), min(second, max(lowest, z)), min(third, max(second, z))
+        # Strays lie under the ground, so the layer starts from the third lowest point.
+        level, east, north, band, variance = third, 0.0, 0.0, ROUGH + STEEPEST * cell, math.nan
+        for _ in range(ROUNDS):
+            n = sx = sy = sz = xx = xy = yy = xz = yz = zz = 0.0
+            for i in range(first, last):
+                x, y, z = xyz[0, i] - (column + 0.5) * cell, xyz[1, i] - (row + 0.5) * cell, xyz[2, i] - third
+                if abs(z + third - level - east * x - north * y) <= band:
+                    n, sx, sy, sz = n + 1, sx + x, sy + y, sz + z
+                    xx, xy, yy, xz, yz, zz = xx + x * x, xy + x * y, yy + y * y, xz + x * z, yz + y * z, zz + z * z
+            if n < FEWEST:
+                variance = math.nan
+                break
+            x, y, z = sx / n, sy / n, sz / n
+            xx, xy, yy, xz, yz, zz = xx - sx * x, xy - sx * y, yy - sy * y, xz - sx * z, yz - sy * z, zz - sz * z
+            scatter = FINEST**2
+            for _ in range(2):  # the noise says how far the usual slope holds the plane back, and the plane the noise
+                a, b = xx + scatter / USUAL_SLOPE**2, yy + scatter / USUAL_SLOPE**2
+                determinant = a * b - xy * xy
+                east, north = (b * xz - xy * yz) / determinant, (a * yz - xy * xz) / determinant
+                scatter = max((zz - east * xz - north * yz) / (n - 3), FINEST**2)
+                variance = scatter * (1 / n + (b * x * x - 2 * xy * x * y + a * y * y) / determinant)
+            # An error judged from few points is itself unsure: this follows Student's t at 95 % to within a tenth.
+            variance *= (1 + 1.3 / (n - 3) + 2 / (n - 3) ** 2) ** 2 / KEPT**2
+            level, band = third + z - east * x - north * y, TRIM * math.sqrt(scatter)
+        if not math.isnan(variance):
+            height[row, column], error[row, column] = level, math.sqrt(variance)

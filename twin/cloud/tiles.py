@@ -1,0 +1,200 @@
+"""Sorts a survey's points into tiles on disk, so that memory follows neither its length nor its order."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise, product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.cloud.packed import (
+    HEAD,
+    KEY_BITS,
+    SHARES,
+    SIDE,
+    TILE_BITS,
+    UNIT,
+    WITHIN,
+    Cloud,
+    Place,
+    cell_of,
+    pack,
+    share_of,
+    tile_corner,
+    tile_key,
+)
+from twin.cloud.spill import COUNT, KEY, LOW, SOUTH, START, WEST, spill
+from twin.runtime.compiled import kernel
+from twin.runtime.pool import Pool
+from twin.runtime.shared_files import Written, holds, mapped, pages, reserve, write
+from twin.scans.chunk import Chunk
+
+SPILL, TILES = "spill", "tiles"  # the files' names
+FEWEST_POINTS = 16  # a tile of 1000 m² with fewer holds strays alone, and its index would dwarf them
+BATCH_POINTS, BATCH_TILES = 500_000, 16  # of which either fills a task
+EAST = 1 << KEY_BITS  # from a tile's key to that of the next one east; the next one north is 1 on
+
+Ints = NDArray[np.int64]
+Shift = tuple[int, int, int]  # UNITs by which our tiles lie east and north of the map's, and our heights start
+Sources = list[tuple[int, Ints]]  # of one of our tiles: a quarter, and the runs of the map's tile that it is of
+
+
+class Tiles(NamedTuple):
+    """The tiled points, in a file that is laid out as `Cloud` says."""
+
+    path: Path
+    origin: Place
+    keys: Ints
+    starts: Ints
+    counts: Ints
+
+    def cloud(self) -> Cloud:
+        """A new mapping of the points. What it touches leaves memory with it, so take one per stretch of work."""
+        words = mapped(self.path)
+        return Cloud(self.origin, self.keys, self.starts, words, words.view(np.uint32))
+
+    def local(self) -> "Tiles":
+        """The same points, counted from `origin`: the very same numbers, wherever the survey lies on the map."""
+        return self._replace(origin=(0.0, 0.0, 0.0))
+
+    def batches(self) -> list[slice]:
+        return _batches(self.counts)
+
+
+@contextmanager
+def tiled(chunks: Iterable[Chunk], folder: Path, pool: Pool, *, on_the_map: bool = False) -> Iterator[Tiles]:
+    """Tile points that this thread reads, in `folder`. Nothing is left behind."""
+    with tempfile.TemporaryDirectory(".partial", ".railtwin-", folder) as name:
+        reserve(Path(name, SPILL), 0)
+        runs = spill(chunks, Path(name, SPILL), 0).runs
+        yield ordered(Path(name), runs, pool.without_journal(), on_the_map=on_the_map)[0]
+
+
+def ordered(folder: Path, runs: Ints, pool: Pool, *, on_the_map: bool = False) -> tuple[Tiles, list[Written]]:
+    """The second pass, from the folder's SPILL to its TILES. Each takes 8 bytes a point, and the first then goes.
+
+    Tiles start at the survey's least x, y and z, so each takes a quarter from four of the spill's. Those
+    `on_the_map` start at its origin.
+    """
+    spilled = _without_strays(runs)
+    first, shift = (tile_key(0, 0), (0, 0, 0)) if on_the_map or not spilled else _corner(spilled)
+    every = list(spilled.values())
+    batches = [every[some] for some in _batches(np.array([each[:, COUNT].sum() for each in every], np.int64))]
+    quarters = [row for rows in pool.map(partial(_count, folder / SPILL, shift), batches) for row in rows]
+    sources: dict[int, Sources] = defaultdict(list)
+    totals: dict[int, int] = defaultdict(int)
+    for (key, own), counts in zip(spilled.items(), quarters, strict=True):
+        for quarter in np.flatnonzero(counts).tolist():
+            ours = key - first + tile_key(0, 0) - EAST * (quarter // 2) - quarter % 2
+            sources[ours].append((quarter, own))
+            totals[ours] += int(counts[quarter])
+    keys = sorted(key for key, total in totals.items() if total >= FEWEST_POINTS)
+    sizes = np.array([totals[key] for key in keys], np.int64)
+    starts = pages(HEAD + sizes)
+    west, south, low = (UNIT * each for each in shift)
+    tiles = Tiles(
+        folder / TILES, (*tile_corner((west, south, low), first), low), np.array(keys, np.int64), starts[:-1], sizes
+    )
+    reserve(tiles.path, int(starts[-1]))
+    jobs = [(some.start, [sources[key] for key in keys[some]]) for some in tiles.batches()]
+    done = pool.kept("ordering", partial(_put, tiles, shift), jobs, partial(holds, tiles.path))
+    written = [each for batch in done for each in batch]
+    (folder / SPILL).unlink()
+    return tiles, written
+
+
+def _batches(counts: Ints) -> list[slice]:
+    """Tiles in runs that are each worth a task."""
+    shares = np.cumsum(np.maximum(counts, BATCH_POINTS // BATCH_TILES)) // BATCH_POINTS
+    ends = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]
+    return [slice(first, last) for first, last in pairwise(ends) if last > first]
+
+
+def _without_strays(runs: Ints) -> dict[int, Ints]:
+    """The runs by key, but for tiles that hold next to nothing, and have no fuller one beside them."""
+    runs = runs[np.argsort(runs[:, KEY], kind="stable")]
+    keys, firsts = np.unique(runs[:, KEY], return_index=True)
+    spilled = dict(zip(keys.tolist(), np.split(runs, firsts[1:]), strict=False))
+    full = [key for key, own in spilled.items() if own[:, COUNT].sum() >= FEWEST_POINTS]
+    near = {key + east + north for key, east, north in product(full, (-EAST, 0, EAST), (-1, 0, 1))}
+    return {key: own for key, own in spilled.items() if key in near}
+
+
+def _corner(spilled: dict[int, Ints]) -> tuple[int, Shift]:
+    """The map's tile that holds the least x and the least y, and where in it."""
+    west = min((key // EAST, int(own[:, WEST].min())) for key, own in spilled.items())
+    south = min((key % EAST, int(own[:, SOUTH].min())) for key, own in spilled.items())
+    return west[0] * EAST + south[0], (west[1], south[1], min(int(own[:, LOW].min()) for own in spilled.values()))
+
+
+def _count(path: Path, shift: Shift, batch: list[Ints]) -> list[Ints]:
+    return [_in_quarters(mapped(path), runs, shift) for runs in batch]
+
+
+def _put(tiles: Tiles, shift: Shift, job: tuple[int, list[Sources]]) -> list[Written]:
+    written = []
+    for tile, sources in enumerate(job[1], job[0]):
+        points, count = np.empty(tiles.counts[tile], np.int64), 0
+        for quarter, runs in sources:
+            count = _take(mapped(tiles.path.with_name(SPILL)), runs, shift, quarter, points, count)
+        words = np.empty(HEAD + count, np.int64)
+        _order(points[:count], words, words.view(np.uint32))
+        written.append(write(tiles.path, int(tiles.starts[tile]), words))
+    return written
+
+
+@kernel
+def _quarter(point: int, shift: Shift) -> int:
+    return 2 * ((point & WITHIN) < shift[0]) + (((point >> TILE_BITS) & WITHIN) < shift[1])
+
+
+@kernel
+def _in_quarters(spilled: Ints, runs: Ints, shift: Shift) -> Ints:
+    counts = np.zeros(4, np.int64)
+    for run in range(len(runs)):
+        south = west = both = 0  # plain sums run as vectors
+        for i in range(np.uint64(runs[run, START]), np.uint64(runs[run, START] + runs[run, COUNT])):
+            quarter = _quarter(spilled[i], shift)
+            south, west, both = south + (quarter == 1), west + (quarter == 2), both + (quarter == 3)
+        counts[0] += runs[run, COUNT] - south - west - both
+        counts[1], counts[2], counts[3] = counts[1] + south, counts[2] + west, counts[3] + both
+    return counts
+
+
+@kernel
+def _take(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, count: int) -> int:
+    """Add a quarter's points to `out`, as they lie in our tile."""
+    for run in range(len(runs)):
+        for i in range(np.uint64(runs[run, START]), np.uint64(runs[run, START] + runs[run, COUNT])):
+            point = spilled[i]
+            if _quarter(point, shift) == quarter and count < len(out):
+                x, y, z = point - shift[0], (point >> TILE_BITS) - shift[1], (point >> 2 * TILE_BITS) - shift[2]
+                out[np.uint64(count)] = pack(x, y, z)
+                count += 1
+    return count
+
+
+@kernel
+def _order(points: Ints, words: Ints, halves: NDArray[np.uint32]) -> None:
+    """Lay a tile out in `words`, by a counting sort on cell and share."""
+    level = 0
+    for point in points:
+        level += point >> 2 * TILE_BITS
+    words[0] = level = level // len(points)
+    places = np.zeros((SIDE * SIDE + 1) * SHARES + 1, np.uint32)  # a cell more, to fill the index's last word
+    for point in points:
+        places[np.uint64(cell_of(point) * SHARES + share_of(point - (level << 2 * TILE_BITS)) + 1)] += 1
+    for i in range(1, len(places)):
+        places[i] += places[i - 1]
+    for cell in range(SIDE * SIDE + 2):
+        halves[2 + cell] = places[cell * SHARES]
+    for point in points:
+        point -= level << 2 * TILE_BITS
+        slot = np.uint64(cell_of(point) * SHARES + share_of(point))
+        words[np.uint64(HEAD + places[slot])] = point
+        places[slot] += 1

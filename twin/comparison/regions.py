@@ -1,0 +1,172 @@
+"""Changed cells grouped into regions, each added, removed or moved, with area and volume. Arrays in, arrays out."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.cloud.terrain import neighbours
+from twin.comparison.states import CHANGED, UNKNOWN, Change
+from twin.runtime.compiled import kernel
+
+MAJORITY = 0.6  # of a cell's points that must have changed the same way; noise changes one in forty
+FEWEST_CELLS = 8  # in a region's outline: one point in twenty is significant by chance, in clumps a cell wide
+CLEAR = 2.0  # times its level of detection that a cell has changed, to count in full towards that size
+FAINT = 0.125  # what a cell counts that is only just significant: chance gives many such, and rarely a clear one
+THIN = 0.1  # m; an even change thinner than this is a surface that moved, not a layer that was laid or dug
+EVEN = 0.35  # the most that such a change's deviation is of its mean
+ALIKE = 2.0  # the most that a loss and a gain differ in volume or area, as a factor, to be one thing that moved
+NEAR = 1.0  # the widest gap between them, in sizes of the smaller
+
+Floats = NDArray[np.float64]
+
+
+class Cells(NamedTuple):
+    """Changed cubes or squares of one size."""
+
+    index: NDArray[np.int64]  # type: ignore[assignment]  # (n, 3); those that touch, if by a corner, are neighbours
+    position: Floats  # (n, 3)
+    distance: Floats
+    lod: Floats
+
+
+@dataclass(frozen=True)
+class Region:
+    kind: Literal["added", "removed", "moved"]
+    position: Floats  # its middle, weighted by change
+    low: Floats  # the corners of its box
+    high: Floats
+    area: float  # m²
+    volume: float  # m³, never negative
+    distance: float  # m, the mean; positive where the surface rose or came forward
+    peak: float  # m, in the cell of most change
+    members: NDArray[np.intp]  # its cells, as positions in `Cells`
+    shift: Floats | None = None  # from a loss to the gain that it became
+
+
+def changed_cells(xyz: NDArray, change: Change, cell: float, origin: tuple[float, float, float]) -> Cells:
+    """The cubes in which most of the known points (3, n, from `origin`) changed the same way."""
+    state, start = change.state(), np.floor(np.array(origin) / cell)
+    index = np.floor((xyz + (origin - start * cell).astype(np.float32)[:, None]) / np.float32(cell)).astype(np.int64)
+    keys = (index[0] << 42) + (index[1] << 21) + index[2]
+    changed = np.flatnonzero(state == CHANGED)
+    cubes, first, group = np.unique(2 * keys[changed] + (change.distance[changed] > 0), True, True)
+    known = np.sort(keys[state != UNKNOWN])
+    counts = np.bincount(group)
+    kept = counts >= MAJORITY * (known.searchsorted(cubes >> 1, "right") - known.searchsorted(cubes >> 1))
+    x, y, z, distance, lod = ((np.bincount(group, row[changed]) / counts)[kept] for row in (*xyz, *change))
+    return Cells(index.T[changed[first[kept]]] + start.astype(np.int64), np.c_[x, y, z] + origin, distance, lod)
+
+
+def skirted(labels: NDArray[np.int64], change: Change) -> NDArray[np.int64]:
+    """Labels (0 for none) spread to the known cells beside them."""
+    return np.where((labels == 0) & ~np.isnan(change.lod), np.maximum.reduce(neighbours(labels, 0)), labels)
+
+
+def group(cells: Cells, cell: float, fewest: float = FEWEST_CELLS) -> list[Region]:
+    """Neighbours that changed the same way, where they are too many or too clear for chance."""
+    if not len(cells.distance):
+        return []
+    labels = _components(cells)
+    weights = np.interp(np.abs(cells.distance) / cells.lod, (1, CLEAR), (FAINT, 1))
+    large = np.flatnonzero(np.bincount(labels, weights)[labels] >= fewest)
+    order = large[np.argsort(labels[large], kind="stable")]
+    parts = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
+    return [region for members in parts if (region := _region(cells, members, weights[members], cell, fewest))]
+
+
+def pair_moved(regions: list[Region]) -> list[Region]:
+    """A loss and a gain of like volume beside each other become one region that moved. Largest first."""
+    regions = sorted(regions, key=lambda region: -region.volume)
+    lows, highs = (np.array([getattr(each, name) for each in regions]) for name in ("low", "high"))
+    volumes, kinds = np.array([each.volume for each in regions]), np.array([each.kind for each in regions])
+    areas = np.array([each.area for each in regions])
+    taken, paired = np.zeros(len(regions), bool), []
+    for i, one in enumerate(regions):
+        if taken[i]:
+            continue
+        taken[i] = True
+        gaps = np.linalg.norm(np.maximum(np.maximum(lows - one.high, one.low - highs), 0), axis=1)
+        sizes = np.minimum(np.linalg.norm(highs - lows, axis=1), np.linalg.norm(one.high - one.low))
+        fits = ~taken & (kinds != one.kind) & (kinds != "moved") & (volumes * ALIKE >= one.volume)
+        fits &= (gaps <= NEAR * sizes) & (areas * ALIKE >= one.area) & (areas <= one.area * ALIKE)
+        if one.kind == "moved" or not fits.any():
+            paired.append(one)
+            continue
+        j = int(np.where(fits, gaps, np.inf).argmin())
+        taken[j] = True
+        paired.append(_moved(*sorted((one, regions[j]), key=lambda region: region.distance)))
+    return sorted(paired, key=lambda region: -region.volume)
+
+
+def _moved(loss: Region, gain: Region) -> Region:
+    area = loss.area + gain.area
+    return Region(
+        "moved",
+        loss.position,
+        np.minimum(loss.low, gain.low),
+        np.maximum(loss.high, gain.high),
+        area,
+        (loss.volume + gain.volume) / 2,
+        (loss.distance * loss.area + gain.distance * gain.area) / area,
+        max(loss.peak, gain.peak, key=abs),
+        np.r_[loss.members, gain.members],
+        gain.position - loss.position,
+    )
+
+
+def _region(cells: Cells, members: NDArray[np.intp], weights: Floats, cell: float, fewest: float) -> Region | None:
+    """Measured as seen along the axis that it faces most, so that a surface which straddles cubes counts once."""
+    index, position, distance = cells.index[members], cells.position[members], cells.distance[members]
+    facing = np.abs(np.linalg.eigh(np.cov(position.T, bias=True))[1][:, 0]) if np.ptp(index[:, 2]) else np.eye(3)[2]
+    one, other = np.delete(index - index.min(axis=0), facing.argmax(), axis=1).T
+    _, column, counts = np.unique(one << 32 | other, return_inverse=True, return_counts=True)
+    if (weights / counts[column]).sum() < fewest:
+        return None
+    area = len(counts) * cell * cell / float(facing.max())
+    mean = float(np.average(distance, weights=1 / counts[column]))
+    even = abs(mean) < THIN and distance.std() < EVEN * abs(mean)
+    return Region(
+        "moved" if even else "added" if mean > 0 else "removed",
+        np.average(position, axis=0, weights=np.abs(distance)),
+        position.min(axis=0),
+        position.max(axis=0),
+        area,
+        area * abs(mean),
+        mean,
+        float(distance[np.abs(distance).argmax()]),
+        members,
+    )
+
+
+def _components(cells: Cells) -> NDArray[np.int64]:
+    keys, strides = (cells.distance > 0).astype(np.int64), np.zeros(0, np.int64)
+    for axis in cells.index.T:  # gaps are closed up to one cell, so that keys stay small however far apart cells lie
+        values, inverse = np.unique(axis, return_inverse=True)
+        ranks = np.cumsum(np.minimum(np.diff(values, prepend=values[0] - 1), 2))
+        keys, strides = keys * (ranks[-1] + 2) + ranks[inverse], np.r_[strides * (ranks[-1] + 2), 1]
+    keys, inverse = np.unique(keys, return_inverse=True)
+    steps, roots = np.array(list(product((-1, 0, 1), repeat=3))) @ strides, np.arange(len(keys))
+    _join(keys, steps[steps > 0], roots)
+    return roots[inverse]
+
+
+@kernel
+def _join(keys: NDArray[np.int64], steps: NDArray[np.int64], roots: NDArray[np.int64]) -> None:
+    """Union and find, over rising keys. A root is the first of its set."""
+    for step in steps:
+        j = 0
+        for i in range(len(keys)):
+            while j < len(keys) - 1 and keys[j] < keys[i] + step:
+                j += 1
+            one, other = i, j if keys[j] == keys[i] + step else i
+            while roots[one] != roots[other]:
+                if roots[one] < roots[other]:
+                    one, other = other, one
+                above = roots[one]
+                roots[one] = roots[other]
+                one = above
+    for i in range(len(keys)):
+        roots[i] = roots[roots[i]]

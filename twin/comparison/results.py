@@ -1,0 +1,88 @@
+"""What the blocks of a comparison found, gathered: each point's result on disk, and the little else in memory."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.cloud.neighbours.results import Numbers, Results
+from twin.cloud.neighbours.store import Block
+from twin.comparison.clouds import Cloud
+from twin.comparison.geotiff import Raster
+from twin.comparison.ground import with_ground_volumes
+from twin.comparison.methods import Job
+from twin.comparison.outputs import UNMEASURED, rows_of
+from twin.comparison.picture import sampled
+from twin.comparison.regions import Cells, Region, group, pair_moved
+from twin.comparison.states import STATES, UNKNOWN, Change
+from twin.comparison.summary import DECIMALS
+from twin.comparison.volumes import Volumes, cut_and_fill
+from twin.runtime.pool import Pool
+from twin.runtime.progress import Progress, counted
+
+
+class Found(NamedTuple):
+    """In one block."""
+
+    counts: NDArray[np.int64]
+    drawn: NDArray[np.float64]
+    cells: list[Cells]
+    ground: tuple[NDArray[np.int64], NDArray[np.float32], Volumes] | None  # its first cell, and its change
+
+
+class Findings:
+    def __init__(self, folder: Path, raster: IO[bytes]) -> None:
+        self.results, self.raster = Results(folder, "changes", UNMEASURED), Raster(raster)
+        self.counts = np.zeros(len(STATES), np.int64)
+        self.drawn: list[NDArray[np.float64]] = []
+        self._cells: list[Cells] = []
+        self._unpaired: list[Region] = []
+        self._volumes: list[Volumes] = []
+
+    def gather(self, job: Job, blocks: list[Block], pool: Pool, progress: Progress) -> None:
+        found = self.results.find(partial(_measure, job), blocks, pool)
+        for counts, drawn, cells, ground in counted(found, len(blocks), "Measuring", progress):
+            self.counts += counts
+            self.drawn.append(drawn)
+            self._cells += cells
+            if ground:
+                self.raster.put(*ground[:2])
+                self._volumes.append(ground[2])
+        self.counts[UNKNOWN] += job.cores.store.total - self.counts.sum()
+
+    def regions(self, job: Job, blocks: list[Block], pool: Pool) -> list[Region]:
+        cells, side = Cells(*map(np.concatenate, zip(*self._cells, strict=True))), job.settings.cell
+        regions = group(cells, side)
+        if job.method == "visibility":  # its distances are gaps, not thicknesses
+            regions = [replace(region, volume=len(region.members) * side**3) for region in regions]
+        if isinstance(job.second, Cloud):
+            regions = with_ground_volumes(regions, cells, (job.first, job.second), blocks, job.settings, pool)
+        self._unpaired = regions
+        return pair_moved(regions)
+
+    def volumes(self) -> dict[str, float]:
+        """Cut and fill are the regions', as cells that changed by chance would add to both with the survey's size."""
+        cut, fill = ([each for each in self._unpaired if each.distance * sign > 0] for sign in (-1, 1))
+        volumes = {
+            "cut": sum(each.volume for each in cut),
+            "fill": sum(each.volume for each in fill),
+            "cut_area": sum(each.area for each in cut),
+            "fill_area": sum(each.area for each in fill),
+            "cut_in_all_cells": sum(each.cut for each in self._volumes),
+            "fill_in_all_cells": sum(each.fill for each in self._volumes),
+        }
+        return {name: round(float(value), DECIMALS) for name, value in volumes.items()}
+
+
+def _measure(job: Job, block: Block) -> tuple[Numbers, NDArray, Found]:
+    cores, numbers, change, cells, ground = job.measure(block)
+    change, terrain = change.rounded(), None
+    if ground:
+        mine = Change(*(grid[ground.mine] for grid in ground.change))
+        terrain = ground.start + ground.mine[0].start, mine.distance, cut_and_fill(mine, job.settings.cell)
+    counts = np.bincount(change.state(), minlength=len(STATES))
+    drawn = sampled(cores, change, block, job.cores.store.total)
+    return numbers, rows_of(change, job.signed), Found(counts, drawn, cells, terrain)

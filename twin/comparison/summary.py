@@ -1,0 +1,85 @@
+"""What a comparison found, as written to its JSON file. Lengths are in metres."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel
+
+from twin.comparison import regions
+
+DECIMALS = 4
+SHOWN = 10  # regions on a terminal, the largest
+Point = tuple[float, float, float]
+
+
+class Region(BaseModel):
+    number: int  # as in the picture
+    kind: Literal["added", "removed", "moved"]
+    position: Point
+    low: Point
+    high: Point
+    area: float
+    volume: float
+    distance: float
+    peak: float
+    shift: Point | None
+
+
+class Registration(BaseModel):
+    """B was moved to `rotation @ (p - centre) + centre + shift`."""
+
+    rotation: tuple[Point, Point, Point]
+    shift: Point
+    centre: Point
+    error: float
+    stable: float
+    free: int
+
+
+class Comparison(BaseModel):
+    made_by: str
+    method: str
+    a: list[str]
+    b: list[str]
+    core: list[str] | None
+    crs: str | None
+    settings: dict[str, float | tuple[float, ...]]
+    points: dict[str, int]  # in all, and in each state
+    coverage: float  # the share of the points whose state is known
+    outliers: tuple[int, ...] | None  # removed from each cloud
+    registration: Registration | None
+    volumes: dict[str, float] | None  # cut and fill, of a difference of terrain models
+    regions: list[Region]
+
+    def text(self) -> str:
+        """A few lines for a terminal."""
+        from twin.runtime.text_table import table
+
+        total = self.points["total"]
+        shares = ", ".join(f"{self.points[name] / total:.1%} {name}" for name in ("unchanged", "changed", "unknown"))
+        lines = [f"{self.method} at {total:,} points: {shares}"]
+        if self.registration:
+            x, y, z = (1000 * each for each in self.registration.shift)
+            lines.append(f"Registered: B moved by ({x:.1f}, {y:.1f}, {z:.1f}) mm at its middle")
+        if self.volumes:
+            lines.append(f"Cut {self.volumes['cut']:.2f} m³, fill {self.volumes['fill']:.2f} m³")
+        lines.append(f"Regions: {len(self.regions) or 'none'}")
+        rows = [
+            [str(each.number), each.kind, *(f"{value:.2f}" for value in (*each.position, each.area, each.volume))]
+            for each in self.regions[:SHOWN]
+        ]
+        if rows:
+            lines += ["", table(["region", "kind", "x", "y", "z", "area m²", "volume m³"], rows).rstrip()]
+        return "\n".join(lines)
+
+
+def rounded(values: ArrayLike) -> float | list:
+    return (np.round(np.asarray(values, float), DECIMALS) + 0.0).tolist()
+
+
+def described(number: int, region: regions.Region) -> Region:
+    measures = ("position", "low", "high", "area", "volume", "distance", "peak")
+    shift = None if region.shift is None else rounded(region.shift)
+    values = {name: rounded(getattr(region, name)) for name in measures}
+    return Region.model_validate({"number": number, "kind": region.kind, "shift": shift} | values)

@@ -1,0 +1,75 @@
+"""Where one track leaves, or passes across, another."""
+
+import math
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from twin.geometry.track_frame import Path
+
+TOUCHING = 0.03  # m; a branch's end lies on its parent, as it was laid against it
+TANGENT = 0.03  # rad between a branch's first metre and its parent: a tramway's sharpest turnout gives 0.02
+LEVEL = 0.3  # m; tracks that cross with less between their heights do so on the level
+
+
+class Fork(NamedTuple):
+    branch: int
+    at_start: bool  # of the branch
+    parent: int
+    station: float  # of the toe, on the parent
+    onwards: bool  # whether the branch leaves towards the parent's rising stations
+
+
+class Intersection(NamedTuple):
+    tracks: tuple[int, int]
+    stations: tuple[float, float]
+    rise: float  # of the second over the first
+
+    @property
+    def level(self) -> bool:
+        return abs(self.rise) < LEVEL
+
+
+class Meetings(NamedTuple):
+    """They hold for the same paths wherever those are moved to."""
+
+    forks: list[Fork]
+    intersections: list[Intersection]
+
+
+def find_meetings(paths: list[Path]) -> Meetings:
+    return Meetings(_forks(paths), _intersections(paths))
+
+
+def _forks(paths: list[Path]) -> list[Fork]:
+    forks = []
+    for i, branch in enumerate(paths):
+        for at_start in (True, False):
+            end, heading = (0, branch.headings[0]) if at_start else (-1, branch.headings[-1] + math.pi)
+            candidates = []
+            for j, parent in enumerate(paths):
+                if j != i and parent.near(branch):
+                    stations, offsets, rises = parent.place(branch.points[[end]])
+                    turn = heading - parent.sample(parent.headings, stations)[0]
+                    if abs(offsets[0]) < TOUCHING and abs(rises[0]) < LEVEL and abs(math.sin(turn)) < TANGENT:
+                        candidates.append(Fork(i, at_start, j, float(stations[0]), math.cos(turn) > 0))
+            # Both branches of a three-way turnout leave the through track, not each other.
+            longest = max(
+                candidates, key=lambda fork: min(fork.station, paths[fork.parent].length - fork.station), default=None
+            )
+            if longest:
+                forks.append(longest)
+    return forks
+
+
+def _intersections(paths: list[Path]) -> list[Intersection]:
+    in_plan = [Path(path.points, levels_apart=np.inf) for path in paths]
+    found = []
+    for i, j in combinations(range(len(paths)), 2):
+        for stations in in_plan[i].crossings(in_plan[j]) if paths[i].near(paths[j]) else []:
+            low, high = (
+                paths[k].sample(paths[k].points[:, 2], np.array(s)) for k, s in zip((i, j), stations, strict=True)
+            )
+            found.append(Intersection((i, j), stations, float(high - low)))
+    return found

@@ -1,0 +1,99 @@
+"""The network as nodes and edges, and which edge leads to which."""
+
+import math
+from collections import defaultdict
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ontology.findings import asset_id, track_key
+from ontology.model import Assets, Edge, Link, Node, Topology
+from twin.detect.network.junctions import fork_key, intersection_key
+from twin.detect.network.meetings import Fork, Meetings
+from twin.geometry.track_frame import Path
+
+SAME_NODE = 1.0  # m along a track within which toes are one place, as in a three-way turnout
+
+
+class Arm(NamedTuple):
+    """An edge's end at a node."""
+
+    edge: str
+    at_start: bool
+    track: int
+
+
+def build_topology(twin_id: str, paths: list[Path], meetings: Meetings, assets: Assets) -> Topology:
+    """Tracks are cut at toes and diamonds. A train keeps to its track there, or takes a branch from before the toe."""
+    forks = meetings.forks
+    cuts, same = _cuts(paths, meetings)
+    owners: dict[str, str | None] = {each.id: each.id for each in (*assets.switches, *assets.crossings)}
+    owners |= {
+        asset_id(twin_id, fork_key(f)): _slip_of(f, paths, assets)
+        for f in forks
+        if asset_id(twin_id, fork_key(f)) not in owners
+    }
+    nodes: dict[str, Node] = {}
+    arms: dict[str, list[Arm]] = defaultdict(list)
+    edges = []
+    for i, path in enumerate(paths):
+        for station, key in cuts[i]:
+            x, y, z = path.beside(np.array([station]), 0.0)[0].round(4).tolist()
+            owner = owners.get(asset_id(twin_id, key))
+            nodes.setdefault(key, Node(id=asset_id(twin_id, f"node: {key}"), position=(x, y, z), asset=owner))
+        for number, ((first, start), (last, end)) in enumerate(pairwise(cuts[i]), 1):
+            edge = Edge(
+                id=asset_id(twin_id, f"edge {number} of {track_key(i)}"),
+                track=assets.tracks[i].id,
+                start=nodes[start].id,
+                end=nodes[end].id,
+                start_station=round(first, 3),
+                end_station=round(last, 3),
+            )
+            edges.append(edge)
+            arms[start].append(Arm(edge.id, True, i))
+            arms[end].append(Arm(edge.id, False, i))
+    # A branch that leaves onwards is entered from the parent's edge that ends at the toe.
+    entries = {(same[fork_key(fork)], fork.branch, fork.parent, not fork.onwards) for fork in forks}
+    links = [
+        Link(
+            node=nodes[key].id,
+            edges=(one.edge, other.edge),
+            at_start=(one.at_start, other.at_start),
+            navigable=one.track == other.track
+            or any((key, a.track, b.track, b.at_start) in entries for a, b in ((one, other), (other, one))),
+        )
+        for key, meeting in arms.items()
+        for one, other in combinations(meeting, 2)
+    ]
+    return Topology(nodes=list(nodes.values()), edges=edges, links=links)
+
+
+def _cuts(paths: list[Path], meetings: Meetings) -> tuple[list[list[tuple[float, str]]], dict[str, str]]:
+    """Each track's nodes from end to end, as station and key; and the key of the node at each toe and diamond."""
+    stops: list[list[tuple[float, str]]] = [[] for _ in paths]
+    for fork in meetings.forks:
+        stops[fork.parent].append((fork.station, fork_key(fork)))
+    for each in meetings.intersections:
+        for track, station in zip(each.tracks, each.stations, strict=True) if each.level else ():
+            stops[track].append((station, intersection_key(each)))
+    same = {key: key for track_stops in stops for _, key in track_stops}
+    for track_stops in stops:
+        for (before, first), (after, second) in pairwise(sorted(track_stops)):
+            if after - before < SAME_NODE:
+                same[second] = same[first]
+    toes = {(fork.branch, fork.at_start): same[fork_key(fork)] for fork in meetings.forks}
+    cuts = []
+    for i, path in enumerate(paths):
+        inner = {same[key]: station for station, key in sorted(stops[i])}
+        start, end = toes.get((i, True), f"start of {track_key(i)}"), toes.get((i, False), f"end of {track_key(i)}")
+        cuts.append([(0.0, start), *((station, key) for key, station in inner.items()), (path.length, end)])
+    return cuts, same
+
+
+def _slip_of(fork: Fork, paths: list[Path], assets: Assets) -> str | None:
+    """The crossing that a fork which is no switch belongs to."""
+    curve = paths[fork.branch]
+    middle = curve.points[len(curve.points) // 2]
+    return next((each.id for each in assets.crossings if math.dist(each.position, middle) < curve.length / 2), None)

@@ -1,0 +1,126 @@
+"""How many points each slice of a strip has in each zone of the track's cross-section."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.detect.structures.strip import STEP, Points, Strip
+from twin.geometry.series import moving_sum, runs
+from twin.geometry.track_frame import Floats
+from twin.runtime.compiled import kernel
+
+CLEAR_OF_RAILS = 0.15  # m inside the gauge faces, past flangeways and fastenings
+FLUSH = 0.06  # m from the rail tops; sleepers lie at least 0.13 m lower
+BED_DEPTH = 0.6  # m below the rail tops
+LEDGE_TOP = 1.25, 2.25  # m out from the gauge face: past any platform's edge, and within the narrowest platform
+LEDGE_HEIGHTS = 0.1, 1.5  # m; tram stops start at 0.15 m, and the highest platforms reach 1.3 m
+VEHICLE_SIDE, BELOW_PLATFORMS = 1.0, 0.75  # m out from the gauge face that a vehicle reaches, high up and low down
+FLOOR, WAIST, ROOF = 0.45, 2.7, 4.9  # m: above weeds, below any tunnel's crown, and above any vehicle in Europe
+BANDS, BAND = 6, 0.5  # that divide the space over a track, and their width in m
+HIGHEST = 20.0  # m above the rails that is searched
+ENOUGH = 12  # points on the bed that tell one surface from another
+SOMETHING = 3  # points that are more than strays
+# Points on the bed's emptier half, per point on a vehicle's sides and on its roof. A scanner sees under a side, and
+# not through a roof.
+HIDDEN = 0.2, 0.01
+
+Counts = NDArray[np.int32]
+
+
+@dataclass(eq=False)
+class Census:
+    """Each is (zones, slices). Pairs are right, then left. Zones lie in the canted frame."""
+
+    flush: Counts  # between the rails and level with them
+    sunken: Counts  # between the rails and lower
+    raised: Counts  # where a platform's top would be
+    open: Counts  # under that
+    body: Counts  # where a vehicle's sides would be: low down, then high up
+    roof: Counts  # where its roof would be, by band
+    overhead: Counts  # above that
+
+    @classmethod
+    def of(cls, counts: Counts) -> "Census":
+        return cls(*np.split(counts, [2, 4, 6, 8, 10, 10 + BANDS]))
+
+    @cached_property
+    def bed(self) -> Counts:
+        return self.flush + self.sunken
+
+    @cached_property
+    def blur(self) -> int:
+        """The slices on either side that must be pooled for a thin scan to show anything."""
+        counts = self.bed.sum(0)
+        return int(ENOUGH / np.median(counts[counts > 0]) / 2 + 0.5) if counts.any() else 0
+
+    @cached_property
+    def shown(self) -> tuple[float, float]:
+        """The first and the last station at which the bed has points."""
+        seen = self.bed.sum(0) > 0
+        return float(STEP * seen.argmax()), float(STEP * (len(seen) - seen[::-1].argmax()))
+
+    @cached_property
+    def paved(self) -> NDArray[np.bool_]:
+        """The slices in which the track is filled to the level of its rails."""
+        return self.pooled(self.flush.sum(0)) > self.pooled(self.sunken.sum(0))
+
+    @cached_property
+    def taken(self) -> NDArray[np.bool_]:
+        """The slices in which something hides the bed. A tunnel's lining may come as close, and hides nothing."""
+        sides, roof = self.pooled(self.body.sum(0)), self.pooled(self.roof.sum(0))
+        return (sides + roof >= SOMETHING) & (self.pooled(self.bed).min(0) < HIDDEN[0] * sides + HIDDEN[1] * roof)
+
+    def pooled(self, counts: Counts, least: int = 0) -> Floats:
+        return moving_sum(counts, max(self.blur, least))
+
+
+def count_zones(strip: Strip, points: Points, first: int, last: int) -> Counts:
+    """For the slices from `first` to before `last`, whose points these are."""
+    half = strip.half_gauge
+    inner, (near, far) = half - CLEAR_OF_RAILS, np.add(half, LEDGE_TOP)
+    halves, ledges = [(-inner, 0), (0, inner)], [(-far, -near), (near, far)]
+    low, high = half + BELOW_PLATFORMS, half + VEHICLE_SIDE
+    bands = BAND * (np.arange(BANDS) - BANDS / 2)
+    zones = [
+        *((*side, -FLUSH, FLUSH) for side in halves),
+        *((*side, -BED_DEPTH, -FLUSH) for side in halves),
+        *((*side, *LEDGE_HEIGHTS) for side in ledges),
+        *((*side, -LEDGE_HEIGHTS[1], LEDGE_HEIGHTS[0]) for side in ledges),
+        (-low, low, FLOOR, LEDGE_HEIGHTS[1]),
+        (-high, high, LEDGE_HEIGHTS[1], WAIST),
+        *((edge, edge + BAND, WAIST, ROOF) for edge in bands),
+        *((edge, edge + BAND, ROOF, HIGHEST) for edge in bands),
+    ]
+    counts = np.zeros((last - first, len(zones)), np.int32)
+    _count(points, strip.roll[first:last], np.array(zones, np.float32).T.copy(), far, counts)
+    return counts.T
+
+
+def spans(yes: NDArray[np.bool_], no: NDArray[np.bool_], gap: float, hidden: float, shortest: float) -> Floats:
+    """(n, 2): the stations of the runs of `yes`, carried over `gap` m of `no` and `hidden` m in all."""
+    found = runs(yes)
+    if len(found):
+        against, ends, starts = np.r_[0, np.cumsum(no)], found[:-1, 1], found[1:, 0]
+        parted = ((against[starts] - against[ends]) * STEP > gap) | ((starts - ends) * STEP > hidden)
+        found = np.column_stack([found[np.r_[True, parted], 0], found[np.r_[parted, True], 1]])
+    return STEP * found[STEP * (found[:, 1] - found[:, 0]) >= shortest].astype(float)
+
+
+def slices(start: float, end: float) -> slice:
+    return slice(max(round(start / STEP), 0), max(round(end / STEP), 0))
+
+
+@kernel
+def _count(points: Points, roll: Floats, zones: NDArray[np.float32], reach: float, counts: Counts) -> None:
+    for i in range(points.shape[1]):
+        row = min(math.floor(points[0, i] / STEP), len(counts) - 1)
+        left = np.float32(points[1, i] + points[2, i] * roll[row])
+        if abs(left) < reach:
+            up = np.float32(points[2, i] - points[1, i] * roll[row])
+            for k in range(zones.shape[1]):
+                counts[row, k] += (
+                    (zones[0, k] <= left) & (left < zones[1, k]) & (zones[2, k] <= up) & (up < zones[3, k])
+                )

@@ -1,0 +1,1 @@
+"""Finds rails in the points, follows them into tracks, and measures those."""

@@ -1,0 +1,87 @@
+"""From tiled points to measured tracks."""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from twin.cloud.tiles import Tiles
+from twin.detect.tracks import tracker
+from twin.detect.tracks.branches import to_toes, trace_to_toe, track_to_toe
+from twin.detect.tracks.joins import bridge_gaps
+from twin.detect.tracks.leads import relaid
+from twin.detect.tracks.measured import MeasuredTrack, clearances, head_width, measure
+from twin.detect.tracks.rail_fit import Rails, fit_rails
+from twin.detect.tracks.reference_line import BEYOND, Guide
+from twin.detect.tracks.routes import cross_diamonds, straighten_routes
+from twin.detect.tracks.seeds import SEED, tile_seeds
+from twin.detect.tracks.selection import choose
+from twin.detect.tracks.slips import find_slips
+from twin.detect.tracks.smoother import STEP
+from twin.detect.tracks.traces import SAME_PLACE, trace_all, without_doubles
+from twin.detect.tracks.validation import keep_rails
+from twin.geometry.track_frame import Floats, Path
+from twin.runtime.pool import Pool
+from twin.runtime.progress import Progress, counted
+
+STRETCH = 1000  # stations fitted at a time; noise and memory are then local
+MARGIN = 40  # stations by which stretches overlap, so that none has a loose end
+
+
+def find_tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
+    return pool.once("tracks", partial(_tracks, tiles, pool, progress))
+
+
+def _tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
+    batches = tiles.batches()
+    seeds = counted(pool.kept("seeds", partial(_seeds, tiles), batches), len(batches), "Finding rails", progress)
+    traces = keep_rails(tiles, trace_all(tiles, np.vstack([np.empty((0, len(SEED))), *seeds]), pool.map), pool)
+    traces = choose(bridge_gaps(tiles, without_doubles(traces)))
+    traces = bridge_gaps(tiles, cross_diamonds(straighten_routes(traces)))
+    traces = to_toes(to_toes(traces, partial(relaid, tiles)), trace_to_toe)
+    guides = list(pool.map(Guide.of, traces + find_slips(tiles, traces)))
+    rails = _fit(tiles, guides, pool, progress)
+    measured = pool.map(partial(measure, survey_width=head_width(rails) if rails else None), guides, rails)
+    tracks = to_toes([_unlapped(track) for track in measured if track], track_to_toe)
+    return sorted(map(_oriented, tracks), key=lambda track: (-len(track.cant) // 20, *track.centreline[0]))
+
+
+def _seeds(tiles: Tiles, batch: slice) -> Floats:
+    return np.vstack([tile_seeds(tiles.cloud(), key) for key in tiles.keys[batch]])
+
+
+def _fit(tiles: Tiles, guides: list[Guide], pool: Pool, progress: Progress) -> list[Rails]:
+    crowns = [np.array([guide.rail(0), guide.rail(1)]) for guide in guides]
+    jobs = []
+    for i, guide in enumerate(guides):
+        cuts = np.linspace(0, len(guide.cant), len(guide.cant) // STRETCH + 2).astype(int)
+        jobs += [(i, first, last) for first, last in pairwise(cuts)]
+    fitted = pool.kept("rails", partial(_fit_stretch, tiles, guides, crowns, clearances(guides, crowns)), jobs)
+    parts: list[list] = [[] for _ in guides]
+    for job, part in zip(jobs, counted(fitted, len(jobs), "Fitting rails", progress), strict=True):
+        parts[job[0]].append(part)
+    return [Rails(*(np.concatenate(field, -1) for field in zip(*stretches, strict=True))) for stretches in parts]
+
+
+def _fit_stretch(
+    tiles: Tiles, guides: list[Guide], crowns: list[Floats], clear: list[Floats], job: tuple[int, int, int]
+) -> list[np.ndarray]:
+    i, first, last = job
+    start = max(first - MARGIN, 0)
+    found = fit_rails(tiles.cloud(), guides[i], crowns[i], clear[i], slice(start, last + MARGIN))
+    return [field[..., first - start : last - start] for field in found]
+
+
+def _unlapped(track: MeasuredTrack) -> MeasuredTrack:
+    """A ring ends where it starts."""
+    lap = round(3 * BEYOND * tracker.STEP[1] / STEP)
+    if len(track.cant) < 4 * lap:
+        return track
+    again = abs(Path(track.centreline[:lap]).place(track.centreline[-lap:])[1]) < SAME_PLACE
+    return track.take(slice(len(track.cant) - int(again.sum()))) if again[-1] else track
+
+
+def _oriented(track: MeasuredTrack) -> MeasuredTrack:
+    """Eastwards, or northwards if it runs more north than east, whatever the order of the points."""
+    east, north, _ = track.centreline[-1] - track.centreline[0]
+    return track if max(east, north, key=abs) > 0 else track.reversed()

@@ -1,0 +1,92 @@
+"""Lays a branch's trace anew from beyond the frog to the toe.
+
+Among wing rails and check rails a tracker can change rails unnoticed. Before the frog, though, both of the branch's
+rails lie clear, on a curve with only two unknowns, and those are searched for in the points themselves.
+"""
+
+import numpy as np
+
+from twin.cloud.tiles import Tiles
+from twin.detect.tracks import ridge
+from twin.detect.tracks.joins import join
+from twin.detect.tracks.seeds import section
+from twin.detect.tracks.toes import FARTHEST_TOE, LEVEL, NEAREST_END, PARTED
+from twin.detect.tracks.traces import Trace
+from twin.detect.tracks.tracker import CANT_AT, DENSITY, HEADING_AT, LENGTH, RAILS, SPACING_AT, STEP_ROW
+from twin.geometry.track_frame import Floats
+from twin.runtime.compiled import kernel
+
+CLEAR, PAST_FROG = 0.7, 1.35  # of the rails' spacing: the offsets between which wing and check rails lie
+SLACK = np.arange(-5, 5.01, 0.2)  # m about where the trace expects the branch to be CLEAR of its parent
+SHORTEST_LEAD = 4.0  # m from the toe to there, on a tramway
+LEAD_RATIOS = np.geomspace(0.85, 4.0, 110)  # of that lead to the one that the branch's angle would give with no curve
+ON_RAIL = 0.06  # m from a rail's axis
+PIECES = 5  # of the lead, in all but one of which both rails must show
+
+
+def relaid(tiles: Tiles, trace: Trace, others: list[Trace]) -> Trace:
+    """With its last end laid anew, if that runs into one of `others` and the points bear the curve out."""
+    for parent in others:
+        stations, offsets, rises = parent.path.place(
+            trace.rows[trace.path.stations > trace.path.length - 3 * FARTHEST_TOE]
+        )
+        if parent.gauge != trace.gauge or not (abs(offsets[-1]) < NEAREST_END and abs(rises[-1]) < LEVEL):
+            continue
+        firm = np.flatnonzero(~(abs(offsets) < PAST_FROG * trace.spacing))
+        if not len(firm) or firm[-1] < 3 or np.isnan(offsets[firm[-1] - 3]):
+            continue
+        last = firm[-1]
+        slope = (abs(offsets[last - 3]) - abs(offsets[last])) / abs(stations[last] - stations[last - 3])
+        if 1 / FARTHEST_TOE < slope < 1:
+            way = np.sign(stations[last] - stations[last - 3])
+            clear = stations[last] + way * (abs(offsets[last]) - CLEAR * trace.spacing) / slope
+            if lead := _lead(tiles, parent, clear, way, np.sign(offsets[last]), slope):
+                return join(Trace(trace.rows[: len(trace.rows) - len(offsets) + last + 1]), lead, frayed=0, rails=1)
+    return trace
+
+
+def _lead(tiles: Tiles, parent: Trace, clear: float, way: float, side: float, slope: float) -> Trace | None:
+    """From where the branch is CLEAR, which is near the parent's station `clear`, `way` to the toe."""
+    spacing, path = parent.spacing, parent.path
+    leads = np.maximum(LEAD_RATIOS * CLEAR * spacing / slope, SHORTEST_LEAD)
+    middles = clear + way * np.arange(SLACK[0], min(leads[-1], FARTHEST_TOE), 2.0)
+    cloud, points, parts = tiles.cloud(), np.empty((3, 1 << 14), np.float32), [np.empty((2, 0))]
+    for middle in middles[(middles > 0) & (middles < path.length)]:
+        row = path.sample(parent.rows, np.array([middle]))[0]
+        at = np.array([*row[:3], row[HEADING_AT], 0, 0])
+        along, across, up = points[:, : section(cloud, at, (1.0, 1.5 * spacing, 0.4), DENSITY, points)]
+        up = up - across * row[CANT_AT] / spacing
+        use = (abs(up) < ridge.HEAD_DEPTH) & (abs(abs(across) - spacing / 2) > PARTED[0] - ON_RAIL)
+        parts.append(np.array([way * (middle + along[use] - clear), side * across[use]]))
+    along, across = np.hstack(parts)
+    start, lead = _search(along, across, spacing, leads)
+    share = (along - start) / lead  # of the way to the toe
+    miss = across - CLEAR * spacing * (1 - share) ** 2
+    end = 1 - np.sqrt(PARTED[0] / (CLEAR * spacing))
+    for rail in (spacing / 2, -spacing / 2):
+        if (np.histogram(share[abs(miss - rail) < ON_RAIL], PIECES, (0, end))[0] == 0).sum() > 1:
+            return None
+    share = np.linspace(0, 1, round(lead) + 1)
+    stations, offsets = clear + way * (start + lead * share), side * CLEAR * spacing * (1 - share) ** 2
+    stations, offsets = (values[(stations >= 0) & (stations <= path.length)] for values in (stations, offsets))
+    rows, cant = np.zeros((len(stations), len(STEP_ROW))), path.sample(parent.rows[:, CANT_AT], stations)
+    rows[:, :3], rows[:, CANT_AT] = path.beside(stations, offsets), way * cant
+    rows[:, 2] += offsets * cant / spacing
+    rows[:, [SPACING_AT, LENGTH, RAILS]] = spacing, 1, 1
+    return Trace.headed(rows) if len(rows) > 3 else None
+
+
+@kernel
+def _search(along: Floats, across: Floats, spacing: float, leads: Floats) -> tuple[float, float]:
+    """Where the branch is CLEAR, and how far from there to the toe, for the most points on its rails."""
+    best, found = -1.0, (0.0, leads[0])
+    for start in SLACK:
+        for lead in leads:
+            score = 0.0
+            for i in range(0, len(along), len(along) // 400 + 1):
+                rest = 1 - (along[i] - start) / lead
+                miss = abs(abs(across[i] - CLEAR * spacing * rest * rest) - spacing / 2) / ON_RAIL
+                score += max(1 - miss * miss, 0.0) * (0 < rest < 1.1)
+            if score > best:
+                best, found = score, (start, lead)
+    return found

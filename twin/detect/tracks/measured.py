@@ -1,0 +1,151 @@
+"""A track as measured: the rail fit's findings smoothed along it, with their uncertainty."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.detect.tracks.rail_fit import CRISP, WIDTH, Rails, pairs
+from twin.detect.tracks.reference_line import Guide
+from twin.detect.tracks.smoother import BLURRED_GAUGE, GAUGE
+from twin.geometry.series import moving_sum
+from twin.geometry.track_frame import Floats, Path
+
+MEASURED, ESTIMATED, BRIDGED = range(3)
+ROUNDS = 4
+STUB = 12.0  # m; other things line up like rails for about this far
+INNER = np.array([[[False], [True]], [[True], [False]]])  # by rail and side: the gauge faces
+WEB_THICKNESS = 0.0165  # m; 14 to 17.5 mm over all common rails
+USUAL_HEADS = 0.067, 0.071  # m, on narrow gauge and on standard or broad
+WIDTH_STATIONS = 20  # that must show both sides of a head for its width to count as measured
+HEAD_SHARE = 0.7  # of a distance between heads that is not the usual one, what the heads' width explains
+WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
+# The profile is never quite what the scanner saw, and no number of points averages that out.
+# In m, and as a share of the scan's noise: across, up, in the gauge and in the cant. A head's top suffers most.
+BIAS = (0.0002, 0.00025, 0.0003, 0.0), (0.03, 0.08, 0.04, 0.125)
+FINE_STEP = 0.001  # m; the rounding of coordinates this fine is within BIAS
+# Through noise, a rail seen from the side cannot be told from one that lies elsewhere.
+MISFIT = 0.07, 0.3  # shares of the points: what a scan from the air has, and where the doubt is all of the noise
+SMEARED = 0.03, 1.5  # m, and times the other axis's; noise beyond either is a smear, which no profile describes
+
+
+@dataclass(eq=False)
+class MeasuredTrack:
+    centreline: Floats  # (n, 3)
+    gauge: Floats
+    cant: Floats
+    basis: NDArray[np.int_]  # MEASURED, ESTIMATED or BRIDGED
+    sigma: Floats  # (n, 4): lateral, vertical, gauge, cant
+    nominal_gauge: float
+    head_width: float
+    head_width_measured: bool
+    noise: float  # m, the scan's on this track
+
+    @cached_property
+    def path(self) -> Path:
+        return Path(self.centreline)
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1: the share of the track on which rails were seen, less for a track that is only a stub."""
+        return float(np.mean(self.basis != BRIDGED) * -np.expm1(-self.path.length / STUB))
+
+    def take(self, which: slice | NDArray) -> "MeasuredTrack":
+        fields = ("centreline", "gauge", "cant", "basis", "sigma")
+        return replace(self, **{name: getattr(self, name)[which] for name in fields})
+
+    def rounded_to(self, step: float) -> "MeasuredTrack":
+        """With the doubt of coordinates that come in steps. Along an axis of the grid, no averaging removes it."""
+        one_rail = max(step**2 - FINE_STEP**2, 0) / 12
+        return replace(self, sigma=np.sqrt(self.sigma**2 + one_rail * np.array([0.5, 0.5, 2, 2])))
+
+    def moved(self, shift: tuple[float, float, float]) -> "MeasuredTrack":
+        return replace(self, centreline=self.centreline + shift)
+
+    def reversed(self) -> "MeasuredTrack":
+        return replace(self, cant=-self.cant).take(slice(None, None, -1))
+
+
+def head_width(found: list[Rails]) -> float | None:
+    """Between a head's faces. A scanner off to one side sees one face and the web, which is half a head less deep."""
+    edges, weights, faces, webs = (np.concatenate(field, -1) for field in list(zip(*found, strict=True))[:4])
+    face = faces & (weights > 0)
+    width, doubt = _median((edges[:, 0] - edges[:, 1])[face.all(1)])
+    if doubt > WIDTH_DOUBT[0] / 2:
+        # Rails lean inwards, so the web lies deeper behind the inner face than the outer: their sum is free of that.
+        depths = np.where(face & ~face[:, ::-1], abs(edges - webs[:, None]), np.nan)
+        inner, outer = (_median(depths[INNER[:, :, 0] == side]) for side in (True, False))
+        width, doubt = inner[0] + outer[0] + WEB_THICKNESS, float(np.hypot(inner[1], outer[1]))
+    return width if doubt <= WIDTH_DOUBT[0] / 2 and WIDTH[0] < width < WIDTH[1] else None
+
+
+def _median(values: Floats) -> tuple[float, float]:
+    """Of the values that are numbers, with its standard error."""
+    values = values[np.isfinite(values)]
+    if len(values) < WIDTH_STATIONS:
+        return np.nan, np.inf
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
+    return middle, (high - low) / len(values) ** 0.5
+
+
+def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredTrack | None:
+    """None if the fit found no rail. `survey_width` is the head that other tracks have, for one that shows none."""
+    own_width = head_width([rails])
+    width = own_width or survey_width or USUAL_HEADS[guide.gauge > 1.4]
+    # A head's place comes from its gauge face where that shows, so that side wear is in the gauge.
+    face = rails.faces & (rails.edge_weights > 0)
+    gauged = (face & INNER).any(1)
+    weights = rails.edge_weights * np.where(gauged[:, None], INNER, face | ~face.any(1, keepdims=True))
+    across_weights = weights.sum(1)
+    across = (weights * (rails.edges - np.array([[width / 2], [-width / 2]]))).sum(1) / (across_weights + 1e-9)
+    showing = across_weights > 0
+    if showing.sum(1).min() < 4:
+        return None
+    gap = max(round(2 / showing.any(0).mean()), 2)  # stations that a thin scan may leave between its points
+    nearby = moving_sum(showing, gap)
+    seen = np.flatnonzero(showing.any(0) & ((nearby > 0).all(0) | (nearby.sum(0) > gap)))
+    if len(seen) < 2:
+        return None
+    plan, profile = pairs(guide, slice(None), GAUGE if np.median(rails.noise[0]) < CRISP else BLURRED_GAUGE)
+    (offset, wider), plan_variances = plan(across, across_weights, ROUNDS)
+    (lift, steeper), profile_variances = profile(rails.tops, rails.top_weights, ROUNDS)
+    centreline = guide.path.beside(guide.path.stations, offset)
+    centreline[:, 2] += lift
+    cant = guide.cant + steeper
+    gauge = np.hypot(2 * guide.half_spacing + wider, cant) - width
+    if not (own_width or survey_width or gauged.all(0).any()):
+        # Only the heads' distance is known. Heads differ more than a track's mean gauge does from the nominal.
+        excess = float(np.clip(np.median(gauge) - guide.gauge, -2 * WIDTH_DOUBT[1], 2 * WIDTH_DOUBT[1])) * HEAD_SHARE
+        gauge, width = gauge - excess, width + excess
+
+    basis = np.where(nearby.any(0), ESTIMATED, BRIDGED)
+    basis[(moving_sum(gauged, 1) > 0).all(0) & (basis == ESTIMATED)] = MEASURED
+    noise = rails.noise.max(0)
+    smear = np.maximum(noise - np.clip(SMEARED[1] * rails.noise.min(0), CRISP, SMEARED[0]), 0) / 2
+    smear = np.maximum(smear, noise * np.interp(rails.misfit, MISFIT, (0, 1)))
+    bias = np.hypot(np.array(BIAS[0])[:, None], np.outer(BIAS[1], noise)) + np.outer([1, 1, 2**0.5, 1], smear)
+    unknown_width = (basis != MEASURED) * WIDTH_DOUBT[own_width is None]
+    variances = [
+        plan_variances[0] + bias[0] ** 2 + (unknown_width / 2) ** 2,
+        profile_variances[0] + bias[1] ** 2,
+        plan_variances[1] + bias[2] ** 2 + unknown_width**2,
+        profile_variances[1] + bias[3] ** 2,
+    ]
+    sigma, typical = np.sqrt(variances).T, float(np.median(noise))
+    track = MeasuredTrack(centreline, gauge, cant, basis, sigma, guide.gauge, width, own_width is not None, typical)
+    beyond = round(1 / showing.mean() - 1)  # a rail goes on past its last point by about the gap between points
+    return track.take(slice(max(seen[0] - beyond, 0), seen[-1] + beyond + 1))
+
+
+def clearances(guides: list[Guide], rails: list[Floats]) -> list[Floats]:
+    """For each guide (2, n): how far each of its `rails` lies from the nearest rail of another."""
+    found = [np.full((2, len(guide.cant)), np.inf) for guide in guides]
+    for guide, own, clearance in zip(guides, rails, found, strict=True):
+        for other in guides:
+            if other is not guide and other.path.near(guide.path):
+                near = np.flatnonzero(abs(other.path.place(guide.path.points)[1]) < guide.spacing + other.spacing)
+                for side in range(2):
+                    apart = abs(abs(other.path.place(own[side, near])[1]) - other.spacing / 2)
+                    clearance[side, near] = np.fmin(clearance[side, near], apart)
+    return found

@@ -1,0 +1,172 @@
+"""Fits the head's profile to both rails of a stretch of track, learning the scan's noise and view as it goes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twin.cloud.packed import Cloud
+from twin.detect.tracks import head, smoother
+from twin.detect.tracks.head_search import ABOVE, BOTH, search
+from twin.detect.tracks.reference_line import Guide, gather
+from twin.detect.tracks.seeds import HEAD_WIDTH
+from twin.detect.tracks.smoother import STEP, Smoother, unrolled
+from twin.geometry.series import along_first, moving_sum
+from twin.geometry.track_frame import Floats
+
+ROUNDS = 7
+NOISE = 0.0012, 0.05  # m; the least is what the strips leave unexplained, the most fills the fitted window
+CRISP = 0.007  # m of noise under which a head's faces can be told from its top
+FACES_LOST = 0.018  # m of noise at which half a face is lost in the top's blur
+WIDTH = 0.04, 0.08  # m; the heads of light railways and of heavy haul
+STEEP = 0.75  # mean cosine of the angles from which a head is seen, above which both its edges show
+USUAL_CLUTTER = 0.2  # share of the points that fastenings and weeds may give
+SHARE_ROUNDS = 12
+SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
+SHARED = 3  # stations either way that a point stands for, in the thinnest scan
+EARLY_POINTS = 20  # a metre, for the rounds that only home in
+CLEAR = 0.15  # m from another track's rail, within which a guide may be on the wrong one
+CROWDED = 0.12  # points right beside the head, as a share of those on it, that mean paving or a second rail
+FACE_SEEN = 0.035  # share of a head's points that lie on a face that can be measured
+
+
+class Rails(NamedTuple):
+    """What the points say at each station, unsmoothed. The first axis is the left and right rail.
+
+    Offsets are from the guide's rails, and weights are inverse variances.
+    """
+
+    edges: Floats  # (2, 2, n): offset to the left of the head's left and right side
+    edge_weights: Floats
+    faces: NDArray[np.bool_]  # (2, 2, n): whether that side's face shows
+    webs: Floats  # (2, n): offset of the web's surface, or NaN
+    tops: Floats  # (2, n)
+    top_weights: Floats
+    noise: Floats  # (2, n): the scan's, across and up
+    misfit: Floats  # (n,): share of the points that a blurred scan has where a view from above puts none
+
+
+class Pair:
+    """Smooths two rails as their middle and their difference, so that one rail is enough to go on with."""
+
+    def __init__(self, middle: smoother.Model, difference: smoother.Model, guide: Floats, apart: Floats) -> None:
+        self._middle, self._difference = Smoother(middle, len(guide)), Smoother(difference, len(guide))
+        self._guide, self._apart = guide, apart
+
+    def __call__(self, offsets: Floats, weights: Floats, rounds: int = 1) -> tuple[Floats, Floats]:
+        """From (2, n) offsets of the left and right rail: (middle, difference) as offsets, and their variances."""
+        total = np.maximum(weights.sum(0), 1e-9)
+        hold = 1e-2  # a slight weight everywhere, for a stretch with no measurement at all
+        apart, seen = _abreast(offsets, weights)
+        values = self._apart + apart * (seen > 0)
+        difference, doubt = self._difference(values, seen + hold, rounds)
+        difference -= self._apart
+        lean = (weights[0] - weights[1]) / total / 2
+        values = self._guide + (offsets * weights).sum(0) / total - lean * difference
+        middle, variance = self._middle(values, total / (1 + total * lean**2 * doubt) + hold, rounds)
+        return np.array([middle - self._guide, difference]), np.array([variance, doubt])
+
+
+def _abreast(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The left rail's offset less the right's, and its weight.
+
+    A thin scan seldom hits both rails at one station, and which points pair up would hang on where the stations fall.
+    So there each point is shared with the stations around it.
+    """
+    shown = weights > 0
+    amid = (moving_sum(shown, SHARED) > 0).all(0)
+    if amid.any() and (reach := round(SHARED * (1 - shown[:, amid].mean()))):
+        sums = abs(moving_sum(weights, reach)) * (moving_sum(shown, reach) > 0)
+        offsets, weights = moving_sum(weights * offsets, reach) / np.maximum(sums, 1e-9), sums / (2 * reach + 1)
+    return offsets[0] - offsets[1], weights.prod(0) / np.maximum(weights.sum(0), 1e-9)
+
+
+def pairs(guide: Guide, stretch: slice, gauge: smoother.Model = smoother.GAUGE) -> tuple[Pair, Pair]:
+    """The smoothers across and up."""
+    points = guide.path.points[stretch]
+    across = Pair(smoother.PLAN, gauge, unrolled(points), np.zeros(len(points)))
+    return across, Pair(smoother.HEIGHT, smoother.CANT, points[:, 2], guide.cant[stretch])
+
+
+def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stretch: slice) -> Rails:
+    """`rails` is both of guide.rail, and `clearance` (2, n) each one's distance to another track's."""
+    points = [gather(cloud, rail[stretch]) for rail in rails]
+    points = [rail[along_first(rail.T)] for rail in points]  # so that a sample does not follow the files' order
+    smoothers, count = pairs(guide, stretch), len(guide.cant[stretch])
+    axes = np.zeros((2, 3, count))
+    start = search(points, guide.open[stretch] & (clearance[:, stretch] > CLEAR))
+    axes[:, :2], axes[:, 2] = start.offsets, guide.tilt[stretch]
+    noise, width, shares = np.full(2, start.noise), HEAD_WIDTH, start.shares
+    crowded = np.zeros((2, count), bool)
+    for left in reversed(range(ROUNDS)):
+        every = 1 if left < 2 else max(int(min(map(len, points)) / (count * STEP * EARLY_POINTS)), 1)
+        reach = width / 2 + 3 * noise[0]
+        usable = guide.open[stretch] & (clearance[:, stretch] > max(reach + width / 2, CLEAR)) & ~crowded
+        tables, beside = head.tables(width, *noise), (reach, reach + 0.02)
+        lighting = head.lighting(width)
+        on_strips = (shares @ lighting).astype(np.float32)
+        faces = on_strips[:, :, [head.HEAD_STRIPS - 1, 0]] / on_strips[:, :, : head.HEAD_STRIPS].sum(2, keepdims=True)
+        faces = np.ascontiguousarray((faces > FACE_SEEN) & (noise[0] < CRISP))
+        face_only = faces & (left == 0)
+        weighed = [
+            head.weigh(points[i], axes[i], usable[i], tables, on_strips[i], face_only[i], beside, every)
+            for i in range(2)
+        ]
+        sums, claims, spread = (np.array(part) for part in zip(*weighed, strict=True))
+        sums = np.moveaxis(sums, 2, 1)
+        on_head = sums[:, head.ON_HEAD] * usable
+        # A station's own few points would give a wild weight: take it from the points nearby.
+        rate = abs(moving_sum(sums[:, head.LEFT_WEIGHT : head.ON_HEAD], 8)) / (moving_sum(on_head, 8)[:, None] + 1e-3)
+        pulls, weights = sums[:, : head.LEFT_WEIGHT], rate * (on_head * (on_head > 0.05))[:, None]
+        if not left:
+            break
+        for i, (pull, weight) in enumerate(
+            [(pulls[:, :2].sum(1), weights[:, :2].sum(1)), (pulls[:, 2], weights[:, 2])]
+        ):
+            middle, difference = smoothers[i](axes[:, i] + _step(pull, weight, noise[i]), weight)[0]
+            axes[:, i] = middle + difference / 2, middle - difference / 2
+        # Seen from one side, a head's far edge fades out and says nothing of its width.
+        spanned = faces.all(2).mean(1) + (
+            shares[:, :, : head.WEB] @ np.cos(head.ANGLES) / shares[:, :, : head.WEB].sum(2) > STEEP
+        ).mean(1)
+        sides = weights[:, :2].sum(2)
+        firmness = (spanned > 0.5) * sides.prod(1) / (sides.sum(1) + 1)
+        if noise[0] < CRISP and firmness.any():
+            moves = _step(pulls[:, :2].sum(2), sides, noise[0])
+            width = float(np.clip(width + np.average(moves[:, 0] - moves[:, 1], weights=firmness), *WIDTH))
+        crowded = moving_sum(sums[:, head.BESIDE], 2) > CROWDED * moving_sum(sums[:, head.ON_HEAD], 2) + 1.5
+        pull, weight = spread.sum(0).T
+        noise = np.sqrt((noise**2 + 2 * pull / (weight + 1)).clip((noise / 2) ** 2, (noise * 1.6) ** 2)).clip(*NOISE)
+        shares = _shares(shares, lighting, claims, every, noise[0], count)
+    edges = axes[:, :1] + np.array([[width / 2], [-width / 2]]) + _step(pulls[:, :2], weights[:, :2], noise[0])
+    faces = np.moveaxis(faces[:, np.arange(count) * faces.shape[1] // count], 2, 1)
+    tops, noises = axes[:, 1] + _step(pulls[:, 2], weights[:, 2], noise[1]), np.repeat(noise[:, None], count, 1)
+    webs = axes[:, 0] + sums[:, head.WEB_ACROSS] / np.where(sums[:, head.ON_WEB], sums[:, head.ON_WEB], np.nan)
+    usual = shares.mean(1)
+    beyond = usual[:, head.WEB : head.CHECK_RAIL].sum(1) + np.maximum(usual[:, head.CLUTTER] - USUAL_CLUTTER, 0)
+    misfit = beyond.max() * (noise[0] >= CRISP)
+    return Rails(edges, weights[:, :2], faces, webs, tops, weights[:, 2], noises, np.full(count, misfit))
+
+
+def _step(pull: Floats, weight: Floats, noise: float) -> Floats:
+    """The move that a pull asks for, no farther than the head and its blur reach."""
+    reach = HEAD_WIDTH + 3 * noise
+    return np.divide(pull, weight, out=np.zeros(pull.shape), where=weight > 0).clip(-reach, reach)
+
+
+def _shares(shares: Floats, lighting: Floats, claims: Floats, every: int, noise: float, stations: int) -> Floats:
+    """Each part's share of the points, in blocks as short as the points allow: the scanner's view changes."""
+    needed = SHARE_POINTS * max(noise / 0.003, 1) ** 2
+    blocks = int(np.clip(claims.sum((1, 2)).min() * every / needed, 1, max(stations * STEP / 5, 1)))
+    old = np.arange(blocks) * claims.shape[1] // blocks
+    claims = np.add.reduceat(claims, old, 1) + 10 * claims.sum(1, keepdims=True) / (
+        claims.sum((1, 2), keepdims=True) + 1
+    )
+    shares = shares[:, old]
+    for _ in range(SHARE_ROUNDS):
+        shares = shares * ((claims / (shares @ lighting)) @ lighting.T) + 0.1 * np.array(BOTH)
+    # Through much noise a face looks like a shift of the top. Such scans are taken from the air, so assume that view.
+    on_head, above = shares[:, :, : head.WEB], np.array(ABOVE[: head.WEB])
+    on_head += (on_head.sum(2, keepdims=True) * above / above.sum() - on_head) / (1 + (FACES_LOST / noise) ** 4)
+    shares[:, :, head.CLUTTER] += 0.01 * shares.sum(2)
+    return shares / shares.sum(2, keepdims=True)

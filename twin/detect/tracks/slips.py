@@ -1,0 +1,93 @@
+"""The curves of single and double slips.
+
+A slip's rails lie among the diamond's for their whole length, so no seed falls on them. But the curve is tangent to
+both tracks, which leaves only its radius to be searched for.
+"""
+
+import cmath
+import math
+from itertools import combinations
+
+import numpy as np
+
+from twin.cloud.tiles import Tiles
+from twin.detect.tracks import ridge
+from twin.detect.tracks.seeds import section
+from twin.detect.tracks.traces import SAME_PLACE, Trace
+from twin.detect.tracks.tracker import CANT_AT, DENSITY, LENGTH, RAILS, SPACING_AT, STEP_ROW
+from twin.geometry.track_frame import Floats
+
+ANGLES = 0.04, 0.26  # rad between the tracks: 1:25 to 1:4; a steeper diamond has no room for a slip
+MIDDLES = np.arange(0.17, 0.75, 0.01)  # m from the diamond's centre to the middle of a slip that lies inside it
+APART = 0.11  # m from the diamond's own rails, where a point can only belong to another rail
+ON_RAIL = 0.035  # m from a rail's axis
+PIECES = 6  # of a slip's rail, which check rails are too short to fill
+FEWEST_POINTS = 8  # on each rail
+RAISED_SHARE = 0.45  # of the points on a rail's line that are at head height; on the bed, none are
+
+
+def find_slips(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
+    slips = []
+    for one, other in combinations(traces, 2):
+        for stations in (
+            one.path.crossings(other.path) if one.path.near(other.path) and one.gauge == other.gauge else []
+        ):
+            for slip in _at_diamond(tiles, one, other, *stations):
+                middle = slip.rows[len(slip.rows) // 2, None]
+                if not any(abs(trace.path.place(middle)[1][0]) < SAME_PLACE for trace in traces):
+                    slips.append(slip)
+    return slips
+
+
+def _at_diamond(tiles: Tiles, one: Trace, other: Trace, station: float, other_station: float) -> list[Trace]:
+    """In the diamond's own frame, whose axis halves the angle between the tracks."""
+    centre = one.path.sample(one.path.points, np.array([station]))[0]
+    around = np.array([-1.0, 1.0]) * 12
+    ends = [t.path.sample(t.path.points, s + around) for t, s in ((one, station), (other, other_station))]
+    first, second = (complex(*(end[1] - end[0])[:2]) for end in ends)
+    turn = cmath.phase(second / first)
+    turn -= math.pi * round(turn / math.pi)
+    if not ANGLES[0] < abs(turn) < ANGLES[1]:
+        return []
+    heading, slope, gradient = (
+        cmath.phase(first) + turn / 2,
+        abs(turn) / 2,
+        (ends[0][1, 2] - ends[0][0, 2]) / abs(first),
+    )
+    points, reach = np.empty((3, 1 << 17), np.float32), 2 * MIDDLES[-1] / slope
+    at = np.array([*centre, heading, 0, gradient])
+    along, across, up = points[:, : section(tiles.cloud(), at, (reach, one.spacing + 0.5, 0.4), DENSITY, points)]
+    tilt = float(one.path.sample(one.rows[:, CANT_AT], np.array([station]))[0]) / one.spacing
+    own = np.min([abs(abs(across - sign * slope * along) - one.spacing / 2) for sign in (1, -1)], 0)
+    along, across, raised = (values[own > APART] for values in (along, across, up - tilt * across > -ridge.HEAD_DEPTH))
+    slips = []
+    for side in (1, -1):
+        scores = [_score(along, side * across, raised, middle, slope, one.spacing) for middle in MIDDLES]
+        if max(scores) > 0:
+            middle = MIDDLES[np.argmax(scores)]
+            x = np.linspace(-2 * middle / slope, 2 * middle / slope, math.ceil(4 * middle / slope) + 1)
+            y = side * _curve(x, middle, slope)
+            plan, rows = (x + 1j * y) * cmath.exp(1j * heading), np.zeros((len(x), len(STEP_ROW)))
+            rows[:, :3] = centre + np.column_stack([plan.real, plan.imag, gradient * x + tilt * y])
+            rows[:, [CANT_AT, SPACING_AT, LENGTH, RAILS]] = tilt * one.spacing, one.spacing, x[1] - x[0], 2
+            slips.append(Trace.headed(rows))
+    return slips
+
+
+def _curve(x: Floats, middle: float, slope: float) -> Floats:
+    return middle + (slope * x) ** 2 / (4 * middle)
+
+
+def _score(along: Floats, across: Floats, raised: np.ndarray, middle: float, slope: float, spacing: float) -> float:
+    """The points on the heads of such a slip, less those on the bed there; 0 unless both rails show all along."""
+    half, score = 2 * middle / slope, 0.0
+    offsets = across - _curve(along, middle, slope)
+    for rail in (spacing / 2, -spacing / 2):
+        on = (abs(offsets - rail) < ON_RAIL) & (abs(along) < half)
+        if raised[on].sum() < FEWEST_POINTS:
+            return 0.0
+        pieces = np.array_split(raised[on][np.argsort(along[on])], PIECES)
+        if sum(piece.mean() < RAISED_SHARE / 2 for piece in pieces) > 1 or raised[on].mean() < RAISED_SHARE:
+            return 0.0
+        score += float(raised[on].sum() * raised[on].mean())
+    return score

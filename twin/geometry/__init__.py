@@ -1,0 +1,1 @@
+"""Track coordinates, chainage, the plan index, regions and robust statistics. Arrays in, arrays out."""

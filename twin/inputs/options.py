@@ -1,0 +1,65 @@
+"""What a build or a sync is told besides its scans."""
+
+import datetime
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ontology.errors import RailtwinError
+
+MAX_WORKERS = 1024
+
+
+def as_day(given: Any) -> datetime.date:
+    if isinstance(given, datetime.datetime):
+        return given.date()
+    with suppress(ValueError):
+        return datetime.date.fromisoformat(str(given).strip())
+    raise ValueError("not a date; write it as year-month-day, such as 2026-03-14")
+
+
+def as_code(given: Any) -> Any:
+    return f"EPSG:{given}" if type(given) is int else given
+
+
+def as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | os.PathLike) else given
+
+
+@dataclass
+class Options:
+    date: datetime.date | None = None
+    crs: str | None = None
+    base_iri: str | None = None
+    rules: Sequence[Path] = ()
+    control: Path | None = None
+    model: Path | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+
+    @classmethod
+    def of(cls, config: str | Path | None, rules: Sequence[str | Path] | str | Path, **given: Any) -> "Options":
+        """What is not `given` is taken from the `config` file."""
+        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen |= {name: Path(chosen[name]) for name in ("control", "model") if name in chosen}
+        if "crs" in chosen:
+            chosen["crs"] = str(as_code(chosen["crs"]))
+        if "date" in chosen:
+            try:
+                chosen["date"] = as_day(chosen["date"])
+            except ValueError as error:
+                raise RailtwinError(f"--date {chosen['date']}: {error}") from error
+        if rules:
+            chosen["rules"] = [Path(path) for path in as_list(rules)]
+        if config is None:
+            return cls(**chosen)
+        from twin.inputs.config import read_config
+
+        return cls(**dict(read_config(config)) | chosen)
+
+    @property
+    def shape_the_epoch(self) -> bool:
+        return bool(self.date or self.crs or self.rules or self.control or self.model)

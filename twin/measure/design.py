@@ -1,0 +1,97 @@
+"""The owner's design, and the lift and slew that would bring each track onto it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ontology.errors import RailtwinError
+from ontology.inspection import COVERAGE, Control, DesignMatch
+from twin.geometry.series import runs
+from twin.geometry.track_frame import Floats
+from twin.geometry.track_frame import Path as Polyline
+from twin.inputs.designs import read_designs
+from twin.inputs.designs.model import Design
+from twin.measure.judge import Readings
+from twin.measure.lines import Line
+
+STEP = 0.5  # m between a design's samples; a chord this long is 0.2 mm off a 150 m radius
+FARTHEST = 1.0  # m between a track and the design that is its own
+PARALLEL = 0.02  # rad; a design at a larger angle crosses the track
+SHORTEST = 10.0  # m that a track must follow a design
+UNKNOWN = "The scan's own place on the map is not known, and is not in the uncertainty: give control points."
+
+
+def lift_and_slew(path: Path, lines: list[Line], control: Control | None) -> tuple[list[Readings], list[DesignMatch]]:
+    """Each vertex goes with the design that its track follows farthest, of those that it is near."""
+    designs = [(design, _sampled(design)) for design in read_designs(path)]
+    readings: list[Readings] = []
+    matches = []
+    for line in lines:
+        near = [(design, _moves(line, design, *sampled)) for design, sampled in designs if sampled[0].near(line.path)]
+        free = np.ones(len(line.cant), bool)
+        moves = np.full((2, len(free)), np.nan)
+        for design, own in sorted(near, key=lambda each: -np.nansum(FARTHEST - abs(each[1][0]))):
+            for first, last in runs(free & np.isfinite(own[0])):
+                if np.ptp(line.path.stations[first:last]) >= SHORTEST:
+                    moves[:, first:last], free[first:last] = own[:, first:last], False
+                    matches.append(_match(line, design, own[:, first:last], slice(first, last), control))
+        readings += _readings(line, np.where(line.basis == "bridged", np.nan, moves), control)
+    if lines and not matches:
+        start, (x, y, _) = designs[0][0].plan[0].start, lines[0].path.points[0]
+        raise RailtwinError(
+            f"{path}: no alignment runs within {FARTHEST:g} m of a track: the first starts at {start.real:.0f}, "
+            f"{start.imag:.0f} and the twin at {x:.0f}, {y:.0f}; give the design of these tracks, in the twin's CRS"
+        )
+    return readings, matches
+
+
+def _sampled(design: Design) -> tuple[Polyline, Floats]:
+    """Its plan, with the station of each vertex."""
+    points, stations, start = [], [], 0.0
+    for element in design.plan:
+        along = np.linspace(0, element.length, int(element.length / STEP) + 2)
+        along = along if element is design.plan[-1] else along[:-1]
+        points.append(element.at(along)[0])
+        stations.append(start + along)
+        start += element.length
+    plan = np.concatenate(points)
+    return Polyline(np.c_[plan.real, plan.imag, np.zeros(len(plan))], 2 * FARTHEST, np.inf), np.concatenate(stations)
+
+
+def _moves(line: Line, design: Design, plan: Polyline, stations: Floats) -> Floats:
+    """(2, n): slew and lift. NaN where the track does not follow this design."""
+    along, left, _ = plan.place(line.path.points)
+    angle = plan.sample(plan.headings, along) - line.path.headings
+    lift = design.low_rail(plan.sample(stations, np.nan_to_num(along))) - line.path.points[:, 2] + abs(line.cant) / 2
+    return np.where(
+        (abs(left) < FARTHEST) & (abs(np.sin(angle)) < PARALLEL), [left * np.sign(np.cos(angle)), lift], np.nan
+    )
+
+
+def _doubts(line: Line, control: Control | None) -> tuple[Floats, Floats]:
+    lateral, vertical, _, cant = line.sigma
+    plan, height = (control.plan or 0.0, control.height or 0.0) if control else (0.0, 0.0)
+    return np.hypot(lateral, plan), np.hypot(np.hypot(vertical, cant / 2), height)
+
+
+def _readings(line: Line, moves: Floats, control: Control | None) -> Iterator[Readings]:
+    known = (control.plan, control.height) if control else (None, None)
+    for quantity, values, sigma, absolute in zip(("slew", "lift"), moves, _doubts(line, control), known, strict=True):
+        note = UNKNOWN if absolute is None else "The uncertainty includes the control points' residuals."
+        yield Readings(quantity, line, line.path.stations, values, sigma, note=note)
+
+
+def _match(line: Line, design: Design, moves: Floats, some: slice, control: Control | None) -> DesignMatch:
+    slew, lift = (round(float(row[np.nanargmax(abs(row))]), 4) if np.isfinite(row).any() else None for row in moves)
+    above = moves[1] < -COVERAGE * _doubts(line, control)[1][some]
+    start, end = line.chainage[some][[0, -1]].round(2).tolist()
+    return DesignMatch(
+        track=line.track.id,
+        alignment=design.name,
+        start=start,
+        end=end,
+        largest_slew=slew,
+        largest_lift=lift,
+        lowering=round(float(above.mean() * np.ptp(line.path.stations[some])), 1),
+    )

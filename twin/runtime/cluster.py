@@ -1,0 +1,148 @@
+"""A Dask cluster as a pool's workers. They read the scans and the job's folder themselves, at the same paths."""
+
+import gc
+import io
+import os
+import pickle
+import socket
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import cycle
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cloudpickle  # type: ignore[import-untyped]
+import distributed
+
+from ontology.errors import RailtwinError
+from ontology.model import Assets
+from twin.runtime.jobs import code_digest
+from twin.runtime.pool import GC_THRESHOLD
+from twin.runtime.unfinished import InterruptedJobError
+
+Result = TypeVar("Result")
+
+CONNECTING, PATIENCE = 10.0, 30.0  # seconds to wait for the scheduler, and for a worker while it has none
+TASKS_A_THREAD, MOST_ITEMS = 4, 16
+FEW_A_THREAD = 2  # tasks, up to which Dask would give all to the worker that has their function. So we deal them out
+HOW = "start one with `dask worker {}`, then run the command again"
+
+
+class Cluster:
+    def __init__(self, address: str, folder: Path) -> None:
+        self._address, self._folder = address, str(folder.absolute())
+        try:
+            self._client = distributed.Client(address, timeout=CONNECTING, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InterruptedJobError(
+                f"--scheduler {address}: no Dask scheduler answers there ({error}); start one with `dask scheduler`, "
+                "and give the address that it prints"
+            ) from error
+
+    def map(self, function: Callable[..., Result], *iterables: Iterable[Any], first: bool = False) -> Iterator[Result]:
+        items = list(zip(*iterables, strict=False))
+        if not items:
+            return iter(())
+        with self._faults(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # the tracks of a long line, once for a stage
+            threads = [worker for worker, count in self._client.nthreads().items() for _ in range(count)]
+            given, group = (_packed(function), code_digest(), self._folder), f"railtwin-{uuid.uuid4().hex}"
+            # A task, not scattered data, so that the scheduler can make it again for a new worker.
+            shared = self._client.submit(_Function, *given, pure=False, priority=int(first))
+            batches = [_packed(items[some]) for some in _tasks(len(items), max(len(threads), 1))]
+            keys: list[Any] = [(group, i) for i in range(len(batches))]
+            options: dict[str, Any] = {"function": shared, "priority": int(first)}
+            if len(batches) > FEW_A_THREAD * len(threads):
+                return self._results(deque(self._client.map(_run, batches, key=keys, **options)))
+            places: Iterable[dict[str, Any]] = (
+                {"workers": [worker], "allow_other_workers": True} for worker in cycle(threads)
+            )
+            tasks = zip(batches, keys, places, strict=False)
+            return self._results(deque(self._client.submit(_run, b, key=k, **at, **options) for b, k, at in tasks))
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _results(self, futures: deque[distributed.Future]) -> Iterator[Any]:
+        while futures:
+            yield from pickle.loads(self._result(futures.popleft()))
+
+    def _result(self, future: distributed.Future) -> bytes:
+        with self._faults():
+            while True:
+                with suppress(TimeoutError):
+                    return future.result(PATIENCE)
+                if not self._client.nthreads():
+                    raise InterruptedJobError(
+                        f"--scheduler {self._address}: has no worker; {HOW.format(self._address)}"
+                    )
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except distributed.KilledWorker as error:
+            raise InterruptedJobError(
+                f"--scheduler {self._address}: one task has ended several workers; give each more memory, "
+                "then run the command again"
+            ) from error
+        except (CancelledError, distributed.client.ClosedClientError, distributed.comm.CommClosedError) as error:
+            raise InterruptedJobError(
+                f"--scheduler {self._address}: the scheduler was lost; start it, then run the command again"
+            ) from error
+
+
+def _tasks(items: int, threads: int) -> Iterator[slice]:
+    """Several items to a task, as each costs the scheduler milliseconds; fewer at the end, so that all end together."""
+    first = 0
+    while first < items:
+        size = min(max((items - first) // (TASKS_A_THREAD * threads), 1), MOST_ITEMS)
+        yield slice(first, first := first + size)
+
+
+class _Function:
+    """What all tasks of a stage call. A worker unpacks it once, if it is fit to."""
+
+    def __init__(self, packed: bytes, code: str, folder: str) -> None:
+        self._given = packed, code, folder
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, str, str]]:
+        return _Function, self._given
+
+    @cached_property
+    def unpacked(self) -> Callable[..., Any]:
+        packed, code, folder = self._given
+        worker = f"--scheduler: a worker on {socket.gethostname()}"
+        if code != code_digest():
+            raise InterruptedJobError(f"{worker} runs another version of railtwin; install this one, and restart it")
+        if not os.access(folder, os.W_OK):
+            raise RailtwinError(f"{worker} cannot write in {folder}; use a disk that all workers have at that path")
+        # The LAZ decoder has threads of its own, by default one for each core of the machine.
+        os.environ.setdefault("RAYON_NUM_THREADS", str(distributed.get_worker().state.nthreads))
+        gc.set_threshold(GC_THRESHOLD)
+        return pickle.loads(packed)
+
+
+def _run(batch: bytes, function: _Function) -> bytes:
+    """Bytes both ways, as Dask would look inside tuples and hand arrays on read-only."""
+    call = function.unpacked
+    return _packed([call(*item) for item in pickle.loads(batch)])
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Path):  # a worker has another working folder
+            return Path, (str(value.absolute()),)
+        if isinstance(value, Assets):  # as they are stored, which is several times as quick
+            return Assets.model_validate_json, (value.model_dump_json(),)
+        return super().reducer_override(value)
+
+
+def _packed(value: Any) -> bytes:
+    _Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return stream.getvalue()

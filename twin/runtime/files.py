@@ -1,0 +1,103 @@
+"""Reading, writing and locking files, so that a failure is a message and loses nothing."""
+
+import errno
+import os
+import signal
+import sys
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from ontology.errors import RailtwinError
+
+LOCK = ".lock"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+RETRY = 0.05  # seconds between tries for the lock
+
+
+class BusyError(RailtwinError):
+    """Another command is changing the twin."""
+
+
+def unwritable(path: str | Path, error: OSError) -> RailtwinError:
+    """For a result that the user can put elsewhere."""
+    mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
+    return RailtwinError(f"{path}: cannot be written ({error.strerror or error}); {mend}")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    """A failure to read or parse the file becomes a message."""
+    try:
+        yield path
+    except (ValueError, SyntaxError, EOFError, zlib.error) as error:
+        raise RailtwinError(f"{path}: damaged; restore it from a backup, or build the twin again") from error
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); restore it or build again") from error
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file)
+
+
+def flush_folder(folder: Path) -> None:
+    """Make the names in it outlast a power cut. Windows has no call for that."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def locked(folder: Path, patience: float = 0.0) -> Iterator[None]:
+    """The sole right to write to a twin. The system takes it back when its holder ends, however that happens."""
+    with (folder / LOCK).open("ab") as file:
+        deadline = time.monotonic() + patience
+        while not _try_lock(file):
+            if time.monotonic() >= deadline:
+                raise BusyError(f"{folder}: another railtwin command is updating it; try again when that has ended")
+            time.sleep(RETRY)
+        yield
+
+
+def _try_lock(file: IO[bytes]) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+@contextmanager
+def exit_on_termination() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, unless the program has its own plans for them."""
+
+    def unwind(number: int, _: object) -> None:
+        raise SystemExit(128 + number)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    taken = [number for number in fatal if in_main_thread and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

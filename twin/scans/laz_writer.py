@@ -1,0 +1,129 @@
+"""One LAS 1.4 record that holds every field of every scan, and the way into it from each scan's own."""
+
+import errno
+import logging
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import laspy
+import lazrs
+import numpy as np
+from laspy.header import GpsTimeType
+from numpy.typing import NDArray
+
+from exporters.features import common_wkt, distinct, stamp, survey_day
+from ontology.manifest import Manifest
+from twin.runtime.optional import require
+from twin.scans.reader import ScanFile
+
+NUMBER, SOURCE_CLASS = "asset", "source_class"  # the fields that are added
+FIRST_FORMAT, LAST_FORMAT = 6, 10  # of LAS 1.4's own; the older ones have no classes above 31
+OLD_ONLY = "scan_angle_rank"  # whole degrees
+ANGLE_STEP = 0.006  # degrees, of `scan_angle`
+OLD_OVERLAP = 12  # a class, which the new formats make a flag
+NAME_BYTES = 28  # of an extra field's 32, where it needs a suffix
+RANGE_BITS = 0b110  # of an extra field's options: its least and greatest value are stated
+
+log = logging.getLogger(__name__)
+
+
+class Layout:
+    """Extra fields are one where name, type and scaling agree. Else the later one takes a suffix, and none is lost."""
+
+    def __init__(self, files: list[ScanFile], manifest: Manifest, assets: int) -> None:
+        needed = {name for file in files for name in file.header.point_format.standard_dimension_names} - {OLD_ONLY}
+        formats = map(laspy.PointFormat, range(FIRST_FORMAT, LAST_FORMAT + 1))
+        standard = next(each for each in formats if needed <= set(each.dimension_names))
+        extras = dict(pair for file in files for pair in _extras(file))
+        taken = [*standard.dimension_names, *standard.dtype().names, NUMBER, SOURCE_CLASS]
+        self._names = dict(zip(extras, distinct((extra.name for extra in extras.values()), taken), strict=True))
+        for key, extra in extras.items():
+            if self._names[key] != extra.name:
+                stem, suffix = self._names[key].rsplit("_", 1)
+                self._names[key] = extra.name = f"{stem.encode()[:NAME_BYTES].decode(errors='ignore')}_{suffix}"
+        self.extras = list(extras.values())
+        number_type = np.promote_types(np.uint16, np.min_scalar_type(assets))
+        added = [
+            laspy.ExtraBytesParams(SOURCE_CLASS, np.uint8, "The class in the scan"),
+            laspy.ExtraBytesParams(NUMBER, number_type, "The asset's number, or 0"),
+        ]
+        self._standard_size = standard.size
+        self.header = header = laspy.LasHeader(version="1.4", point_format=standard)
+        header.add_extra_dims([*self.extras, *added])
+        drop_ranges(header)
+        header.system_identifier, header.generating_software = "MODIFICATION", "railtwin"
+        header.creation_date, header.uuid = survey_day(manifest), uuid.UUID(manifest.id)
+        header.global_encoding.wkt = True
+        header.global_encoding.gps_time_type = _time_type(files)
+        header.vlrs.append(laspy.VLR("railtwin", 1, "The twin", stamp(manifest).encode()))
+        if manifest.crs:
+            header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(common_wkt(manifest.crs)))
+        self.backend = laspy.LazBackend.LazrsParallel
+        if standard.has_waveform_packet:
+            self.backend = laspy.LazBackend.Laszip  # lazrs garbles these fields where scanner channels alternate
+            log.warning("the export keeps each point's reference to its waveform, but not the waveforms")
+
+    def convert(self, file: ScanFile, records: NDArray[np.uint8]) -> laspy.PackedPointRecord:
+        """With the scan's own integers for coordinates. A field that the scan lacks is its no-data value, or 0."""
+        old, new = file.header.point_format, self.header.point_format
+        source = laspy.PackedPointRecord(records.reshape(-1).view(old.dtype()), old)
+        points = laspy.PackedPointRecord.zeros(len(records), new)
+        if old.id == new.id:
+            head = np.dtype({"names": ["all"], "formats": [f"V{self._standard_size}"], "itemsize": old.size})
+            wide = np.dtype({"names": ["all"], "formats": [f"V{self._standard_size}"], "itemsize": new.size})
+            points.array.view(wide)["all"] = source.array.view(head)["all"]
+        else:
+            for name in set(old.standard_dimension_names) - {OLD_ONLY}:
+                points[name] = np.asarray(source[name])
+        if old.id < FIRST_FORMAT:
+            points["scan_angle"] = np.rint(source[OLD_ONLY] / ANGLE_STEP)
+            points["overlap"] = (points["classification"] == OLD_OVERLAP).astype(np.uint8)
+        for extra in self.extras:
+            if extra.no_data is not None:
+                points.array[extra.name] = extra.no_data
+        for key, extra in _extras(file):
+            points.array[self._names[key]] = source.array[extra.name]
+        points.array[SOURCE_CLASS] = points.array["classification"]
+        return points
+
+
+def drop_ranges(header: laspy.LasHeader) -> None:
+    """laspy takes an extra field's range from the first point of each run. In a plain record it states none."""
+    (record,) = header.vlrs.extract("ExtraBytesVlr")
+    for field in record.extra_bytes_structs:
+        if field.data_type:  # the options of untyped bytes are their count
+            field._raw_min()[:] = field._raw_max()[:] = 0
+            field.options &= ~RANGE_BITS
+    header.vlrs.append(laspy.VLR(record.user_id, record.record_id, record.description, record.record_data_bytes()))
+
+
+def _extras(file: ScanFile) -> Iterator[tuple[str, laspy.ExtraBytesParams]]:
+    """Each extra field, after a key that is the same for fields which mean the same."""
+    described = [field for record in file.header.vlrs.get("ExtraBytesVlr") for field in record.extra_bytes_structs]
+    blanks = {field.format_name(): field.no_data for field in described if field.data_type}
+    for field in file.header.point_format.extra_dimensions:
+        meaning = field.offsets, field.scales, blanks.get(field.name)
+        key = repr([field.name, field.dtype, *(None if part is None else part.tolist() for part in meaning)])
+        yield key, laspy.ExtraBytesParams(field.name, field.dtype, field.description, *meaning)
+
+
+def _time_type(files: list[ScanFile]) -> GpsTimeType:
+    timed = [file for file in files if "gps_time" in file.header.point_format.dimension_names] or files
+    first, *others = (file.header.global_encoding.gps_time_type for file in timed)
+    if any(other != first for other in others):
+        log.warning("the scans mix GPS week time and standard time; the export is marked as %s is", timed[0].path)
+    return first
+
+
+@contextmanager
+def laz_writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
+    failure = lazrs.LazrsError
+    if layout.backend == laspy.LazBackend.Laszip:
+        failure = require("laszip", f"{path.name}: writing waveform fields").LaszipError
+    try:
+        with path.open("w+b") as stream, laspy.LasWriter(stream, layout.header, True, layout.backend, False) as out:
+            yield out
+    except failure as error:  # they do not pass on why a write failed
+        raise OSError(errno.ENOSPC, "the disk took no more") from error
