@@ -14,7 +14,7 @@ from twin.change import designs
 from twin.change.courses import Course
 from twin.change.names import Namer
 from twin.change.occupancy import Evidence
-from twin.change.places import close_pairs
+from twin.geometry.plan_index import close_pairs
 from twin.simulate.layout import design, undulating, winding
 
 QUICK = settings(max_examples=12, deadline=None, derandomize=True)

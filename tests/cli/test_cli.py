@@ -72,7 +72,9 @@ def test_a_mistake_is_one_line_and_exit_code_2_and_leaves_nothing(tmp_path, argu
 
 @pytest.mark.parametrize(("error", "shown"), [("twin.RailtwinError", False), ("ValueError", True)])
 def test_native_output_is_dropped_only_where_a_mistake_explains_it(error, shown):
-    script = f"import os, twin.cli.terminal\nwith twin.cli.terminal.held_messages(): os.write(2, b'PAN' b'IC'); raise {error}"
+    script = (
+        f"import os, twin, twin.cli.terminal as t\nwith t.held_messages(): os.write(2, b'PAN' b'IC'); raise {error}"
+    )
     assert ("PANIC" in python("-c", script).stderr) == shown
 
 

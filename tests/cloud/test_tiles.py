@@ -10,8 +10,7 @@ QUICK = settings(derandomize=True, max_examples=25, deadline=None)
 
 
 def look_up(tiles, centre, heading, half, density=EVERY_POINT):
-    out = np.empty((3, 100_000), np.float32)
-    found = out[:, : box(tiles.cloud(), centre, heading, half, density, out)].T
+    found = box(tiles.cloud(), centre, heading, half, density).T
     return found[np.lexsort(found.T)]
 
 
@@ -67,7 +66,15 @@ def test_ground_follows_a_slope_under_a_ridge_and_over_strays():
     x, y = rng.uniform(-4, 4, (2, 30_000))
     ridge, stray = abs(y - 1) < 0.04, rng.random(len(x)) < 0.005
     z = 0.4 * x + 0.18 * ridge - 0.5 * stray + rng.normal(0, 0.005, len(x))
-    above = heights(np.array([x, y, z], np.float32), len(x), 4.0)
+    above = heights(np.array([x, y, z], np.float32), 4.0)
     inner = (abs(x) < 3) & (abs(y) < 3) & ~stray
     assert np.quantile(abs(above[inner & ~ridge]), 0.95) < 0.03
     assert abs(np.median(above[inner & ridge]) - 0.18) < 0.015
+
+
+def test_a_box_drops_no_point_of_a_dense_scan():
+    points = np.random.default_rng(0).uniform(0, 12, (300_000, 3)) * (1, 1, 0.01)  # 2,000 points/m²
+    with tiles_of(points) as (tiles, _):
+        assert len(look_up(tiles, (6.0, 6.0, 0.0), 0.3, (9.0, 9.0, 1.0))) == len(points)
+        thinned = look_up(tiles, (6.0, 6.0, 0.0), 0.0, (5.0, 5.0, 1.0), 500.0)
+    assert abs(thinned[:, :2].mean(0)).max() < 0.05

@@ -95,7 +95,7 @@ def test_a_scanner_alongside_sees_under_wagons_but_no_rail(tmp_path, spacing):
 def test_lifted_track_is_not_bridged():
     points = bare_track([(0, 0), (120, 30)])
     points[(abs(points[:, 0] - 60) < 20) & (points[:, 2] > -0.1), 2] -= 0.19
-    assert [round(track.path.length, -1) for track in tracks_in(points)] == [40, 40]
+    assert [round(track.frame.length, -1) for track in tracks_in(points)] == [40, 40]
 
 
 @pytest.mark.parametrize("sensor", TARGETS)
@@ -155,7 +155,7 @@ def test_a_track_along_the_border_of_tiles(simulated):
 def test_a_tramway_loop_of_25_m_radius_is_one_track():
     turn = np.linspace(0, 2 * np.pi, 2000)
     (track,) = tracks_in(bare_track(25 * np.column_stack([np.cos(turn), np.sin(turn)])))
-    assert track.path.length == pytest.approx(2 * np.pi * 25, abs=2)
+    assert track.frame.length == pytest.approx(2 * np.pi * 25, abs=2)
     assert rms(np.hypot(*track.centreline[:, :2].T) - 25) < 0.002
 
 
@@ -178,7 +178,7 @@ def test_points_that_show_nothing_give_nothing(points):
 
 def test_kilometres_of_thin_scan_give_unbroken_tracks_of_one_gauge(simulated):
     tracks, _ = assert_found(simulated("mainline", "aircraft", length=3600, density=25, labels=False), "aircraft")
-    assert [(track.nominal_gauge, round(track.path.length, -2)) for track in tracks] == [(1.435, 3600)] * 2
+    assert [(track.nominal_gauge, round(track.frame.length, -2)) for track in tracks] == [(1.435, 3600)] * 2
 
 
 def test_following_a_long_lines_tracks_beforehand_gives_the_same_tracks(simulated, monkeypatch):

@@ -12,7 +12,7 @@ from shapely import Polygon, contains_xy, distance, points
 
 from ontology.inspection import COVERAGE, Inspection
 from ontology.model import Assets, Wire
-from twin.geometry.track_frame import Path
+from twin.geometry.track_frame import TrackFrame
 from twin.measure.clearance import beyond
 from twin.measure.corridor import Corridor
 from twin.measure.geometry import D1, band_pass
@@ -31,9 +31,9 @@ def true_twin(assets, truth):
     """The same assets with the simulator's tracks and wires, at the same vertices."""
 
     def nearest(found, candidates, key):
-        paths = [Path(np.array(each[key]), levels_apart=0.5) for each in candidates]
-        i = min(range(len(paths)), key=lambda i: np.median(np.nan_to_num(abs(paths[i].place(found)[1]), nan=9)))
-        stations = paths[i].place(found)[0]
+        paths = [TrackFrame(np.array(each[key]), levels_apart=0.5) for each in candidates]
+        i = min(range(len(paths)), key=lambda i: np.median(np.nan_to_num(abs(paths[i].locate(found)[1]), nan=9)))
+        stations = paths[i].locate(found)[0]
         known = np.flatnonzero(np.isfinite(stations))
         return candidates[i], paths[i], np.interp(np.arange(len(found)), known, stations[known])
 

@@ -43,7 +43,8 @@ def errors(true, tracks):
     stations = shapely.line_locate_point(found, places)
     way = np.sign(stations[-1] - stations[0])
     height, gauge, cant = (
-        np.interp(stations, track.path.stations, values) for values in (track.centreline[:, 2], track.gauge, track.cant)
+        np.interp(stations, track.frame.stations, values)
+        for values in (track.centreline[:, 2], track.gauge, track.cant)
     )
     misses = [
         shapely.distance(found, places),
@@ -51,7 +52,7 @@ def errors(true, tracks):
         gauge - np.array(true["gauge"])[seen],
         way * cant - np.array(true["cant"])[seen],
     ]
-    return track, np.column_stack(misses), track.path.sample(track.sigma, stations)
+    return track, np.column_stack(misses), track.frame.sample(track.sigma, stations)
 
 
 def rms(values):

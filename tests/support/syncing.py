@@ -64,7 +64,7 @@ def surveyed(scans, turned=False):
 def _found(tiles, pool, turned):
     measured = find_tracks(tiles, pool, lambda *_: None)
     site = Site(tiles, [track.reversed() for track in measured[::-1]] if turned else measured, pool)
-    paths = [track.path for track in site.tracks]
+    paths = [track.frame for track in site.tracks]
     meetings = find_meetings(paths)
     with threads(1) as driver:
         findings = [*find_junctions(site.tracks, meetings), *find_lineside(site, driver, lambda *_: None)]

@@ -78,7 +78,7 @@ def _seen(
     tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
     found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
     local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
-    meetings, site = find_meetings([track.path for track in found]), Site(tiles, measured, pool)
+    meetings, site = find_meetings([track.frame for track in found]), Site(tiles, measured, pool)
     findings = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
     sources = hashing.result()
     identity = twin_id(sources)
@@ -91,7 +91,7 @@ def _seen(
         learner.tell(findings, site, scratch, progress)
     tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
     assets = name_assets(identity, tracks, findings, options.rules)
-    assets.topology = build_topology(identity, [track.path for track in measured], meetings, assets)
+    assets.topology = build_topology(identity, [track.frame for track in measured], meetings, assets)
     resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
     files = {CLASSIFIER: learner.to_bytes()} if learner else {}
     return Seen(identity, resolved, assets, site, corridor, evidence, files)

@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.change.gather import BED_REACH
 from twin.change.layers import Columns, around, body, layers_between
 from twin.change.ledger import Ledger
 from twin.change.occupancy import HEIGHT_STEP, LAYER, Evidence
 from twin.change.patches import joined, tell
-from twin.change.places import close_pairs
-from twin.change.relations import Network
+from twin.change.relations import MergedNetwork
 from twin.cloud.packed import CELL
 from twin.comparison.regions import Cells, group
 from twin.comparison.volumes import difference
-from twin.geometry.track_frame import Floats
+from twin.geometry.plan_index import close_pairs
 
 LEAST_DEPTH = 0.05  # m, a stone of ballast
 LEAST_LOSS = 0.2  # m³, two barrows
@@ -24,7 +24,7 @@ SLOPE = 0.7  # of loose ballast; a column that is half in shadow may break off t
 ONE_LOSS = 5.0  # m between patches that are one loss
 
 
-def find_losses(ledger: Ledger, network: Network, old: Evidence) -> NDArray[np.bool_]:
+def find_losses(ledger: Ledger, network: MergedNetwork, old: Evidence) -> NDArray[np.bool_]:
     """Note each loss, and return the columns whose height is to be the survey's. `old` has the survey's blocks."""
     new = ledger.later.evidence
     change = difference(old.terrain(), new.terrain())

@@ -7,10 +7,11 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.model import Basis, Track, TrackUncertainty
 from twin.change.lines import Pairing
 from twin.change.places import DECIMALS, points
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 GAUGE, CANT, BASIS, LATERAL, HEIGHT, GAUGE_SIGMA, CANT_SIGMA = range(3, 10)  # columns, after x, y and z
 COLUMNS = 10
@@ -22,8 +23,8 @@ class Course:
     rows: Floats
 
     @cached_property
-    def path(self) -> Path:
-        return Path(self.rows[:, :3])
+    def frame(self) -> TrackFrame:
+        return TrackFrame(self.rows[:, :3])
 
     def take(self, vertices: NDArray[np.intp]) -> Floats:
         """Rows in this order. Cant changes its sign where that is backwards."""
@@ -55,7 +56,7 @@ def partners_rows(pairing: Pairing, courses: list[Course]) -> Floats:
     rows = np.full((len(pairing.partner), COLUMNS), np.nan)
     for j in np.unique(pairing.partner[pairing.partner >= 0]):
         here = pairing.partner == j
-        rows[here] = courses[j].path.sample(courses[j].rows, pairing.station[here])
+        rows[here] = courses[j].frame.sample(courses[j].rows, pairing.station[here])
     rows[:, CANT] *= pairing.facing
     rows[:, BASIS] = np.ceil(rows[:, BASIS] - 1e-6)
     return rows

@@ -4,10 +4,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ontology.alignment import Alignment, CantElement, HorizontalElement, VerticalElement, evaluate_plan
+from ontology.alignment import Alignment, CantElement, Floats, HorizontalElement, VerticalElement, evaluate_plan
 from twin.change.courses import CANT, CANT_SIGMA, HEIGHT, LATERAL, Course
 from twin.fit import fit_alignment
-from twin.geometry.track_frame import Floats
 
 RUN_UP = 80.0  # m of the known track that an extension is fitted with, so that a short one finds its curve
 TOLERANCE = 0.005  # m from its own best fit that an extension may lie, to do without a joint
@@ -24,7 +23,7 @@ def fitted(rows: Floats) -> Alignment:
 
 def extended(design: Alignment, course: Course, added: float) -> Alignment:
     """With elements for the last `added` metres of the course, continuous in place, heading, height and cant."""
-    stations = course.path.stations
+    stations = course.frame.stations
     fit = fitted(course.rows[stations >= stations[-1] - added - RUN_UP])
     more, length = cut(fit, max(fit.length - added, 0), fit.length), design.length
     slope, ramp = more.vertical[0], more.cant[0]

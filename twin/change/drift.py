@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.geometry.track_frame import Floats
+from ontology.alignment import Floats
+from twin.geometry.statistics import robust_sigma
 
 POLE, WIRE, RAIL = range(3)
 VOTES = np.array([1.0, 1.0, 0.25])  # rails are read five times a span, and one track must not outvote what stands still
@@ -19,7 +20,6 @@ NEGLIGIBLE = 3e-4  # m, the deviation of a mode that is left out
 ROUNDS = 6
 STRAY = 2.5  # deviations at which an anchor has a quarter of its weight left
 BETTER = 12.0  # the gain in chi squared, on poles and wires alone, that admits the quicker drift
-NORMAL_MEDIAN = 0.6745  # of the size of a standard normal error
 
 Spots = NDArray[np.complex128]
 
@@ -126,7 +126,7 @@ def _fit(
 
 def _scatter(misfits: Floats, kinds: NDArray[np.int_]) -> Floats:
     """For each anchor, how its kind scatters, in stated deviations. Rails that all moved must not excuse themselves."""
-    sizes = [np.median(abs(misfits[kinds == kind])) / NORMAL_MEDIAN if kind in kinds else 1.0 for kind in range(3)]
+    sizes = [robust_sigma(misfits[kinds == kind]) if kind in kinds else 1.0 for kind in range(3)]
     if WIRE in kinds:
         sizes[RAIL] = min(sizes[RAIL], sizes[WIRE])
     return np.maximum(sizes, np.where(np.bincount(kinds, minlength=3) >= 8, TRUST, 1))[kinds]

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.changes import Registration
 from twin.change.occupancy import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Evidence, Keys, corner_of, key_of
 from twin.cloud import terrain
 from twin.cloud.packed import CELL, Cloud, box
 from twin.cloud.tiles import Tiles
 from twin.detect.site import Site
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 REACH = 10.0  # m from a track that are kept: masts, signals and whatever could grow into a train's way
@@ -19,7 +19,6 @@ BED_REACH = 3.5  # m from a track to the foot of its ballast
 BED = -1.25, 0.75  # m over the rails between which the bed lies; lower down may be the underside of a bridge
 DENSITY, BED_DENSITY = 250.0, 50.0  # points/m²; the first keeps a wire over dense ground, the second fits a plane
 BATCH = 128  # blocks
-MOST_POINTS = 1 << 19  # of a block, or of a batch's beds; thinning keeps both far below this
 PITCH = SIDE + int(np.ceil(terrain.REACH / CELL))  # columns; blocks are fitted in a row, too far apart to meet
 
 
@@ -54,12 +53,16 @@ def gather(
 def _fill(tiles: Tiles, corners: Floats, middles: Floats) -> tuple[NDArray, ...]:
     """These blocks' grids."""
     some = Evidence.blank(*np.zeros((2, len(corners)), np.int64))
-    found, beds = np.empty((2, 3, MOST_POINTS), np.float32)
     counts = np.zeros(some.crowd.shape, np.int32)
-    used = _sweep(tiles.cloud(), corners, middles, some.occupied, counts, found, beds)
+    cloud, half, beds = tiles.cloud(), BLOCK / 2, [np.empty((3, 0), np.float32)]
+    _occupy(cloud, corners, some.occupied, counts)
     some.crowd[:] = np.frexp(counts)[1]
     bedded = np.flatnonzero(middles)
-    fitted = terrain.terrain_model(beds[:, :used], (0.0, 0.0), (SIDE, PITCH * len(bedded)), CELL)
+    for place, i in enumerate(bedded):
+        x, y, z = corners[i] + (half, half, middles[i])
+        points = box(cloud, (x, y, z), 0.0, (half - 1e-3, half - 1e-3, (BED[1] - BED[0]) / 2), BED_DENSITY)
+        beds.append(points + np.array([[half + place * PITCH * CELL], [half], [middles[i]]]))
+    fitted = terrain.terrain_model(np.hstack(beds, dtype=np.float32), (0.0, 0.0), (SIDE, PITCH * len(bedded)), CELL)
     height, error = (
         np.nan_to_num(grid).reshape(SIDE, len(bedded), PITCH)[:, :, :SIDE].swapaxes(0, 1) / HEIGHT_STEP
         for grid in fitted
@@ -84,23 +87,13 @@ def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:
 
 
 @kernel
-def _sweep(
-    cloud: Cloud, corners: Floats, middles: Floats, occupied: NDArray, counts: NDArray, found: NDArray, beds: NDArray
-) -> int:
-    """Fill the blocks' grids, and lay the points about `middles` out in `beds`. Returns how many those are."""
-    used, bedded, half, tall = 0, 0, BLOCK / 2, LAYERS * LAYER / 2
-    deep = (BED[1] - BED[0]) / 2
+def _occupy(cloud: Cloud, corners: Floats, occupied: NDArray, counts: NDArray) -> None:
+    """Set the bit of each voxel that holds a point, and count each column's points."""
+    half, tall = BLOCK / 2, LAYERS * LAYER / 2
     for i in range(len(corners)):
-        x, y, z = corners[i, 0] + half, corners[i, 1] + half, corners[i, 2]
-        for j in range(box(cloud, (x, y, z + tall), 0.0, (half - 1e-4, half - 1e-4, tall - 1e-4), DENSITY, found)):
+        centre = corners[i, 0] + half, corners[i, 1] + half, corners[i, 2] + tall
+        found = box(cloud, centre, 0.0, (half - 1e-4, half - 1e-4, tall - 1e-4), DENSITY)
+        for j in range(found.shape[1]):
             column, row = int((found[0, j] + half) * (1 / CELL)), int((found[1, j] + half) * (1 / CELL))
             occupied[i, row, column] |= 1 << int((found[2, j] + tall) * (1 / LAYER))
             counts[i, row, column] += 1
-        if middles[i] != 0:
-            count = box(cloud, (x, y, z + middles[i]), 0.0, (half - 1e-3, half - 1e-3, deep), BED_DENSITY, found)
-            for j in range(min(count, beds.shape[1] - used)):
-                beds[0, used] = found[0, j] + half + bedded * PITCH * CELL
-                beds[1, used], beds[2, used] = found[1, j] + half, found[2, j] + middles[i]
-                used += 1
-            bedded += 1
-    return used

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.change.layers import column_values
 from twin.change.occupancy import GRIDS, HEIGHT_STEP, Evidence
-from twin.geometry.track_frame import Floats
 
 SAME_GROUND = 0.15  # m in the median; taking up sleepers lowers a bed by less, and a bed stands twice as high
 

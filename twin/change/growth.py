@@ -9,7 +9,7 @@ from twin.change.layers import aloft, around, thick
 from twin.change.ledger import Ledger
 from twin.change.occupancy import LAYER, LAYERS, Bits, Evidence
 from twin.change.patches import joined, tell
-from twin.change.relations import Network
+from twin.change.relations import MergedNetwork
 from twin.cloud.packed import CELL
 from twin.comparison.regions import Cells, group
 
@@ -23,7 +23,7 @@ TRAIN, MOSTLY = 2.0, 0.6  # m from a track, and the share of a vehicle that lies
 VOXEL = CELL * CELL * LAYER
 
 
-def find_growth(ledger: Ledger, network: Network, old: Evidence, explained: Bits) -> Bits:
+def find_growth(ledger: Ledger, network: MergedNetwork, old: Evidence, explained: Bits) -> Bits:
     """Note each growth, and return its columns with every layer set. `old` has the survey's blocks."""
     new, earlier = ledger.later.evidence, aloft(old.occupied)
     fresh = aloft(new.occupied) & aloft(old.occupied, whole=True) & ~(thick(earlier, HEADROOM) | thick(explained, 1))

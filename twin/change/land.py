@@ -7,10 +7,10 @@ from twin.change.growth import find_growth
 from twin.change.layers import aloft, around, lowest, painted
 from twin.change.ledger import Ledger
 from twin.change.occupancy import GRIDS, Bits, Evidence
-from twin.change.relations import Network
+from twin.change.relations import MergedNetwork
 
 
-def merge_land(ledger: Ledger, network: Network) -> Evidence:
+def merge_land(ledger: Ledger, network: MergedNetwork) -> Evidence:
     """Note the changes, and return the twin's evidence with the survey's in it."""
     old, new = ledger.earlier.evidence, ledger.later.evidence
     keys, first = np.unique(np.r_[old.keys, new.keys], return_index=True)

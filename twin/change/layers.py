@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.model import Asset
 from twin.change.lines import subdivided
 from twin.change.occupancy import LAYER, LAYERS, Bits, Evidence
 from twin.cloud.packed import CELL
-from twin.geometry.track_frame import Floats
 
 Columns = NDArray[np.intp]
 

@@ -18,10 +18,10 @@ DENSITY = 400.0  # points/m²
 
 def bare(ledger: Ledger, site: Site, course: Course, unseen: Mask) -> Mask:
     """The vertices among `unseen` at which both rails' places show the bed, with nothing standing on it."""
-    path, found = course.path, np.zeros(len(unseen), bool)
+    path, found = course.frame, np.zeros(len(unseen), bool)
     if not ledger.registered.shows_twin:
         return found
-    cloud, out = site.tiles.cloud(), np.empty((3, 1 << 15), np.float32)
+    cloud = site.tiles.cloud()
     for stretch in runs(unseen & (ledger.later.ground_seen(path.points, 0.0) > 0), path.stations, PIECE, PIECE):
         pieces = np.array_split(
             np.arange(stretch.start, stretch.stop), max(int(np.ptp(path.stations[stretch]) / PIECE), 1)
@@ -33,7 +33,7 @@ def bare(ledger: Ledger, site: Site, course: Course, unseen: Mask) -> Mask:
             gauge, cant = course.rows[piece][:, [GAUGE, CANT]].mean(0)
             half, length = gauge / 2 + 0.035, float(np.ptp(path.stations[piece]))
             size = length / 2, half + BAND, 1.5
-            along, left, up = out[:, : box(cloud, (x, y, z), path.headings[piece].mean(), size, DENSITY, out)]
+            along, left, up = box(cloud, (x, y, z), path.headings[piece].mean(), size, DENSITY)
             up = up - left * cant / (2 * half) - along * np.diff(path.points[piece[[0, -1]], 2]) / length
             found[piece] = all(
                 _is_bed(up[abs(left - side * half) < BAND], registration.anchors > 0) for side in (-1, 1)

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Asset
 from twin.change.ledger import Ledger, label_of
 from twin.change.lines import JOIN, Pairing, counterparts, pair, runs, spares, subdivided, within
 from twin.change.places import DECIMALS, point, points
 from twin.change.wires import compare_wire, kin_of
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 REACHES = {"Cable": 0.6, "Screen": 1.0, "Ledge": 0.5, "Bed": 1.0}  # m within which two lines are one thing
 STEP = 2.5  # m between vertices at the most, for pairing
@@ -22,7 +23,7 @@ def merge_lengthy(ledger: Ledger, old: Sequence[Asset], new: Sequence[Asset]) ->
     """Both are of one shape."""
     shape = (old or new)[0].shape
     old, new = (sorted(side, key=lambda each: getattr(each, "role", "") != "contact") for side in (old, new))
-    ours, theirs = ([Path(subdivided(np.array(each.path), STEP)) for each in side] for side in (old, new))
+    ours, theirs = ([TrackFrame(subdivided(np.array(each.path), STEP)) for each in side] for side in (old, new))
     pairings = pair(ours, theirs, REACHES[shape])
     ledger.ids |= {new[j].id: old[i].id for j, i in counterparts(pairings).items()}
     for asset, path, pairing in zip(old, ours, pairings, strict=True):
@@ -45,7 +46,7 @@ def merge_lengthy(ledger: Ledger, old: Sequence[Asset], new: Sequence[Asset]) ->
                 _tell(ledger, "added", entered, entered.position, float(length), kin)
 
 
-def _missing(ledger: Ledger, asset: Asset, path: Path, pairing: Pairing) -> None:
+def _missing(ledger: Ledger, asset: Asset, path: TrackFrame, pairing: Pairing) -> None:
     """Take out the stretches that the survey saw through, and note those that it could not see."""
     stations, gone = path.stations, []
     for each in runs(pairing.partner < 0, stations, min(SHORTEST, 0.8 * path.length), STEP + 1):
@@ -79,7 +80,7 @@ def _extended(asset: Asset, source: Asset, more: Floats, at_start: bool) -> Asse
     longer = _along(asset, np.vstack([more[::-1], known] if at_start else [known, more]), asset.position)
     supports = [*asset.points.values(), *_on(source, more).values()]
     if supports and all(name.startswith("support ") for name in (*asset.points, *source.points)):
-        order = np.argsort(Path(np.array(longer.path)).place(np.array(supports))[0], kind="stable")
+        order = np.argsort(TrackFrame(np.array(longer.path)).locate(np.array(supports))[0], kind="stable")
         longer.points = {f"support {number}": supports[i] for number, i in enumerate(order, 1)}
         longer.facts["supportCount"] = len(supports)
     return longer
@@ -88,10 +89,12 @@ def _extended(asset: Asset, source: Asset, more: Floats, at_start: bool) -> Asse
 def _along(asset: Asset, line: Floats, position: tuple | None = None) -> Asset:
     """The same thing on another line, which overlaps its own. Each bar keeps its place beside the line."""
     own, body = np.array(asset.path), []
-    nearest = np.nan_to_num(Path(own, max(np.linalg.norm(np.diff(own, axis=0), axis=1).max(), STEP)).place(line)[0])
+    nearest = np.nan_to_num(
+        TrackFrame(own, max(np.linalg.norm(np.diff(own, axis=0), axis=1).max(), STEP)).locate(line)[0]
+    )
     for bar in asset.body:
         if len(bar.axis) == len(own):
-            beside = Path(own).sample(np.array(bar.axis) - own, nearest)
+            beside = TrackFrame(own).sample(np.array(bar.axis) - own, nearest)
             body.append(bar.model_copy(update={"axis": points(line + beside)}))
         else:
             body.append(bar)
@@ -103,5 +106,5 @@ def _along(asset: Asset, line: Floats, position: tuple | None = None) -> Asset:
 
 def _on(asset: Asset, line: Floats) -> dict:
     """Its named points that lie along a line."""
-    placed = Path(line).place(np.array(list(asset.points.values())).reshape(-1, 3))[0]
+    placed = TrackFrame(line).locate(np.array(list(asset.points.values())).reshape(-1, 3))[0]
     return {name: place for (name, place), at in zip(asset.points.items(), placed, strict=True) if np.isfinite(at)}

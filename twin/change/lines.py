@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.geometry import series
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 PARALLEL = 0.1  # rad between two lines that are one; a diamond crossing is steeper
 TIE = 0.01  # m by which another line must be nearer to take a point, as two tracks coincide at a toe
@@ -66,21 +67,21 @@ def subdivided(points: Floats, longest: float) -> Floats:
     return np.column_stack([np.interp(np.arange(knots[-1] + 1), knots, column) for column in points.T])
 
 
-def nearby(lines: list[Path], others: list[Path]) -> list[list[int]]:
+def nearby(lines: list[TrackFrame], others: list[TrackFrame]) -> list[list[int]]:
     """For each line, the others whose bounds meet its own."""
     low, high = np.array([other.bounds for other in others]).reshape(-1, 2, 2).swapaxes(0, 1)
     return [np.flatnonzero(((low < line.bounds[1]) & (high > line.bounds[0])).all(1)).tolist() for line in lines]
 
 
-def distance(points: Floats, lines: list[Path]) -> Floats:
+def distance(points: Floats, lines: list[TrackFrame]) -> Floats:
     """Square to the nearest of the lines, or infinity."""
     least = np.full(len(points), np.inf)
     for line in lines:
-        least = np.fmin(least, np.hypot(*line.place(points)[1:]))
+        least = np.fmin(least, np.hypot(*line.locate(points)[1:]))
     return least
 
 
-def pair(ours: list[Path], theirs: list[Path], reach: float) -> list[Pairing]:
+def pair(ours: list[TrackFrame], theirs: list[TrackFrame], reach: float) -> list[Pairing]:
     """Two lines are paired where they are parallel, within reach, and each other's nearest."""
     pairings = []
     for i, (line, near, rivals) in enumerate(zip(ours, nearby(ours, theirs), nearby(ours, ours), strict=True)):
@@ -88,7 +89,7 @@ def pair(ours: list[Path], theirs: list[Path], reach: float) -> list[Pairing]:
         partner, (station, facing), least = np.full(count, -1), np.full((2, count), np.nan), np.full(count, reach)
         found = np.full((count, 3), np.nan)
         for j in near:
-            along, left, up = theirs[j].place(line.points)
+            along, left, up = theirs[j].locate(line.points)
             at = np.flatnonzero(np.hypot(left, up) < least)
             turn = theirs[j].sample(theirs[j].headings, along[at]) - line.headings[at]
             at, turn = at[abs(np.sin(turn)) < PARALLEL], turn[abs(np.sin(turn)) < PARALLEL]
@@ -118,7 +119,7 @@ def counterparts(pairings: list[Pairing]) -> dict[int, int]:
     return {int(j): i for _, j, i in sorted(shared)}
 
 
-def spares(ours: list[Path], theirs: list[Path], reach: float, shortest: float) -> Iterator[Spare]:
+def spares(ours: list[TrackFrame], theirs: list[TrackFrame], reach: float, shortest: float) -> Iterator[Spare]:
     """What the survey's lines have beyond the twin's. Each end of those is carried on once at most."""
     used = set()
     for j, (line, back, near) in enumerate(zip(theirs, pair(theirs, ours, reach), nearby(theirs, ours), strict=True)):
@@ -139,7 +140,9 @@ def spares(ours: list[Path], theirs: list[Path], reach: float, shortest: float) 
                 yield Spare(j, vertices)
 
 
-def _beyond(line: Path, at_start: bool, points: Floats, order: NDArray[np.intp], reach: float) -> NDArray[np.intp]:
+def _beyond(
+    line: TrackFrame, at_start: bool, points: Floats, order: NDArray[np.intp], reach: float
+) -> NDArray[np.intp]:
     """Those of the vertices that lie past an end of a line, if they go on from it in this order."""
     end = line.points[0 if at_start else -1]
     if np.linalg.norm(points[order[0]] - end) > JOIN + BRUSH:

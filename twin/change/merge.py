@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.changes import Change, Registration
 from ontology.errors import RailtwinError
 from ontology.model import Asset, Assets
@@ -18,13 +19,13 @@ from twin.change.occupancy import Evidence
 from twin.change.places import HOMES, moved
 from twin.change.point_assets import by_shape, is_part, merge_parts, merge_standing
 from twin.change.registration import register
-from twin.change.relations import NEAREST, Network, relate
+from twin.change.relations import NEAREST, MergedNetwork, relate
 from twin.change.topology import merged_topology
 from twin.change.tracks import merge_tracks
 from twin.change.visibility import Witness, is_crisp
 from twin.cloud.packed import TILE, tile_corner
 from twin.detect.site import Site
-from twin.geometry.track_frame import Floats
+from twin.geometry.track_frame import TrackFrame
 
 FARTHEST = 1000.0  # m between a survey and the twin; the next stretch of a line begins nearer, even after a tunnel
 BEYOND = 10.0  # m past a stretch of track that was not seen, within which what stands by it was not either
@@ -58,7 +59,7 @@ def update(twin_id: str, epoch: int, before: Assets, evidence: Evidence, seen: A
     witnesses = Witness(evidence, is_crisp(before), seen.named()), Witness(now, is_crisp(seen), before.named())
     ledger = Ledger(before, seen, registered, *witnesses, Namer(twin_id, epoch, evidence.numbers | numbers))
 
-    network = Network(merge_tracks(ledger, site))
+    network = MergedNetwork(merge_tracks(ledger, site))
     _by_shape(ledger, merge_standing, lambda asset: not (is_part(asset) or _is_lengthy(asset)))
     _by_shape(ledger, merge_lengthy, _is_lengthy)
     _by_shape(ledger, merge_parts, is_part)
@@ -77,7 +78,9 @@ def update(twin_id: str, epoch: int, before: Assets, evidence: Evidence, seen: A
         for each in seen.contradictions
         if each.asset and ledger.ids.get(each.asset) in ledger.entered
     ]
-    after.topology = merged_topology(before.topology, after, network.paths, ledger.namer)
+    after.topology = merged_topology(
+        before.topology, after, [TrackFrame(track.centreline) for track in network.tracks], ledger.namer
+    )
     return Update(after, merged, _listed(ledger, network), registered.registration)
 
 
@@ -105,7 +108,7 @@ def _by_shape(
         merge(ledger, ours[shape], theirs[shape])
 
 
-def _listed(ledger: Ledger, network: Network) -> list[Change]:
+def _listed(ledger: Ledger, network: MergedNetwork) -> list[Change]:
     """With their stations, in that order. What went unobserved along with its track is part of that track's entry."""
     hidden = [each for each in ledger.changes if (each.change, each.kind) == ("unobserved", "track")]
     known, changes = {asset.id: asset for asset in ledger.before.named()} | ledger.assets, []
@@ -124,11 +127,11 @@ def _listed(ledger: Ledger, network: Network) -> list[Change]:
     )
 
 
-def _locate(entry: Change, asset: Asset, network: Network) -> None:
+def _locate(entry: Change, asset: Asset, network: MergedNetwork) -> None:
     place = np.array([entry.position])
     number = network.number.get(asset.relations.get(NEAREST, [""])[0])
     number = int(network.nearest(place)[0][0]) if number is None else number
-    if number >= 0 and np.isfinite(station := round(float(network.place(number, place)[0, 0]), 2)):
+    if number >= 0 and np.isfinite(station := round(float(network.locate(number, place)[0, 0]), 2)):
         entry.track, entry.stations = network.tracks[number].id, (station, station)
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.errors import RailtwinError
 from twin.cloud.packed import CELL
 from twin.cloud.terrain import Terrain
-from twin.geometry.track_frame import Floats
 from twin.runtime.packing import DAMAGE, packed, unpacked
 
 VERSION = 1

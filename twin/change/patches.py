@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.changes import patch_name
 from twin.change.ledger import Ledger
-from twin.change.places import close_pairs
-from twin.change.relations import Network
+from twin.change.relations import MergedNetwork
 from twin.comparison.regions import Region
-from twin.geometry.track_frame import Floats
+from twin.geometry.plan_index import close_pairs
+from twin.geometry.regions import components, members
 
 
 def joined(regions: list[Region], places: Floats, gap: float, sides: NDArray) -> list[NDArray[np.intp]]:
@@ -16,19 +17,17 @@ def joined(regions: list[Region], places: Floats, gap: float, sides: NDArray) ->
     labels = np.full(len(places), -1)
     for number, region in enumerate(regions):
         labels[region.members] = number
-    members = np.flatnonzero(labels >= 0)
-    some = members[np.unique(np.c_[labels[members], places[members, :2]], axis=0, return_index=True)[1]]
+    inside = np.flatnonzero(labels >= 0)
+    some = inside[np.unique(np.c_[labels[inside], places[inside, :2]], axis=0, return_index=True)[1]]
     i, j = (some[each] for each in close_pairs(places[some], places[some], gap))
     links = (labels[i] < labels[j]) & (sides[i] == sides[j])
-    roots = np.arange(len(regions))
-    for one, other in np.unique(np.c_[labels[i], labels[j]][links], axis=0):
-        roots[roots == roots[other]] = roots[one]
-    return [members[roots[labels[members]] == root] for root in np.unique(roots)]
+    groups = components(len(regions), np.c_[labels[i], labels[j]][links])
+    return [inside[some] for some in members(groups[labels[inside]])]
 
 
 def tell(
     ledger: Ledger,
-    network: Network,
+    network: MergedNetwork,
     change: str,
     kind: str,
     places: Floats,

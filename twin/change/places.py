@@ -5,13 +5,13 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ontology.alignment import Floats
 from ontology.changes import Registration
 from ontology.findings import Point
 from ontology.model import Asset, Assets
-from twin.change.occupancy import key_of
-from twin.geometry.track_frame import Floats
+from twin.geometry.plan_index import close_pairs
 
 DECIMALS = 4  # lengths are stored to a tenth of a millimetre
 HOMES = ("switches", "crossings", "masts", "wires", "objects")
@@ -52,19 +52,6 @@ def carried(assets: Sequence[Thing], move: Callable[[Floats], Floats]) -> list[T
         fields["body"] = [bar.model_copy(update={"axis": list(islice(there, len(bar.axis)))}) for bar in asset.body]
         copies.append(asset.model_copy(update=fields))
     return copies
-
-
-def close_pairs(ours: Floats, theirs: Floats, reach: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The numbers of all pairs of points that lie within reach in plan."""
-    keys = key_of(*np.floor(theirs[:, :2] / reach).T)
-    order, (column, row) = np.argsort(keys, kind="stable"), np.floor(ours[:, :2] / reach).T
-    middles = key_of(column[:, None] + [-1, 0, 1], row[:, None]).ravel()
-    first, last = keys[order].searchsorted(middles - 1), keys[order].searchsorted(middles + 2)
-    counts = last - first
-    i = np.arange(len(middles)).repeat(counts) // 3
-    j = order[(last - counts.cumsum()).repeat(counts) + np.arange(counts.sum())]
-    close = np.hypot(*(ours[i] - theirs[j])[:, :2].T) < reach
-    return i[close], j[close]
 
 
 def match(

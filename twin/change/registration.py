@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.changes import BLEND, Registration, blend
 from ontology.model import Asset, Assets
 from twin.change.courses import BASIS, HEIGHT, LATERAL, course_of, partners_rows
 from twin.change.drift import POLE, RAIL, WIRE, Anchors, fit_drift
 from twin.change.lines import pair
-from twin.change.places import close_pairs, match, moved, point
+from twin.change.places import match, moved, point
 from twin.detect.tracks.measured import BRIDGED
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.plan_index import close_pairs
+from twin.geometry.track_frame import TrackFrame
 
 TRACK_REACH, WIRE_REACH, POLE_REACH = 1.7, 0.3, 1.0  # m; each under half the way to the next of its kind
 FAR_OFF = 5.0  # m, the most that poles are searched for a survey that was placed without corrections
@@ -96,7 +98,7 @@ def _described(places: Floats, shifts: Floats, used: np.ndarray, residual: float
 
 def _places(seen: Assets) -> tuple[Floats, Floats]:
     """Along the tracks, one to a square, each with the direction across its track."""
-    paths = [Path(np.array(track.centreline)) for track in seen.tracks]
+    paths = [TrackFrame(np.array(track.centreline)) for track in seen.tracks]
     points, headings = np.vstack([path.points for path in paths]), np.concatenate([path.headings for path in paths])
     column, row = np.floor(points[:, :2] / BLEND).astype(np.int64).T
     some = np.unique((column << 32) + row, return_index=True)[1]
@@ -117,7 +119,7 @@ def _coarse(before: Assets, seen: Assets) -> Floats:
         offset *= np.linalg.norm(offset) > AGREE
     points, rises = np.vstack([track.centreline[::20] for track in seen.tracks]) + offset, []
     for track in before.tracks:
-        _, left, up = Path(np.array(track.centreline), levels_apart=np.inf).place(points)
+        _, left, up = TrackFrame(np.array(track.centreline), levels_apart=np.inf).locate(points)
         rises += up[abs(left) < TRACK_REACH].tolist()
     offset[2] = -np.median(rises) if rises and abs(np.median(rises)) > AGAIN else 0.0
     return offset
@@ -140,9 +142,9 @@ def _poles(before: Assets, seen: Assets) -> Iterator[Reading]:
 def _wires(before: Assets, seen: Assets) -> Iterator[Reading]:
     """At their supports only: in between, they sag with the heat and swing with the wind."""
     old, new = ([wire for wire in assets.wires if wire.shape == "Cable"] for assets in (before, seen))
-    theirs, ours = ([Path(np.array(wire.path)) for wire in wires] for wires in (new, old))
+    theirs, ours = ([TrackFrame(np.array(wire.path)) for wire in wires] for wires in (new, old))
     for wire, path, pairing in zip(new, theirs, pair(theirs, ours, WIRE_REACH), strict=True):
-        stations = path.place(np.array(list(wire.points.values())).reshape(-1, 3))[0]
+        stations = path.locate(np.array(list(wire.points.values())).reshape(-1, 3))[0]
         for i in path.stations.searchsorted(stations[np.isfinite(stations)]).clip(0, len(path.points) - 1).tolist():
             if (j := pairing.partner[i]) >= 0:
                 sigma = float(np.hypot(RESTLESS, np.hypot(wire.uncertainty, old[j].uncertainty)))
@@ -151,8 +153,8 @@ def _wires(before: Assets, seen: Assets) -> Iterator[Reading]:
 
 def _rails(before: Assets, seen: Assets) -> Iterator[Reading]:
     old, new = ([course_of(track) for track in assets.tracks] for assets in (before, seen))
-    for course, pairing in zip(new, pair([c.path for c in new], [c.path for c in old], TRACK_REACH), strict=True):
-        other, path = partners_rows(pairing, old), course.path
+    for course, pairing in zip(new, pair([c.frame for c in new], [c.frame for c in old], TRACK_REACH), strict=True):
+        other, path = partners_rows(pairing, old), course.frame
         shown = np.flatnonzero((course.rows[:, BASIS] < BRIDGED) & (other[:, BASIS] < BRIDGED))
         sigma = np.hypot(RESTLESS, np.hypot(course.rows, other)[:, [LATERAL, HEIGHT]])
         for some in np.split(shown, np.flatnonzero(np.diff(path.stations[shown] // RAIL_STEP)) + 1):
@@ -162,5 +164,5 @@ def _rails(before: Assets, seen: Assets) -> Iterator[Reading]:
                 yield path.points[i], _across(path, i), left, sigma[i, 0], rise, sigma[i, 1], RAIL
 
 
-def _across(path: Path, vertex: int) -> Floats:
+def _across(path: TrackFrame, vertex: int) -> Floats:
     return np.array([-np.sin(path.headings[vertex]), np.cos(path.headings[vertex])])

@@ -4,58 +4,24 @@ import re
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ontology.model import Asset, Reason, Track
 from twin.change.ledger import Ledger
-from twin.change.places import DECIMALS
-from twin.detect.site import CORRIDOR, EVERY
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import CORRIDOR, PLACE_FACTS, Network, frame_of, place_facts
 
 NEAREST = "nearestTrack"
-LOCATING = ("station", "offset", "trackDistance", "aboveRails")
 OVERRUN = 15.0  # m past a track's end within which a thing is placed at that end
 
 
-class Network:
-    """The merged tracks, to place things against."""
+class MergedNetwork(Network):
+    """The merged tracks, with their own stations, to locate assets against."""
 
     def __init__(self, tracks: list[Track]) -> None:
         self.tracks, self.number = tracks, {track.id: i for i, track in enumerate(tracks)}
-        self.paths = [Path(np.array(track.centreline)) for track in tracks]
-        self._lines = []
-        for path in self.paths:
-            some = np.unique(np.r_[: len(path.points) : EVERY, len(path.points) - 1])
-            before, after = (
-                path.points[end]
-                + side * OVERRUN * np.array([np.cos(path.headings[end]), np.sin(path.headings[end]), 0])
-                for end, side in ((0, -1), (-1, 1))
-            )
-            line = Path(np.vstack([before, path.points[some], after]), CORRIDOR, np.inf)
-            self._lines.append((line, np.r_[0, path.stations[some], path.length]))
-
-    def place(self, track: int, points: Floats) -> Floats:
-        """(3, n): station, offset to the left and height over the rails; NaN out of reach."""
-        line, stations = self._lines[track]
-        along, left, up = line.place(points)
-        return np.array([self.tracks[track].start_station + np.interp(along, line.stations, stations), left, up])
-
-    def nearest(self, points: Floats) -> tuple[NDArray[np.int_], Floats]:
-        """Each point's nearest track (-1 for none), and its place from that."""
-        tracks, placed, least = (
-            np.full(len(points), -1),
-            np.full((3, len(points)), np.nan),
-            np.full(len(points), np.inf),
-        )
-        for i, path in enumerate(self.paths):
-            here = self.place(i, points)
-            feet = path.sample(path.points, here[0] - self.tracks[i].start_station)
-            nearer = (away := np.linalg.norm(points - feet, axis=1)) < least
-            tracks[nearer], placed[:, nearer], least[nearer] = i, here[:, nearer], away[nearer]
-        return tracks, placed
+        super().__init__([*map(frame_of, tracks)], OVERRUN)
 
 
-def relate(ledger: Ledger, network: Network) -> list[Track]:
+def relate(ledger: Ledger, network: MergedNetwork) -> list[Track]:
     """Bring the ledger's assets up to date, and return the tracks likewise."""
     everything: dict[str, Any] = {track.id: track for track in network.tracks} | ledger.assets
     sources: list[Any] = [*ledger.seen.tracks, *ledger.seen.named(), *ledger.seen.transients]
@@ -92,14 +58,14 @@ def reworded(reason: Reason, names: dict[str, str]) -> Reason:
     return Reason(rule=reason.rule, concluded=[*map(rename, reason.concluded)], because=[*map(rename, reason.because)])
 
 
-def _locate(ledger: Ledger, network: Network) -> None:
+def _locate(ledger: Ledger, network: MergedNetwork) -> None:
     """An asset keeps its station, unless it is new, was measured anew, or has lost its track."""
     assets = list(ledger.assets.values())
     positions = np.array([asset.position for asset in assets]).reshape(-1, 3)
     own = np.array([network.number.get(asset.relations.get(NEAREST, [""])[0], -1) for asset in assets], int)
     placed = np.full((3, len(assets)), np.nan)
     for i in np.unique(own[own >= 0]):
-        placed[:, own == i] = network.place(i, positions[own == i])
+        placed[:, own == i] = network.locate(i, positions[own == i])
     nearest, from_nearest = network.nearest(positions)
     slewed = [c for c in ledger.changes if (c.change, c.kind) == ("moved", "track")]
     for k, asset in enumerate(assets):
@@ -112,7 +78,7 @@ def _locate(ledger: Ledger, network: Network) -> None:
             or (fresh and not abs(left) < abs(from_nearest[1, k]) + CORRIDOR / 4)
         ):
             if nearest[k] < 0:
-                asset.facts = {name: value for name, value in facts.items() if name not in LOCATING or own[k] >= 0}
+                asset.facts = {name: value for name, value in facts.items() if name not in PLACE_FACTS or own[k] >= 0}
                 continue
             _hand_over(asset, network.tracks[nearest[k]].id)
             (station, left, up), fresh = from_nearest[:, k], True
@@ -121,8 +87,8 @@ def _locate(ledger: Ledger, network: Network) -> None:
             for c in slewed
         ):
             continue
-        values = np.round([station if fresh else was, -left, abs(left), up], DECIMALS) + 0.0
-        asset.facts = facts | {n: v for n, v in zip(LOCATING, values.tolist(), strict=True) if np.isfinite(v)}
+        values = place_facts(station if fresh else was, left, up)
+        asset.facts = facts | {name: value for name, value in values.items() if np.isfinite(value)}
 
 
 def _hand_over(asset: Asset, track: str) -> None:

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Track
 from twin.change.courses import BASIS, CANT, CANT_SIGMA, GAUGE, GAUGE_SIGMA, HEIGHT, LATERAL, Course
-from twin.change.drift import NORMAL_MEDIAN
 from twin.change.ledger import SURE, Ledger
 from twin.change.lines import Mask, Pairing, runs, widened, within
 from twin.change.places import DECIMALS
 from twin.detect.tracks.measured import BRIDGED, MEASURED
 from twin.geometry.series import moving_sum
-from twin.geometry.track_frame import Floats
+from twin.geometry.statistics import NORMAL_MEDIAN
 
 LEAST_MOVE = 0.008  # m; track moves by some millimetres with heat and traffic
 SHORTEST_MOVE = 2.5  # m; rails are too stiff to move over less
@@ -36,12 +36,12 @@ class Views(NamedTuple):
 
 def compare_track(ledger: Ledger, track: Track, course: Course, pairing: Pairing, views: Views) -> Course:
     """Note each stretch that moved, and return the track as it is to be kept."""
-    old, new, stations = course.rows, views.new, course.path.stations
+    old, new, stations = course.rows, views.new, course.frame.stations
     both = views.shown & views.known
     sure = ~widened(~both | (stations == 0) | (stations == stations[-1]), stations, EDGE)
     moves = np.array([_smooth(each, both) for each in (pairing.left, pairing.shift[:, 2])])
     own = np.hypot(old, new)[:, [LATERAL, HEIGHT]].T * np.where(views.crowded, TURNOUT, 1)
-    sigma = np.hypot(own * _scatter(moves / own, sure), ledger.registered.doubt(course.path.points).T)
+    sigma = np.hypot(own * _scatter(moves / own, sure), ledger.registered.doubt(course.frame.points).T)
     lods = np.maximum(SURE * sigma, LEAST_MOVE)
     clarity = np.nan_to_num(abs(moves) / lods)
     clear = within(runs(sure & (clarity.max(0) > 1), stations, SHORTEST_MOVE), stations)

@@ -8,13 +8,13 @@ from ontology.model import Assets, Link, Node, Topology
 from twin.change.names import Namer
 from twin.detect.network.meetings import find_meetings
 from twin.detect.network.topology import SAME_NODE, build_topology
-from twin.geometry.track_frame import Path
+from twin.geometry.track_frame import TrackFrame
 
 SAME_TOE = 5.0  # m; two surveys find a toe this far apart
 SLIP = 40.0  # m from a slip's middle to its toes
 
 
-def merged_topology(before: Topology, after: Assets, paths: list[Path], namer: Namer) -> Topology:
+def merged_topology(before: Topology, after: Assets, paths: list[TrackFrame], namer: Namer) -> Topology:
     built = build_topology(namer.twin_id, paths, find_meetings(paths), Assets(tracks=after.tracks))
     _join_ends(built)
     old_roles, old_places = _roles(before), {node.id: node for node in before.nodes}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Assets, Track
 from twin.change import designs
 from twin.change.courses import BASIS, Course, course_of, partners_rows
@@ -14,7 +15,7 @@ from twin.change.visibility import DENSE
 from twin.detect.network.meetings import LEVEL, TOUCHING
 from twin.detect.site import Site
 from twin.detect.tracks.measured import BRIDGED, MEASURED, STUB
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 REACH = 1.0  # m; a track that lies farther from where it lay was taken up and laid anew
 CROWDED = 2.2  # m between two tracks within which their rails run among each other
@@ -27,18 +28,18 @@ LOOSE = 0.15  # m from its parent that a branch's end may have come to lie
 def merge_tracks(ledger: Ledger, site: Site) -> list[Track]:
     before, seen = ledger.before, ledger.seen
     old, new = ([course_of(track) for track in side.tracks] for side in (before, seen))
-    ours, theirs = [course.path for course in old], [course.path for course in new]
+    ours, theirs = [course.frame for course in old], [course.frame for course in new]
     pairings, more = pair(ours, theirs, REACH), list(spares(ours, theirs, REACH, SHORTEST_EXTENSION))
     ledger.ids |= {seen.tracks[j].id: before.tracks[i].id for j, i in counterparts(pairings).items()}
     tracks: list[tuple[Track, Course]] = []
     for i, (track, course, near) in enumerate(zip(before.tracks, old, nearby(ours, ours), strict=True)):
-        rows, points = partners_rows(pairings[i], new), course.path.points
+        rows, points = partners_rows(pairings[i], new), course.frame.points
         views = Views(
             rows,
             (rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, seen) & (rows[:, BASIS] > MEASURED)),
             (course.rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, before) & (course.rows[:, BASIS] > MEASURED)),
             (distance(points, [ours[k] for k in near if k != i]) < CROWDED)
-            | (sum(distance(points, [theirs[k]]) < CROWDED for k in nearby([course.path], theirs)[0]) > 1),
+            | (sum(distance(points, [theirs[k]]) < CROWDED for k in nearby([course.frame], theirs)[0]) > 1),
         )
         kept = compare_track(ledger, track, course, pairings[i], views)
         lifted = _lifted(ledger, site, track, course, views)
@@ -49,31 +50,31 @@ def merge_tracks(ledger: Ledger, site: Site) -> list[Track]:
                 track, kept = _extend(track, kept, rows, spare.at_start, theirs[spare.line])
                 lifted = np.pad(lifted, (len(kept.rows) - count, 0)[:: 1 if spare.at_start else -1])
                 ledger.renewed.add(track.id)
-                _tell_if_new(ledger, track, rows[:, :3], kept.path)
+                _tell_if_new(ledger, track, rows[:, :3], kept.frame)
         tracks += _pieces(ledger, track if kept is course else track.model_copy(update=kept.fields()), kept, lifted)
     for spare in more:
         if spare.onto is None and np.ptp(theirs[spare.line].stations[spare.vertices]) > _shortest(spare, theirs):
             tracks.append(_enter(ledger, seen.tracks[spare.line], Course(new[spare.line].take(spare.vertices))))
-    paths = [course.path for _, course in tracks]
+    paths = [course.frame for _, course in tracks]
     return [
         _touching(track, course, [paths[k] for k in near if k != i])
         for i, ((track, course), near) in enumerate(zip(tracks, nearby(paths, paths), strict=True))
     ]
 
 
-def _shortest(spare: Spare, theirs: list[Path]) -> float:
+def _shortest(spare: Spare, theirs: list[TrackFrame]) -> float:
     """A whole track has passed the detector's own test; a scrap of one must be more than a stub."""
     return 0.0 if len(spare.vertices) == len(theirs[spare.line].points) else STUB
 
 
 def _under_vehicles(points: Floats, assets: Assets) -> Mask:
-    lines = [Path(subdivided(np.array(each.path), 2.0)) for each in assets.transients if len(each.path) > 1]
+    lines = [TrackFrame(subdivided(np.array(each.path), 2.0)) for each in assets.transients if len(each.path) > 1]
     return distance(points, lines) < REACH
 
 
 def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Views) -> Mask:
     """Note what was taken up and what was not seen, and return the former."""
-    stations, unseen = course.path.stations, ~views.shown
+    stations, unseen = course.frame.stations, ~views.shown
     shortest = min(SHORTEST_GAP, stations[-1] / 2)
     missing = within(runs(unseen, stations, shortest, 2.0), stations) & unseen
     gone = within(runs(bare(ledger, site, course, missing), stations, shortest, PIECE + 1), stations)
@@ -84,9 +85,9 @@ def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Vie
     paved = np.zeros(len(stations), bool)
     for road in (each for each in ledger.before.objects if each.shape == "Panel"):
         reach = float(road.facts.get("width", 0)) / 2 + PIECE
-        paved |= np.linalg.norm(course.path.points - road.position, axis=1) < reach
+        paved |= np.linalg.norm(course.frame.points - road.position, axis=1) < reach
     # Any survey may bridge a turnout or a road that it sees well.
-    seen = (views.crowded | paved) & (ledger.later.ground_seen(course.path.points, 0.0) > 0)
+    seen = (views.crowded | paved) & (ledger.later.ground_seen(course.frame.points, 0.0) > 0)
     lost = views.known & unseen & ~seen
     hidden = [
         each
@@ -95,7 +96,7 @@ def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Vie
     ]
     for change, stretches in (("removed", runs(gone, stations)), ("unobserved", hidden)):
         for each in stretches:
-            middle = course.path.points[(each.start + each.stop) // 2]
+            middle = course.frame.points[(each.start + each.stop) // 2]
             _tell(ledger, change, track, middle, span(track, stations, each))
     return gone
 
@@ -115,9 +116,9 @@ def _tell(ledger: Ledger, change: str, track: Track, position: Floats, stations:
     )
 
 
-def _tell_if_new(ledger: Ledger, track: Track, points: Floats, path: Path) -> None:
+def _tell_if_new(ledger: Ledger, track: Track, points: Floats, path: TrackFrame) -> None:
     """Track is called added only where earlier surveys had a clear view, good enough to have found it."""
-    along = np.nan_to_num(path.place(points)[0], nan=path.length)
+    along = np.nan_to_num(path.locate(points)[0], nan=path.length)
     points, along = points[np.argsort(along)], np.sort(along)
     clear = ledger.earlier.ground_seen(points, 0.0) >= DENSE
     clear &= ledger.earlier.open_over(points)
@@ -126,17 +127,17 @@ def _tell_if_new(ledger: Ledger, track: Track, points: Floats, path: Path) -> No
             _tell(ledger, "added", track, points[len(points) // 2], span(track, along, slice(0, len(along))))
 
 
-def _extend(track: Track, course: Course, rows: Floats, at_start: bool, source: Path) -> tuple[Track, Course]:
+def _extend(track: Track, course: Course, rows: Floats, at_start: bool, source: TrackFrame) -> tuple[Track, Course]:
     """`rows` run away from the end that they carry on, and come from the survey's line `source`."""
     turned = np.arange(len(course.rows))[:: -1 if at_start else 1]
     known, rows = course.take(turned), rows.copy()
-    if np.isfinite(station := source.place(known[-1:, :3])[0]).all():
+    if np.isfinite(station := source.locate(known[-1:, :3])[0]).all():
         step = known[-1, :3] - source.sample(source.points, station)[0]
         rows[:, :3] += step * (1 - np.linalg.norm(rows[:, :2] - known[-1, :2], axis=1, keepdims=True) / TAPER).clip(0)
     gap = np.linspace(known[-1], rows[0], int(np.linalg.norm(rows[0, :3] - known[-1, :3]) / 0.8) + 2)[1:-1]
     gap[:, BASIS] = BRIDGED
     whole = Course(np.vstack([known, gap, rows]))
-    added = whole.path.length - course.path.length
+    added = whole.frame.length - course.frame.length
     if not at_start:
         return track.model_copy(update={"alignment": designs.extended(track.alignment, whole, added)}), whole
     design = designs.backwards(designs.extended(designs.backwards(track.alignment), whole, added))
@@ -148,7 +149,7 @@ def _pieces(ledger: Ledger, track: Track, course: Course, lifted: Mask) -> list[
     """What is left of a track. The longest piece is still that track, and all keep their stations."""
     if not lifted.any():
         return [(track, course)]
-    stations = course.path.stations
+    stations = course.frame.stations
     pieces: list[tuple[Track, Course]] = []
     for each in sorted(runs(~lifted, stations), key=lambda each: each.start - each.stop):
         piece, (start, end) = Course(course.rows[each]), stations[[each.start, each.stop - 1]].tolist()
@@ -167,17 +168,17 @@ def _enter(ledger: Ledger, seen: Track, course: Course) -> tuple[Track, Course]:
     if seen.id not in ledger.ids or 2 * len(course.rows) > len(seen.cant):
         ledger.ids[seen.id] = track.id
     ledger.entered.add(track.id)
-    _tell_if_new(ledger, track, course.path.points, course.path)
+    _tell_if_new(ledger, track, course.frame.points, course.frame)
     return track, course
 
 
-def _touching(track: Track, course: Course, others: list[Path]) -> Track:
+def _touching(track: Track, course: Course, others: list[TrackFrame]) -> Track:
     """A branch and its parent may now come from different surveys, and must still meet."""
-    rows, stations = course.rows.copy(), course.path.stations
+    rows, stations = course.rows.copy(), course.frame.stations
     for end in (0, -1):
         if TOUCHING / 2 < (least := distance(rows[[end], :3], others)[0]) < LEVEL:
             parent = next(other for other in others if distance(rows[[end], :3], [other])[0] == least)
-            along, left, _ = parent.place(rows[[end], :3])
+            along, left, _ = parent.locate(rows[[end], :3])
             if TOUCHING / 2 < abs(left[0]) < LOOSE:
                 share = (1 - abs(stations - stations[end]) / TAPER).clip(0)[:, None]
                 rows[:, :3] += share * (parent.sample(parent.points, along) - rows[end, :3])

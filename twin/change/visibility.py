@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.model import Asset, Assets
 from twin.change.layers import column_values, layers_between
 from twin.change.lines import subdivided
 from twin.change.occupancy import HEIGHT_STEP, LAYER, Evidence
 from twin.cloud.packed import CELL
-from twin.geometry.track_frame import Floats
 
 Sighting = Literal["there", "absent", "unseen"]
 

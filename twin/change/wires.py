@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.changes import Change
 from ontology.model import Asset
 from twin.change.ledger import SURE, Ledger
 from twin.change.lines import Pairing, runs, widened, within
 from twin.change.places import DECIMALS, carried
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 LEAST_MOVE = 0.03  # m; height and stagger are set to about this
 SLACK = 0.1  # m that a contact wire may move between supports before it counts; other wires are free to
@@ -27,12 +28,12 @@ def kin_of(wire: Asset) -> list[str]:
     return [each for name in ("hangsAbove", "carries") for each in wire.relations.get(name, [])]
 
 
-def compare_wire(ledger: Ledger, wire: Asset, path: Path, pairing: Pairing, theirs: Sequence[Asset]) -> None:
+def compare_wire(ledger: Ledger, wire: Asset, path: TrackFrame, pairing: Pairing, theirs: Sequence[Asset]) -> None:
     stations, paired = path.stations, pairing.partner >= 0
     doubts = np.array([each.uncertainty for each in theirs])[pairing.partner]
     sigma = np.hypot(np.hypot(wire.uncertainty, doubts), ledger.registered.doubt(path.points).max(1))
     lods, sizes = np.maximum(SURE * sigma, LEAST_MOVE), np.nan_to_num(np.hypot(pairing.left, pairing.shift[:, 2]))
-    supports = path.place(np.array(list(wire.points.values())).reshape(-1, 3))[0]
+    supports = path.locate(np.array(list(wire.points.values())).reshape(-1, 3))[0]
     held = np.zeros(len(stations), bool)
     held[stations.searchsorted(supports[np.isfinite(supports)]).clip(0, len(held) - 1)] = True
     sure = ~widened(~paired | (stations == 0) | (stations == stations[-1]), stations, END)
@@ -47,7 +48,7 @@ def compare_wire(ledger: Ledger, wire: Asset, path: Path, pairing: Pairing, thei
         source = theirs[int(np.bincount(pairing.partner[paired]).argmax())]
         _follow(ledger, wire, path, np.where(taken[:, None], pairing.shift, 0), source, float(paired.mean()))
         for dropper in _hung(ledger, wire):
-            along = path.place(np.array(dropper.path))[0]
+            along = path.locate(np.array(dropper.path))[0]
             for each, entry in zip(stretches, entries, strict=True):
                 if (stations[each.start] < along).any() and (along < stations[each.stop - 1]).any():
                     entry.parts += [dropper.id] * (dropper.id not in entry.parts)
@@ -56,7 +57,7 @@ def compare_wire(ledger: Ledger, wire: Asset, path: Path, pairing: Pairing, thei
 def _tell(
     ledger: Ledger,
     wire: Asset,
-    path: Path,
+    path: TrackFrame,
     pairing: Pairing,
     each: slice,
     sizes: Floats,
@@ -95,11 +96,11 @@ def _hung(ledger: Ledger, wire: Asset) -> list[Asset]:
     return [each for each in hangers if any(wire.id in ids for ids in each.relations.values())]
 
 
-def _follow(ledger: Ledger, wire: Asset, path: Path, shifts: Floats, source: Asset, share: float) -> None:
+def _follow(ledger: Ledger, wire: Asset, path: TrackFrame, shifts: Floats, source: Asset, share: float) -> None:
     """Move a wire, and the ends of the droppers that are on it."""
 
     def move(places: Floats) -> Floats:
-        along, left, up = path.place(places)
+        along, left, up = path.locate(places)
         on = np.hypot(left, up) < 0.1
         places = places.copy()
         places[on] += path.sample(shifts, along[on])
@@ -107,7 +108,7 @@ def _follow(ledger: Ledger, wire: Asset, path: Path, shifts: Floats, source: Ass
 
     def move_all(places: Floats) -> Floats:
         ends = np.linalg.norm(places[:, None] - path.points[[0, -1]], axis=2).argmin(1) * path.length
-        along = path.place(places)[0]
+        along = path.locate(places)[0]
         return places + path.sample(shifts, np.where(np.isnan(along), ends, along))
 
     for asset in [*carried([wire], move_all), *carried(_hung(ledger, wire), move)]:

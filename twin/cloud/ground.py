@@ -1,18 +1,59 @@
-"""Each point's height above the ground of a patch."""
+"""The ground of a patch of points, by morphological filters on a grid of the lowest point in each cell.
+
+`heights` does all that within a kernel. Detectors that have grids of their own use `lowest` and the SciPy filters.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from twin.runtime.compiled import kernel
 
 GRID = 0.256  # m; three cells span more than a rail, even one that photogrammetry has smeared to 0.3 m
 STONES = 0.1  # m; ballast, sleepers and noise lie within this of the ground's underside
-EMPTY = np.float32(1e9)
+EMPTY = np.float32(1e9)  # the height of a cell without a point
+
+Grid = NDArray[np.float32]
 
 
 @kernel
-def heights(points: NDArray[np.float32], count: int, half: float) -> NDArray[np.float32]:
-    """For the first `count` of `points` (3, n), which lie within `half` of the origin in plan."""
+def lowest(
+    points: NDArray[np.float32], corner: tuple[float, float], cell: tuple[float, float], shape: tuple[int, int]
+) -> Grid:
+    """The height of the lowest of `points` (3, n) in each cell of a grid that holds them all, or EMPTY."""
+    low = np.full(shape, EMPTY)
+    for i in range(points.shape[1]):
+        row, column = int((points[0, i] - corner[0]) * (1 / cell[0])), int((points[1, i] - corner[1]) * (1 / cell[1]))
+        low[row, column] = min(low[row, column], points[2, i])
+    return low
+
+
+def eroded(grid: NDArray, reach: int) -> NDArray:
+    """The least value within `reach` cells of each."""
+    return ndimage.minimum_filter(grid, 2 * reach + 1, mode="nearest")
+
+
+def dilated(grid: NDArray, reach: int) -> NDArray:
+    """The greatest value within `reach` cells of each."""
+    return ndimage.maximum_filter(grid, 2 * reach + 1, mode="nearest")
+
+
+def ground_under(low: Grid, reach: int, tolerance: float) -> Grid:
+    """The ground, from a grid of `lowest` points. Those within `tolerance` m of it stand, as filters shave crests.
+
+    An opening takes off what is narrower than `reach` cells either way, and a closing fills the pits of low outliers.
+    """
+    seen = low < EMPTY
+    opened = dilated(np.where(seen, eroded(low, reach), -EMPTY), reach)
+    closed = eroded(np.where(seen, dilated(np.where(seen, opened, -EMPTY), 1), EMPTY), 1)
+    ground = np.where(eroded(seen, 1), closed, np.where(seen, opened, EMPTY))
+    return np.where(abs(low - ground) < tolerance, low, ground)
+
+
+@kernel
+def heights(points: NDArray[np.float32], half: float) -> NDArray[np.float32]:
+    """The height over the ground of `points` (3, n), which lie within `half` m of the origin in plan."""
+    count = points.shape[1]
     side = int(2 * half / GRID) + 4  # with an empty rim, so that every cell has eight neighbours
     cells = np.empty(count, np.int32)
     for i in range(count):

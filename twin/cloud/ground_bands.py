@@ -17,6 +17,7 @@ from twin.cloud.ground import EMPTY, GRID, heights
 from twin.cloud.packed import CELL, SIDE, TILE, box, tile_corner
 from twin.cloud.spill import HIGHEST
 from twin.cloud.tiles import Tiles
+from twin.geometry.regions import components
 from twin.runtime.compiled import kernel
 
 RIM = 16  # cells seen around a tile, so that a roof which crosses its edge has the ground beside it
@@ -28,7 +29,6 @@ THICKNESS = 0.12  # m either side of the surface: ballast, sleepers and short gr
 LOWEST = 0.3  # m over the coarse ground within which a cell is ground for certain
 STEP = 0.45  # m between neighbouring cells that the ground still follows: a bank of 1:1.2, but no wall or wagon
 REACH = 2  # cells; a thin scan leaves empty ones between neighbours
-FIRST_ROOM = 1 << 18  # points
 
 Bands = NDArray[np.float32]
 
@@ -63,18 +63,14 @@ def terrain(tiles: Tiles, folder: Path, pool: Executor) -> Iterator[Terrain]:
 
 def _tile_bands(tiles: Tiles, tile: int) -> Bands:
     west, south = tile_corner(tiles.origin, tiles.keys[tile])
-    centre, room, count = (west + TILE / 2, south + TILE / 2, 0.0), FIRST_ROOM // 4, FIRST_ROOM
-    while count > room / 2:  # `box` stops short of a full array
-        room *= 4
-        points = np.empty((3, room), np.float32)
-        count = box(tiles.cloud(), centre, 0.0, (HALF, HALF, HIGHEST), DENSITY, points)
+    points = box(tiles.cloud(), (west + TILE / 2, south + TILE / 2, 0.0), 0.0, (HALF, HALF, HIGHEST), DENSITY)
     # `heights` has a grid of its own size. Shrinking the plan makes it work at ours.
-    points[:2, :count] *= GRID / CELL
-    bands = _surface(points, count, heights(points, count, HALF * GRID / CELL))
+    points[:2] *= GRID / CELL
+    bands = _surface(points, heights(points, HALF * GRID / CELL))
     filled = np.flatnonzero(bands[:, 0] < EMPTY)
     plan = (np.array([filled % WIDE, filled // WIDE]) + 0.5 - WIDE / 2) * GRID / COARSE
     cells = np.vstack([plan, bands[filled, 0]]).astype(np.float32, order="C")
-    seeds = filled[np.abs(heights(cells, len(filled), WIDE / 2 * GRID / COARSE)) < LOWEST]
+    seeds = filled[np.abs(heights(cells, WIDE / 2 * GRID / COARSE)) < LOWEST]
     bands[~_joined(bands, seeds)] = EMPTY, -EMPTY
     grid = bands.reshape(WIDE, WIDE, 2)
     levels = np.where(grid[..., 0] < EMPTY, (grid[..., 0] + grid[..., 1]) / 2, EMPTY)
@@ -89,12 +85,12 @@ def _tile_bands(tiles: Tiles, tile: int) -> Bands:
 
 
 @kernel
-def _surface(points: NDArray[np.float32], count: int, above: NDArray[np.float32]) -> Bands:
+def _surface(points: NDArray[np.float32], above: NDArray[np.float32]) -> Bands:
     """The range of the surface in each cell, taken under its points."""
     bands = np.full((WIDE * WIDE, 2), EMPTY)
     for cell in range(WIDE * WIDE):
         bands[cell, 1] = -EMPTY
-    for i in range(count):
+    for i in range(points.shape[1]):
         column = max(min(math.floor(points[0, i] / GRID) + WIDE // 2, WIDE - 1), 0)
         cell = max(min(math.floor(points[1, i] / GRID) + WIDE // 2, WIDE - 1), 0) * WIDE + column
         bands[cell, 0] = min(bands[cell, 0], points[2, i] - above[i])
@@ -102,23 +98,12 @@ def _surface(points: NDArray[np.float32], count: int, above: NDArray[np.float32]
     return bands
 
 
-@kernel
 def _joined(bands: Bands, seeds: NDArray[np.intp]) -> NDArray[np.bool_]:
     """The cells that can be walked to from the seeds. Roofs, crowns and wires have a surface too, but no way up."""
-    reached, queue = np.zeros(WIDE * WIDE, np.bool_), np.empty(WIDE * WIDE, np.int64)
-    for i in range(len(seeds)):
-        reached[seeds[i]], queue[i] = True, seeds[i]
-    waiting = len(seeds)
-    while waiting:
-        waiting -= 1
-        cell = queue[waiting]
-        level = bands[cell, 0] + bands[cell, 1]
-        for row in range(max(cell // WIDE - REACH, 0), min(cell // WIDE + REACH + 1, WIDE)):
-            for column in range(max(cell % WIDE - REACH, 0), min(cell % WIDE + REACH + 1, WIDE)):
-                other = row * WIDE + column
-                if reached[other] or bands[other, 0] == EMPTY:
-                    continue
-                if abs(bands[other, 0] + bands[other, 1] - level) / 2 < STEP:
-                    reached[other], queue[waiting] = True, other
-                    waiting += 1
-    return reached
+    levels = np.where(bands[:, 0] < EMPTY, bands.mean(1), np.nan).reshape(WIDE, WIDE)
+    around, pairs = np.pad(levels, REACH, constant_values=np.nan), []
+    for row, column in product(range(REACH + 1), range(-REACH, REACH + 1)):
+        beside = around[REACH + row :, REACH + column :][:WIDE, :WIDE]
+        pairs.append(np.flatnonzero(abs(beside - levels) < STEP)[:, None] + [0, row * WIDE + column])
+    labels = components(WIDE * WIDE, np.vstack(pairs))
+    return np.isin(labels, labels[seeds])

@@ -28,6 +28,7 @@ HEAD = 2 + SIDE * SIDE // 2  # words before a tile's points
 EVERY_POINT = 1e9  # a density, in points/m², that thins nothing
 
 Place = tuple[float, float, float]
+Points = NDArray[np.float32]  # (3, n)
 
 
 class Cloud(NamedTuple):
@@ -74,50 +75,68 @@ def share_of(point: int) -> int:
 
 
 @kernel
-def box(
-    cloud: Cloud,
-    centre: Place,
-    heading: float,
-    half: tuple[float, float, float],
-    density: float,
-    out: NDArray[np.float32],
-) -> int:
-    """Fill `out` (3, n) with the points in a box turned to `heading`, and return their count.
+def box(cloud: Cloud, centre: Place, heading: float, half: tuple[float, float, float], density: float) -> Points:
+    """The points (3, n) in a box with these `half` sides, turned to `heading`: along, left and up from its centre.
 
-    The rows are along, left and up from the centre. Cells denser than `density` points/m² are thinned to about that.
+    Cells denser than `density` points/m² are thinned evenly to about that.
     """
     x, y, z = centre[0] - cloud.origin[0], centre[1] - cloud.origin[1], centre[2] - cloud.origin[2]
-    words, halves, start, rise = cloud.words, cloud.halves, 0, 0.0
-    cos, sin = math.cos(heading), math.sin(heading)
+    cos, sin, words = math.cos(heading), math.sin(heading), cloud.words
+    cells, room = _cells(cloud, x, y, cos, sin, half)
+    out, count = np.empty((3, room), np.float32), 0
+    for k in range(len(cells)):
+        first, last = cells[k, 0], cells[k, 1]
+        corner_x, corner_y, rise = cells[k, 2] * TILE - x, cells[k, 3] * TILE - y, cells[k, 4] * UNIT - z
+        shares = math.ceil(min(SHARES * density * CELL * CELL / (last - first), SHARES))
+        for i in range(np.uint64(first), np.uint64(last)):
+            point, at = words[i], np.uint64(count)  # an unsigned index is not checked for its sign
+            if share_of(point) >= shares:
+                break
+            dx, dy = corner_x + (point & WITHIN) * UNIT, corner_y + ((point >> TILE_BITS) & WITHIN) * UNIT
+            along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, (point >> 2 * TILE_BITS) * UNIT + rise
+            out[0, at], out[1, at], out[2, at] = along, left, up
+            count += (abs(along) <= half[0]) & (abs(left) <= half[1]) & (abs(up) <= half[2])
+    return first_points(out, count)
+
+
+@kernel
+def first_points(points: Points, count: int) -> Points:
+    """A copy of the first `count` of `points` (3, n)."""
+    kept = np.empty((3, count), np.float32)
+    for axis in range(3):
+        source, target = points[axis], kept[axis]
+        for i in range(count):
+            target[i] = source[i]
+    return kept
+
+
+@kernel
+def _cells(cloud: Cloud, x: float, y: float, cos: float, sin: float, half: Place) -> tuple[NDArray[np.int64], int]:
+    """The filled cells that a box touches, and their points in all.
+
+    A row is a cell's first word, one past its last, and its tile's column, row and level.
+    """
     reach_x, reach_y = half[0] * abs(cos) + half[1] * abs(sin), half[0] * abs(sin) + half[1] * abs(cos)
-    margin = CELL / 2 * (abs(cos) + abs(sin))
-    count, last_key, tile = 0, -1, -1
-    for row in range(math.floor((y - reach_y) / CELL), math.floor((y + reach_y) / CELL) + 1):
-        for column in range(math.floor((x - reach_x) / CELL), math.floor((x + reach_x) / CELL) + 1):
+    rows = range(math.floor((y - reach_y) / CELL), math.floor((y + reach_y) / CELL) + 1)
+    columns = range(math.floor((x - reach_x) / CELL), math.floor((x + reach_x) / CELL) + 1)
+    cells, margin = np.empty((len(rows) * len(columns), 5), np.int64), CELL / 2 * (abs(cos) + abs(sin))
+    count, room, last_key, tile = 0, 0, -1, -1
+    for row in rows:
+        for column in columns:
             dx, dy = (column + 0.5) * CELL - x, (row + 0.5) * CELL - y
             if abs(dx * cos + dy * sin) > half[0] + margin or abs(dy * cos - dx * sin) > half[1] + margin:
                 continue
             key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
             if key != last_key:
                 last_key, tile = key, find_key(cloud.keys, key)
-                if tile >= 0:
-                    start = cloud.starts[tile]
-                    rise = words[start] * UNIT - z
-            if tile < 0:
-                continue
-            cell = 2 * start + 2 + (row & (SIDE - 1)) * SIDE + (column & (SIDE - 1))
-            first, last = start + HEAD + halves[cell], start + HEAD + halves[cell + 1]
-            shares = math.ceil(min(SHARES * density * CELL * CELL / max(last - first, 1), SHARES))
-            corner_x, corner_y = (column >> SIDE_BITS) * TILE - x, (row >> SIDE_BITS) * TILE - y
-            for i in range(np.uint64(first), np.uint64(min(last, first + out.shape[1] - count))):
-                point, at = words[i], np.uint64(count)  # an unsigned index is not checked for its sign
-                if share_of(point) >= shares:
-                    break
-                dx, dy = corner_x + (point & WITHIN) * UNIT, corner_y + ((point >> TILE_BITS) & WITHIN) * UNIT
-                along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, (point >> 2 * TILE_BITS) * UNIT + rise
-                out[0, at], out[1, at], out[2, at] = along, left, up
-                count += (abs(along) <= half[0]) & (abs(left) <= half[1]) & (abs(up) <= half[2])
-    return count
+            if tile >= 0:
+                start = cloud.starts[tile]
+                cell = 2 * start + 2 + (row & (SIDE - 1)) * SIDE + (column & (SIDE - 1))
+                first, last = start + HEAD + cloud.halves[cell], start + HEAD + cloud.halves[cell + 1]
+                cells[count, 0], cells[count, 1], cells[count, 4] = first, last, cloud.words[start]
+                cells[count, 2], cells[count, 3] = column >> SIDE_BITS, row >> SIDE_BITS
+                count, room = count + (last > first), room + last - first
+    return cells[:count], room
 
 
 @kernel

@@ -17,6 +17,7 @@ from ontology.model import Asset, Assets, Track
 from ontology.rails import nearest_section
 from twin.cloud.ground_bands import Bands
 from twin.cloud.packed import CELL, SIDE, SIDE_BITS, find_key, tile_key
+from twin.geometry.plan_grid import cell_keys, in_column
 from twin.runtime.compiled import kernel
 
 UNCLASSIFIED, GROUND, RAIL = 1, 2, 10  # the standard's classes
@@ -25,9 +26,7 @@ LEAST_MARGIN, MOST_MARGIN = 0.04, 0.25  # m: a body leaves out clamps and bolts;
 RAIL_MARGIN = 0.015  # m at least: a rail's line is known to millimetres, and its head may be worn or tilted
 STANDING = 0.5  # m; a taller body stands in the ground, and a lower one, such as a road, may be its surface
 LONGEST = 4.0  # m of a piece, so that its bounding box is near its own size
-SQUARE_BITS = 1  # the index has squares of two cells by two
-SQUARES = SIDE >> SQUARE_BITS
-SQUARE = CELL * (1 << SQUARE_BITS)
+SQUARE = 1.0  # m, a cell of the index
 
 # The columns of a piece. It spans HALVES either way from CENTRE along the three AXES, the first being its length.
 LOW, HIGH, CENTRE, AXES, HALVES, ROUND, MARGIN, FLOOR, NUMBER, CLASS = 0, 1, 2, 5, 14, 17, 18, 19, 20, 21
@@ -35,9 +34,8 @@ LOW, HIGH, CENTRE, AXES, HALVES, ROUND, MARGIN, FLOOR, NUMBER, CLASS = 0, 1, 2, 
 
 class Solids(NamedTuple):
     pieces: Floats  # (n, 22)
-    keys: NDArray[np.int64]  # of the tiles that they reach into, rising
-    firsts: NDArray[np.int32]  # for each square of each tile, where its members start
-    members: NDArray[np.int32]  # rows of `pieces`
+    keys: NDArray[np.int64]  # of each cell of the plan grid that each piece reaches into, rising
+    members: NDArray[np.intp]  # the piece of each key
 
 
 def solids(assets: Assets, noise: float) -> Solids:
@@ -51,8 +49,7 @@ def solids(assets: Assets, noise: float) -> Solids:
             margin = min(max(SIGMAS * math.hypot(noise, asset.uncertainty), LEAST_MARGIN), MOST_MARGIN)
             rest = margin, _floor(asset) + margin, number, assets.classes[asset.type].las_class
             bars += [(bar, *rest) for bar in asset.body if bar.axis]
-    pieces, reach = bar_pieces(bars)
-    return Solids(pieces, *index_pieces(pieces[:, CENTRE : CENTRE + 2], reach))
+    return solids_of(bars)
 
 
 def _rails(track: Track, noise: float) -> Iterator[Bar]:
@@ -71,8 +68,8 @@ def _floor(asset: Asset) -> float:
     return min(levels) if levels and max(levels) - min(levels) > STANDING else -math.inf
 
 
-def bar_pieces(bars: list[tuple[Bar, float, float, int, int]]) -> tuple[Floats, Floats]:
-    """The table, and how far each piece reaches from its centre in x and y."""
+def solids_of(bars: list[tuple[Bar, float, float, int, int]]) -> Solids:
+    """From rows of a bar, its margin in m, the height under which ground stays ground, its number and its class."""
     axes = [bar.axis if len(bar.axis) > 1 else bar.axis * 2 for bar, *_ in bars]
     starts = np.array([point for axis in axes for point in axis[:-1]]).reshape(-1, 3)
     spans = np.array([point for axis in axes for point in axis[1:]]).reshape(-1, 3) - starts
@@ -94,7 +91,8 @@ def bar_pieces(bars: list[tuple[Bar, float, float, int, int]]) -> tuple[Floats, 
     walls = (np.abs(ahead[:, 2]) < UPRIGHT) & (values[:, 1] > np.maximum(values[:, 0], STANDING))
     values[walls, 5] = centres[walls, 2]  # a fence stands in the ground too, all along
     bounds = centres[:, 2] - reach[:, 2], centres[:, 2] + reach[:, 2]
-    return np.column_stack([*bounds, centres, frames.reshape(-1, 9), halves, values[:, 3:]]), reach[:, :2]
+    pieces = np.column_stack([*bounds, centres, frames.reshape(-1, 9), halves, values[:, 3:]])
+    return Solids(pieces, *_index(centres[:, :2], reach[:, :2]))
 
 
 def _expand(counts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -103,16 +101,14 @@ def _expand(counts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp
     return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
 
 
-def index_pieces(centres: Floats, reach: Floats) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
+def _index(centres: Floats, reach: Floats) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Rising keys of the cells that boxes in plan reach into, and the box of each."""
     first, last = (np.floor((centres + sign * reach) / SQUARE).astype(np.int64) for sign in (-1, 1))
     sizes = last - first + 1
     members, nth = _expand(sizes.prod(axis=1))
-    column, row = first[members, 0] + nth % sizes[members, 0], first[members, 1] + nth // sizes[members, 0]
-    wanted = tile_key.py_func(column // SQUARES, row // SQUARES)  # type: ignore[attr-defined]
-    keys, tiles = np.unique(wanted, return_inverse=True)
-    squares = (tiles * SQUARES + row % SQUARES) * SQUARES + column % SQUARES
-    firsts = np.bincount(squares + 1, minlength=len(keys) * SQUARES**2 + 1).cumsum(dtype=np.int32)
-    return keys, firsts, members[squares.argsort(kind="stable")].astype(np.int32)
+    keys = cell_keys(first[members] + np.column_stack(np.divmod(nth, sizes[members, 1])), 1.0)
+    order = keys.argsort(kind="stable")
+    return keys[order], members[order]
 
 
 @kernel
@@ -127,24 +123,24 @@ def label(
     numbers: NDArray[np.uint32],
 ) -> None:
     """Fill in each point's class and asset number. The nearest body wins, and among those around it the slimmest."""
-    pieces, keys, firsts, members = known
-    last_key, tile, patch = -1, -1, -1
+    pieces, keys, members = known
+    last_key, patch, east, north, first, last = -1, -1, 1 << 62, 0, 0, 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
         classes[i], numbers[i] = UNCLASSIFIED, 0
         column, row = math.floor(x * (1 / CELL)), math.floor(y * (1 / CELL))
         key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
         if key != last_key:
-            last_key, tile, patch = key, find_key(keys, key), find_key(ground_keys, key)
+            last_key, patch = key, find_key(ground_keys, key)
         column, row = column & (SIDE - 1), row & (SIDE - 1)
         grounded = patch >= 0 and bands[patch, row * SIDE + column, 0] <= z <= bands[patch, row * SIDE + column, 1]
         if grounded:
             classes[i] = GROUND
-        if tile < 0:
-            continue
-        square = (tile * SQUARES + (row >> SQUARE_BITS)) * SQUARES + (column >> SQUARE_BITS)
+        if math.floor(x / SQUARE) != east or math.floor(y / SQUARE) != north:
+            east, north = math.floor(x / SQUARE), math.floor(y / SQUARE)
+            first, last = in_column(keys, east, north, north)
         nearest, slimmest = math.inf, math.inf
-        for member in range(firsts[square], firsts[square + 1]):
+        for member in range(first, last):
             j = members[member]
             if z < pieces[j, LOW] or z > pieces[j, HIGH] or (grounded and z < pieces[j, FLOOR]):
                 continue

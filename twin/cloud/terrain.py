@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from twin.runtime.compiled import kernel
 
@@ -21,7 +22,6 @@ FINEST = 0.0005  # m; the least deviation, as coordinates come in millimetres
 LEDGE = 0.5  # m that ground may step up at once, besides its slope
 REACH = 3.0  # m from a roof's or a crown's cell within which lower ground gives it away
 ROUNDS = 3  # of fitting and trimming
-AROUND = [(row, column) for row in range(3) for column in range(3) if (row, column) != (1, 1)]
 
 Grid = NDArray[np.float32]
 
@@ -41,20 +41,12 @@ def terrain_model(xyz: NDArray, corner: tuple[float, float], shape: tuple[int, i
     starts = np.zeros(height.size + 2, np.int64)
     _by_cell(xyz, (float(corner[0]), float(corner[1])), height.shape, float(cell), cells, starts, local)
     _fit(local, starts[:-1], float(cell), height, error)
-    ceiling = height
-    for _ in range(math.ceil(REACH / cell)):
-        for (i, j), beside in zip(AROUND, neighbours(ceiling, np.nan), strict=True):
-            ceiling = np.fmin(ceiling, beside + STEEPEST * cell * math.hypot(i - 1, j - 1))
+    ceiling, cone = np.nan_to_num(height, nan=np.inf), -STEEPEST * cell * np.hypot(*np.mgrid[-1:2, -1:2])
+    for _ in range(math.ceil(REACH / cell)):  # a slope-based filter: no ground rises more steeply from lower ground
+        ceiling = ndimage.grey_erosion(ceiling, structure=cone, mode="constant", cval=np.inf)
     aloft = height > ceiling + LEDGE
     height[aloft] = error[aloft] = np.nan
     return Terrain(height, error)
-
-
-def neighbours(grid: NDArray, beyond: float) -> list[NDArray]:
-    """The grid as seen from each of a cell's eight neighbours."""
-    padded = np.full((grid.shape[0] + 2, grid.shape[1] + 2), beyond, grid.dtype)
-    padded[1:-1, 1:-1] = grid
-    return [padded[i : i + grid.shape[0], j : j + grid.shape[1]] for i, j in AROUND]
 
 
 @kernel

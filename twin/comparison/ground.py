@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from twin.cloud.neighbours.store import TILE, Block
 from twin.cloud.neighbours.tree import Coordinates
-from twin.cloud.terrain import LEDGE, REACH, neighbours, terrain_model
+from twin.cloud.terrain import LEDGE, REACH, terrain_model
 from twin.comparison.clouds import Cloud
 from twin.comparison.regions import Cells, Region, skirted
 from twin.comparison.settings import Settings
@@ -142,7 +143,7 @@ def _grown(labels: NDArray[np.int64], change: Change, signs: NDArray[np.float64]
     """Spread into the cells that clearly changed the same way: a heap's top may have been out of the method's reach."""
     clear = np.abs(change.distance) > 2 * change.lod
     while True:
-        beside = np.maximum.reduce(neighbours(labels, 0))
+        beside = ndimage.maximum_filter(labels, 3, mode="constant")
         if not (new := clear & (labels == 0) & (signs[beside] * change.distance > 0)).any():
             return labels
         labels = np.where(new, beside, labels)
@@ -150,6 +151,6 @@ def _grown(labels: NDArray[np.int64], change: Change, signs: NDArray[np.float64]
 
 def _mended(grid: NDArray[np.float32]) -> NDArray[np.float32]:
     """A cell that is unknown among mostly known ones takes their mean."""
-    around = np.array(neighbours(grid, np.nan))
-    known = (~np.isnan(around)).sum(axis=0)
-    return np.where(np.isnan(grid) & (known > len(around) // 2), np.nansum(around, axis=0) / np.maximum(known, 1), grid)
+    around, unknown = np.ones((3, 3)), np.isnan(grid)
+    known, total = (ndimage.correlate(each, around, mode="constant") for each in (1.0 - unknown, np.nan_to_num(grid)))
+    return np.where(unknown & (known > around.size // 2), total / np.maximum(known, 1), grid)

@@ -1,15 +1,14 @@
 """Changed cells grouped into regions, each added, removed or moved, with area and volume. Arrays in, arrays out."""
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
-from twin.cloud.terrain import neighbours
 from twin.comparison.states import CHANGED, UNKNOWN, Change
-from twin.runtime.compiled import kernel
+from twin.geometry.regions import cell_components, members
 
 MAJORITY = 0.6  # of a cell's points that must have changed the same way; noise changes one in forty
 FEWEST_CELLS = 8  # in a region's outline: one point in twenty is significant by chance, in clumps a cell wide
@@ -62,19 +61,18 @@ def changed_cells(xyz: NDArray, change: Change, cell: float, origin: tuple[float
 
 def skirted(labels: NDArray[np.int64], change: Change) -> NDArray[np.int64]:
     """Labels (0 for none) spread to the known cells beside them."""
-    return np.where((labels == 0) & ~np.isnan(change.lod), np.maximum.reduce(neighbours(labels, 0)), labels)
+    return np.where((labels == 0) & ~np.isnan(change.lod), ndimage.maximum_filter(labels, 3, mode="constant"), labels)
 
 
 def group(cells: Cells, cell: float, fewest: float = FEWEST_CELLS) -> list[Region]:
     """Neighbours that changed the same way, where they are too many or too clear for chance."""
     if not len(cells.distance):
         return []
-    labels = _components(cells)
+    labels = cell_components(np.c_[2 * (cells.distance > 0), cells.index])  # a gain and a loss never touch
     weights = np.interp(np.abs(cells.distance) / cells.lod, (1, CLEAR), (FAINT, 1))
     large = np.flatnonzero(np.bincount(labels, weights)[labels] >= fewest)
-    order = large[np.argsort(labels[large], kind="stable")]
-    parts = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
-    return [region for members in parts if (region := _region(cells, members, weights[members], cell, fewest))]
+    parts = (large[some] for some in members(labels[large]))
+    return [region for part in parts if (region := _region(cells, part, weights[part], cell, fewest))]
 
 
 def pair_moved(regions: list[Region]) -> list[Region]:
@@ -139,34 +137,3 @@ def _region(cells: Cells, members: NDArray[np.intp], weights: Floats, cell: floa
         float(distance[np.abs(distance).argmax()]),
         members,
     )
-
-
-def _components(cells: Cells) -> NDArray[np.int64]:
-    keys, strides = (cells.distance > 0).astype(np.int64), np.zeros(0, np.int64)
-    for axis in cells.index.T:  # gaps are closed up to one cell, so that keys stay small however far apart cells lie
-        values, inverse = np.unique(axis, return_inverse=True)
-        ranks = np.cumsum(np.minimum(np.diff(values, prepend=values[0] - 1), 2))
-        keys, strides = keys * (ranks[-1] + 2) + ranks[inverse], np.r_[strides * (ranks[-1] + 2), 1]
-    keys, inverse = np.unique(keys, return_inverse=True)
-    steps, roots = np.array(list(product((-1, 0, 1), repeat=3))) @ strides, np.arange(len(keys))
-    _join(keys, steps[steps > 0], roots)
-    return roots[inverse]
-
-
-@kernel
-def _join(keys: NDArray[np.int64], steps: NDArray[np.int64], roots: NDArray[np.int64]) -> None:
-    """Union and find, over rising keys. A root is the first of its set."""
-    for step in steps:
-        j = 0
-        for i in range(len(keys)):
-            while j < len(keys) - 1 and keys[j] < keys[i] + step:
-                j += 1
-            one, other = i, j if keys[j] == keys[i] + step else i
-            while roots[one] != roots[other]:
-                if roots[one] < roots[other]:
-                    one, other = other, one
-                above = roots[one]
-                roots[one] = roots[other]
-                one = above
-    for i in range(len(keys)):
-        roots[i] = roots[roots[i]]

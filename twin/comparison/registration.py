@@ -14,6 +14,7 @@ from twin.comparison.clouds import Cloud, Motion, own
 from twin.comparison.m3c2 import FEWEST, along
 from twin.comparison.normals import normals
 from twin.comparison.settings import Settings
+from twin.geometry.statistics import robust_sigma
 from twin.runtime.compiled import kernel
 
 MOST_BLOCKS, MOST_POINTS = 48, 6_000_000  # of the second cloud that are held in memory, spread over the overlap
@@ -23,7 +24,6 @@ ROUNDS, NARROWING = 20, 0.6  # the tolerated misfit shrinks by this factor a rou
 CUTOFF = 3.0  # deviations at which an anchor is taken to have moved, and has no say
 FEWEST_ANCHORS = 30
 HELD = 0.004  # the least share of a motion that must show along the normals; noise in a flat field's gives less
-MAD = 1.4826  # a normal error's deviation, in medians of its size
 UP = 0.9  # a normal's z above which it is level ground, which is most of any scan and fixes only the height
 
 
@@ -60,13 +60,13 @@ def register(first: Cloud, second: Cloud, blocks: list[Block], settings: Setting
                 "bring it closer first, or leave out --register"
             )
         misfit, variance = misfit[seen], variance[seen]
-        scale = variance + max(slack, MAD * float(np.median(np.abs(misfit))), 1e-4) ** 2
+        scale = variance + max(slack, robust_sigma(misfit), 1e-4) ** 2
         trust = np.maximum(1 - misfit**2 / (CUTOFF**2 * scale), 0) ** 2  # Tukey's biweight
         step, free = _step(points[seen] - motion.centre, ways[seen], misfit, trust / scale)
         rotation = _rotation(step[3:])
         motion = Motion(rotation @ motion.rotation, rotation @ motion.shift + step[:3], motion.centre)
     kept = trust > 0
-    left = (MAD * np.median(np.abs(misfit[kept]))) ** 2 - np.median(variance[kept])
+    left = robust_sigma(misfit[kept]) ** 2 - np.median(variance[kept])
     return Registration(motion, float(np.sqrt(max(left, 0))), float(kept.mean()), free)
 
 

@@ -14,6 +14,7 @@ from ontology.naming import make_asset
 from ontology.rules.definitions import TRACK, Definitions
 from twin.corrections import CORRECTIONS
 from twin.corrections.schema import Add
+from twin.geometry.track_frame import Network, frame_of, place_facts
 
 SAME_PLACE = 1.0  # m in plan, as between surveys
 STATED_UNCERTAINTY = 0.5  # m; nothing is known of how the owner measured, so it is what SAME_PLACE allows at 95 %
@@ -58,12 +59,11 @@ def surveyed_as(asset: Asset, alike: list[State], present: set[str]) -> str | No
 
 def locate(assets: list[Asset], tracks: list[Track]) -> None:
     """State each one's nearest track, and its station and offset there."""
-    if assets and tracks:
-        from twin.detect.site import nearest_of, place_facts, rough_path  # brings numba
-
-        paths = [rough_path(np.array(track.centreline)) for track in tracks]
-        nearest, placed = nearest_of(paths, np.array([asset.position for asset in assets]))
-        for asset, track, place in zip(assets, nearest, placed.T, strict=True):
-            if track >= 0:
-                asset.relations = asset.relations | {"nearestTrack": [tracks[track].id]}
-                asset.facts = asset.facts | place_facts(np.add(place, (tracks[track].start_station, 0, 0)))
+    if not assets:
+        return
+    network = Network([frame_of(track) for track in tracks])
+    nearest, located = network.nearest(np.array([asset.position for asset in assets]))
+    for asset, track, (station, left, up) in zip(assets, nearest, located.T, strict=True):
+        if track >= 0:
+            asset.relations = asset.relations | {"nearestTrack": [tracks[track].id]}
+            asset.facts = asset.facts | place_facts(station, left, up)

@@ -12,10 +12,9 @@ from twin.corrections.names import renamed
 from twin.corrections.register import Register
 from twin.corrections.resolving import Edits, resolve
 from twin.corrections.schema import Corrections, Surveyed
+from twin.geometry.track_frame import PLACE_FACTS
 
 Thing = TypeVar("Thing", Asset, Track)
-
-PLACE_FACTS = ("station", "offset", "trackDistance", "aboveRails")  # which go with `nearestTrack`
 
 
 def correct(twin: Surveyed, corrections: Corrections) -> tuple[Assets, list[Record]]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from twin.geometry.track_frame import Floats
+from ontology.alignment import Floats
 
 
 def match(costs: dict[tuple[int, int], float], loose: float = 0.0) -> dict[int, int]:

@@ -1,7 +1,4 @@
-"""The owner's chainage, with the first track as the line's axis: one for findings, assets and changes.
-
-Every reader of a twin needs it, so it does without compiled code.
-"""
+"""The owner's chainage, with the first track as the line's axis: one for findings, assets and changes."""
 
 from typing import NamedTuple
 
@@ -13,46 +10,33 @@ from ontology.changes import Change
 from ontology.errors import RailtwinError
 from ontology.model import Asset, Assets, Property, Track
 from ontology.vocabulary import PREFIXES
+from twin.geometry.track_frame import TrackFrame, frame_of
 
 REACH = 40.0  # m from a track within which things take its chainage
-SPARSE = 8  # vertices; a chord of 4 m is good enough to find a station by
-BATCH = 64  # points that are looked up at a time
+SPARSE = 8  # vertices for each at which a track takes its chainage from another
 HOMES = ("switches", "crossings", "masts", "wires", "objects", "transients")
 CHAINAGE = Property(comment="Where it is along the line, by the owner's chainage.", unit=PREFIXES["unit"] + "M")
 
 
 class Ruler(NamedTuple):
-    """A track's station and chainage at each vertex, in its own order."""
+    """A track's chainage at each vertex, in its own order."""
 
     track: Track
-    plan: np.ndarray  # x + iy
-    stations: Floats
+    frame: TrackFrame
     chainage: Floats
     sign: int  # -1 if the chainage falls as the stations rise
 
     def at(self, stations: ArrayLike) -> Floats:
         """Past an end, as where track was lifted, it counts on."""
         given = np.asarray(stations, float)
-        beyond = given - given.clip(self.stations[0], self.stations[-1])
-        return np.interp(given, self.stations, self.chainage) + self.sign * beyond
+        beyond = given - given.clip(self.frame.stations[0], self.frame.stations[-1])
+        return np.interp(given, self.frame.stations, self.chainage) + self.sign * beyond
 
-    def abreast(self, spots: np.ndarray) -> tuple[Floats, Floats]:
-        """The station and the distance of spots x + iy, which follow each other. NaN out of reach and past the ends."""
-        last, found = len(self.plan) - 1, np.full((2, len(spots)), np.nan)
-        some = np.r_[:last:SPARSE, last]
-        for first in range(0, len(spots), BATCH):
-            batch = spots[first : first + BATCH]
-            near = some[abs(self.plan[some] - batch[0]) < REACH + abs(batch - batch[0]).max()]
-            if len(near):
-                around = near[abs(batch[:, None] - self.plan[near]).argmin(1), None] + np.arange(-SPARSE, SPARSE + 1)
-                around = around.clip(0, last)
-                i = around[np.arange(len(batch)), abs(batch[:, None] - self.plan[around]).argmin(1)]
-                way = self.plan[(i + 1).clip(0, last)] - self.plan[(i - 1).clip(0, last)]
-                away = (batch - self.plan[i]) * abs(way) / way
-                station = self.stations[i] + away.real
-                beside = (abs(away) < REACH) & (station >= self.stations[0]) & (station <= self.stations[-1])
-                found[:, first : first + BATCH] = np.where(beside, [station, abs(away.imag)], np.nan)
-        return found[0], found[1]
+    def abreast(self, points: ArrayLike) -> tuple[Floats, Floats]:
+        """The station and the distance in plan of points (n, 2 or 3). NaN out of reach and past the ends."""
+        plan = np.asarray(points, float)[:, :2]
+        stations, left, _ = self.frame.locate(np.c_[plan, np.zeros(len(plan))])
+        return stations, abs(left)
 
 
 def rulers_of(
@@ -61,12 +45,11 @@ def rulers_of(
     """The first track has `chainage` at station 0, or abreast of `at`. A track away from all others has its own."""
     rulers: list[Ruler] = []
     for track in tracks:
-        x, y, _ = np.array(track.centreline).T
-        own = track.start_station + np.r_[0, np.hypot(np.diff(x), np.diff(y)).cumsum()]
+        frame = frame_of(track, REACH, np.inf)
         sign = -1 if falls and not rulers else 1
-        ruler = Ruler(track, x + 1j * y, own, chainage + sign * own, sign)
+        ruler = Ruler(track, frame, chainage + sign * frame.stations, sign)
         if at and not rulers:
-            (station,), _ = ruler.abreast(np.array([complex(*at)]))
+            (station,), _ = ruler.abreast([at])
             if np.isnan(station):
                 raise RailtwinError(
                     f"the chainage's point {at[0]:.1f}, {at[1]:.1f} is not beside {track.name}; "
@@ -97,7 +80,7 @@ def change_with_chainage(change: Change, rulers: list[Ruler]) -> Change:
     """One whose track has gone takes the chainage of the nearest that is left, if any is in reach."""
     ruler, ends = next((ruler for ruler in rulers if ruler.track.id == change.track), None), change.stations
     if ruler is None or ends is None:
-        places = [(np.ravel(ruler.abreast(np.array([complex(*change.position[:2])]))), ruler) for ruler in rulers]
+        places = [(np.ravel(ruler.abreast([change.position])), ruler) for ruler in rulers]
         if not (beside := [each for each in places if np.isfinite(each[0][0])]):
             return change
         (station, _), ruler = min(beside, key=lambda each: each[0][1])
@@ -108,10 +91,10 @@ def change_with_chainage(change: Change, rulers: list[Ruler]) -> Change:
 
 def _taken_from(others: list[Ruler], ruler: Ruler) -> Ruler:
     """With the chainage of the first of the others that it comes near."""
-    own = ruler.stations
+    own = ruler.frame.stations
     some = np.r_[: len(own) - 1 : SPARSE, -1]
     for other in others:
-        taken = other.at(other.abreast(ruler.plan[some])[0])
+        taken = other.at(other.abreast(ruler.frame.points[some])[0])
         known, taken = own[some][np.isfinite(taken)], taken[np.isfinite(taken)]
         if len(known) < 2:
             continue

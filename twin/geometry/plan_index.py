@@ -1,30 +1,39 @@
-"""A look-up of things by place in plan, so that pairing them takes time in step with the line's length."""
+"""Finds things by their place in plan, so that pairing them takes time in step with the line's length.
 
-from collections import defaultdict
+Kernels cannot call a k-d tree, and use `plan_grid` instead.
+"""
+
 from collections.abc import Iterable
-from itertools import product
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
-from twin.geometry.track_frame import Floats
+from ontology.alignment import Floats
 
 
-class Places:
-    """Finds the things that have a point within `reach` of a place, and some a little farther."""
+class PlanIndex:
+    """A k-d tree over `points` (n, 2 or more). `owners` numbers the thing that each is of; by default its own."""
 
-    def __init__(self, things: Iterable[Floats], reach: float) -> None:
-        self._reach = reach
-        self._things: dict[complex, list[int]] = defaultdict(list)
-        for i, points in enumerate(things):
-            self.add(i, points)
+    def __init__(self, points: Floats, owners: NDArray[np.int_] | None = None) -> None:
+        self._tree = KDTree(points[:, :2])
+        self._owners = np.arange(len(points)) if owners is None else owners
 
-    def add(self, number: int, points: Floats) -> None:
-        for square in self._squares(points):
-            self._things[square].append(number)
+    @classmethod
+    def of(cls, things: Iterable[Floats]) -> "PlanIndex":
+        """From the points of each thing."""
+        plans = [points[:, :2] for points in things]
+        return cls(np.vstack([np.empty((0, 2)), *plans]), np.arange(len(plans)).repeat([*map(len, plans)]))
 
-    def around(self, points: Floats) -> list[int]:
-        steps = product(self._squares(points), (-1, 0, 1), (-1j, 0, 1j))
-        return sorted({i for square, dx, dy in steps for i in self._things.get(square + dx + dy, ())})
+    def near(self, points: Floats, reach: float) -> list[int]:
+        """The numbers, rising, of the things that have a point within `reach` m of any of `points`."""
+        found = self._tree.query_ball_point(points[:, :2], reach, return_sorted=False)
+        return sorted(set(self._owners[list(chain(*found))].tolist()))
 
-    def _squares(self, points: Floats) -> set[complex]:
-        return set((np.floor(points[:, :2] / self._reach) @ [1, 1j]).tolist())
+
+def close_pairs(ours: Floats, theirs: Floats, reach: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Indices (i, j), in rising order, of all pairs of points (n, 2 or more) that lie within `reach` m in plan."""
+    pairs = KDTree(ours[:, :2]).sparse_distance_matrix(KDTree(theirs[:, :2]), reach, output_type="ndarray")
+    order = np.lexsort((pairs["j"], pairs["i"]))
+    return pairs["i"][order], pairs["j"][order]

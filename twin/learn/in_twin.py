@@ -14,7 +14,7 @@ from ontology.findings import Finding
 from twin.cloud.neighbours.results import Results, Saved
 from twin.cloud.neighbours.scans import Scans
 from twin.cloud.neighbours.store import PER_METRE, TILE, Store, Tile
-from twin.cloud.solids import CENTRE, LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, bar_pieces, index_pieces, label
+from twin.cloud.solids import LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, label, solids_of
 from twin.learn.classifying import check, predict, read_for
 from twin.learn.clouds import CLASSES, Bench, Cloud
 from twin.learn.model import Model, parse_model, read_model
@@ -72,7 +72,7 @@ def _classified(
 
 def _votes(findings: Sequence[Finding], cloud: Cloud, results: Results, pool: Pool) -> list[Counter[int]]:
     """How many of the points on each finding's body have each class."""
-    pieces, reach = bar_pieces(
+    bodies = solids_of(
         [
             (bar, min(max(SIGMAS * finding.uncertainty, LEAST_MARGIN), MOST_MARGIN), -math.inf, number, 0)
             for number, finding in enumerate(findings, 1)
@@ -80,7 +80,6 @@ def _votes(findings: Sequence[Finding], cloud: Cloud, results: Results, pool: Po
             if bar.axis
         ]
     )
-    bodies = Solids(pieces, *index_pieces(pieces[:, CENTRE : CENTRE + 2], reach))
     votes: list[Counter[int]] = [Counter() for _ in findings]
     for counted in pool.map(partial(_count, cloud.store, bodies), results.by_tile().items()):
         for key, points in counted.tolist():

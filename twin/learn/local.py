@@ -93,4 +93,4 @@ def ground_heights(xyz: Coordinates, origin: tuple[float, float, float], cell: f
     shrunk = xyz.copy()
     for axis in (0, 1):
         shrunk[axis] = (xyz[axis] + (origin[axis] + ASKEW) % cell) * (GRID / cell)
-    return heights(shrunk, xyz.shape[1], (math.ceil(abs(shrunk[:2]).max() / GRID) + 1) * GRID)
+    return heights(shrunk, (math.ceil(abs(shrunk[:2]).max() / GRID) + 1) * GRID)

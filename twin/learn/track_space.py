@@ -6,29 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.geometry.track_frame import Floats, Path
+from ontology.alignment import Floats
 
 if TYPE_CHECKING:
     from twin.detect.tracks.measured import MeasuredTrack
 
 FAR = 20.0  # m; all that lies farther from a track is alike
-EVERY = 4  # vertices; a chord of 2 m strays 3 mm from a 190 m curve
-RUN_ON = np.arange(2.0, FAR + 1, 2.0)[:, None]  # m past each end, since a scan ends less squarely than its track
 BED = 2.0  # m from the centre to which sleepers and ballast follow the cant
 
 
 class TrackSpace:
     def __init__(self, tracks: Sequence["MeasuredTrack"]) -> None:
-        self._lines = []
-        for track in tracks:
-            some = np.unique(np.r_[: len(track.cant) : EVERY, len(track.cant) - 1])
-            line, base = track.centreline[some], track.nominal_gauge + track.head_width
-            before, after = (
-                line[end] + RUN_ON * (step := line[end] - line[inner]) / np.hypot(*step[:2])
-                for end, inner in ((0, min(2, len(line) - 1)), (-1, -min(3, len(line))))
-            )
-            path = Path(np.vstack([before[::-1], line, after]), FAR, np.inf)
-            self._lines.append((path, np.pad(track.cant[some], len(RUN_ON), "edge") / base, base / 2))
+        # Each runs on past its ends, since a scan ends less squarely than its track.
+        self._lines = [(t.frame.widened(FAR, (FAR, FAR)), (t.nominal_gauge + t.head_width) / 2) for t in tracks]
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -38,14 +28,14 @@ class TrackSpace:
         found = np.zeros((7, len(points)), np.float32)
         found[0] = found[1] = found[6] = FAR
         low, high = points[:, :2].min(axis=0), points[:, :2].max(axis=0)
-        for path, roll, half in self._lines:
+        for path, half in self._lines:
             if (high < path.bounds[0]).any() or (low > path.bounds[1]).any():
                 continue
-            stations, left, up = path.place(points)
+            stations, left, up = path.locate(points)
             found[6] = np.fmin(found[6], np.maximum(abs(left), abs(found[0])))
             nearer = np.flatnonzero(abs(left) < abs(found[0]))
-            heading, rolled = (path.sample(values, stations[nearer]) for values in (path.headings, roll))
-            found[:5, nearer] = left[nearer], up[nearer], -np.sin(heading), np.cos(heading), rolled
+            heading, rolled = (path.sample(values, stations[nearer]) for values in (path.headings, path.roll))
+            found[:5, nearer] = left[nearer], up[nearer], -np.sin(heading), np.cos(heading), np.sin(rolled)
             found[5, nearer] = half
         return found
 

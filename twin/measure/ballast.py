@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.series import moving_sum, runs
-from twin.geometry.track_frame import Floats
 from twin.measure.corridor import LANE, LANE_MIDDLES, MM, SLICE, UNSEEN
 from twin.measure.judge import Readings
 from twin.measure.limits import Profile
@@ -21,7 +21,6 @@ FRINGE = 0.3  # of the tolerance, down to which a hollow's or a heap's edge is f
 LEVEL_DOUBT, STONE = 0.015, 0.02  # m: of the profile's level, and of a cell's height
 BURIED = 5.0  # m of rail that a heap may itself hide; a longer bridged stretch is a road, a vehicle or a switch
 PAVED = 2.0  # m before and after a level crossing
-OFFSETS = -LANE_MIDDLES  # to the right
 
 
 class Bed(NamedTuple):
@@ -35,40 +34,45 @@ class Bed(NamedTuple):
 def bed_of(view: View, profile: Profile, lines: list[Line], assets: Assets) -> Bed:
     line, half = view.line, view.line.track.nominal_gauge / 2
     height = np.where(view.corridor.bed == UNSEEN, np.nan, view.corridor.bed * MM)
-    height[:, abs(abs(OFFSETS) - line.track.rail_head_distance / 2) < RAIL] = np.nan
+    height[:, abs(abs(LANE_MIDDLES) - line.track.rail_head_distance / 2) < RAIL] = np.nan
     beds = [
         each
         for each in assets.objects
         if each.kind == "ballast_bed" and line.track.id in each.relations.get("bedOf", ())
     ]
     height[~view.between(line.extents(beds))] = np.nan
-    for first, last in runs(line.at(line.basis == "bridged", view.along) > 0):
+    for first, last in runs(line.frame.sample(line.basis == "bridged", view.along) > 0):
         if (last - first) * SLICE > BURIED:
             height[first:last] = np.nan
     for road in (each for each in assets.objects if each.kind == "level_crossing"):
         height[view.between(line.extents([road]), float(road.facts.get("width", 0)) / 2 + PAVED)] = np.nan
-    slices, right = np.arange(len(height)).repeat(len(OFFSETS)), np.tile(OFFSETS, len(height))
+    slices, left = np.arange(len(height)).repeat(len(LANE_MIDDLES)), np.tile(LANE_MIDDLES, len(height))
     if assets.transients:
-        height[view.of_vehicles(slices, right, assets).reshape(height.shape)] = np.nan
+        height[view.of_vehicles(slices, left, assets).reshape(height.shape)] = np.nan
     edges = line.extents([each for each in assets.objects if each.kind == "platform"])
-    for edge in edges[abs(edges[:, 1]).min(1) < OFFSETS.max()]:
-        behind = abs(edge[1]).min() - LANE < OFFSETS * np.sign(edge[1, 0])
+    for edge in edges[abs(edges[:, 1]).min(1) < LANE_MIDDLES.max()]:
+        behind = abs(edge[1]).min() - LANE < LANE_MIDDLES * np.sign(edge[1, 0])
         height[np.ix_(view.between(edge[None], SLICE), behind)] = np.nan
     sleeper = half + profile.sleeper_overhang * MM
     for other in lines:
-        if other is not line and other.path.near(line.path):
-            abreast, apart, up = other.place(view.corridor.slices[:, :3])
-            apart *= -np.sign(np.cos(other.at(other.path.headings, abreast) - line.at(line.path.headings, view.along)))
-            near = np.flatnonzero((abs(apart) < 2 * OFFSETS.max()) & (abs(up) < 1))
-            theirs = abs(OFFSETS - apart[near, None]) < np.maximum(abs(OFFSETS), sleeper)
+        if other is not line and other.frame.near(line.frame):
+            abreast, apart, up = other.frame.locate(view.corridor.slices[:, :3])
+            apart *= -np.sign(
+                np.cos(
+                    other.frame.sample(other.frame.headings, abreast)
+                    - line.frame.sample(line.frame.headings, view.along)
+                )
+            )
+            near = np.flatnonzero((abs(apart) < 2 * LANE_MIDDLES.max()) & (abs(up) < 1))
+            theirs = abs(LANE_MIDDLES - apart[near, None]) < np.maximum(abs(LANE_MIDDLES), sleeper)
             height[near] = np.where(theirs, np.nan, height[near])
-    plane = -np.tan(view.roll)[:, None] * OFFSETS
-    cribs = (height - plane)[:, abs(OFFSETS) < half]
+    plane = np.tan(view.roll)[:, None] * LANE_MIDDLES
+    cribs = (height - plane)[:, abs(LANE_MIDDLES) < half]
     top = np.clip(np.median(cribs[np.isfinite(cribs)]), *SLEEPER_LEVEL) if np.isfinite(cribs).any() else np.nan
-    drop = np.maximum(abs(OFFSETS) - sleeper - profile.shoulder * MM, 0) / profile.slope
+    drop = np.maximum(abs(LANE_MIDDLES) - sleeper - profile.shoulder * MM, 0) / profile.slope
     drop[drop > profile.depth * MM] = np.nan
     # Beside the sleepers the ground may lie level or rise, so only a heap over the top counts as too much.
-    return Bed(height, plane + top - drop, plane + top + 0 * drop + profile.heap * MM * (abs(OFFSETS) > sleeper))
+    return Bed(height, plane + top - drop, plane + top + 0 * drop + profile.heap * MM * (abs(LANE_MIDDLES) > sleeper))
 
 
 def ballast(view: View, bed: Bed, profile: Profile) -> Iterator[Readings]:
@@ -85,13 +89,13 @@ def ballast(view: View, bed: Bed, profile: Profile) -> Iterator[Readings]:
         for first, last in runs(areas > 0):
             if deep[first:last].sum() >= FEWEST:
                 part, count = depth[first:last], np.count_nonzero(depth[first:last])
-                along, right = (
+                along, left = (
                     np.average(view.along[first:last], weights=part.sum(1)),
-                    part.sum(0) @ OFFSETS / part.sum(),
+                    part.sum(0) @ LANE_MIDDLES / part.sum(),
                 )
                 sigma = cell * np.hypot(LEVEL_DOUBT * count, np.hypot(STONE, view.noise[first]) * count**0.5)
                 ends = view.along[first] - SLICE / 2, view.along[last - 1] + SLICE / 2
-                rows.append((along, part.sum() * cell, sigma, right, 0.0, *ends))
+                rows.append((along, part.sum() * cell, sigma, left, 0.0, *ends))
                 balance[first:last] += sign * areas[first:last] / SLICE
         table = np.array(rows).reshape(-1, 7).T
         yield Readings(
@@ -105,7 +109,7 @@ def ballast(view: View, bed: Bed, profile: Profile) -> Iterator[Readings]:
 def _under_rails(depth: Floats, rail: float) -> Floats:
     """The lanes that a rail hides take the lesser depth of those to either side."""
     for side in (-1, 1):
-        hidden = np.flatnonzero(abs(OFFSETS - side * rail) < RAIL)
+        hidden = np.flatnonzero(abs(LANE_MIDDLES - side * rail) < RAIL)
         depth[:, hidden] = np.minimum(depth[:, hidden[0] - 1], depth[:, hidden[-1] + 1])[:, None]
     return depth
 

@@ -4,13 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.series import moving_sum
-from twin.geometry.track_frame import Floats
+from twin.geometry.track_frame import canted
 from twin.measure.corridor import DENSITY, MM, SLICE
 from twin.measure.equipment import frame_doubts
 from twin.measure.judge import Readings
-from twin.measure.lines import canted
 from twin.measure.views import View, by_slice, least_by_slice
 
 FARTHEST = 2.0  # m from the outline, beyond which nothing is an obstacle
@@ -22,40 +22,40 @@ THINNEST, MOST_UNSEEN = 0.15, 0.07  # m: a thing this wide may reach on by the g
 SAME_THING = 1.0  # m from an asset within which an obstacle takes its name
 
 
-def beyond(outline: Floats, right: Floats, up: Floats) -> tuple[Floats, Floats]:
-    """Each point's distance from the outline, negative inside it, and the way (as right + i up) to its nearest spot."""
+def beyond(outline: Floats, left: Floats, up: Floats) -> tuple[Floats, Floats]:
+    """Each point's distance from the outline, negative inside it, and the way (as left + i up) to its nearest spot."""
     corners = np.r_[1j * outline[0, 1], outline @ [1, 1j], 1j * outline[-1, 1]]
-    points = abs(right) + 1j * up
+    points = abs(left) + 1j * up
     least, way = np.full(len(points), np.inf), np.zeros(len(points), complex)
-    inside = (up >= outline[0, 1]) & (up <= outline[-1, 1]) & (abs(right) < np.interp(up, *outline.T[::-1]))
+    inside = (up >= outline[0, 1]) & (up <= outline[-1, 1]) & (abs(left) < np.interp(up, *outline.T[::-1]))
     for i, (start, end) in enumerate(pairwise(corners)):
         if start != end:
             to = start + ((points - start) / (end - start)).real.clip(0, 1) * (end - start) - points
             squared = to.real**2 + to.imag**2
             nearer = (squared < least) & (i > 0)  # what stands on the ground cannot leave through the floor
             least, way = np.where(nearer, squared, least), np.where(nearer, to, way)
-    return np.sqrt(least) * np.where(inside, -1, 1), np.where(right < 0, -way.conj(), way)
+    return np.sqrt(least) * np.where(inside, -1, 1), np.where(left < 0, -way.conj(), way)
 
 
 def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]) -> Readings:
     """`wires` are the line's contact wire heights. Plants and standing vehicles are no obstacles here."""
     line, marks = view.line, view.corridor.marks
-    right, up = canted(view.marks[0], view.marks[1], view.roll[marks[:, 0]])
+    left, up = canted(view.marks[0], view.marks[1], view.roll[marks[:, 0]])
     wire = np.full(len(view.along), np.inf)
     for each in wires:
         under = slice(*view.along.searchsorted(each.along[[0, -1]]))
         wire[under] = np.minimum(wire[under], np.interp(view.along[under], each.along, each.values))
-    kept = (up >= outline[0, 1]) & (up < outline[-1, 1] + FARTHEST) & (abs(right) < outline[:, 0].max() + FARTHEST)
-    kept &= (abs(right) > PANTOGRAPH[0]) | (abs(up - wire[marks[:, 0]]) > PANTOGRAPH[1])
-    kept &= ~view.of_vehicles(marks[:, 0], right, assets)
+    kept = (up >= outline[0, 1]) & (up < outline[-1, 1] + FARTHEST) & (abs(left) < outline[:, 0].max() + FARTHEST)
+    kept &= (abs(left) > PANTOGRAPH[0]) | (abs(up - wire[marks[:, 0]]) > PANTOGRAPH[1])
+    kept &= ~view.of_vehicles(marks[:, 0], left, assets)
     stops = line.extents([each for each in assets.objects if each.kind == "buffer_stop"])
-    kept &= ~view.within(marks[:, 0], right, stops, BUFFER_STOP)
-    marks, right, up, spots = marks[kept], right[kept], up[kept], view.marks[:, kept]
-    distance, way = beyond(outline, right, up)
+    kept &= ~view.within(marks[:, 0], left, stops, BUFFER_STOP)
+    marks, left, up, spots = marks[kept], left[kept], up[kept], view.marks[:, kept]
+    distance, way = beyond(outline, left, up)
     # Points that fill a patch evenly reach √3 deviations from their mean, once the scan's own noise is taken out.
-    way = np.exp(1j * (np.angle(way) - view.roll[marks[:, 0]]))
+    way = np.exp(1j * (np.angle(way) + view.roll[marks[:, 0]]))
     across, upward, noise = way.real * marks[:, 3] * MM, way.imag * marks[:, 4] * MM, view.noise[marks[:, 0]]
-    reach = np.sqrt(3 * np.maximum(across**2 + upward**2 - across * upward * marks[:, 5] / 50 - noise**2, 0))
+    reach = np.sqrt(3 * np.maximum(across**2 + upward**2 + across * upward * marks[:, 5] / 50 - noise**2, 0))
     last = (abs(way.real) * marks[:, 6] + abs(way.imag) * marks[:, 7]) * MM
     reach = np.minimum(reach, last)  # those of a corner do not
     some = least_by_slice(marks[:, 0], distance - reach)
@@ -64,7 +64,7 @@ def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]
     alike = (np.diff(slices) == 1) & (abs(np.diff(distance[some])) < THINNEST)
     width = np.where(moving_sum(np.r_[alike, False], 2) >= 2, SLICE, THINNEST)[: len(some)]  # a wall or an edge
     own = np.hypot(own, np.minimum(1 / (width * view.corridor.slices[slices, DENSITY]), MOST_UNSEEN))
-    doubts = frame_doubts(line, np.array([view.along[slices], right[some], up[some]]), own)
+    doubts = frame_doubts(line, np.array([view.along[slices], left[some], up[some]]), own)
     sigma = np.hypot(doubts[0] * way.real[some], doubts[1] * way.imag[some])
     values, sigma, *spot = by_slice(view, slices, (distance - reach)[some], sigma, *spots[:, some])
     note = "A reference outline is smaller than the structure gauge: to clear it proves nothing."
@@ -79,9 +79,9 @@ def _named(view: View, spots: list[Floats], assets: Assets) -> list[str | None]:
     large = [each for kind in kinds for each in assets.objects if each.kind == kind]
     small = [*(each for each in assets.objects if each.shape in ("Pole", "Block")), *assets.masts]
     names, things = np.full(len(view.along), None), [*large, *small]
-    for asset, (along, right, _) in zip(things, view.line.extents(things), strict=True):
+    for asset, (along, left, _) in zip(things, view.line.extents(things), strict=True):
         if np.isfinite(along[0]):
             reach = SAME_THING + (max(bar.width for bar in asset.body) / 2 if asset.body else 0)
             some = slice(*view.along.searchsorted(np.add(along, (-reach, reach))))
-            names[some][(spots[0][some] > right[0] - reach) & (spots[0][some] < right[1] + reach)] = asset.id
+            names[some][(spots[0][some] > left[0] - reach) & (spots[0][some] < left[1] + reach)] = asset.id
     return names.tolist()

@@ -7,8 +7,9 @@ import numpy as np
 from ontology.errors import RailtwinError
 from ontology.inspection import Control, ControlResidual
 from ontology.model import Assets
+from twin.geometry.track_frame import canted
 from twin.inputs.places import Place, read_places
-from twin.measure.lines import Line, canted, in_plan
+from twin.measure.lines import Line, in_plan
 from twin.measure.register import nowhere_near
 
 ON_RAIL, AT_MAST = 0.5, 1.0  # m in plan; farther off, a point could be of the other rail or of something else
@@ -24,16 +25,16 @@ def check_control(path: Path, assets: Assets, lines: list[Line], content: bytes 
     found: list[dict[str, tuple]] = [{} for _ in places]
     heading, aside = np.zeros(len(places)), np.full(len(places), np.inf)
     for line in lines:
-        along, right, up = line.place(flat)
-        half = (line.at(line.gauge, along) + line.track.head_width) / 2
-        rail, top = canted(np.copysign(half, right), 0 * half, -line.roll(along))
-        across, height = rail - right, top - up + 0 * points[:, 2]
-        for i in np.flatnonzero((abs(across) < ON_RAIL) & (line.at(line.basis == "bridged", along) == 0)):
+        along, left, up = line.frame.locate(flat)
+        half = (line.frame.sample(line.gauge, along) + line.track.head_width) / 2
+        rail, top = canted(np.copysign(half, left), 0 * half, -line.frame.sample(line.frame.roll, along))
+        across, height = left - rail, top - up + 0 * points[:, 2]
+        for i in np.flatnonzero((abs(across) < ON_RAIL) & (line.frame.sample(line.basis == "bridged", along) == 0)):
             cost = abs(across[i]) + (abs(height[i]) > OTHER_LEVEL)
             if "rail" not in found[i] or cost < found[i]["rail"][-1]:
                 found[i]["rail"] = np.nan, across[i], height[i], line.track.id, cost
-        nearer = abs(right) < aside
-        heading[nearer], aside[nearer] = line.at(line.path.headings, along[nearer]), abs(right[nearer])
+        nearer = abs(left) < aside
+        heading[nearer], aside[nearer] = line.frame.sample(line.frame.headings, along[nearer]), abs(left[nearer])
     feet = np.array([mast.base for mast in assets.masts]).reshape(-1, 3)
     for i in np.flatnonzero(np.isfinite(aside)) if len(feet) else ():
         away = in_plan(feet - flat[i]) * np.exp(-1j * heading[i])

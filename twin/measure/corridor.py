@@ -10,8 +10,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.errors import RailtwinError
-from twin.geometry.track_frame import Floats
 from twin.runtime.packing import DAMAGE, packed, unpacked
 
 SLICE = 1.0  # m

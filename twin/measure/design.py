@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.errors import RailtwinError
 from ontology.inspection import COVERAGE, Control, DesignMatch
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats
-from twin.geometry.track_frame import Path as Polyline
+from twin.geometry.track_frame import TrackFrame
 from twin.inputs.designs import read_designs
 from twin.inputs.designs.model import Design
 from twin.measure.judge import Readings
@@ -28,17 +28,17 @@ def lift_and_slew(path: Path, lines: list[Line], control: Control | None) -> tup
     readings: list[Readings] = []
     matches = []
     for line in lines:
-        near = [(design, _moves(line, design, *sampled)) for design, sampled in designs if sampled[0].near(line.path)]
+        near = [(design, _moves(line, design, *sampled)) for design, sampled in designs if sampled[0].near(line.frame)]
         free = np.ones(len(line.cant), bool)
         moves = np.full((2, len(free)), np.nan)
         for design, own in sorted(near, key=lambda each: -np.nansum(FARTHEST - abs(each[1][0]))):
             for first, last in runs(free & np.isfinite(own[0])):
-                if np.ptp(line.path.stations[first:last]) >= SHORTEST:
+                if np.ptp(line.frame.stations[first:last]) >= SHORTEST:
                     moves[:, first:last], free[first:last] = own[:, first:last], False
                     matches.append(_match(line, design, own[:, first:last], slice(first, last), control))
         readings += _readings(line, np.where(line.basis == "bridged", np.nan, moves), control)
     if lines and not matches:
-        start, (x, y, _) = designs[0][0].plan[0].start, lines[0].path.points[0]
+        start, (x, y, _) = designs[0][0].plan[0].start, lines[0].frame.points[0]
         raise RailtwinError(
             f"{path}: no alignment runs within {FARTHEST:g} m of a track: the first starts at {start.real:.0f}, "
             f"{start.imag:.0f} and the twin at {x:.0f}, {y:.0f}; give the design of these tracks, in the twin's CRS"
@@ -46,7 +46,7 @@ def lift_and_slew(path: Path, lines: list[Line], control: Control | None) -> tup
     return readings, matches
 
 
-def _sampled(design: Design) -> tuple[Polyline, Floats]:
+def _sampled(design: Design) -> tuple[TrackFrame, Floats]:
     """Its plan, with the station of each vertex."""
     points, stations, start = [], [], 0.0
     for element in design.plan:
@@ -56,14 +56,14 @@ def _sampled(design: Design) -> tuple[Polyline, Floats]:
         stations.append(start + along)
         start += element.length
     plan = np.concatenate(points)
-    return Polyline(np.c_[plan.real, plan.imag, np.zeros(len(plan))], 2 * FARTHEST, np.inf), np.concatenate(stations)
+    return TrackFrame(np.c_[plan.real, plan.imag, np.zeros(len(plan))], 2 * FARTHEST, np.inf), np.concatenate(stations)
 
 
-def _moves(line: Line, design: Design, plan: Polyline, stations: Floats) -> Floats:
+def _moves(line: Line, design: Design, plan: TrackFrame, stations: Floats) -> Floats:
     """(2, n): slew and lift. NaN where the track does not follow this design."""
-    along, left, _ = plan.place(line.path.points)
-    angle = plan.sample(plan.headings, along) - line.path.headings
-    lift = design.low_rail(plan.sample(stations, np.nan_to_num(along))) - line.path.points[:, 2] + abs(line.cant) / 2
+    along, left, _ = plan.locate(line.frame.points)
+    angle = plan.sample(plan.headings, along) - line.frame.headings
+    lift = design.low_rail(plan.sample(stations, np.nan_to_num(along))) - line.frame.points[:, 2] + abs(line.cant) / 2
     return np.where(
         (abs(left) < FARTHEST) & (abs(np.sin(angle)) < PARALLEL), [left * np.sign(np.cos(angle)), lift], np.nan
     )
@@ -79,7 +79,7 @@ def _readings(line: Line, moves: Floats, control: Control | None) -> Iterator[Re
     known = (control.plan, control.height) if control else (None, None)
     for quantity, values, sigma, absolute in zip(("slew", "lift"), moves, _doubts(line, control), known, strict=True):
         note = UNKNOWN if absolute is None else "The uncertainty includes the control points' residuals."
-        yield Readings(quantity, line, line.path.stations, values, sigma, note=note)
+        yield Readings(quantity, line, line.frame.stations, values, sigma, note=note)
 
 
 def _match(line: Line, design: Design, moves: Floats, some: slice, control: Control | None) -> DesignMatch:
@@ -93,5 +93,5 @@ def _match(line: Line, design: Design, moves: Floats, some: slice, control: Cont
         end=end,
         largest_slew=slew,
         largest_lift=lift,
-        lowering=round(float(above.mean() * np.ptp(line.path.stations[some])), 1),
+        lowering=round(float(above.mean() * np.ptp(line.frame.stations[some])), 1),
     )

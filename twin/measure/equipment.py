@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Asset, Assets, Wire
-from twin.geometry.track_frame import Floats
+from twin.geometry.track_frame import canted
 from twin.measure.judge import Readings
-from twin.measure.lines import Line, canted
+from twin.measure.lines import Line
 
 OVER = 1.0  # m from the centre plane: half the widest pantograph
 WIRE_RADIUS = 0.0065  # m; heights are to the underside
@@ -25,7 +26,7 @@ def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
         over = [lines[each] for each in wire.relations.get("runsOver", []) if each in lines]
         if wire.role != "contact" or not over or not wire.path:
             continue
-        placed = np.array([_in_track_frame(line, *line.place(wire.path)) for line in over])
+        placed = np.array([_in_rail_plane(line, line.frame.locate(np.array(wire.path))) for line in over])
         aside = np.nan_to_num(abs(placed[:, 1]), nan=np.inf)
         for i, line in enumerate(over):
             own = placed[i][:, (aside.argmin(0) == i) & (aside[i] < OVER)]
@@ -42,13 +43,13 @@ def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
             yield from _wire(lines[track], wire, own, running)
 
 
-def _in_track_frame(line: Line, along: Floats, right: Floats, up: Floats) -> Floats:
-    return np.array([along, *canted(right, up, line.roll(along))])
+def _in_rail_plane(line: Line, plumb: Floats) -> Floats:
+    return np.array([plumb[0], *line.frame.canted(*plumb)])
 
 
 def frame_doubts(line: Line, placed: Floats, own: Floats | float) -> tuple[Floats, Floats]:
     """Of an offset and a height. The cant's error turns the whole frame, which tells on what is far from the rails."""
-    lateral, vertical, _, cant = (line.at(row, placed[0]) for row in line.sigma)
+    lateral, vertical, _, cant = (line.frame.sample(row, placed[0]) for row in line.sigma)
     turn = cant / line.track.rail_head_distance
     return np.sqrt(own**2 + lateral**2 + (turn * placed[2]) ** 2), np.sqrt(
         own**2 + vertical**2 + (turn * placed[1]) ** 2
@@ -56,17 +57,17 @@ def frame_doubts(line: Line, placed: Floats, own: Floats | float) -> tuple[Float
 
 
 def _wire(line: Line, wire: Wire, placed: Floats, running: np.ndarray) -> Iterator[Readings]:
-    along, stagger, height = placed
+    along, left, height = placed
     across, upward = frame_doubts(line, placed, wire.uncertainty)
-    spots = np.array(canted(stagger, height, -line.roll(along)))
-    supports = line.place(list(wire.points.values()))[0]
+    spots = np.array(canted(left, height, -line.frame.sample(line.frame.roll, along)))
+    supports = line.frame.locate(np.array([*wire.points.values()]).reshape(-1, 3))[0]
     held = np.unique(along.searchsorted(supports[(supports >= along[0]) & (supports <= along[-1])]))
     # Past its last support, a wire that ends far aside is on its way to an anchor or to another track.
     leaving = np.zeros(len(along), bool)
-    leaving[: held.min(initial=len(along))] = abs(stagger[0]) > LEAVING
-    leaving[held.max(initial=-1) + 1 :] |= abs(stagger[-1]) > LEAVING
+    leaving[: held.min(initial=len(along))] = abs(left[0]) > LEAVING
+    leaving[held.max(initial=-1) + 1 :] |= abs(left[-1]) > LEAVING
     unsure, running = running & leaving, running & ~leaving
-    for quantity, values, sigma in ("wire_height", height - WIRE_RADIUS, upward), ("wire_stagger", stagger, across):
+    for quantity, values, sigma in ("wire_height", height - WIRE_RADIUS, upward), ("wire_stagger", -left, across):
         yield Readings(quantity, line, along, values, sigma, wire.id, spots=spots, judged=running, estimated=unsure)
     # From support to support, since the sag between them is no gradient.
     spans = np.array([held[:-1], held[1:]], np.intp)[:, np.diff(along[held]) > SHORTEST_SPAN]
@@ -91,7 +92,7 @@ def platforms(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
         if platform.kind != "platform" or not platform.path or not (line := _nearest(lines, platform)):
             continue
         upright = line.beside(platform.path)
-        placed, spots = _in_track_frame(line, *upright), upright[1:]
+        placed, spots = _in_rail_plane(line, upright), upright[1:]
         stated = platform.fact_uncertainty
         across = stated.get("leastEdgeOffset", platform.uncertainty)
         for quantity, values, sigma in (
@@ -108,10 +109,13 @@ def masts(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
         if nearest := _nearest(lines, mast):
             beside.setdefault(nearest, []).append(mast)
     for line, found in beside.items():
-        placed = np.array(line.place([mast.position for mast in found]))
+        placed = line.frame.locate(np.array([mast.position for mast in found]))
         order = np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]
         found, placed = [found[i] for i in order], placed[:, order]
-        offset = abs(placed[1]), np.hypot([mast.uncertainty for mast in found], line.at(line.sigma[0], placed[0]))
+        offset = (
+            abs(placed[1]),
+            np.hypot([mast.uncertainty for mast in found], line.frame.sample(line.sigma[0], placed[0])),
+        )
         leans = [(mast.facts.get("lean", np.nan), mast.fact_uncertainty.get("lean", 0.0)) for mast in found]
         lean = np.array(leans, float).reshape(-1, 2).T
         for quantity, (values, sigma) in ("mast_offset", offset), ("mast_lean", (np.tan(lean[0]), lean[1])):

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats
 from twin.measure.judge import Readings
 from twin.measure.lines import Line, in_plan
 
@@ -27,12 +27,12 @@ PARALLEL = 0.01  # rad; tracks at a larger angle are on their way to a switch or
 
 
 def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
-    along, (lateral, vertical, gauge, cant) = line.path.stations, line.sigma
+    along, (lateral, vertical, gauge, cant) = line.frame.stations, line.sigma
     hidden = line.basis == "bridged"
     frogs = [point for each in (*assets.switches, *assets.crossings) for n, point in each.points.items() if "frog" in n]
     at_frog = np.zeros(len(along), bool)
-    for at, right, _ in zip(*line.place(frogs), strict=True):
-        if abs(right) < line.track.nominal_gauge:
+    for at, left, _ in line.frame.locate(np.array(frogs).reshape(-1, 3)).T:
+        if abs(left) < line.track.nominal_gauge:
             at_frog[slice(*along.searchsorted([at - FROG, at + FROG]))] = True
 
     def readings(quantity: str, values: Floats, sigma: Floats, unknown: NDArray, every: int = 1) -> Readings:
@@ -40,7 +40,7 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
         return Readings(quantity, line, along[::every], values[::every], sigma[::every], estimated=hidden[::every])
 
     def either_side(values: Floats, base: float) -> tuple[Floats, Floats]:
-        return line.at(values, along - base / 2), line.at(values, along + base / 2)
+        return line.frame.sample(values, along - base / 2), line.frame.sample(values, along + base / 2)
 
     widths = readings("gauge", line.gauge, gauge, hidden | at_frog)
     widths.estimated = (line.basis != "measured") | at_frog
@@ -52,7 +52,7 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     doubt = IN_TWIST * np.hypot(*either_side(cant, TWIST_BASE))
     yield readings("twist", after - before, doubt, hidden | _near_gaps(along, hidden, TWIST_BASE / 2))
 
-    unknown, (x, y, z) = _near_gaps(along, hidden, CHORD / 2), line.path.points.T.copy()
+    unknown, (x, y, z) = _near_gaps(along, hidden, CHORD / 2), line.frame.points.T.copy()
     back, ahead = np.array(either_side(x, CHORD)) - x + 1j * (np.array(either_side(y, CHORD)) - y)
     doubt = IN_CHORD * np.hypot(np.hypot(*either_side(lateral, CHORD)), 2 * lateral) / (CHORD / 2) ** 2
     yield readings("curvature", np.angle(-ahead * back.conj()) / (CHORD / 2), doubt, unknown, SPARSE)
@@ -116,8 +116,8 @@ def _from_design(line: Line) -> tuple[Floats, Floats]:
 
     And (2, n): the design's own heading to the right, and its gradient.
     """
-    design, points = line.track.alignment, line.per_vertex(line.path.points)
-    stations = line.per_vertex(line.station(line.path.stations)) - line.track.start_station
+    design, points = line.track.alignment, line.per_vertex(line.frame.points)
+    stations = line.per_vertex(line.station(line.frame.stations)) - line.track.start_station
     for _ in range(8):  # the track's length and the alignment's drift apart
         plan, heading, _ = design.plan(stations)
         away = in_plan(points[:, :2] - plan) * np.exp(-1j * heading)
@@ -148,14 +148,14 @@ def track_spacing(lines: list[Line]) -> Iterator[Readings]:
     """Between centrelines, level. Each pair once, on the later of the two."""
     for i, line in enumerate(lines):
         some = slice(None, None, SPARSE)
-        along = line.path.stations[some]
+        along = line.frame.stations[some]
         for other in lines[:i]:
-            if len(along) < 2 or not line.path.near(other.path):
+            if len(along) < 2 or not line.frame.near(other.frame):
                 continue
-            abreast, right, up = other.place(line.path.points[some])
-            beside = (abs(right) > BESIDE[0]) & (abs(right) < BESIDE[1]) & (abs(up) < BESIDE[0])
-            angle = other.at(other.path.headings, abreast) - line.path.headings[some]
-            beside &= (line.basis[some] != "bridged") & (other.at(other.basis == "bridged", abreast) == 0)
-            sigma = np.hypot(line.sigma[0, some], other.at(other.sigma[0], abreast))
-            values, parallel = np.where(beside, abs(right), np.nan), abs(np.sin(angle)) < PARALLEL
+            abreast, left, up = other.frame.locate(line.frame.points[some])
+            beside = (abs(left) > BESIDE[0]) & (abs(left) < BESIDE[1]) & (abs(up) < BESIDE[0])
+            angle = other.frame.sample(other.frame.headings, abreast) - line.frame.headings[some]
+            beside &= (line.basis[some] != "bridged") & (other.frame.sample(other.basis == "bridged", abreast) == 0)
+            sigma = np.hypot(line.sigma[0, some], other.frame.sample(other.sigma[0], abreast))
+            values, parallel = np.where(beside, abs(left), np.nan), abs(np.sin(angle)) < PARALLEL
             yield Readings("spacing", line, along, values, sigma, asset=other.track.id, judged=parallel)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.findings import asset_id
 from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Values, Verdict, kilometres
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats
 from twin.measure.limits import LEVELS, Limits
 from twin.measure.lines import Line
 
@@ -32,7 +32,7 @@ class Readings:
     sigma: Floats
     asset: str | None = None
     things: list[str | None] | None = None  # the asset that each value is of or nearest to
-    spots: Floats | None = None  # (2, n): where each is, to the right and up
+    spots: Floats | None = None  # (2, n): where each is, to the left and up
     spans: Floats | None = None  # (2, n): where each starts and ends
     discrete: bool = False
     judged: NDArray[np.bool_] | None = None  # where the limits apply; by default everywhere
@@ -74,7 +74,7 @@ class Judge:
                 discrete=readings.discrete,
                 assets=[each or "" for each in readings.things or []] if readings.discrete else [],
                 stations=line.station(readings.along).round(2).tolist(),
-                chainage=line.at(line.chainage, readings.along).round(2).tolist(),
+                chainage=line.frame.sample(line.chainage, readings.along).round(2).tolist(),
                 values=_listed(values.round(digits) + 0.0, known),
                 sigma=_listed(np.ceil(sigma * 10**digits) / 10**digits, known),
                 limits=limits,
@@ -144,7 +144,7 @@ def _defect(
     ends = [end for end in (limits[which].low, limits[which].high) if end is not None]
     limit = min(ends, key=lambda end: abs(end - value))
     span = readings.along[some[[0, -1]]] if readings.spans is None else readings.spans[[0, 1], some[[0, -1]]]
-    chainage, start, end = line.at(line.chainage, [along, *span]).round(2).tolist()
+    chainage, start, end = line.frame.sample(line.chainage, [along, *span]).round(2).tolist()
     asset = readings.things[worst] if readings.things else readings.asset
     label, unit, scale = QUANTITIES[readings.quantity]
     half = COVERAGE * sigma * scale
@@ -154,6 +154,7 @@ def _defect(
     relation = "beyond" if rank else "too coarse for" if past[which, worst] > COVERAGE * sigma else "which spans"
     estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
     where = f"{line.track.name} at {kilometres(chainage)}" + (f" ({judge.names[asset]})" if asset else "")
+    spot = () if readings.spots is None else readings.spots[:, worst]
     return Defect(
         id=asset_id(line.track.id, f"{readings.quantity} {readings.asset} {asset} {worst} {along:.1f}"),
         quantity=readings.quantity,
@@ -165,7 +166,7 @@ def _defect(
         chainage=chainage,
         start=start,
         end=end,
-        position=line.world(along, *(() if readings.spots is None else readings.spots[:, worst])),
+        position=line.frame.position(along, *spot)[0].round(3).tolist(),
         value=round(value, 5),
         sigma=round(sigma, 5),
         limit=limit,

@@ -9,10 +9,10 @@ from typing import Annotated, Any, get_args
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from ontology.alignment import Floats
 from ontology.errors import RailtwinError
 from ontology.inspection import QUANTITIES, Criteria, Level, Limit
 from ontology.texts import read_bytes
-from twin.geometry.track_frame import Floats
 from twin.inputs.toml_files import LARGEST_SETTINGS, Table, parse_toml, with_keys
 
 SHIPPED = Path(__file__).with_name("limits.toml")

@@ -3,25 +3,26 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ontology.alignment import Floats
 from ontology.findings import Point
 from ontology.model import Asset, Assets, Track
 from twin.geometry.chainage import REACH, SPARSE, rulers_of
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 PAST_END = 6.0  # m from an end within which a vertex shows that its asset reaches that end
 
 
 @dataclass(eq=False)
 class Line:
-    """`along` is a distance on `path`. It rises with the chainage, and the track's own stations may not."""
+    """`along` is a distance on `frame`. It rises with the chainage, and the track's own stations may not."""
 
     track: Track
-    path: Path
+    frame: TrackFrame
     sign: int  # -1 if it has been turned
     chainage: Floats  # per vertex, as are all arrays
 
@@ -47,80 +48,39 @@ class Line:
         doubt = self.track.uncertainty
         return np.array([doubt.lateral, doubt.vertical, doubt.gauge, doubt.cant])[:, :: self.sign].copy()
 
-    @cached_property
-    def _wide(self) -> Path:
-        return Path(self.path.points[np.r_[: len(self.chainage) - 1 : SPARSE, -1]], REACH, np.inf)
-
-    def at(self, values: Floats, along: ArrayLike) -> Floats:
-        return np.interp(np.asarray(along, float), self.path.stations, values)
-
     def station(self, along: Floats) -> Floats:
-        return self.track.start_station + (along if self.sign > 0 else self.path.length - along)
+        return self.track.start_station + (along if self.sign > 0 else self.frame.length - along)
 
     def along(self, station: float) -> float:
-        return self.sign * (station - self.track.start_station) + (self.sign < 0) * self.path.length
-
-    def roll(self, along: Floats) -> Floats:
-        return np.arcsin((self.at(self.cant, along) / self.track.rail_head_distance).clip(-1, 1))
-
-    def place(self, points: ArrayLike) -> tuple[Floats, Floats, Floats]:
-        """Along, to the right and up, upright. NaN out of reach and past the ends."""
-        points = np.asarray(points, float).reshape(-1, 3)
-        along = np.full(len(points), np.nan)
-        low, high = self._wide.bounds
-        near = ((points[:, :2] > low) & (points[:, :2] < high)).all(1)
-        rough = self._wide.place(points[near])[0]
-        along[near] = np.interp(
-            rough, self._wide.stations, self.path.stations[np.r_[: len(self.cant) - 1 : SPARSE, -1]]
-        )
-        foot, heading = self._frame(along)
-        away = in_plan(points - foot) * np.exp(-1j * heading)
-        return along + away.real, -away.imag, points[:, 2] - foot[:, 2]
+        return self.sign * (station - self.track.start_station) + (self.sign < 0) * self.frame.length
 
     def beside(self, path: list[Point]) -> Floats:
         """(3, n): those of a path's vertices that can be placed, by rising `along`."""
-        placed = np.array(self.place(path))
+        placed = self.frame.locate(np.array(path).reshape(-1, 3))
         return placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
 
-    def world(self, along: float, right: float = 0.0, up: float = 0.0) -> Point:
-        (foot,), (heading,) = self._frame(np.array([along]))
-        x, y, z = (foot + np.array([right * np.sin(heading), -right * np.cos(heading), up])).round(3).tolist()
-        return x, y, z
-
     def extents(self, assets: Sequence[Asset]) -> Floats:
-        """(n, 3, 2): the least and most along, right and up of each. NaN for one that is not beside this line."""
+        """(n, 3, 2): the least and most along, left and up of each. NaN for one that is not beside this line."""
         points = [[each.position, *each.path, *(point for bar in each.body for point in bar.axis)] for each in assets]
         if not points:
             return np.empty((0, 3, 2))
         flat, starts = np.array([*chain(*points)]), np.cumsum([0, *map(len, points[:-1])])
-        placed = np.array(self.place(flat))
+        placed = self.frame.locate(flat)
         for end in (0, -1):
-            past = np.isnan(placed[0]) & (abs(in_plan(flat - self.path.points[end])) < PAST_END)
-            placed[0, past] = self.path.stations[end]
+            past = np.isnan(placed[0]) & (abs(in_plan(flat - self.frame.points[end])) < PAST_END)
+            placed[0, past] = self.frame.stations[end]
         return np.array([extreme.reduceat(placed, starts, axis=1) for extreme in (np.fmin, np.fmax)]).T
-
-    @cached_property
-    def _columns(self) -> Floats:
-        return np.array([*self.path.points.T, self.path.headings])
-
-    def _frame(self, along: Floats) -> tuple[Floats, Floats]:
-        *foot, heading = (self.at(column, along) for column in self._columns)
-        return np.column_stack(foot), heading
 
 
 def lines_of(
     tracks: list[Track], chainage: float = 0.0, at: tuple[float, float] | None = None, falls: bool = False
 ) -> list[Line]:
     """The options are those of `rulers_of`."""
-    return [
-        Line(
-            each.track,
-            Path(np.array(each.track.centreline)[:: each.sign]),
-            each.sign,
-            each.chainage[:: each.sign].copy(),
-        )
-        for each in rulers_of(tracks, chainage, at, falls)
-    ]
+    lines = []
+    for track, own, values, sign in rulers_of(tracks, chainage, at, falls):
+        frame = TrackFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign])
+        lines.append(Line(track, frame, sign, values[::sign].copy()))
+    return lines
 
 
 def surroundings(lines: list[Line], assets: Assets) -> Iterator[Assets]:
@@ -132,17 +92,11 @@ def surroundings(lines: list[Line], assets: Assets) -> Iterator[Assets]:
         plans = [np.array([each.position, *each.path[::SPARSE], *each.path[-1:]])[:, :2] for each in things]
         bounds[name] = np.array([(plan.min(0), plan.max(0)) for plan in plans]).reshape(-1, 2, 2)
     for line in lines:
-        low, high = line.path.bounds + REACH * np.array([[-1], [1]])
-        near = {name: ((box[:, 0] < high) & (box[:, 1] > low)).all(1) for name, box in bounds.items()}
-        yield assets.model_copy(update={name: list(compress(homes[name], near[name])) for name in homes})
+        low, high = line.frame.bounds
+        near = {name: np.flatnonzero(((box[:, 0] < high) & (box[:, 1] > low)).all(1)) for name, box in bounds.items()}
+        yield assets.model_copy(update={name: [homes[name][i] for i in near[name]] for name in homes})
 
 
 def in_plan(points: Floats) -> NDArray[np.complex128]:
     """Points (n, 2) or (n, 3) as x + iy."""
     return points[:, 0] + 1j * points[:, 1]
-
-
-def canted(right: Floats, up: Floats, roll: Floats) -> tuple[Floats, Floats]:
-    """Upright offsets and heights, turned into the plane of the rail tops. The negative roll turns them back."""
-    cos, sin = np.cos(roll), np.sin(roll)
-    return right * cos - up * sin, up * cos + right * sin

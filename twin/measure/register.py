@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.errors import RailtwinError
 from ontology.history import State
 from ontology.inspection import RegisterRow
 from ontology.model import Asset, Assets, Track
-from twin.geometry.track_frame import Floats
 from twin.inputs.places import Place, read_places
 from twin.measure.lines import Line, in_plan
 
@@ -25,7 +25,7 @@ def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[Regist
     kinds = [_kinds(each, assets) for each in things]
     wanted = [SYNONYMS.get(place.kind, place.kind) for place in places]
     points = np.array([(place.x, place.y, 0.0) for place in places]).reshape(-1, 3)
-    offsets = [abs(line.place(points)[1]) for line in lines]
+    offsets = [abs(line.frame.locate(points)[1]) for line in lines]
     surveyed = np.fmin.reduce([np.full(len(points), np.inf), *offsets]) < SURVEYED
     pairs, by_east = [], np.argsort(points[:, 0])
     east = points[by_east, 0]
@@ -88,7 +88,7 @@ def with_names(assets: Assets, names: dict[str, str]) -> Assets:
 
 
 def nowhere_near(path: Path, place: Place, line: Line) -> str:
-    x, y, _ = line.path.points[0]
+    x, y, _ = line.frame.points[0]
     return (
         f"{path}: nothing in it is near a track: line {place.line} is at {place.x:.0f}, {place.y:.0f} and the twin at "
         f"{x:.0f}, {y:.0f}; give x as easting and y as northing, in metres in the twin's CRS"
@@ -111,7 +111,7 @@ def _labels(of_class: str | None, assets: Assets) -> list[str]:
 def _match_tracks(rows: list[RegisterRow], lines: list[Line]) -> list[RegisterRow]:
     """Each row takes the nearest track, as a register may list one in sections. Returns the tracks that none took."""
     for row in rows:
-        away = [float(_distances(line.path.points, np.array([row.position])).min()) for line in lines]
+        away = [float(_distances(line.frame.points, np.array([row.position])).min()) for line in lines]
         if min(away, default=np.inf) < SAME_PLACE:
             row.status, row.asset, row.distance = "matched", lines[np.argmin(away)].track.id, round(min(away), 2)
     taken = {row.asset for row in rows}

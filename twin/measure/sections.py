@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.inspection import QUANTITIES, CrossSection, Defect, Gap, Outline, SurveyQuality, kilometres
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats
-from twin.measure.ballast import OFFSETS, Bed
-from twin.measure.corridor import DENSITY, MM, UNSEEN
+from twin.geometry.track_frame import canted
+from twin.measure.ballast import Bed
+from twin.measure.corridor import DENSITY, LANE_MIDDLES, MM, UNSEEN
 from twin.measure.judge import Readings
-from twin.measure.lines import canted
 from twin.measure.views import View
 
 DRAWN = ("clearance", "ballast", "vegetation", "tree", "tunnel", "platform", "mast_offset")  # findings that have one
@@ -31,7 +31,7 @@ def cross_sections(
 
     drawn = [each for each in findings if each.track == line.track.id and each.quantity.startswith(DRAWN)][:MOST]
     places = [(line.along(each.station), QUANTITIES[each.quantity].label, each.id) for each in drawn]
-    others = [(at, "Track") for at in evenly(0, line.path.length, EVERY)]
+    others = [(at, "Track") for at in evenly(0, line.frame.length, EVERY)]
     others += [(at, "Tunnel") for start, end in tunnels[:, 0] if end > start for at in evenly(start, end, IN_TUNNELS)]
     if np.isfinite(obstacles.values).any():
         others.append((view.along[np.nanargmin(obstacles.values)], "Nearest obstacle"))
@@ -40,8 +40,8 @@ def cross_sections(
     for along, title, defect in sorted([*places, *((*each, None) for each in others)], key=lambda each: each[0]):
         if (i := view.nearest(np.array([along]))[0]) < 0:
             continue
-        chainage, roll = float(line.at(line.chainage, view.along[i])), view.roll[i]
-        leaves = view.corridor.foliage[abs(view.corridor.foliage[:, 0] - i) <= 1, 1:3].T * np.array([[-MM], [MM]])
+        chainage, roll = float(line.frame.sample(line.chainage, view.along[i])), view.roll[i]
+        leaves = view.corridor.foliage[abs(view.corridor.foliage[:, 0] - i) <= 1, 1:3].T * MM
         before = earlier.corridor.marks[:, 0] == earlier.nearest(view.along[i : i + 1])[0]
         nearest = [] if obstacles.spots is None else _listed(*obstacles.spots[:, i : i + 1])
         sections.append(
@@ -51,11 +51,11 @@ def cross_sections(
                 chainage=round(chainage, 2),
                 title=f"{title}: {line.track.name} at {kilometres(chainage)}",
                 defect=defect,
-                rails=_listed(*canted(np.array([-half, half]), np.zeros(2), -roll)),
-                outline=_listed(*canted(ring[:, 0], ring[:, 1], -roll)),
+                rails=_listed(*canted(np.array([half, -half]), np.zeros(2), -roll)),
+                outline=_listed(*canted(-ring[:, 0], ring[:, 1], -roll)),
                 points=_listed(*np.hstack([view.marks[:, view.corridor.marks[:, 0] == i], leaves])),
-                bed=_listed(OFFSETS, np.where(view.corridor.bed[i] == UNSEEN, np.nan, view.corridor.bed[i] * MM)),
-                profile=_listed(OFFSETS, bed.profile[i]) if np.isfinite(bed.height[i]).any() else [],
+                bed=_listed(LANE_MIDDLES, np.where(view.corridor.bed[i] == UNSEEN, np.nan, view.corridor.bed[i] * MM)),
+                profile=_listed(LANE_MIDDLES, bed.profile[i]) if np.isfinite(bed.height[i]).any() else [],
                 earlier=_listed(*earlier.marks[:, before]),
                 nearest=nearest[0] if nearest else None,
             )
@@ -63,8 +63,9 @@ def cross_sections(
     return sections
 
 
-def _listed(right: Floats, up: Floats) -> Outline:
-    return [(x, y) for x, y in np.column_stack([right, up])[np.isfinite(up)].round(3).tolist()]
+def _listed(left: Floats, up: Floats) -> Outline:
+    """As a drawing has them: to the right and up."""
+    return [(x, y) for x, y in np.column_stack([0.0 - left, up])[np.isfinite(up)].round(3).tolist()]
 
 
 def survey_quality(view: View) -> SurveyQuality:
@@ -73,7 +74,7 @@ def survey_quality(view: View) -> SurveyQuality:
     gaps = line.chainage[runs(line.basis == "bridged") - (0, 1)].round(1).tolist()
     return SurveyQuality(
         track=line.track.id,
-        chainage=line.at(line.chainage, view.along[some]).round(1).tolist(),
+        chainage=line.frame.sample(line.chainage, view.along[some]).round(1).tolist(),
         density=view.corridor.slices[some, DENSITY].tolist(),
         noise=float(np.median(view.noise)) if len(view.along) else None,
         gaps=[Gap(start=start, end=end) for start, end in gaps],

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.cloud.packed import EVERY_POINT
+from ontology.alignment import Floats
+from twin.cloud.ground import dilated, eroded
+from twin.cloud.packed import EVERY_POINT, Points
 from twin.detect.site import Site
-from twin.detect.structures.strip import STEP, Points, Strip, stretches_of, strips_of
+from twin.detect.structures.strip import STEP, Strip, stretches_of, strips_of
 from twin.geometry.series import moving_sum, runs
-from twin.geometry.track_frame import Floats
 from twin.measure.corridor import LANE, LANE_MIDDLES, LANES, MM, SLICE, UNSEEN, Corridor, Ints
 from twin.runtime.compiled import kernel
 
@@ -71,7 +72,7 @@ class Cells(NamedTuple):
 
 def gather_corridor(site: Site) -> Corridor:
     strips = strips_of(site)
-    jobs = stretches_of((int(strip.track.path.length / SLICE) for strip in strips), STRETCH)
+    jobs = stretches_of((int(strip.track.frame.length / SLICE) for strip in strips), STRETCH)
     return Corridor.joined(list(site.pool.kept("corridor", partial(_stretch, strips), jobs)))
 
 
@@ -79,8 +80,8 @@ def _stretch(strips: list[Strip], job: tuple[int, int, int]) -> Corridor:
     strip, first, last = strips[job[0]], *job[1:]
     start, count = strip.lead + (first - MARGIN - 1) * SLICE, last - first + 2 * MARGIN + 2
     middles = start + (np.arange(count) + 0.5) * SLICE
-    roll, heading = strip.sample(strip.roll, middles), strip.sample(strip.path.headings, middles)
-    apart = strip.apart[:, (middles / STEP).astype(int).clip(0, len(strip.roll) - 1)]
+    roll, heading = strip.frame.sample(strip.frame.roll, middles), strip.frame.sample(strip.frame.headings, middles)
+    apart = strip.apart[:, (middles / STEP).astype(int).clip(0, len(strip.frame.roll) - 1)]
     points = _points(strip, FAR, start, np.ones(count, bool), apart)
     ground, far = _cells(points, BED, count), _cells(points, FAR, count)
     over = ground.over(roll)
@@ -92,7 +93,9 @@ def _stretch(strips: list[Strip], job: tuple[int, int, int]) -> Corridor:
     counts = [strip.points((at - 0.5, at + 0.5), (-1, 1), (-1, 0.5), EVERY_POINT).shape[1] for at in probes]
     seen = (bed != UNSEEN).any(1)
     density = np.where(seen, np.maximum(np.interp(middles, probes, counts) / 2, 1), 0).round()
-    slices = np.c_[strip.sample(strip.path.points, middles), heading, roll, density, np.full(count, strip.track.noise)]
+    slices = np.c_[
+        strip.frame.sample(strip.frame.points, middles), heading, roll, density, np.full(count, strip.track.noise)
+    ]
     marks = _marks(near, near.over(roll), strip.track.noise, density)
     whole = Corridor(slices.round(4), bed, marks, *_plants(far, apart))
     return whole.take(np.arange(MARGIN + 1, count - MARGIN - 1))
@@ -181,7 +184,7 @@ def _plants(cells: Cells, apart: Floats) -> tuple[Ints, Ints]:
     ground = np.full(shape[:2], np.inf)
     firm = cells.points >= 2
     np.minimum.at(ground, (slices[firm], lanes[firm]), cells.mean[1, firm])
-    raised = firm & (cells.mean[1] > _nearby(np.minimum, ground, 1)[slices, lanes] + UNDERGROWTH)
+    raised = firm & (cells.mean[1] > eroded(ground, 1)[slices, lanes] + UNDERGROWTH)
     shaped = cells.points >= SHAPE_POINTS
     some = np.flatnonzero(shaped & raised)
     aa, bb, cc, ab, ac, bc = cells.moments(some)
@@ -206,18 +209,9 @@ def _plants(cells: Cells, apart: Floats) -> tuple[Ints, Ints]:
     np.minimum.at(inmost, row, abs(left))
     highest = up + half[1] == tops[i, j]
     foliage = np.column_stack([i, *np.array([left, up, *half]) / MM])
-    foot = _nearby(np.minimum, ground, CROWN)[i, j]
+    foot = eroded(ground, CROWN)[i, j]
     foot = np.where(ground[i, j] < foot + TREE / 2, ground[i, j], foot)  # its own, if the scan reached it
-    crest = highest & (tops[i, j] == _nearby(np.maximum, tops, CROWN)[i, j]) & (tops[i, j] > foot + TREE)
+    crest = highest & (tops[i, j] == dilated(tops, CROWN)[i, j]) & (tops[i, j] > foot + TREE)
     trees = np.column_stack([i, *np.array([cells.mean[0, some], tops[i, j], foot]) / MM])[crest]
     outside = (abs(left) == inmost[row]) | (highest & (abs(left) < 2 * NEAR.reach))
     return foliage[outside].round().astype(np.int32), trees.round().astype(np.int32)
-
-
-def _nearby(extreme: np.ufunc, grid: Floats, reach: int) -> Floats:
-    for _ in range(reach):
-        for _ in range(2):
-            grid, before = grid.T.copy(), grid.T
-            grid[1:] = extreme(grid[1:], before[:-1])
-            grid[:-1] = extreme(grid[:-1], before[1:])
-    return grid

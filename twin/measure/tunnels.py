@@ -4,8 +4,9 @@ from itertools import chain
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Assets, Object
-from twin.geometry.track_frame import Floats
+from twin.geometry.statistics import robust_sigma
 from twin.measure.judge import Readings
 from twin.measure.lines import Line
 from twin.measure.views import View, by_slice, least_by_slice
@@ -62,7 +63,7 @@ def deformation(latest: View, earlier: View, extent: Floats, tunnel: str) -> Rea
     middle = order[first + count // 2] % len(moved)
     worst = least_by_slice(cells // SECTORS, -abs(moved[middle]))
     # The largest of many is itself some two deviations out.
-    sigma = np.hypot(FLOOR, 2 * 1.48 * np.median(abs(moved[middle]))) if len(middle) else FLOOR
+    sigma = np.hypot(FLOOR, 2 * robust_sigma(moved[middle])) if len(middle) else FLOOR
     at = middle[worst]
     values, *spot = by_slice(latest, cells[worst] // SECTORS, moved[at], new[at].real, new[at].imag + AXIS)
     doubt = np.full(len(values), sigma)
@@ -70,10 +71,10 @@ def deformation(latest: View, earlier: View, extent: Floats, tunnel: str) -> Rea
 
 
 def _lining(view: View) -> tuple[np.ndarray, np.ndarray]:
-    """Slices, and places from the axis of the present track, as right + i up."""
+    """Slices, and places from the axis of the present track, as left + i up."""
     slices = view.corridor.marks[:, 0]
-    right, up = view.marks + view.shift[:, slices]
-    places = right + 1j * (up - AXIS)
+    left, up = view.marks + view.shift[:, slices]
+    places = left + 1j * (up - AXIS)
     sector = slices * 3 * SECTORS + (_angle(places) / (2 * np.pi) * 3 * SECTORS).astype(int)
     outermost = np.zeros(sector.max(initial=0) + 1)
     np.maximum.at(outermost, sector, abs(places))

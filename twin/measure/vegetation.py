@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.model import Assets
-from twin.geometry.track_frame import Floats
+from twin.geometry.track_frame import canted
 from twin.measure.clearance import beyond
 from twin.measure.corridor import MM
 from twin.measure.judge import Readings
-from twin.measure.lines import canted
 from twin.measure.views import View, by_slice, least_by_slice
 
 EQUIPMENT = 1.5, 1.0  # m along and across from a mast, an arm or a box, within which a tangle is its own
@@ -25,10 +25,10 @@ def vegetation(view: View, outline: Floats, assets: Assets) -> Iterator[Readings
     extents = line.extents(built)
 
     def plants(table: np.ndarray) -> tuple[np.ndarray, Floats]:
-        slices, right = table[:, 0], -MM * table[:, 1]
-        own = view.within(slices, right, extents, EQUIPMENT) | view.of_vehicles(slices, right, assets)
+        slices, left = table[:, 0], MM * table[:, 1]
+        own = view.within(slices, left, extents, EQUIPMENT) | view.of_vehicles(slices, left, assets)
         kept = np.flatnonzero(~own)[np.argsort(slices[~own], kind="stable")]
-        return slices[kept], np.array([right, *MM * table[:, 2:].T])[:, kept]
+        return slices[kept], np.array([left, *MM * table[:, 2:].T])[:, kept]
 
     def nearest(quantity: str, distance: Floats, spots: Floats) -> Readings:
         some = least_by_slice(slices, distance)
@@ -39,8 +39,8 @@ def vegetation(view: View, outline: Floats, assets: Assets) -> Iterator[Readings
     slices, boxes = plants(view.corridor.foliage)
     middle, half = boxes[:2], boxes[2:]
     spots = np.clip([[0], [outline[:, 1].mean()]], middle - half, middle + half)
-    right, up = canted(spots[0], spots[1], view.roll[slices])
-    yield nearest("vegetation_track", np.where(up > outline[0, 1], beyond(outline, right, up)[0], np.inf), spots)
+    left, up = canted(spots[0], spots[1], view.roll[slices])
+    yield nearest("vegetation_track", np.where(up > outline[0, 1], beyond(outline, left, up)[0], np.inf), spots)
 
     trees, (offset, top, ground) = plants(view.corridor.trees)
     foot = np.array([offset, ground])

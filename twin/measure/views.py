@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.model import Assets
-from twin.geometry.track_frame import Floats
 from twin.measure.corridor import DENSITY, HEADING, MM, NOISE, ROLL, SLICE, Corridor
 from twin.measure.lines import Line
 
@@ -24,7 +24,7 @@ class View:
     line: Line
     corridor: Corridor
     along: Floats
-    shift: Floats  # (2, n): how far each slice's own middle lies to the right of and above the line
+    shift: Floats  # (2, n): how far each slice's own middle lies to the left of and above the line
 
     @classmethod
     def joined(cls, line: Line, parts: list["View"]) -> "View":
@@ -47,8 +47,8 @@ class View:
 
     @cached_property
     def marks(self) -> Floats:
-        """(2, n): to the right and up."""
-        return self.corridor.marks[:, 1:3].T * np.array([[-MM], [MM]])
+        """(2, n): to the left and up."""
+        return self.corridor.marks[:, 1:3].T.astype(float) * MM
 
     def nearest(self, along: Floats) -> NDArray[np.intp]:
         """The slice at each place, or -1."""
@@ -64,19 +64,19 @@ class View:
             inside[first:last] = True
         return inside
 
-    def within(self, slices: NDArray, right: Floats, extents: Floats, margin: tuple[float, float]) -> NDArray[np.bool_]:
+    def within(self, slices: NDArray, left: Floats, extents: Floats, margin: tuple[float, float]) -> NDArray[np.bool_]:
         """Which things, given by slice and offset, lie in the plan of any of `Line.extents`."""
         order, inside = np.argsort(slices, kind="stable"), np.zeros(len(slices), bool)
         ends = self.along[slices[order]].searchsorted(extents[:, 0] + (-margin[0], margin[0]))
         for (first, last), (low, high) in zip(ends, extents[:, 1] + (-margin[1], margin[1]), strict=True):
             some = order[first:last]
-            inside[some] |= (right[some] > low) & (right[some] < high)
+            inside[some] |= (left[some] > low) & (left[some] < high)
         return inside
 
-    def of_vehicles(self, slices: NDArray, right: Floats, assets: Assets) -> NDArray[np.bool_]:
+    def of_vehicles(self, slices: NDArray, left: Floats, assets: Assets) -> NDArray[np.bool_]:
         width = max((float(each.facts.get("width", 0)) for each in assets.transients), default=0.0)
         margin = VEHICLE_MARGIN[0], width / 2 + VEHICLE_MARGIN[1]
-        return self.within(slices, right, self.line.extents(assets.transients), margin)
+        return self.within(slices, left, self.line.extents(assets.transients), margin)
 
 
 def views_of(lines: list[Line], corridors: Iterable[Corridor], tunnels: list[Floats]) -> list[tuple[View, View]]:
@@ -95,7 +95,7 @@ def views_of(lines: list[Line], corridors: Iterable[Corridor], tunnels: list[Flo
                 View.joined(lines[i], [earlier, older.take(np.flatnonzero(second))]),
             )
         if all(
-            (len(latest.along) + 2) * SLICE > ENOUGH * latest.line.path.length
+            (len(latest.along) + 2) * SLICE > ENOUGH * latest.line.frame.length
             and len(earlier.along) >= ENOUGH * latest.between(extents).sum()
             for (latest, earlier), extents in zip(views, tunnels, strict=True)
         ):
@@ -107,14 +107,14 @@ def _laid(lines: list[Line], corridor: Corridor) -> Iterable[View]:
     slices = corridor.slices
     owner, best = np.full(len(slices), -1), np.full((3, len(slices)), np.inf)
     for i, line in enumerate(lines):
-        placed = np.array(line.place(slices[:, :HEADING]))
+        placed = line.frame.locate(slices[:, :HEADING])
         better = (abs(placed[1]) < np.minimum(abs(best[1]), ON_TRACK[0])) & (abs(placed[2]) < ON_TRACK[1])
         owner[better], best[:, better] = i, placed[:, better]
     for i, line in enumerate(lines):
         some = np.flatnonzero((owner == i) & (slices[:, DENSITY] > 0))
         some = some[np.argsort(best[0, some])]
         some = some[np.diff(best[0, some], prepend=-np.inf) > SLICE / 2]  # two tracks share a switch's toe
-        turned = np.cos(slices[some, HEADING] - line.at(line.path.headings, best[0, some])) < 0
+        turned = np.cos(slices[some, HEADING] - line.frame.sample(line.frame.headings, best[0, some])) < 0
         yield View(line, corridor.take(some, turned), best[0, some], best[1:, some])
 
 

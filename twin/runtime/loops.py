@@ -24,7 +24,7 @@ def largest(values: NDArray) -> int:
 
 
 @kernel
-def first_from(rising: NDArray, value: int) -> int:
+def first_from(rising: NDArray, value: float) -> int:
     """The index of the first entry that is `value` or more."""
     low, high = 0, len(rising)
     while low < high:

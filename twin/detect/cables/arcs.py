@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.detect.cables.tracing import BEND
-from twin.geometry.track_frame import Floats
 
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.intp]

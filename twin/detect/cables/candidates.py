@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.cloud.packed import EVERY_POINT, TILE, box
-from twin.detect.site import CORRIDOR, Site
-from twin.geometry.track_frame import Floats
+from twin.detect.site import Site
+from twin.geometry.track_frame import CORRIDOR
 from twin.runtime.compiled import kernel
 
 SQUARE = TILE / 2  # m; over this a track keeps its heading to a few degrees
@@ -19,7 +20,7 @@ PIXEL = 0.05  # m across and up
 TOUCH = 2  # pixels within which points are one thing; the two wires of an overlap are 0.2 m apart or more
 THIN = 6  # pixels that a wire may span, with the noise of a scan from the air
 NEAR, CROWD = 12, 5  # pixels round a thin thing, and the most such things there: an overlap has four wires, a tree more
-POINTS = 1 << 20  # that a square's buffer holds; a fuller square is thinned to fit
+POINTS = 1 << 20  # in a square at most; a fuller one, as in a tunnel, is thinned evenly
 BATCH = 32  # squares to a stretch of work
 X, Y, Z, WEIGHT, HEADING = range(5)
 
@@ -33,7 +34,7 @@ def find_beads(site: Site) -> Floats:
 
 def _squares(site: Site) -> Floats:
     """(n, 5) for each square of the corridor: x, y, the nearest track's heading, the lowest and highest rails."""
-    posts = np.vstack([np.c_[track.centreline, track.path.headings][::8] for track in site.tracks])
+    posts = np.vstack([np.c_[track.centreline, track.frame.headings][::8] for track in site.tracks])
     reach = CORRIDOR + SQUARE / 2
     steps = np.arange(-math.ceil(reach / SQUARE), math.ceil(reach / SQUARE) + 1)
     squares = (np.floor(posts[:, :2] / SQUARE) @ [1, 1j])[:, None] + (steps[:, None] + 1j * steps).ravel()
@@ -49,15 +50,15 @@ def _squares(site: Site) -> Floats:
 
 
 def _batch(site: Site, squares: Floats) -> Floats:
-    cloud, points, found = site.tiles.cloud(), np.empty((3, POINTS), np.float32), [np.empty((0, 5))]
+    cloud, found = site.tiles.cloud(), [np.empty((0, 5))]
     for x, y, heading, low, high in squares.tolist():
         centre = x, y, (low + LOWEST + high + HIGHEST) / 2
         half = SQUARE / 2 + MARGIN, SQUARE / 2 + MARGIN, (high + HIGHEST - low - LOWEST) / 2 + MARGIN
         density = EVERY_POINT
-        while (count := box(cloud, centre, 0.0, half, density, points)) == POINTS:
+        while (points := box(cloud, centre, 0.0, half, density)).shape[1] > POINTS:
             density = min(density / 2, 4 * POINTS / SQUARE**2)
-        if count:
-            beads = _thin(points[:, :count].astype(np.float64), heading, half[2])
+        if points.size:
+            beads = _thin(points.astype(np.float64), heading, half[2])
             beads = beads[(abs(beads[:, :3]) <= np.subtract(half, MARGIN)).all(1)]
             found.append(np.c_[beads[:, :3] + centre, beads[:, WEIGHT], np.full(len(beads), heading)])
     return np.vstack(found)

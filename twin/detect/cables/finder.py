@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Fact, Finding, Point, track_key
 from twin.detect.cables import view
 from twin.detect.cables.arcs import Ints
@@ -17,7 +18,7 @@ from twin.detect.cables.spans import SHORTEST_SPAN, VERTEX, Cable, fit_cable
 from twin.detect.cables.supports import SUPPORT, abreast
 from twin.detect.cables.tracing import LONG, trace
 from twin.detect.site import Site
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 # A bead lies off its wire by the wire's radius and the laser's spot, and by the scan's noise.
 GATE, GATE_DEVIATIONS = 0.04, 3.5  # m, and multiples of the noise on the rails
@@ -30,7 +31,7 @@ def find_cables(site: Site) -> list[Finding]:
     cables = _cables(site)
     if not cables:
         return []
-    paths = [Path(cable.path, 2 * OVER, 2 * HEADROOM[1]) for cable in cables]
+    paths = [TrackFrame(cable.path, 2 * OVER, 2 * HEADROOM[1]) for cable in cables]
     under = list(beneath(paths))
     _share_supports(cables, paths, under)
     lines = [cable.path for cable in cables]
@@ -58,7 +59,7 @@ def _cables(site: Site) -> list[Cable]:
         return []
     lift = view.SURFACE * view.RADIUS * (1 if view.seen_from_below(site) else -1)
     middles = np.array([cable.path[len(cable.path) // 2 :][:2] for cable in cables])
-    (tracks, here), (_, next_) = (site.nearest_track(middles[:, k]) for k in (0, 1))
+    (tracks, here), (_, next_) = (site.network.nearest(middles[:, k]) for k in (0, 1))
     for cable, backwards in zip(cables, next_[0] < here[0], strict=True):
         cable.path[:, 2] += lift
         if backwards:
@@ -66,17 +67,17 @@ def _cables(site: Site) -> list[Cable]:
     return [cables[i] for i in np.lexsort((here[2], here[0] // SHORTEST_SPAN, tracks)) if tracks[i] >= 0]
 
 
-def _share_supports(cables: list[Cable], paths: list[Path], under: list[Ints]) -> None:
+def _share_supports(cables: list[Cable], paths: list[TrackFrame], under: list[Ints]) -> None:
     """A wire that hangs from another may pass a support with no kink of its own."""
     for upper, lowers in zip(list(cables), under, strict=True):
         for i in followed(lowers):
-            stations = paths[i].place(upper.path[upper.supports[lowers[upper.supports] == i]])[0]
+            stations = paths[i].locate(upper.path[upper.supports[lowers[upper.supports] == i]])[0]
             at, own = np.searchsorted(paths[i].stations[:-2], stations - VERTEX / 2).clip(min=1), cables[i].supports
             new = np.searchsorted(own, at - SHORTEST_SPAN / 2) == np.searchsorted(own, at + SHORTEST_SPAN / 2)
             cables[i] = replace(cables[i], supports=np.sort(np.r_[own, at[new]]))
 
 
-def _finding(site: Site, i: int, cable: Cable, path: Path, over: OverTrack, under: Ints) -> Finding:
+def _finding(site: Site, i: int, cable: Cable, path: TrackFrame, over: OverTrack, under: Ints) -> Finding:
     line, sure = _points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_DOUBT))
     facts = {"length": path.length, "seenShare": cable.seen} | _span_facts(cable, path) | _track_facts(cable, over)
     counted = over.track >= 0 if "wireHeight" in facts else slice(None)
@@ -105,7 +106,7 @@ def _finding(site: Site, i: int, cable: Cable, path: Path, over: OverTrack, unde
     )
 
 
-def _span_facts(cable: Cable, path: Path) -> dict[str, float]:
+def _span_facts(cable: Cable, path: TrackFrame) -> dict[str, float]:
     """Of the whole spans. With none, the sag is that of the longest part seen."""
     spans, facts = list(pairwise(cable.supports)), {}
     if spans:
@@ -130,7 +131,7 @@ def _track_facts(cable: Cable, over: OverTrack) -> dict[str, float]:
     return facts
 
 
-def _hangers(site: Site, cables: list[Cable], paths: list[Path], under: list[Ints]) -> list[Finding]:
+def _hangers(site: Site, cables: list[Cable], paths: list[TrackFrame], under: list[Ints]) -> list[Finding]:
     pairs = [(upper, lower) for upper, lowers in enumerate(under) for lower in followed(lowers)]
     jobs = [(cables[upper], paths[lower], np.flatnonzero(under[upper] == lower)) for upper, lower in pairs]
     findings: list[Finding] = []

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.cloud.packed import EVERY_POINT, box
 from twin.cloud.tiles import Tiles
 from twin.detect.cables.arcs import Ints, plan
 from twin.detect.cables.spans import VERTEX, Cable
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 REACH = 16  # vertices of the upper cable that one look covers
 LOOKS = 32  # to a stretch of work
@@ -15,16 +16,15 @@ APART = 0.3  # m along the wires between points of different hangers
 LOOSE = 0.3  # m aside within which other points show that a thing is more than a wire
 MOST = 0.7  # of the points there that must be the hanger's own
 ARM = 1.0  # m from a support within which what stands between the wires is its cantilever
-POINTS = 1 << 16  # that a look takes at most
 
 
-def find_hangers(tiles: Tiles, upper: Cable, lower: Path, vertices: Ints) -> list[tuple[Floats, int]]:
+def find_hangers(tiles: Tiles, upper: Cable, lower: TrackFrame, vertices: Ints) -> list[tuple[Floats, int]]:
     """Each hanger's ends, the lower first, and its count of points. `vertices` of `upper` are those over `lower`."""
     clear = upper.thickness
-    stations, aside, rise = lower.place(upper.path[vertices])
+    stations, aside, rise = lower.locate(upper.path[vertices])
     order = np.argsort(stations)
     stations, aside, rise = stations[order], aside[order], rise[order]
-    along, left, up = lower.place(_between(tiles, upper.path[vertices], rise[np.argsort(order)], clear))
+    along, left, up = lower.locate(_between(tiles, upper.path[vertices], rise[np.argsort(order)], clear))
     top, lean = np.interp(along, stations, rise), np.interp(along, stations, aside)
     off = abs(left - lean * up / top)
     inside = np.flatnonzero((up > clear) & (up < top - clear) & (off < LOOSE))
@@ -38,16 +38,16 @@ def find_hangers(tiles: Tiles, upper: Cable, lower: Path, vertices: Ints) -> lis
         if len(own) >= max(FEWEST, MOST * len(group)) and np.minimum(up[own], top[own] - up[own]).max() > 2 * clear:
             found.append((along[own].mean(), len(own)))
     at, counts = np.reshape(found, (-1, 2)).T
-    supports = np.sort(lower.place(upper.path[upper.supports])[0])
+    supports = np.sort(lower.locate(upper.path[upper.supports])[0])
     kept = np.searchsorted(supports, at - ARM) == np.searchsorted(supports, at + ARM)
-    feet, heads = lower.sample(lower.points, at), lower.beside(at, np.interp(at, stations, aside))
+    feet, heads = lower.sample(lower.points, at), lower.position(at, np.interp(at, stations, aside))
     heads[:, 2] += np.interp(at, stations, rise)
     return list(zip(np.stack([feet, heads], axis=1)[kept], counts[kept].astype(int).tolist(), strict=True))
 
 
 def _between(tiles: Tiles, line: Floats, rise: Floats, clear: float) -> Floats:
     """The points in boxes that hold the space under a line, down to `rise` below it."""
-    points, found = np.empty((3, POINTS), np.float32), [np.empty((0, 3))]
+    found = [np.empty((0, 3))]
     breaks = np.flatnonzero(abs(np.diff(plan(line))) > 2 * VERTEX) + 1
     for run in np.split(np.arange(len(line)), breaks):
         for first in range(0, len(run) - 1, REACH):
@@ -59,8 +59,7 @@ def _between(tiles: Tiles, line: Floats, rise: Floats, clear: float) -> Floats:
             low, high, turn = (line[part, 2] - rise[part]).min() + clear, line[part, 2].max(), chord / abs(chord)
             half = abs(chord) / 2, abs(((places - middle) / turn).imag).max() + LOOSE, (high - low) / 2
             centre = middle.real, middle.imag, (low + high) / 2
-            count = box(cloud, centre, np.angle(chord), half, EVERY_POINT, points)
-            along, left, up = points[:, :count].astype(np.float64)
+            along, left, up = box(cloud, centre, np.angle(chord), half, EVERY_POINT).astype(np.float64)
             at = middle + turn * (along + 1j * left)
             found.append(np.c_[at.real, at.imag, up + centre[2]])
     return np.vstack(found)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.detect.cables.arcs import Arcs, Complexes, Ints, fit_arcs, meeting, plan
 from twin.detect.cables.spans import part
 from twin.detect.cables.tracing import LONG
 from twin.detect.chains import chains, match
-from twin.geometry.plan_index import Places
-from twin.geometry.track_frame import Floats
+from twin.geometry.plan_index import close_pairs
 
 LONGEST_HIDDEN = 45.0  # m; a motorway bridge hides this much from the air, and little more fits in a span
 NEAR, BRIDGE = 2.0, 2.0  # m, and times its own length, that a piece may be carried on by
@@ -75,9 +75,9 @@ def _ways(pieces: list[Floats], cuts: list[list[int]], long: int, gate: float) -
     ends = plan(np.array([piece[[0, -1]] for piece in pieces]))
     last, lengths = ends.ravel()[owners], abs(ends[:, 1] - ends[:, 0])[owners // 2]
     doubt = DOUBTFUL * (abs(tips - plan(points[firsts])) < LONG)
-    index = Places((span[-1:] for span in spans), LONGEST_HIDDEN)
-    starts = np.flatnonzero(owners < 2 * long)
-    a, b = np.array([(i, j) for i in starts for j in index.around(spans[i][-1:]) if i <= j]).T
+    places = np.c_[last.real, last.imag]
+    a, b = close_pairs(places, places, LONGEST_HIDDEN)
+    a, b = (each[(a <= b) & (owners[a] < 2 * long)] for each in (a, b))
     turn = abs(np.angle(-arcs.direction[b] / arcs.direction[a]))
     gap = ((tips[b] - tips[a]) / arcs.direction[a]).real
     bridged = abs(last[a] - last[b]) < np.minimum(LONGEST_HIDDEN, NEAR + BRIDGE * np.minimum(lengths[a], lengths[b]))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.detect.cables.arcs import Ints
 from twin.detect.cables.candidates import HIGHEST, LOWEST
 from twin.detect.tracks.measured import MeasuredTrack
-from twin.geometry.plan_index import Places
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.plan_index import PlanIndex
+from twin.geometry.track_frame import TrackFrame
 
 OVER = 1.0  # m from the canted centre plane: half the widest pantograph
 STRETCH = 10  # vertices, of about a metre, that a cable must keep over a track or a cable: fewer only cross it
@@ -28,21 +29,18 @@ class OverTrack:
     height: Floats  # square to that plane, to the axis
 
 
-def canted(track: MeasuredTrack, path: Path, points: Floats) -> tuple[Floats, Floats]:
-    """Stagger to the right and height in the frame of the rail tops. `path` is the track's, with reach enough."""
-    stations, left, up = path.place(points)
-    sin = path.sample(track.cant, stations) / (track.nominal_gauge + track.head_width)
-    cos = np.sqrt(1 - sin**2)
-    return -(left * cos + up * sin), up * cos - left * sin
+def _stagger_and_height(frame: TrackFrame, points: Floats) -> tuple[Floats, Floats]:
+    left, up = frame.canted(*frame.locate(points))
+    return -left, up
 
 
 def over_tracks(lines: list[Floats], tracks: list[MeasuredTrack]) -> Iterator[OverTrack]:
     """Where tracks merge, a cable is measured from the one that it follows farthest."""
-    paths = [Path(track.centreline, 3 * OVER, HIGHEST) for track in tracks]
-    places = Places((path.points[::STRETCH] for path in paths), NEAR)
+    paths = [TrackFrame(track.centreline, 3 * OVER, HIGHEST, roll=track.frame.roll) for track in tracks]
+    places = PlanIndex.of(path.points[::STRETCH] for path in paths)
     for line in lines:
-        near = places.around(line[::STRETCH])
-        frames = np.array([canted(tracks[i], paths[i], line) for i in near]).reshape(-1, 2, len(line))
+        near = places.near(line[::STRETCH], NEAR)
+        frames = np.array([_stagger_and_height(paths[i], line) for i in near]).reshape(-1, 2, len(line))
         over = (abs(frames[:, 0]) < OVER) & (frames[:, 1] > LOWEST)
         found = OverTrack(np.full(len(line), -1), *np.full((2, len(line)), np.nan))
         while over.size and over.sum(1).max() >= STRETCH:
@@ -54,15 +52,15 @@ def over_tracks(lines: list[Floats], tracks: list[MeasuredTrack]) -> Iterator[Ov
         yield found
 
 
-def beneath(paths: list[Path]) -> Iterator[Ints]:
+def beneath(paths: list[TrackFrame]) -> Iterator[Ints]:
     """For each vertex of each cable, the cable that it hangs above, or -1."""
     lines = [path.points for path in paths]
-    places = Places((line[::STRETCH] for line in lines), NEAR)
+    places = PlanIndex.of(line[::STRETCH] for line in lines)
     for line in lines:
         under, least = np.full(len(line), -1), np.full(len(line), np.inf)
-        for i in places.around(line[::STRETCH]):
+        for i in places.near(line[::STRETCH], NEAR):
             if lines[i] is not line:
-                _, left, up = paths[i].place(line)
+                _, left, up = paths[i].locate(line)
                 cost = abs(left) + PLUMB * up
                 better = (abs(left) < ABOVE) & (up > HEADROOM[0]) & (up < HEADROOM[1]) & (cost < least)
                 under[better], least[better] = i, cost[better]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.detect.cables.arcs import Arcs, Ints, fit_arcs, meeting, plan
 from twin.detect.cables.candidates import WEIGHT
 from twin.detect.cables.tracing import BEND, LONG
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 NODE = 2.0  # m between the places where a span may first be thought to end

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Finding
 from twin.detect.cables.arcs import Ints, plan
-from twin.geometry.plan_index import Places
-from twin.geometry.track_frame import Floats
+from twin.geometry.plan_index import PlanIndex
 
 HOLDERS = "Pole", "Arm", "Beam"
 HELD = 1.2  # m from a support to its holder's surface: an insulator or a bracket, which a scan may not show
@@ -24,11 +24,11 @@ def abreast(paths: list[Floats], supports: list[Ints]) -> Iterator[list[int]]:
     points = [path[held] for path, held in zip(paths, supports, strict=True)]
     owners = np.arange(len(paths)).repeat([len(held) for held in supports])
     every = np.vstack(points)
-    places = Places(every[:, None], ABREAST)
+    places = PlanIndex(every)
     for i, (path, held) in enumerate(zip(paths, supports, strict=True)):
         shared: dict[int, int] = defaultdict(int)
         for vertex in held:
-            near = np.array(places.around(path[vertex, None]))
+            near = np.array(places.near(path[vertex, None], ABREAST + DOUBT))
             ahead = plan(path[vertex + 1] - path[vertex - 1])
             local = plan(every[near] - path[vertex]) * abs(ahead) / ahead
             for other in set(owners[near[(abs(local.real) < DOUBT) & (abs(local.imag) < ABREAST)]].tolist()) - {i}:
@@ -44,7 +44,7 @@ def link_supports(findings: list[Finding]) -> None:
     holders = [finding for finding in findings if finding.shape in HOLDERS and finding.body]
     bars = [_segments(holder) for holder in holders]
     shares = np.linspace(0, 1, 9)[:, None, None]
-    places = Places(((start + shares * (end - start)).reshape(-1, 3) for start, end, _ in bars), 2 * (HELD + DOUBT))
+    places = PlanIndex.of((start + shares * (end - start)).reshape(-1, 3) for start, end, _ in bars)
     for cable in (finding for finding in findings if finding.shape == "Cable"):
         links: dict[str, dict[str, None]] = defaultdict(dict)
         path = np.array(cable.path)
@@ -52,7 +52,7 @@ def link_supports(findings: list[Finding]) -> None:
         for vertex in 0, *(index[p] for name, p in cable.points.items() if name.startswith(SUPPORT)), len(path) - 1:
             ahead = path[min(vertex + 1, len(path) - 1)] - path[max(vertex - 1, 0)]
             tried = path[vertex] + (2 * shares - 1) * DOUBT * ahead / np.linalg.norm(ahead)
-            gaps = {i: _distance(tried, *bars[i]) for i in places.around(path[vertex, None])}
+            gaps = {i: _distance(tried, *bars[i]) for i in places.near(path[vertex, None], ARM + DOUBT)}
             if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < HELD:
                 links["heldBy"][holders[nearest].key] = None
             elif 0 < vertex < len(path) - 1 and (pole := _beside(path[vertex], ahead, [holders[i] for i in gaps])):

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.detect.cables.candidates import HEADING, X, Y, Z
-from twin.geometry.track_frame import Floats
+from twin.geometry.plan_grid import cell_keys, in_column
 from twin.runtime.compiled import kernel
 
 CELL = 2.0  # m, of the plan grid that beads are looked up in
@@ -33,8 +34,7 @@ def trace(beads: Floats, gate: float) -> tuple[list[Floats], list[Floats]]:
 
     The long come first, so that a false start on a cantilever takes none of their beads.
     """
-    cells = np.floor(beads[:, :2] / CELL).astype(np.int64)
-    keys = (cells[:, 0] << 32) + cells[:, 1]
+    keys = cell_keys(beads, CELL)
     order = np.lexsort((beads[:, Z].round(4), keys))
     beads, keys, marks = beads[order], keys[order], np.zeros(len(beads), np.int64)
     members, ends, near, halo = np.empty((4, len(beads)), np.int64)
@@ -115,16 +115,11 @@ def _near(beads: Floats, keys: Ints, marks: Ints, x: float, y: float, z: float, 
     """The free beads in the cells within `reach`, at heights that a wire through the place could have."""
     count = 0
     for column in range(math.floor((x - reach) / CELL), math.floor((x + reach) / CELL) + 1):
-        first, last = (column << 32) + math.floor((y - reach) / CELL), (column << 32) + math.floor((y + reach) / CELL)
-        i, high = 0, len(keys)
-        while i < high:
-            middle = (i + high) // 2
-            i, high = (middle + 1, high) if keys[middle] < first else (i, middle)
-        while i < len(keys) and keys[i] <= last:
+        first, last = in_column(keys, column, math.floor((y - reach) / CELL), math.floor((y + reach) / CELL))
+        for i in range(first, last):
             if marks[i] >= 0 and abs(beads[i, Z] - z) < AROUND + STEEPEST * reach:
                 out[count] = i
                 count += 1
-            i += 1
     return count
 
 

@@ -16,40 +16,38 @@ ACROSS = 12  # m either side of the track over which the ground's density is com
 FALL_OFF = 2.5  # a scanner on the ground puts this many times more points near it than afar; one in the air does not
 DEEPEST = 30.0  # m under a wire that ground is looked for
 PATCH = 1.0  # m round a place in which the lowest point is the ground
-POINTS = 1 << 18  # that a look takes at most
 
 
 def seen_from_below(site: Site) -> bool:
-    cloud, points, ratios = site.tiles.cloud(), np.empty((3, POINTS), np.float32), []
-    path = max((track.path for track in site.tracks), key=lambda path: path.length)
+    cloud, ratios = site.tiles.cloud(), []
+    path = max((track.frame for track in site.tracks), key=lambda path: path.length)
     for i in _spread(len(path.points)):
         x, y, z = path.points[i]
-        count = box(cloud, (x, y, z), path.headings[i], (1.0, float(ACROSS), 2.0), EVERY_POINT, points)
-        strips = np.bincount(((points[1, :count] + ACROSS) / 2).astype(int))
+        points = box(cloud, (x, y, z), path.headings[i], (1.0, float(ACROSS), 2.0), EVERY_POINT)
+        strips = np.bincount(((points[1] + ACROSS) / 2).astype(int))
         strips = np.sort(strips[strips > 0])
-        ratios.append(strips[-1] / strips[len(strips) // 4] if count else 1.0)
+        ratios.append(strips[-1] / strips[len(strips) // 4] if points.size else 1.0)
     return bool(np.median(ratios) > FALL_OFF)
 
 
 def ground_clearance(cloud: Cloud, cable: Cable) -> float | None:
     """The usual height over the lowest points beneath. None where the scan shows nothing under the cable."""
-    points, heights = np.empty((3, POINTS), np.float32), []
+    heights = []
     for x, y, z in cable.path[_spread(len(cable.path))]:
         centre = x, y, z - DEEPEST / 2 - PATCH / 4
-        if count := box(cloud, centre, 0.0, (PATCH, PATCH, DEEPEST / 2), 50.0, points):
-            heights.append(z - centre[2] - float(points[2, :count].min()))
+        if (points := box(cloud, centre, 0.0, (PATCH, PATCH, DEEPEST / 2), 50.0)).size:
+            heights.append(z - centre[2] - float(points[2].min()))
     return float(np.median(heights)) if heights else None
 
 
 def alone_share(cloud: Cloud, cable: Cable) -> float:
     """Of the points close round a cable, the share that lie on it. Small for a line along a wall or in a tree."""
-    points, own, every = np.empty((3, POINTS), np.float32), 0, 0
+    own, every = 0, 0
     for i in _spread(len(cable.path) - 1):
         (x, y, z), (dx, dy, dz) = cable.path[i], cable.path[i + 1] - cable.path[i]
-        count = box(cloud, (x, y, z), np.arctan2(dy, dx), (PATCH, AROUND, AROUND), EVERY_POINT, points)
-        along, left, up = points[:, :count]
+        along, left, up = box(cloud, (x, y, z), np.arctan2(dy, dx), (PATCH, AROUND, AROUND), EVERY_POINT)
         own += int((np.hypot(left, up - along * dz / np.hypot(dx, dy)) < cable.thickness).sum())
-        every += count
+        every += len(along)
     return own / max(every, 1)
 
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Finding, Point, track_key
 from ontology.rails import nearest_section
 from twin.detect.network.meetings import Fork, Intersection, Meetings
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.detect.tracks.toes import FARTHEST_TOE, PARTED
-from twin.geometry.track_frame import Floats
 
 LONGEST_LEAD = 2.5 * FARTHEST_TOE  # m from toe to frog
 FROG = 3.0, 0.3  # m: the usual length and width of a frog with its wing rails
@@ -41,10 +41,10 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Finding | None:
     """Everything is as seen from the toe. The frog is where the two gauge faces cross."""
     parent, track = tracks[fork.parent], tracks[fork.branch]
     branch = track if fork.at_start else track.reversed()
-    lead = branch.centreline[branch.path.stations < LONGEST_LEAD]
-    stations, offsets, _ = parent.path.place(lead)
+    lead = branch.centreline[branch.frame.stations < LONGEST_LEAD]
+    stations, offsets, _ = parent.frame.locate(lead)
     count = int(np.argmin(np.r_[np.isfinite(offsets[1:]), False])) + 1  # until the two are out of each other's reach
-    along, offsets = branch.path.stations[:count], np.nan_to_num(offsets[:count])
+    along, offsets = branch.frame.stations[:count], np.nan_to_num(offsets[:count])
     side = np.sign(offsets[abs(offsets).argmax()])
     apart, gauge = np.maximum.accumulate(side * offsets), parent.nominal_gauge
     if apart[-1] < PARTED[0]:
@@ -56,17 +56,17 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Finding | None:
     to_frog = float(np.interp(gauge, apart, along)) if has_frog else math.sqrt(gauge / parting)
     onwards = 1 if fork.onwards else -1
     at_frog = np.interp(to_frog, along[1:], stations[1:count]) if has_frog else fork.station + onwards * to_frog
-    frog = parent.path.beside(np.array([at_frog]), side * gauge / 2)[0]
+    frog = parent.frame.position(np.array([at_frog]), side * gauge / 2)[0]
     window = np.clip(to_frog + np.array([-1.5, 1.5]), 0, along[-1])
     slope = np.diff(np.interp(window, along, apart))[0] / np.diff(window)[0] if has_frog else 2 * parting * to_frog
-    own = np.polynomial.polynomial.polyfit(along[curved], branch.path.headings[:count][curved], 1)[1]
+    own = np.polynomial.polynomial.polyfit(along[curved], branch.frame.headings[:count][curved], 1)[1]
     sigma = float(np.median(branch.sigma[:count, 0]))
     depth = nearest_section(parent.head_width).height
-    frog_axis = parent.path.beside(at_frog + np.array([-FROG[0], FROG[0]]) / 2, side * gauge / 2)
+    frog_axis = parent.frame.position(at_frog + np.array([-FROG[0], FROG[0]]) / 2, side * gauge / 2)
     blade = np.interp(PARTED[0], apart, along) * np.linspace(0, 1, 4)
     blades = [
-        branch.path.beside(blade, -side * onwards * gauge / 2),
-        parent.path.beside(fork.station + onwards * blade, side * gauge / 2),
+        branch.frame.position(blade, -side * onwards * gauge / 2),
+        parent.frame.position(fork.station + onwards * blade, side * gauge / 2),
     ]
     return Finding(
         key=fork_key(fork),
@@ -97,7 +97,7 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Finding | None:
 
 def _connection(tracks: list[MeasuredTrack], first: Fork, second: Fork) -> Finding:
     track = tracks[first.branch]
-    path, middle = track.path, len(track.cant) // 2
+    path, middle = track.frame, len(track.cant) // 2
     return Finding(
         key=f"connection by {track_key(first.branch)}",
         shape="Connection",
@@ -116,7 +116,7 @@ def _connection(tracks: list[MeasuredTrack], first: Fork, second: Fork) -> Findi
 
 def _intersection(tracks: list[MeasuredTrack], each: Intersection, joining: list[tuple[Fork, Fork]]) -> Finding:
     one, other = (tracks[i] for i in each.tracks)
-    headings = [t.path.sample(t.path.headings, np.array(s)) for t, s in zip((one, other), each.stations, strict=True)]
+    headings = [t.frame.sample(t.frame.headings, np.array(s)) for t, s in zip((one, other), each.stations, strict=True)]
     angle = math.asin(abs(math.sin(headings[0] - headings[1])))
     reach = one.nominal_gauge / (2 * math.sin(angle / 2))  # from the centre to each acute frog
     toes = dict(zip(each.tracks, each.stations, strict=True))
@@ -126,10 +126,10 @@ def _intersection(tracks: list[MeasuredTrack], each: Intersection, joining: list
         if {fork.parent for fork in ends} == set(toes)
         and all(abs(f.station - toes[f.parent]) < 3 * reach for f in ends)
     ]
-    centre = one.path.beside(np.array(each.stations[:1]), 0.0)[0]
+    centre = one.frame.position(np.array(each.stations[:1]), 0.0)[0]
     depth, span = nearest_section(one.head_width).height, np.array([-reach, reach])
     body = [
-        _bar(track.path.beside(station + span, side * track.nominal_gauge / 2), track.head_width, depth)
+        _bar(track.frame.position(station + span, side * track.nominal_gauge / 2), track.head_width, depth)
         for track, station in zip((one, other), each.stations, strict=True)
         for side in (1, -1)
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twin.geometry.track_frame import Path
+from twin.geometry.track_frame import TrackFrame
 
 TOUCHING = 0.03  # m; a branch's end lies on its parent, as it was laid against it
 TANGENT = 0.03  # rad between a branch's first metre and its parent: a tramway's sharpest turnout gives 0.02
@@ -38,11 +38,11 @@ class Meetings(NamedTuple):
     intersections: list[Intersection]
 
 
-def find_meetings(paths: list[Path]) -> Meetings:
+def find_meetings(paths: list[TrackFrame]) -> Meetings:
     return Meetings(_forks(paths), _intersections(paths))
 
 
-def _forks(paths: list[Path]) -> list[Fork]:
+def _forks(paths: list[TrackFrame]) -> list[Fork]:
     forks = []
     for i, branch in enumerate(paths):
         for at_start in (True, False):
@@ -50,7 +50,7 @@ def _forks(paths: list[Path]) -> list[Fork]:
             candidates = []
             for j, parent in enumerate(paths):
                 if j != i and parent.near(branch):
-                    stations, offsets, rises = parent.place(branch.points[[end]])
+                    stations, offsets, rises = parent.locate(branch.points[[end]])
                     turn = heading - parent.sample(parent.headings, stations)[0]
                     if abs(offsets[0]) < TOUCHING and abs(rises[0]) < LEVEL and abs(math.sin(turn)) < TANGENT:
                         candidates.append(Fork(i, at_start, j, float(stations[0]), math.cos(turn) > 0))
@@ -63,8 +63,8 @@ def _forks(paths: list[Path]) -> list[Fork]:
     return forks
 
 
-def _intersections(paths: list[Path]) -> list[Intersection]:
-    in_plan = [Path(path.points, levels_apart=np.inf) for path in paths]
+def _intersections(paths: list[TrackFrame]) -> list[Intersection]:
+    in_plan = [TrackFrame(path.points, levels_apart=np.inf) for path in paths]
     found = []
     for i, j in combinations(range(len(paths)), 2):
         for stations in in_plan[i].crossings(in_plan[j]) if paths[i].near(paths[j]) else []:

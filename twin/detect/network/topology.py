@@ -11,7 +11,7 @@ from ontology.findings import asset_id, track_key
 from ontology.model import Assets, Edge, Link, Node, Topology
 from twin.detect.network.junctions import fork_key, intersection_key
 from twin.detect.network.meetings import Fork, Meetings
-from twin.geometry.track_frame import Path
+from twin.geometry.track_frame import TrackFrame
 
 SAME_NODE = 1.0  # m along a track within which toes are one place, as in a three-way turnout
 
@@ -24,7 +24,7 @@ class Arm(NamedTuple):
     track: int
 
 
-def build_topology(twin_id: str, paths: list[Path], meetings: Meetings, assets: Assets) -> Topology:
+def build_topology(twin_id: str, paths: list[TrackFrame], meetings: Meetings, assets: Assets) -> Topology:
     """Tracks are cut at toes and diamonds. A train keeps to its track there, or takes a branch from before the toe."""
     forks = meetings.forks
     cuts, same = _cuts(paths, meetings)
@@ -39,7 +39,7 @@ def build_topology(twin_id: str, paths: list[Path], meetings: Meetings, assets: 
     edges = []
     for i, path in enumerate(paths):
         for station, key in cuts[i]:
-            x, y, z = path.beside(np.array([station]), 0.0)[0].round(4).tolist()
+            x, y, z = path.position(np.array([station]), 0.0)[0].round(4).tolist()
             owner = owners.get(asset_id(twin_id, key))
             nodes.setdefault(key, Node(id=asset_id(twin_id, f"node: {key}"), position=(x, y, z), asset=owner))
         for number, ((first, start), (last, end)) in enumerate(pairwise(cuts[i]), 1):
@@ -70,7 +70,7 @@ def build_topology(twin_id: str, paths: list[Path], meetings: Meetings, assets: 
     return Topology(nodes=list(nodes.values()), edges=edges, links=links)
 
 
-def _cuts(paths: list[Path], meetings: Meetings) -> tuple[list[list[tuple[float, str]]], dict[str, str]]:
+def _cuts(paths: list[TrackFrame], meetings: Meetings) -> tuple[list[list[tuple[float, str]]], dict[str, str]]:
     """Each track's nodes from end to end, as station and key; and the key of the node at each toe and diamond."""
     stops: list[list[tuple[float, str]]] = [[] for _ in paths]
     for fork in meetings.forks:
@@ -92,7 +92,7 @@ def _cuts(paths: list[Path], meetings: Meetings) -> tuple[list[list[tuple[float,
     return cuts, same
 
 
-def _slip_of(fork: Fork, paths: list[Path], assets: Assets) -> str | None:
+def _slip_of(fork: Fork, paths: list[TrackFrame], assets: Assets) -> str | None:
     """The crossing that a fork which is no switch belongs to."""
     curve = paths[fork.branch]
     middle = curve.points[len(curve.points) // 2]

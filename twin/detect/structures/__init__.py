@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Finding
 from twin.detect.site import Site
 from twin.detect.structures.beds import find_beds, sections
@@ -17,7 +18,6 @@ from twin.detect.structures.panels import Panel, find_panels, panel_findings
 from twin.detect.structures.screens import crests, find_screens, screen_findings
 from twin.detect.structures.strip import BOX, STEP, Strip, stretches_of, strips_of
 from twin.detect.structures.zone_counts import HIGHEST, Census, Counts, count_zones
-from twin.geometry.track_frame import Floats
 
 STRETCH = 16 * BOX  # slices swept at a time
 REACH, LEAST_REACH = 16.0, 3.25  # m from a track that are swept, where it has no neighbour and where it has one
@@ -51,7 +51,7 @@ def find_structures(site: Site) -> list[Finding]:
     if not site.tracks:
         return []
     strips = strips_of(site)
-    jobs = stretches_of((len(strip.roll) - 1 for strip in strips), STRETCH)
+    jobs = stretches_of((len(strip.frame.roll) - 1 for strip in strips), STRETCH)
     sweeps: list[list[Sweep]] = [[] for _ in strips]
     for job, sweep in zip(jobs, site.pool.kept("structures", partial(_sweep, strips), jobs), strict=True):
         sweeps[job[0]].append(sweep)

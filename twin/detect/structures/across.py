@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Finding, Point, track_key
-from twin.detect.structures.measures import extent, medians
 from twin.detect.structures.strip import Strip
+from twin.geometry.regions import components, members
+from twin.geometry.statistics import group_medians, uniform_range
 
 LANES = 5  # across the track, in each of which the ends are found
 MOST_SKEW = 3.0  # m along the track per m across, which is a crossing at 18°
@@ -45,7 +46,7 @@ class Part:
     def place(self, other: "Part") -> tuple[float, float]:
         """How far another's middle is from this one's axis, along the track, and how far to the left."""
         if self.length > 4 * max(self.reach):  # a long one bends with its track
-            (station,), (left,), _ = self.strip.path.place(np.array([other.middle]))
+            (station,), (left,), _ = self.strip.frame.locate(np.array([other.middle]))
             return station - self.station, left
         east, north, _ = np.subtract(other.middle, self.middle)
         local = complex(east, north) / self._heading
@@ -58,7 +59,7 @@ class Part:
 
     @property
     def _heading(self) -> complex:
-        return complex(np.exp(1j * self.strip.sample(self.strip.path.headings, self.station)))
+        return complex(np.exp(1j * self.strip.frame.sample(self.strip.frame.headings, self.station)))
 
 
 Parts = TypeVar("Parts", bound=Part)
@@ -67,11 +68,11 @@ Parts = TypeVar("Parts", bound=Part)
 def outline(along: NDArray, left: NDArray) -> tuple[float, float, float]:
     """The middle, length and skew of a band of points that crosses the track."""
     lanes = np.floor((left - left.min()) / (np.ptp(left) + 1e-3) * LANES).astype(np.int64)
-    filled, offsets, counts = medians(lanes, left)
-    middles = [np.mean(extent(along[lanes == lane])) for lane in filled]
+    filled, offsets, counts = group_medians(lanes, left)
+    middles = [np.mean(uniform_range(along[lanes == lane])) for lane in filled]
     skew = np.polyfit(offsets, middles, 1, w=np.sqrt(counts))[0] if len(filled) > 2 else 0.0
     skew = float(np.clip(skew, -MOST_SKEW, MOST_SKEW))
-    start, end = extent(along - skew * left)
+    start, end = uniform_range(along - skew * left)
     return (start + end) / 2, end - start, skew
 
 
@@ -79,13 +80,11 @@ def wholes(parts: list[Parts]) -> list[list[Parts]]:
     """The parts in groups, each led by its longest."""
     parts = sorted(parts, key=lambda part: -part.length)
     middles = np.array([part.middle for part in parts]).reshape(-1, 3)
-    group = np.arange(len(parts))
+    pairs = []
     for i, part in enumerate(parts):
         near = np.linalg.norm(middles - middles[i], axis=1) < part.length + (1 + MOST_SKEW) * max(part.reach)
-        for j in np.flatnonzero(near):
-            if group[j] != group[i] and part.meets(parts[j]):
-                group[group == group[j]] = group[i]
-    return [[parts[i] for i in np.flatnonzero(group == label)] for label in np.unique(group)]
+        pairs += [(i, j) for j in np.flatnonzero(near).tolist() if j != i and part.meets(parts[j])]
+    return [[parts[i] for i in group] for group in members(components(len(parts), pairs))]
 
 
 def placed(finding: Finding, parts: list[Parts]) -> Finding:

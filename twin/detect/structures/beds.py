@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Finding
+from twin.cloud.packed import Points
 from twin.detect.structures.measures import cells, divided, stated, steps, trust
 from twin.detect.structures.panels import Panel
-from twin.detect.structures.strip import BOX, STEP, Points, Strip
+from twin.detect.structures.strip import BOX, STEP, Strip
 from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, Census, slices
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 PIECE = BOX * STEP  # m along the track that give one cross-section
@@ -32,7 +33,7 @@ def sections(strip: Strip, points: Points, first: int, last: int) -> Floats:
     """(pieces, 4), in the canted frame: the top's height, its right and left edge, and its roughness, or NaN."""
     count, half = math.ceil((last - first) / BOX), strip.half_gauge
     layers, between = np.zeros((count, LANES, LAYERS), np.int16), np.empty_like(points)
-    between = between[:, : _layers(points, strip.roll[first:last], half - CLEAR_OF_RAILS, layers, between)]
+    between = between[:, : _layers(points, strip.frame.roll[first:last], half - CLEAR_OF_RAILS, layers, between)]
     offsets = LANE * (np.arange(LANES) + 0.5 - LANES / 2)
     top = _median_height(layers[:, abs(offsets) < half - CLEAR_OF_RAILS].sum(1))
     above = _median_height(layers) - top[:, None]
@@ -103,9 +104,9 @@ def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float
     stations = divided(start, end, PIECE)
     top, right, left = (np.interp(stations, shape[0], row) for row in shape[1:])
     # Two tracks share what lies between them.
-    apart = strip.apart[:, (stations / STEP).astype(int).clip(0, len(strip.roll) - 1)]
+    apart = strip.apart[:, (stations / STEP).astype(int).clip(0, len(strip.frame.roll) - 1)]
     right, left = np.minimum([right, left], apart / 2)
-    roll, width = strip.sample(strip.roll, stations), float(np.mean(left + right))
+    roll, width = strip.frame.sample(strip.frame.roll, stations), float(np.mean(left + right))
     # A bar is level across, so a canted bed takes a few side by side.
     count = 1 + 2 * int(abs(roll).max() * width > SHOULDER[0])
     body = []

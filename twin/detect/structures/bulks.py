@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding, Point
-from twin.detect.structures.measures import VERTEX, divided, extent, roughness, stated, trust
+from twin.detect.structures.measures import VERTEX, divided, roughness, stated, trust
 from twin.detect.structures.strip import STEP, Strip
 from twin.detect.structures.zone_counts import (
     BELOW_PLATFORMS,
@@ -18,7 +18,8 @@ from twin.detect.structures.zone_counts import (
     slices,
     spans,
 )
-from twin.geometry.track_frame import Path
+from twin.geometry.statistics import uniform_range
+from twin.geometry.track_frame import TrackFrame
 
 COUPLING = 2.0  # m between two vehicles of one rake
 NEAR_END = 10.0  # m from a track's end within which the bed need not be hidden
@@ -54,7 +55,7 @@ def coupled(bulks: list[Finding]) -> list[Finding]:
 
 
 def _extend(bulk: Finding, line: list[Point]) -> None:
-    path, (body,) = Path(np.array(line)), bulk.body
+    path, (body,) = TrackFrame(np.array(line)), bulk.body
     x, y, z = path.sample(path.points, np.array([path.length / 2]))[0].round(4).tolist()
     bulk.position, bulk.path, body.axis = (x, y, z), line, [(x, y, z + body.depth / 2) for x, y, z in line]
     bulk.facts |= stated(length=path.length)
@@ -64,9 +65,9 @@ def link_within(findings: list[Finding], bulks: list[Finding]) -> None:
     """State which findings lie mostly inside a bulk, so that no part of a vehicle is taken for something else."""
     middles = np.array([finding.position for finding in findings]).reshape(-1, 3)
     for bulk in bulks:
-        path, (body,) = Path(np.array(bulk.path), 2 * VERTEX, ROOF), bulk.body
-        for i in np.flatnonzero(abs(path.place(middles)[1]) < body.width / 2 + MARGIN):
-            if np.mean(abs(path.place(np.array(findings[i].path))[1]) < body.width / 2 + MARGIN) > 0.5:
+        path, (body,) = TrackFrame(np.array(bulk.path), 2 * VERTEX, ROOF), bulk.body
+        for i in np.flatnonzero(abs(path.locate(middles)[1]) < body.width / 2 + MARGIN):
+            if np.mean(abs(path.locate(np.array(findings[i].path))[1]) < body.width / 2 + MARGIN) > 0.5:
                 findings[i].links.setdefault("liesWithin", []).append(bulk.key)
 
 
@@ -77,22 +78,22 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Finding 
     tall = census.roof[:, inside].sum() > 0.1 * census.body[:, inside].sum()
     density = DENSITY * min(1, 100 / (end - start))
     along, left, up = strip.points((start, end), (-wide - STEP, wide + STEP), (0.0, ROOF + STEP), density)
-    left, up = strip.canted(start + along, left, up)
+    left, up = strip.frame.canted(start + along, left, up)
     limit = np.where(up < LEDGE_HEIGHTS[1], strip.half_gauge + BELOW_PLATFORMS, wide)
     mine = (abs(left) < limit) & (up > FLOOR) & (up < (ROOF if tall else WAIST))
     if mine.sum() < FEWEST:
         return None
     along, left, up = along[mine], left[mine], up[mine]
-    first, last = extent(along, min(0.02, 0.2 / (end - start)))
+    first, last = uniform_range(along, min(0.02, 0.2 / (end - start)))
     last = max(last, first + 0.1)
-    height, (right_side, left_side) = extent(up, 0.02)[1], extent(left, 0.02)
+    height, (right_side, left_side) = uniform_range(up, 0.02)[1], uniform_range(left, 0.02)
     # A scanner beside it sees one side, and what stands on rails is as wide on the other.
     width = 2 * max(abs(right_side), abs(left_side))
     views = (along, left, up), (along, up, abs(left)), (left, up, along)
     filled = len(np.unique(along // (2 * STEP))) * 2 * STEP
     stations = divided(start + first, start + last)
     middle = (stations[0] + stations[-1]) / 2
-    lean = -strip.sample(strip.roll, stations) * height / 2
+    lean = -strip.frame.sample(strip.frame.roll, stations) * height / 2
     facts = stated(
         length=last - first,
         width=width,

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from ontology.findings import Bar, Finding
 from twin.cloud.packed import EVERY_POINT
 from twin.detect.structures.across import Part, outermost, outline, placed, wholes
-from twin.detect.structures.measures import cells, divided, medians, roughness, stated, trust, unbroken
+from twin.detect.structures.measures import cells, divided, roughness, stated, trust, unbroken
 from twin.detect.structures.strip import STEP, Strip
 from twin.detect.structures.zone_counts import BAND, BANDS, HIGHEST, ROOF, VEHICLE_SIDE, WAIST, Census, slices, spans
+from twin.geometry.statistics import group_medians
 
 SHORTEST = 1.5  # m along the track
 GAP, HIDDEN = 2.0, 50.0  # m that may show no cover, and that may show nothing at all
@@ -98,12 +99,12 @@ def _section(strip: Strip, station: float, half: float, skew: float, floor: floa
     along, left, up = strip.points((station - more, station + more), (-SEARCH, SEARCH), (WALL[0], HIGHEST), DENSITY)
     mine = abs(along - more - skew * left) < half
     along, left, up = (along - more - skew * left)[mine], left[mine], up[mine]
-    across, above = strip.canted(station, left, up)
+    across, above = strip.frame.canted(station, left, up)
     over = (abs(across) < strip.half_gauge + BAND) & (above > floor)
     if over.sum() < FEWEST:
         return None
     # A wire under the cover has too few of a cell's points to move their median.
-    _, heights, counts = medians(cells(along[over], left[over], 2 * BAND), up[over])
+    _, heights, counts = group_medians(cells(along[over], left[over], 2 * BAND), up[over])
     heights = heights[counts >= np.median(counts) / 2]
     level = float(np.median(heights))
     reach, walled = [], []
@@ -168,7 +169,9 @@ def _finding(parts: list[Cover]) -> Finding:
     )
     name = "clearHeight" if below else "deckHeight"
     facts |= stated(**{name: min(part.section.lowest for part in below) if below else best.section.level})
-    upward = np.linalg.norm([0.005, noise / 2, strip.sample(strip.sigma, lead.station)[1], best.section.roughness])
+    upward = np.linalg.norm(
+        [0.005, noise / 2, strip.frame.sample(strip.sigma, lead.station)[1], best.section.roughness]
+    )
     return Finding(
         key="",
         shape="Cover",

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.findings import Bar, Finding
-from twin.detect.structures.measures import divided, extent, medians, roughness, stated, trust, unbroken
+from twin.detect.structures.measures import divided, roughness, stated, trust, unbroken
 from twin.detect.structures.strip import STEP, Strip
 from twin.detect.structures.zone_counts import LEDGE_HEIGHTS, LEDGE_TOP, Census, spans
 from twin.geometry.series import runs
+from twin.geometry.statistics import group_medians, uniform_range
 
 SHORTEST = 5.0  # m
 GAP, HIDDEN = 4.0, 60.0  # m of an edge that may be broken, and that may be out of sight
@@ -85,10 +86,10 @@ def _piece(strip: Strip, side: int, start: float, end: float) -> Piece | None:
         return None
     # The ground under the edge is in its shadow for a scanner behind it. It is no higher than the rails.
     drop = -np.median(above[front]) if front.sum() > 2 else level + crossfall * edge
-    lanes, heights, _ = medians(((out[out > edge] - edge) / STEP).astype(np.int64), above[out > edge])
+    lanes, heights, _ = group_medians(((out[out > edge] - edge) / STEP).astype(np.int64), above[out > edge])
     paved = np.isin(np.arange(WIDEST / STEP), lanes[abs(heights) < tolerance + 0.04 * STEP * lanes])
     width = min(unbroken(paved) * STEP, out.max() - edge)
-    first, last = extent(along[on])
+    first, last = uniform_range(along[on])
     rough = roughness(along[sample], out[sample], above[sample], noise)
     top_doubt = 3 * max(noise, above[on].std()) / np.sqrt(on.sum())  # the edge lies outside the sample
     return Piece(
@@ -113,13 +114,13 @@ def _finding(strip: Strip, side: int, pieces: list[Piece]) -> Finding:
     each = Piece(*np.array(pieces).T)
     usual = Piece(*np.median(pieces, axis=0))
     start, end, middles = pieces[0].start, pieces[-1].end, np.add(each.start, each.end) / 2
-    offsets, heights = strip.canted(middles, side * np.array(each.edge), np.array(each.top))
+    offsets, heights = strip.frame.canted(middles, side * np.array(each.edge), np.array(each.top))
 
     def at(stations: NDArray, inwards: float = 0.0, down: float = 0.0) -> list:
         edge, top = (np.interp(stations, middles, values) for values in (each.edge, each.top))
         return strip.world(stations, side * (edge + inwards), top - down)
 
-    sigma = np.median(strip.sample(strip.sigma, middles), axis=0)
+    sigma = np.median(strip.frame.sample(strip.sigma, middles), axis=0)
     bias = np.hypot(EDGE_BIAS[0], EDGE_BIAS[1] * strip.track.noise)
     lever = sigma[3] / (2 * strip.half_gauge)  # of the cant, as an angle
     root = np.sqrt(len(pieces))

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.findings import Fact, Finding
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.statistics import robust_sigma
+from twin.geometry.track_frame import TrackFrame
 
-HALF_DIFFERENCE = 0.954  # the median distance between two draws of a normal variable, in standard deviations
 FEWEST_PAIRS = 5
 VERTEX = 5.0  # m between a body's vertices; the chord strays 16 mm from a 190 m curve
 
@@ -31,21 +32,7 @@ def roughness(first: NDArray, second: NDArray, values: NDArray, noise: float, si
     differences = steps(cells(first, second, size), values)[1]
     if len(differences) < FEWEST_PAIRS:
         return size
-    return math.sqrt(max((np.median(differences) / HALF_DIFFERENCE) ** 2 - noise**2, 0))
-
-
-def medians(cell: NDArray[np.int64], values: NDArray) -> tuple[NDArray[np.int64], Floats, NDArray[np.intp]]:
-    """Each filled cell, the median of its values and their number."""
-    order = np.lexsort((values, cell))
-    filled, starts, counts = np.unique(cell[order], return_index=True, return_counts=True)
-    return filled, (values[order[starts + counts // 2]] + values[order[starts + (counts - 1) // 2]]) / 2, counts
-
-
-def extent(values: NDArray, trimmed: float = 0.03) -> tuple[float, float]:
-    """The ends of evenly spread values, unmoved by a few strays."""
-    low, high = np.quantile(values, [trimmed, 1 - trimmed])
-    more = (high - low) * trimmed / (1 - 2 * trimmed)
-    return float(max(low - more, values.min())), float(min(high + more, values.max()))
+    return math.sqrt(max(robust_sigma(differences) ** 2 / 2 - noise**2, 0))
 
 
 def unbroken(filled: NDArray[np.bool_]) -> int:
@@ -71,13 +58,13 @@ def stated(**facts: Fact | np.floating) -> dict[str, Fact]:
 
 def distinct(findings: Iterable[Finding], within: float) -> list[Finding]:
     """Without those whose path lies mostly `within` a longer one's, as where two tracks see one thing."""
-    kept: list[tuple[Finding, Path]] = []
+    kept: list[tuple[Finding, TrackFrame]] = []
     bounds = np.empty((0, 2, 2))
     for finding in sorted(findings, key=lambda finding: -float(finding.facts["length"])):
-        path = Path(np.array(finding.path), 2 * VERTEX)
+        path = TrackFrame(np.array(finding.path), 2 * VERTEX)
         near = np.flatnonzero(((bounds[:, 0] < path.bounds[1]) & (bounds[:, 1] > path.bounds[0])).all(1))
         probes = path.sample(path.points, np.linspace(0, path.length, 11))
-        if not any(np.mean(abs(kept[i][1].place(probes)[1]) < within) > 0.5 for i in near):
+        if not any(np.mean(abs(kept[i][1].locate(probes)[1]) < within) > 0.5 for i in near):
             kept.append((finding, path))
             bounds = np.concatenate([bounds, [path.bounds]])
     return [finding for finding, _ in kept]

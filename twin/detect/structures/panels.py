@@ -7,9 +7,10 @@ import numpy as np
 
 from ontology.findings import Bar, Finding
 from twin.detect.structures.across import Part, outermost, outline, placed, wholes
-from twin.detect.structures.measures import medians, roughness, stated, trust
+from twin.detect.structures.measures import roughness, stated, trust
 from twin.detect.structures.strip import STEP, Strip
 from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, FLUSH, Census, spans
+from twin.geometry.statistics import group_medians
 
 SHORTEST, LONGEST = 1.0, 100.0  # m along the track: a footpath, and more than any road
 HIDDEN = 5.0  # m of it that a car may hide
@@ -47,7 +48,7 @@ def find_panels(strip: Strip, census: Census) -> list[Panel]:
 def _measure(strip: Strip, start: float, end: float) -> Panel | None:
     origin, wide = start - AROUND, strip.half_gauge + BESIDE
     along, left, up = strip.points((origin, end + AROUND), (-wide, wide), (-0.7, 0.3), DENSITY)
-    up = strip.canted(origin + along, left, up)[1]
+    up = strip.frame.canted(origin + along, left, up)[1]
     inside = abs(left) < strip.half_gauge - CLEAR_OF_RAILS
     off_rails = inside | (abs(left) > strip.half_gauge + CLEAR_OF_RAILS)
     beyond = abs(origin + along - (start + end) / 2) - (end - start) / 2
@@ -77,7 +78,7 @@ def _fall(strip: Strip, station: float, length: float, skew: float, side: int) -
     if around and level - np.mean(around) > MADE_UP:
         return 0.0
     # A road may keep to the plane of canted rails, or level out.
-    return max(-float(max(level, np.median(strip.canted(station, left[on_axis], up[on_axis])[1]))), 0.0)
+    return max(-float(max(level, np.median(strip.frame.canted(station, left[on_axis], up[on_axis])[1]))), 0.0)
 
 
 def _reach(strip: Strip, station: float, length: float, skew: float) -> tuple[float, float]:
@@ -88,7 +89,7 @@ def _reach(strip: Strip, station: float, length: float, skew: float) -> tuple[fl
     reach = []
     for side in (-1, 1):
         mine = on_axis & (side * left > 0)
-        lanes, heights, _ = medians((abs(left[mine]) / STEP).astype(np.int64), up[mine])
+        lanes, heights, _ = group_medians((abs(left[mine]) / STEP).astype(np.int64), up[mine])
         apart = np.diff(lanes, prepend=-1)
         ends = np.r_[(abs(np.diff(heights, prepend=0)) > KERB) | (apart > 4), True]
         reach.append(float(np.r_[0, lanes + 1][ends.argmax()] * STEP))

@@ -4,12 +4,17 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Finding
+from twin.cloud.ground import EMPTY, Grid, eroded, lowest
+from twin.cloud.packed import Points
 from twin.detect.chains import chains, match
-from twin.detect.structures.measures import VERTEX, divided, medians, stated, trust
-from twin.detect.structures.strip import STEP, Points, Strip
-from twin.geometry.track_frame import Floats
+from twin.detect.structures.measures import VERTEX, divided, stated, trust
+from twin.detect.structures.strip import STEP, Strip
+from twin.geometry.statistics import group_medians
+from twin.geometry.track_frame import TrackFrame, stations_of
 from twin.runtime.compiled import kernel
 
 LANE = 0.25  # m across the track
@@ -21,54 +26,36 @@ ASIDE, SLANT = 0.1, 0.35  # m that a crest may lie beside the last, and more per
 SHORTEST, FEWEST = 8.0, 8  # m, and crests
 JOIN, IN_LINE = 20.0, 1.0  # m that a bush may hide of it, and m by which its two ends may then miss each other
 THICKNESS = 0.05  # m, of the body
-NOTHING = 1e9
 
 
 def crests(points: Points, first: int, last: int, reach: float) -> Floats:
     """(n, 4): the station, offset, ground and top of whatever stands proud of both its sides in a slice."""
-    shape = last - first + 2, 2 * math.ceil(reach / LANE) + 8
-    low, top = np.full(shape, NOTHING, np.float32), np.full(shape, -NOTHING, np.float32)
-    found = np.empty((low.size, 4))
-    found = found[: _crests(points, low, low.copy(), top, np.zeros(shape, np.int32), found)]
-    return found + np.array([first * STEP, 0, 0, 0])
+    shape = last - first + 3, 2 * math.ceil(reach / LANE) + 8
+    corner = -STEP, -shape[1] / 2 * LANE
+    low = lowest(points, corner, (STEP, LANE), shape)
+    own, lanes = eroded(low, 1), ndimage.minimum_filter1d(low, 3, axis=0)
+    sides = np.array([np.roll(lanes, shift, axis=1) for shift in (2, -2)])
+    # On the brink of a bank or a platform, the ground is that of the higher side.
+    higher = np.where(sides < own + BRINK, sides, own).max(0)
+    ground = np.where(higher > own + PROUD, higher, own)
+    ground[abs(sides.min(0) - own) >= BRINK] = -EMPTY  # a wire or a roof over hidden ground
+    top, highest = _tops(points, corner, ground)
+    beside = ndimage.maximum_filter(top, footprint=[[1, 1, 0, 0, 0, 1, 1]] * 3)
+    peak = (top >= np.roll(top, 1, axis=1)) & (top > np.roll(top, -1, axis=1))
+    crest = peak & (top >= ground + PROUD) & (top > beside + PROUD)
+    along, left = points[:2, highest[crest]].astype(float)
+    return np.column_stack([along + first * STEP, left, ground[crest], top[crest]])
 
 
 @kernel
-def _crests(points: Points, low: NDArray, ground: NDArray, top: NDArray, highest: NDArray, found: Floats) -> int:
-    rows, lanes = low.shape
+def _tops(points: Points, corner: tuple[float, float], ground: Grid) -> tuple[Grid, NDArray[np.int32]]:
+    """In each cell, the height and the index of the highest point that is under TALLEST over the ground."""
+    top, highest = np.full(ground.shape, -EMPTY), np.zeros(ground.shape, np.int32)
     for i in range(points.shape[1]):
-        row, lane = min(int(points[0, i] / STEP) + 1, rows - 2), int(points[1, i] / LANE + lanes / 2)
-        low[row, lane] = min(low[row, lane], points[2, i])
-    for row in range(1, rows - 1):
-        for lane in range(2, lanes - 2):
-            own, right, left = NOTHING, NOTHING, NOTHING
-            for near in range(row - 1, row + 2):
-                own = min(own, low[near, lane - 1], low[near, lane], low[near, lane + 1])
-                right, left = min(right, low[near, lane - 2]), min(left, low[near, lane + 2])
-            # On the brink of a bank or a platform, the ground is that of the higher side.
-            higher = max(right if right < own + BRINK else own, left if left < own + BRINK else own)
-            if abs(min(right, left) - own) < BRINK:  # or else it is a wire or a roof over hidden ground
-                ground[row, lane] = higher if higher > own + PROUD else own
-            else:
-                ground[row, lane] = -NOTHING
-    for i in range(points.shape[1]):
-        row, lane = min(int(points[0, i] / STEP) + 1, rows - 2), int(points[1, i] / LANE + lanes / 2)
+        row, lane = int((points[0, i] - corner[0]) / STEP), int((points[1, i] - corner[1]) / LANE)
         if top[row, lane] < points[2, i] < ground[row, lane] + TALLEST:
             top[row, lane], highest[row, lane] = points[2, i], i
-    count = 0
-    for row in range(1, rows - 1):
-        for lane in range(3, lanes - 3):
-            here = top[row, lane]
-            if here < ground[row, lane] + PROUD or here < top[row, lane - 1] or here <= top[row, lane + 1]:
-                continue
-            beside = -NOTHING
-            for near in range(row - 1, row + 2):
-                beside = max(beside, top[near, lane - 3], top[near, lane - 2], top[near, lane + 2], top[near, lane + 3])
-            if here > beside + PROUD:
-                found[count, 0], found[count, 1] = points[0, highest[row, lane]], points[1, highest[row, lane]]
-                found[count, 2], found[count, 3] = ground[row, lane], here
-                count += 1
-    return count
+    return top, highest
 
 
 @kernel
@@ -127,18 +114,17 @@ def _joined(lines: list[Floats]) -> list[Floats]:
 
 
 def _finding(line: Floats) -> Finding:
-    along = np.r_[0, np.cumsum(np.hypot(*np.diff(line[:, :2], axis=0).T))]
+    along = stations_of(line)
     piece = (along / VERTEX).astype(np.int64)
     counts = np.bincount(piece)
     x, y = (np.bincount(piece, values)[counts > 0] / counts[counts > 0] for values in line[:, :2].T)
-    feet = np.column_stack([x, y, medians(piece, line[:, 2])[1]])
+    feet = np.column_stack([x, y, group_medians(piece, line[:, 2])[1]])
     feet = np.vstack([[*line[0, :2], feet[0, 2]], feet[1:-1], [*line[-1, :2], feet[-1, 2]]])
-    stations = np.r_[0, np.cumsum(np.hypot(*np.diff(feet[:, :2], axis=0).T))]
-    length, height, scatter = stations[-1], float(np.quantile(line[:, 3], 0.75)), float(np.median(line[:, 4]))
+    frame = TrackFrame(feet)
+    length, height, scatter = frame.length, float(np.quantile(line[:, 3], 0.75)), float(np.median(line[:, 4]))
 
     def at(places: Floats, up: float = 0.0) -> list:
-        points = np.column_stack([np.interp(places, stations, column) for column in feet.T])
-        return list(map(tuple, (points + np.array([0, 0, up])).round(3).tolist()))
+        return list(map(tuple, frame.position(places, up=up).round(3).tolist()))
 
     return Finding(
         key="",

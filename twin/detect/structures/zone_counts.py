@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.detect.structures.strip import STEP, Points, Strip
+from ontology.alignment import Floats
+from twin.cloud.packed import Points
+from twin.detect.structures.strip import STEP, Strip
 from twin.geometry.series import moving_sum, runs
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 CLEAR_OF_RAILS = 0.15  # m inside the gauge faces, past flangeways and fastenings
@@ -95,7 +96,7 @@ def count_zones(strip: Strip, points: Points, first: int, last: int) -> Counts:
         *((edge, edge + BAND, ROOF, HIGHEST) for edge in bands),
     ]
     counts = np.zeros((last - first, len(zones)), np.int32)
-    _count(points, strip.roll[first:last], np.array(zones, np.float32).T.copy(), far, counts)
+    _count(points, strip.frame.roll[first:last], np.array(zones, np.float32).T.copy(), far, counts)
     return counts.T
 
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import tracker
 from twin.detect.tracks.branches import to_toes, trace_to_toe, track_to_toe
@@ -20,7 +21,7 @@ from twin.detect.tracks.slips import find_slips
 from twin.detect.tracks.smoother import STEP
 from twin.detect.tracks.traces import SAME_PLACE, trace_all, without_doubles
 from twin.detect.tracks.validation import keep_rails
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress, counted
 
@@ -77,7 +78,7 @@ def _unlapped(track: MeasuredTrack) -> MeasuredTrack:
     lap = round(3 * BEYOND * tracker.STEP[1] / STEP)
     if len(track.cant) < 4 * lap:
         return track
-    again = abs(Path(track.centreline[:lap]).place(track.centreline[-lap:])[1]) < SAME_PLACE
+    again = abs(TrackFrame(track.centreline[:lap]).locate(track.centreline[-lap:])[1]) < SAME_PLACE
     return track.take(slice(len(track.cant) - int(again.sum()))) if again[-1] else track
 
 

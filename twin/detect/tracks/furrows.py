@@ -18,11 +18,11 @@ WAVY = 0.6
 
 
 @kernel
-def is_furrowed(section: NDArray[np.float32], count: int, across: float) -> bool:
+def is_furrowed(section: NDArray[np.float32], across: float) -> bool:
     """Whether the ridge at `across` is a crest of waves that go on evenly to one side or the other."""
     middle = int(REACH / BAND)
     heights, counts = np.zeros(2 * middle + 2), np.zeros(2 * middle + 2)  # summed over the bands before each
-    for i in range(count):
+    for i in range(section.shape[1]):
         band = math.floor((section[1, i] - across) / BAND + 0.5) + middle
         if 0 <= band <= 2 * middle:
             heights[band + 1] += section[2, i]

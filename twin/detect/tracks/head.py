@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.detect.tracks.smoother import STEP
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 ACROSS, DOWN, UP = 0.13, 0.095, 0.095  # m; the points that are fitted, down to above the fastenings

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.detect.tracks import head
 from twin.detect.tracks.seeds import HEAD_WIDTH
 from twin.detect.tracks.smoother import STEP
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 GRID = 0.003  # m between the shifts that are tried

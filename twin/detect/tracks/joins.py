@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import ridge
 from twin.detect.tracks.seeds import section
 from twin.detect.tracks.traces import SAME_WAY, Trace
 from twin.detect.tracks.tracker import CANT_AT, DENSITY, HEADING_AT, LENGTH, RAILS, STEP_ROW
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 LONGEST_GAP = 200.0  # m: a standing passenger train
 LONGEST_UNCHECKED = 15.0  # m; a longer gap is bridged only if the scan does not show that the rails are missing
@@ -60,7 +61,7 @@ def bridge_gaps(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
     return joined
 
 
-def end_of(path: Path, reach: float) -> End:
+def end_of(path: TrackFrame, reach: float) -> End:
     """From a parabola through the last `reach` metres."""
     last = path.points[min(np.searchsorted(path.stations, path.length - reach), max(len(path.points) - 4, 0)) :]
     plan = last[:, 0] - last[-1, 0] + 1j * (last[:, 1] - last[-1, 1])
@@ -75,11 +76,11 @@ def end_of(path: Path, reach: float) -> End:
 
 def runs_into(way: Trace, other: Trace) -> bool:
     """Whether a trace's last end lies on another that goes on both ways: a turnout, not a gap."""
-    if not way.path.near(other.path):
+    if not way.frame.near(other.frame):
         return False
-    stations, offsets, _ = other.path.place(way.rows[-1:])
-    turn = math.sin(way.rows[-1, HEADING_AT] - other.path.sample(other.rows[:, HEADING_AT], stations)[0])
-    inside = LONGEST_OVERLAP < stations[0] < other.path.length - LONGEST_OVERLAP
+    stations, offsets, _ = other.frame.locate(way.rows[-1:])
+    turn = math.sin(way.rows[-1, HEADING_AT] - other.frame.sample(other.rows[:, HEADING_AT], stations)[0])
+    inside = LONGEST_OVERLAP < stations[0] < other.frame.length - LONGEST_OVERLAP
     return bool(inside and abs(offsets[0]) < MEETS and abs(turn) < 1.5 * SAME_WAY and way.gauge == other.gauge)
 
 
@@ -96,11 +97,11 @@ def _facing(first: Trace, second: Trace, frayed: float = FRAYED) -> tuple[Trace,
     overlap = max(-(step * cmath.exp(-1j * first.rows[-1, HEADING_AT])).real, 0)
     first, second = (shortened(way, frayed + min(overlap, LONGEST_OVERLAP) / 2) for way in (first, second.reversed()))
     reach = min(10 + abs(step) / 2, 40)
-    return first, second.reversed(), end_of(first.path, reach), end_of(second.path, reach)
+    return first, second.reversed(), end_of(first.frame, reach), end_of(second.frame, reach)
 
 
 def shortened(trace: Trace, length: float) -> Trace:
-    return Trace(trace.rows[: max(np.searchsorted(trace.path.stations, trace.path.length - length, "right"), 2)])
+    return Trace(trace.rows[: max(np.searchsorted(trace.frame.stations, trace.frame.length - length, "right"), 2)])
 
 
 def _continues(tiles: Tiles, first: Trace, second: Trace, traces: list[Trace]) -> bool:
@@ -133,7 +134,7 @@ def _continues(tiles: Tiles, first: Trace, second: Trace, traces: list[Trace]) -
 
 
 def _beside(trace: Trace, rows: Floats) -> bool:
-    return trace.path.near(Path(rows[[0, -1], :3]))
+    return trace.frame.near(TrackFrame(rows[[0, -1], :3]))
 
 
 def _bridge(first: Trace, second: Trace, one: End, other: End) -> Floats:
@@ -164,10 +165,10 @@ def join(first: Trace, second: Trace, frayed: float = FRAYED, rails: int = 0) ->
 
 def _bare_share(tiles: Tiles, rows: Floats, spacing: float) -> float:
     """On how much of a gap the scan saw the bed where both rails should be, and neither rail nor vehicle."""
-    cloud, points, bare = tiles.cloud(), np.empty((3, 1 << 14), np.float32), []
+    cloud, bare = tiles.cloud(), []
     for row in rows[::4]:
         at = np.array([*row[:3], row[HEADING_AT], 0, 0])
-        _, across, up = points[:, : section(cloud, at, (2.0, VEHICLE[0], VEHICLE[1]), DENSITY, points)]
+        _, across, up = section(cloud, at, (2.0, VEHICLE[0], VEHICLE[1]), DENSITY)
         up = up - across * row[CANT_AT] / spacing
         near, low = abs(abs(across) - spacing / 2) < ridge.BESIDE[1], up < -1.5 * ridge.HEAD_DEPTH
         bed = min((near & low & (across > 0)).sum(), (near & low & (across < 0)).sum())

@@ -6,6 +6,7 @@ rails lie clear, on a curve with only two unknowns, and those are searched for i
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import ridge
 from twin.detect.tracks.joins import join
@@ -13,7 +14,6 @@ from twin.detect.tracks.seeds import section
 from twin.detect.tracks.toes import FARTHEST_TOE, LEVEL, NEAREST_END, PARTED
 from twin.detect.tracks.traces import Trace
 from twin.detect.tracks.tracker import CANT_AT, DENSITY, HEADING_AT, LENGTH, RAILS, SPACING_AT, STEP_ROW
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 CLEAR, PAST_FROG = 0.7, 1.35  # of the rails' spacing: the offsets between which wing and check rails lie
@@ -27,8 +27,8 @@ PIECES = 5  # of the lead, in all but one of which both rails must show
 def relaid(tiles: Tiles, trace: Trace, others: list[Trace]) -> Trace:
     """With its last end laid anew, if that runs into one of `others` and the points bear the curve out."""
     for parent in others:
-        stations, offsets, rises = parent.path.place(
-            trace.rows[trace.path.stations > trace.path.length - 3 * FARTHEST_TOE]
+        stations, offsets, rises = parent.frame.locate(
+            trace.rows[trace.frame.stations > trace.frame.length - 3 * FARTHEST_TOE]
         )
         if parent.gauge != trace.gauge or not (abs(offsets[-1]) < NEAREST_END and abs(rises[-1]) < LEVEL):
             continue
@@ -47,14 +47,14 @@ def relaid(tiles: Tiles, trace: Trace, others: list[Trace]) -> Trace:
 
 def _lead(tiles: Tiles, parent: Trace, clear: float, way: float, side: float, slope: float) -> Trace | None:
     """From where the branch is CLEAR, which is near the parent's station `clear`, `way` to the toe."""
-    spacing, path = parent.spacing, parent.path
+    spacing, path = parent.spacing, parent.frame
     leads = np.maximum(LEAD_RATIOS * CLEAR * spacing / slope, SHORTEST_LEAD)
     middles = clear + way * np.arange(SLACK[0], min(leads[-1], FARTHEST_TOE), 2.0)
-    cloud, points, parts = tiles.cloud(), np.empty((3, 1 << 14), np.float32), [np.empty((2, 0))]
+    cloud, parts = tiles.cloud(), [np.empty((2, 0))]
     for middle in middles[(middles > 0) & (middles < path.length)]:
         row = path.sample(parent.rows, np.array([middle]))[0]
         at = np.array([*row[:3], row[HEADING_AT], 0, 0])
-        along, across, up = points[:, : section(cloud, at, (1.0, 1.5 * spacing, 0.4), DENSITY, points)]
+        along, across, up = section(cloud, at, (1.0, 1.5 * spacing, 0.4), DENSITY)
         up = up - across * row[CANT_AT] / spacing
         use = (abs(up) < ridge.HEAD_DEPTH) & (abs(abs(across) - spacing / 2) > PARTED[0] - ON_RAIL)
         parts.append(np.array([way * (middle + along[use] - clear), side * across[use]]))
@@ -70,7 +70,7 @@ def _lead(tiles: Tiles, parent: Trace, clear: float, way: float, side: float, sl
     stations, offsets = clear + way * (start + lead * share), side * CLEAR * spacing * (1 - share) ** 2
     stations, offsets = (values[(stations >= 0) & (stations <= path.length)] for values in (stations, offsets))
     rows, cant = np.zeros((len(stations), len(STEP_ROW))), path.sample(parent.rows[:, CANT_AT], stations)
-    rows[:, :3], rows[:, CANT_AT] = path.beside(stations, offsets), way * cant
+    rows[:, :3], rows[:, CANT_AT] = path.position(stations, offsets), way * cant
     rows[:, 2] += offsets * cant / spacing
     rows[:, [SPACING_AT, LENGTH, RAILS]] = spacing, 1, 1
     return Trace.headed(rows) if len(rows) > 3 else None

@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.detect.tracks.rail_fit import CRISP, WIDTH, Rails, pairs
 from twin.detect.tracks.reference_line import Guide
 from twin.detect.tracks.smoother import BLURRED_GAUGE, GAUGE
 from twin.geometry.series import moving_sum
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.statistics import median_with_error
+from twin.geometry.track_frame import TrackFrame, roll_of
 
 MEASURED, ESTIMATED, BRIDGED = range(3)
 ROUNDS = 4
@@ -43,13 +45,13 @@ class MeasuredTrack:
     noise: float  # m, the scan's on this track
 
     @cached_property
-    def path(self) -> Path:
-        return Path(self.centreline)
+    def frame(self) -> TrackFrame:
+        return TrackFrame(self.centreline, roll=roll_of(self.cant, self.gauge + self.head_width))
 
     @property
     def confidence(self) -> float:
         """From 0 to 1: the share of the track on which rails were seen, less for a track that is only a stub."""
-        return float(np.mean(self.basis != BRIDGED) * -np.expm1(-self.path.length / STUB))
+        return float(np.mean(self.basis != BRIDGED) * -np.expm1(-self.frame.length / STUB))
 
     def take(self, which: slice | NDArray) -> "MeasuredTrack":
         fields = ("centreline", "gauge", "cant", "basis", "sigma")
@@ -81,12 +83,9 @@ def head_width(found: list[Rails]) -> float | None:
 
 
 def _median(values: Floats) -> tuple[float, float]:
-    """Of the values that are numbers, with its standard error."""
+    """Of the values that are numbers, with its standard error. NaN if they are too few."""
     values = values[np.isfinite(values)]
-    if len(values) < WIDTH_STATIONS:
-        return np.nan, np.inf
-    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
-    return middle, (high - low) / len(values) ** 0.5
+    return median_with_error(values) if len(values) >= WIDTH_STATIONS else (np.nan, np.inf)
 
 
 def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredTrack | None:
@@ -110,7 +109,7 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     plan, profile = pairs(guide, slice(None), GAUGE if np.median(rails.noise[0]) < CRISP else BLURRED_GAUGE)
     (offset, wider), plan_variances = plan(across, across_weights, ROUNDS)
     (lift, steeper), profile_variances = profile(rails.tops, rails.top_weights, ROUNDS)
-    centreline = guide.path.beside(guide.path.stations, offset)
+    centreline = guide.frame.position(guide.frame.stations, offset)
     centreline[:, 2] += lift
     cant = guide.cant + steeper
     gauge = np.hypot(2 * guide.half_spacing + wider, cant) - width
@@ -143,9 +142,9 @@ def clearances(guides: list[Guide], rails: list[Floats]) -> list[Floats]:
     found = [np.full((2, len(guide.cant)), np.inf) for guide in guides]
     for guide, own, clearance in zip(guides, rails, found, strict=True):
         for other in guides:
-            if other is not guide and other.path.near(guide.path):
-                near = np.flatnonzero(abs(other.path.place(guide.path.points)[1]) < guide.spacing + other.spacing)
+            if other is not guide and other.frame.near(guide.frame):
+                near = np.flatnonzero(abs(other.frame.locate(guide.frame.points)[1]) < guide.spacing + other.spacing)
                 for side in range(2):
-                    apart = abs(abs(other.path.place(own[side, near])[1]) - other.spacing / 2)
+                    apart = abs(abs(other.frame.locate(own[side, near])[1]) - other.spacing / 2)
                     clearance[side, near] = np.fmin(clearance[side, near], apart)
     return found

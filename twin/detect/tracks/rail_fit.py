@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.cloud.packed import Cloud
 from twin.detect.tracks import head, smoother
 from twin.detect.tracks.head_search import ABOVE, BOTH, search
@@ -12,7 +13,6 @@ from twin.detect.tracks.reference_line import Guide, gather
 from twin.detect.tracks.seeds import HEAD_WIDTH
 from twin.detect.tracks.smoother import STEP, Smoother, unrolled
 from twin.geometry.series import along_first, moving_sum
-from twin.geometry.track_frame import Floats
 
 ROUNDS = 7
 NOISE = 0.0012, 0.05  # m; the least is what the strips leave unexplained, the most fills the fitted window
@@ -83,7 +83,7 @@ def _abreast(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def pairs(guide: Guide, stretch: slice, gauge: smoother.Model = smoother.GAUGE) -> tuple[Pair, Pair]:
     """The smoothers across and up."""
-    points = guide.path.points[stretch]
+    points = guide.frame.points[stretch]
     across = Pair(smoother.PLAN, gauge, unrolled(points), np.zeros(len(points)))
     return across, Pair(smoother.HEIGHT, smoother.CANT, points[:, 2], guide.cant[stretch])
 

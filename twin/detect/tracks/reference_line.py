@@ -1,11 +1,11 @@
 """A trace made smooth and even: the line that the precise fit measures its millimetres from."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.cloud.packed import Cloud
 from twin.detect.tracks import smoother
 from twin.detect.tracks.seeds import section
@@ -13,7 +13,7 @@ from twin.detect.tracks.smoother import STEP, Smoother, unrolled
 from twin.detect.tracks.traces import Trace
 from twin.detect.tracks.tracker import CANT_AT, LENGTH, RAILS
 from twin.geometry.series import moving_sum, runs
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 from twin.runtime.compiled import kernel
 
 TRACE_ERROR = 0.015  # m at a station
@@ -28,7 +28,7 @@ ACROSS, DOWN, UP = 0.16, 0.12, 0.14  # m about a rail's expected crown that are 
 class Guide:
     """A vertex every STEP."""
 
-    path: Path
+    frame: TrackFrame
     cant: Floats
     spacing: float
     gauge: float  # nominal
@@ -36,7 +36,7 @@ class Guide:
 
     @classmethod
     def of(cls, trace: Trace) -> "Guide":
-        rough = trace.path
+        rough = trace.frame
         stations = np.arange(-BEYOND * trace.rows[0, LENGTH], rough.length + BEYOND * trace.rows[-1, LENGTH], STEP)
         points, outside = rough.sample(rough.points, stations), stations - stations.clip(0, rough.length)
         headings = rough.sample(rough.headings, stations)
@@ -46,11 +46,11 @@ class Guide:
             unseen[first:last] = trace.rows[first:last, LENGTH].sum() >= HIDDEN
         hidden = moving_sum(rough.sample(unseen, stations) > 0, 1) > 0
         weights, plan = np.where(hidden | (outside != 0), 0.01, 1) / TRACE_ERROR**2, unrolled(points)
-        path = Path(points)
-        points = path.beside(path.stations, Smoother(smoother.PLAN, len(plan))(plan, weights)[0] - plan)
+        path = TrackFrame(points)
+        points = path.position(path.stations, Smoother(smoother.PLAN, len(plan))(plan, weights)[0] - plan)
         points[:, 2] = Smoother(smoother.HEIGHT, len(plan))(points[:, 2].copy(), weights)[0]
         cant = Smoother(smoother.CANT, len(plan))(rough.sample(trace.rows[:, CANT_AT], stations), weights / 4)[0]
-        return cls(Path(points), cant, trace.spacing, trace.gauge, ~hidden)
+        return cls(TrackFrame(points), cant, trace.spacing, trace.gauge, ~hidden)
 
     @property
     def tilt(self) -> Floats:
@@ -64,21 +64,23 @@ class Guide:
     def rail(self, side: int) -> Floats:
         """The left (0) or right (1) rail's crown: x, y, z, heading, curvature and gradient at each station."""
         sign = 1 - 2 * side
-        points = self.path.beside(self.path.stations, sign * self.half_spacing)
+        points = self.frame.position(self.frame.stations, sign * self.half_spacing)
         points[:, 2] += sign * self.cant / 2
-        headings = Path(points).headings
+        headings = TrackFrame(points).headings
         return np.column_stack([points, headings, np.gradient(headings) / STEP, np.gradient(points[:, 2]) / STEP])
 
 
 @kernel
 def gather(cloud: Cloud, rail: Floats) -> NDArray[np.float32]:
     """(n, 3): station, left and up of the points about a rail's crown."""
-    block = np.empty((3, 1 << 13), np.float32)
-    points, kept = np.empty((math.ceil(len(rail) * STEP * DENSITY), 3), np.float32), 0
-    for middle in range(BLOCK // 2, len(rail), BLOCK):
-        count = section(cloud, rail[middle], (BLOCK * STEP / 2, ACROSS, max(UP, DOWN)), DENSITY, block)
-        for i in range(min(count, len(points) - kept)):
-            station = middle * STEP + block[0, i]
+    middles, half = range(BLOCK // 2, len(rail), BLOCK), (BLOCK * STEP / 2, ACROSS, max(UP, DOWN))
+    blocks, room = [section(cloud, rail[middle], half, DENSITY) for middle in middles], 0
+    for block in blocks:
+        room += block.shape[1]
+    points, kept = np.empty((room, 3), np.float32), 0
+    for number, block in enumerate(blocks):
+        for i in range(block.shape[1]):
+            station = (BLOCK // 2 + number * BLOCK) * STEP + block[0, i]
             points[kept, 0], points[kept, 1], points[kept, 2] = station, block[1, i], block[2, i]
             kept += (0 <= station <= (len(rail) - 1) * STEP) & (-DOWN < block[2, i] < UP)
     return points[:kept]

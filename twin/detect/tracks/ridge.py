@@ -33,10 +33,10 @@ class Ridge(NamedTuple):
 
 
 @kernel
-def bed(section: NDArray[np.float32], count: int, across: float, top: float) -> tuple[float, float, int]:
+def bed(section: NDArray[np.float32], across: float, top: float) -> tuple[float, float, int]:
     """The higher flank's level (NaN if unseen), the least height over it that is raised, and how many flanks show."""
     levels = np.zeros((2, LEVELS))
-    for i in range(count):
+    for i in range(section.shape[1]):
         offset, level = section[1, i] - across, (section[2, i] - top) / BIN + LEVELS / 2
         if FLANK[0] < abs(offset) < FLANK[1] and 0 <= level < LEVELS:
             levels[int(offset > 0), int(level)] += 1
@@ -55,11 +55,11 @@ def bed(section: NDArray[np.float32], count: int, across: float, top: float) -> 
 
 
 @kernel
-def crest(section: NDArray[np.float32], count: int, first: float, low: float, high: float, out: NDArray) -> None:
+def crest(section: NDArray[np.float32], first: float, low: float, high: float, out: NDArray) -> None:
     """Fill `out` with how much head there is at each offset from `first`: points between `low` and `high`, blurred."""
     out[:] = 0
     width = HEAD / BIN
-    for i in range(count):
+    for i in range(section.shape[1]):
         if low < section[2, i] < high:
             at, weight = (section[1, i] - first) / BIN, min(section[2, i] - low, HEAD_DEPTH) / HEAD_DEPTH
             for j in range(max(math.ceil(at - width), 0), min(math.floor(at + width) + 1, len(out))):
@@ -67,12 +67,12 @@ def crest(section: NDArray[np.float32], count: int, first: float, low: float, hi
 
 
 @kernel
-def measure(section: NDArray[np.float32], count: int, across: float, expected: float, reach: float) -> Ridge:
+def measure(section: NDArray[np.float32], across: float, expected: float, reach: float) -> Ridge:
     """The ridge at about `across`, whose top lies within `reach` of `expected`."""
-    level, least, flanks = bed(section, count, across, expected)
+    level, least, flanks = bed(section, across, expected)
     low = max(level + least, expected - reach - HEAD_DEPTH) if level == level else expected - reach - HEAD_DEPTH
     tops, under = np.zeros(LEVELS), 0
-    for i in range(count):
+    for i in range(section.shape[1]):
         if abs(section[1, i] - across) < HEAD:
             if low < section[2, i] < expected + reach + LEAST_RELIEF:
                 tops[int((section[2, i] - expected) / BIN + LEVELS / 2)] += 1
@@ -86,7 +86,7 @@ def measure(section: NDArray[np.float32], count: int, across: float, expected: f
     top = expected + (_quantile(tops, min(0.7 + total(tops) / 150, 0.88)) - LEVELS / 2) * BIN
     low = max(low, top - HEAD_DEPTH)
     on = left = right = over = moment = 0.0
-    for i in range(count):
+    for i in range(section.shape[1]):
         offset, z = section[1, i] - across, section[2, i]
         if abs(offset) < HEAD:
             if low < z < top + OVER[0]:

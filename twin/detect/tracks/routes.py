@@ -23,7 +23,7 @@ def straighten_routes(traces: list[Trace]) -> list[Trace]:
 
     @cache
     def swap(trace: Trace, other: Trace) -> tuple[Trace, Trace] | None:
-        swapped = (_swap(ends, other) for ends in ends_of(trace) if trace.path.near(other.path))
+        swapped = (_swap(ends, other) for ends in ends_of(trace) if trace.frame.near(other.frame))
         return next(filter(None, swapped), None)
 
     for _ in range(4 * len(traces)):  # each swap settles a turnout, of which a trace has two at most
@@ -46,11 +46,11 @@ def cross_diamonds(traces: list[Trace]) -> list[Trace]:
         arms = []
         for trace, way in ways:
             if trace is not parent and runs_into(way, parent):
-                offsets = parent.path.place(way.rows)[1]
+                offsets = parent.frame.locate(way.rows)[1]
                 outside = np.flatnonzero(~(abs(offsets) < way.spacing))
                 if len(outside) and outside[-1] > STEM:
                     arm = Trace(way.rows[: outside[-1] + 1])
-                    arms.append((trace, arm, end_of(arm.path, LEG), offsets[outside[-1]]))
+                    arms.append((trace, arm, end_of(arm.frame, LEG), offsets[outside[-1]]))
         for (first, arm, one, side), (second, other_arm, other, other_side) in combinations(arms, 2):
             chord = other.place - one.place
             misses = [(chord * cmath.exp(-1j * end.heading)).imag for end in (one, other)]
@@ -68,20 +68,20 @@ def cross_diamonds(traces: list[Trace]) -> list[Trace]:
 def _swap(ends: list[Trace], other: Trace) -> tuple[Trace, Trace] | None:
     """If a trace runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
     trace = ends[0]
-    toe = next(filter(None, (find_toe(end.path, end.rows[:, RAILS] > 0, [other.path], 1.0) for end in ends)), None)
+    toe = next(filter(None, (find_toe(end.frame, end.rows[:, RAILS] > 0, [other.frame], 1.0) for end in ends)), None)
     if toe is None or trace.gauge != other.gauge:
         return None
     parted, station = toe.stations[[0, -1]]
     if station < parted:
-        other, parted, station = other.reversed(), other.path.length - parted, other.path.length - station
+        other, parted, station = other.reversed(), other.frame.length - parted, other.frame.length - station
     own = Trace(trace.rows[: toe.keep])
     leg, stem = (
-        Trace(other.rows[other.path.stations <= parted]),
-        Trace(other.rows[other.path.stations > station + STEM / 3]),
+        Trace(other.rows[other.frame.stations <= parted]),
+        Trace(other.rows[other.frame.stations > station + STEM / 3]),
     )
     if min(len(way.rows) for way in (own, leg, stem)) < 4:
         return None
-    back = end_of(stem.reversed().path, STEM)
+    back = end_of(stem.reversed().frame, STEM)
     bends = np.array([_bend(way, back) for way in (own, leg)])
     # The through route keeps the curvature that the track has before the toe, and is as a rule the straighter.
     costs = abs(bends - back.curvature) + STRAIGHTER * abs(bends)
@@ -90,5 +90,5 @@ def _swap(ends: list[Trace], other: Trace) -> tuple[Trace, Trace] | None:
 
 def _bend(leg: Trace, toe: End) -> float:
     """The mean curvature from the toe out to the middle of a leg's last stretch."""
-    near, far = leg.path.sample(leg.rows[:, :2], leg.path.length - np.array([0, LEG])) @ [1, 1j]
+    near, far = leg.frame.sample(leg.rows[:, :2], leg.frame.length - np.array([0, LEG])) @ [1, 1j]
     return cmath.phase((far - near) * cmath.exp(-1j * toe.heading)) / abs((near + far) / 2 - toe.place)

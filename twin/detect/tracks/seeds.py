@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.rails import NOMINAL_GAUGES
 from twin.cloud.ground import heights
-from twin.cloud.packed import TILE, Cloud, box, tile_corner, tile_level
+from twin.cloud.packed import TILE, Cloud, Points, box, tile_corner, tile_level
 from twin.detect.tracks import furrows, ridge
 from twin.detect.tracks.lines import find_lines, raised_spots
 from twin.runtime.compiled import kernel
@@ -47,16 +47,17 @@ X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, USUAL_R
 def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
     """The seeds in one tile. Rows as in SEED."""
     (west, south), z = tile_corner(cloud.origin, key), tile_level(cloud, key)
-    points, seeds, found = np.empty((3, 1 << 19), np.float32), np.empty((MOST_SEEDS, len(SEED))), 0
+    seeds, found = np.empty((MOST_SEEDS, len(SEED))), 0
     half = PATCH + HALO
     for quarter in range(4):
         x, y = west + PATCH * (1 + quarter % 2 * 2), south + PATCH * (1 + quarter // 2 * 2)
-        count = box(cloud, (x, y, z), 0.0, (half, half, np.inf), DENSITY, points)
+        points = box(cloud, (x, y, z), 0.0, (half, half, np.inf), DENSITY)
+        count = points.shape[1]
         if count < SPARSEST * PATCH**2:
             continue
-        spots = raised_spots(points, heights(points, count, half), half)
+        spots = raised_spots(points, heights(points, half), half)
         counts = np.zeros(4)
-        for i in range(count):
+        for i in range(points.shape[1]):
             counts[(points[0, i] > 0) + 2 * (points[1, i] > 0)] += 1
         for part in range(5):
             if part < 4 and counts[part] > THIN / 4 * PATCH**2:
@@ -68,44 +69,44 @@ def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
             for line in lines:
                 line[X], line[Y], line[Z] = line[X] + x, line[Y] + y, line[Z] + z
                 if abs(line[GRADIENT]) < STEEPEST:
-                    found = _pair(cloud, line, reach * PATCH, points, seeds, found)
+                    found = _pair(cloud, line, reach * PATCH, seeds, found)
     return seeds[:found]
 
 
 @kernel
-def section(cloud: Cloud, at: NDArray, half: tuple[float, float, float], density: float, out: NDArray) -> int:
-    """The points about a place (X to GRADIENT), with its curvature and gradient taken out."""
+def section(cloud: Cloud, at: NDArray, half: tuple[float, float, float], density: float) -> Points:
+    """As `box`, about a place (X to GRADIENT), with its curvature and gradient taken out."""
     sag, rise = abs(at[CURVATURE]) * half[0] ** 2 / 2, abs(at[GRADIENT]) * half[0]
-    count = box(cloud, (at[X], at[Y], at[Z]), at[HEADING], (half[0], half[1] + sag, half[2] + rise), density, out)
-    for i in range(count):
-        out[1, i] -= at[CURVATURE] * out[0, i] ** 2 / 2
-        out[2, i] -= at[GRADIENT] * out[0, i]
-    return count
+    points = box(cloud, (at[X], at[Y], at[Z]), at[HEADING], (half[0], half[1] + sag, half[2] + rise), density)
+    for i in range(points.shape[1]):
+        points[1, i] -= at[CURVATURE] * points[0, i] ** 2 / 2
+        points[2, i] -= at[GRADIENT] * points[0, i]
+    return points
 
 
 @kernel
-def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDArray, found: int) -> int:
+def _pair(cloud: Cloud, line: NDArray, half: float, seeds: NDArray, found: int) -> int:
     """Add a seed for each ridge that stands a gauge from `line`."""
-    count = section(cloud, line, (half, ridge.FLANK[1], 0.5), DENSITY / 2, points)
-    first = ridge.measure(points, count, 0.0, 0.0, 0.1)
+    points = section(cloud, line, (half, ridge.FLANK[1], 0.5), DENSITY / 2)
+    first = ridge.measure(points, 0.0, 0.0, 0.1)
     if not _is_rail(first):
         return found
-    count = section(cloud, line, (half, NOMINAL_GAUGES[-1] + HEAD_WIDTH + ridge.FLANK[1], 0.6), DENSITY / 2, points)
-    levels, before = _levels(points, count), found
+    points = section(cloud, line, (half, NOMINAL_GAUGES[-1] + HEAD_WIDTH + ridge.FLANK[1], 0.6), DENSITY / 2)
+    levels, before = _levels(points), found
     crest = np.empty(round((NARROW + WIDE) / ridge.BIN) + 3)
     for gauge in NOMINAL_GAUGES:
         for side in (-1.0, 1.0):
             across, tilt = first.across + side * (gauge + HEAD_WIDTH + (WIDE - NARROW) / 2), MOST_CANT * gauge
             if not _may_rise(levels, across):
                 continue
-            level, least, _ = ridge.bed(points, count, across, first.top)
+            level, least, _ = ridge.bed(points, across, first.top)
             start = across - len(crest) // 2 * ridge.BIN
             low = max(level + max(least, first.relief / 2), first.top - tilt - ridge.HEAD_DEPTH)
-            ridge.crest(points, count, start, low, first.top + tilt, crest)
+            ridge.crest(points, start, low, first.top + tilt, crest)
             peak = largest(crest)
             if not 0 < peak < len(crest) - 1 or found == len(seeds):
                 continue
-            second = ridge.measure(points, count, start + peak * ridge.BIN, first.top, tilt)
+            second = ridge.measure(points, start + peak * ridge.BIN, first.top, tilt)
             if not _is_rail(second) or not 0.5 < second.relief / first.relief < 2:
                 continue
             middle, seed = (first.across + second.across) / 2, seeds[found]
@@ -117,21 +118,23 @@ def _pair(cloud: Cloud, line: NDArray, half: float, points: NDArray, seeds: NDAr
             seed[USUAL_RELIEF] = min(first.relief, second.relief)
             seed[STRENGTH] = min(_strength(first), _strength(second))
             found += 1
-    return before if found > before and in_furrows(cloud, line, half, first.across, points) else found
+    return before if found > before and in_furrows(cloud, line, half, first.across) else found
 
 
 @kernel
-def in_furrows(cloud: Cloud, at: NDArray, half: float, across: float, points: NDArray) -> bool:
+def in_furrows(cloud: Cloud, at: NDArray, half: float, across: float) -> bool:
     """Whether the ridge `across` from a place is one of a field's."""
-    count = section(cloud, at, (half, furrows.REACH + abs(across), FIELD_HEIGHT), FIELD_DENSITY, points)
-    return furrows.is_furrowed(points, count, across)
+    points = section(cloud, at, (half, furrows.REACH + abs(across), FIELD_HEIGHT), FIELD_DENSITY)
+    return furrows.is_furrowed(points, across)
 
 
 @kernel
-def _levels(points: NDArray[np.float32], count: int) -> NDArray[np.float64]:
+def _levels(
+    points: NDArray[np.float32],
+) -> NDArray[np.float64]:
     """A section's mean height in bands across it; NaN where a band is empty."""
     sums, counts = np.zeros(BANDS), np.zeros(BANDS)
-    for i in range(count):
+    for i in range(points.shape[1]):
         band = min(max(int(points[1, i] / BAND + BANDS / 2), 0), BANDS - 1)
         sums[band] += points[2, i]
         counts[band] += 1

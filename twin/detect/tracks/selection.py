@@ -7,6 +7,7 @@ import numpy as np
 
 from twin.detect.tracks.traces import SAME_PLACE, Trace
 from twin.detect.tracks.tracker import COUNT, HEADING_AT, LENGTH
+from twin.geometry.regions import components, members
 from twin.geometry.series import moving_sum
 
 SHORTEST_TRACK = 12.0  # m with both rails; anything shorter holds no wagon
@@ -41,15 +42,9 @@ def choose(traces: list[Trace]) -> list[Trace]:
 
 
 def _best(among: set[int], rivals: dict[int, set[int]], weights: list[float]) -> set[int]:
-    """The heaviest choice from each tangle of rivals."""
-    chosen, left = set(), set(among)
-    while left:
-        group = {min(left)}
-        while grown := (left - group) & set().union(*(rivals[i] for i in group)):
-            group |= grown
-        chosen |= _heaviest(group, rivals, weights)
-        left -= group
-    return chosen
+    """The heaviest choice from each connected group of rivals."""
+    labels = components(len(weights), [(i, j) for i in among for j in rivals[i] & among])
+    return set().union(*(_heaviest(among & set(group.tolist()), rivals, weights) for group in members(labels)))
 
 
 def _heaviest(group: set[int], rivals: dict[int, set[int]], weights: list[float]) -> set[int]:
@@ -71,11 +66,11 @@ def _heaviest(group: set[int], rivals: dict[int, set[int]], weights: list[float]
 
 
 def _overlap(one: Trace, other: Trace) -> bool:
-    short, long = sorted((one, other), key=lambda trace: trace.path.length)
-    if not short.path.near(long.path):
+    short, long = sorted((one, other), key=lambda trace: trace.frame.length)
+    if not short.frame.near(long.frame):
         return False
-    stations, offsets, _ = long.path.place(short.rows)
-    turn = np.sin(short.rows[:, HEADING_AT] - long.path.sample(long.rows[:, HEADING_AT], stations))
+    stations, offsets, _ = long.frame.locate(short.rows)
+    turn = np.sin(short.rows[:, HEADING_AT] - long.frame.sample(long.rows[:, HEADING_AT], stations))
     parallel = abs(moving_sum(np.nan_to_num(turn), WANDER)) < PARALLEL * (2 * WANDER + 1)
     along = abs(offsets) < np.where(parallel, (one.spacing + other.spacing) / 2 + SLEEPER_END, 2 * SAME_PLACE)
-    return bool(short.rows[along, LENGTH].sum() > OVERLAP * short.path.length)
+    return bool(short.rows[along, LENGTH].sum() > OVERLAP * short.frame.length)

@@ -10,12 +10,12 @@ from itertools import combinations
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import ridge
 from twin.detect.tracks.seeds import section
 from twin.detect.tracks.traces import SAME_PLACE, Trace
 from twin.detect.tracks.tracker import CANT_AT, DENSITY, LENGTH, RAILS, SPACING_AT, STEP_ROW
-from twin.geometry.track_frame import Floats
 
 ANGLES = 0.04, 0.26  # rad between the tracks: 1:25 to 1:4; a steeper diamond has no room for a slip
 MIDDLES = np.arange(0.17, 0.75, 0.01)  # m from the diamond's centre to the middle of a slip that lies inside it
@@ -30,20 +30,20 @@ def find_slips(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
     slips = []
     for one, other in combinations(traces, 2):
         for stations in (
-            one.path.crossings(other.path) if one.path.near(other.path) and one.gauge == other.gauge else []
+            one.frame.crossings(other.frame) if one.frame.near(other.frame) and one.gauge == other.gauge else []
         ):
             for slip in _at_diamond(tiles, one, other, *stations):
                 middle = slip.rows[len(slip.rows) // 2, None]
-                if not any(abs(trace.path.place(middle)[1][0]) < SAME_PLACE for trace in traces):
+                if not any(abs(trace.frame.locate(middle)[1][0]) < SAME_PLACE for trace in traces):
                     slips.append(slip)
     return slips
 
 
 def _at_diamond(tiles: Tiles, one: Trace, other: Trace, station: float, other_station: float) -> list[Trace]:
     """In the diamond's own frame, whose axis halves the angle between the tracks."""
-    centre = one.path.sample(one.path.points, np.array([station]))[0]
+    centre = one.frame.sample(one.frame.points, np.array([station]))[0]
     around = np.array([-1.0, 1.0]) * 12
-    ends = [t.path.sample(t.path.points, s + around) for t, s in ((one, station), (other, other_station))]
+    ends = [t.frame.sample(t.frame.points, s + around) for t, s in ((one, station), (other, other_station))]
     first, second = (complex(*(end[1] - end[0])[:2]) for end in ends)
     turn = cmath.phase(second / first)
     turn -= math.pi * round(turn / math.pi)
@@ -54,10 +54,10 @@ def _at_diamond(tiles: Tiles, one: Trace, other: Trace, station: float, other_st
         abs(turn) / 2,
         (ends[0][1, 2] - ends[0][0, 2]) / abs(first),
     )
-    points, reach = np.empty((3, 1 << 17), np.float32), 2 * MIDDLES[-1] / slope
+    reach = 2 * MIDDLES[-1] / slope
     at = np.array([*centre, heading, 0, gradient])
-    along, across, up = points[:, : section(tiles.cloud(), at, (reach, one.spacing + 0.5, 0.4), DENSITY, points)]
-    tilt = float(one.path.sample(one.rows[:, CANT_AT], np.array([station]))[0]) / one.spacing
+    along, across, up = section(tiles.cloud(), at, (reach, one.spacing + 0.5, 0.4), DENSITY)
+    tilt = float(one.frame.sample(one.rows[:, CANT_AT], np.array([station]))[0]) / one.spacing
     own = np.min([abs(abs(across - sign * slope * along) - one.spacing / 2) for sign in (1, -1)], 0)
     along, across, raised = (values[own > APART] for values in (along, across, up - tilt * across > -ridge.HEAD_DEPTH))
     slips = []

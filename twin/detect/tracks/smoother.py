@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.geometry.series import moving_sum
-from twin.geometry.track_frame import Floats
 from twin.runtime.compiled import kernel
 
 STEP = 0.5  # m between stations

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twin.geometry.track_frame import Floats, Path
+from ontology.alignment import Floats
+from twin.geometry.track_frame import TrackFrame
 
 PARTED = 0.16, 1.0  # m between the centrelines: where the heads are clear, and where even a 1:9 curve has not ended
 NEAREST_END = 2.2  # m; a track that ends closer to another can only run into it
@@ -28,16 +29,16 @@ class Toe(NamedTuple):
     offsets: Floats
 
 
-def find_toe(branch: Path, firm: np.ndarray, parents: list[Path], step: float) -> Toe | None:
+def find_toe(branch: TrackFrame, firm: np.ndarray, parents: list[TrackFrame], step: float) -> Toe | None:
     """For the branch's last end. `firm` marks its vertices that were measured."""
-    ends = {i: parent.place(branch.points[-1:]) for i, parent in enumerate(parents) if parent.near(branch)}
+    ends = {i: parent.locate(branch.points[-1:]) for i, parent in enumerate(parents) if parent.near(branch)}
     near = sorted((abs(u[0]), i) for i, (_, u, z) in ends.items() if abs(u[0]) < NEAREST_END and abs(z[0]) < LEVEL)
     return next((toe for _, i in near if (toe := _fit(branch, firm, i, parents[i], step))), None)
 
 
-def _fit(branch: Path, firm: np.ndarray, index: int, parent: Path, step: float) -> Toe | None:
+def _fit(branch: TrackFrame, firm: np.ndarray, index: int, parent: TrackFrame, step: float) -> Toe | None:
     first = int(np.searchsorted(branch.stations, branch.length - 2 * FARTHEST_TOE))
-    stations, offsets, _ = parent.place(branch.points[first:])
+    stations, offsets, _ = parent.locate(branch.points[first:])
     away = np.flatnonzero(~(abs(offsets) < NEAREST_END + 1))
     use = firm[first:] & (abs(offsets) > PARTED[0]) & (np.arange(len(offsets)) > away.max(initial=-1))
     if use.sum() < 3:

@@ -6,14 +6,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.rails import NOMINAL_GAUGES
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import tracker
 from twin.detect.tracks.seeds import GAUGE, HEAD_WIDTH, HEADING, MOST_CANT, NARROW, SPACING, STRENGTH, WIDE
 from twin.detect.tracks.tracker import BARE, CANT_AT, CLUTTER, HEADING_AT, LENGTH, RAILS, RELIEF, SPACING_AT
-from twin.geometry.plan_index import Places
+from twin.geometry.plan_index import PlanIndex
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import TrackFrame
 
 SAME_PLACE = 0.1  # m; two centrelines this close have their heads touching
 SAME_WAY = 0.05  # rad; half the angle of a diamond's flattest crossing
@@ -36,12 +37,12 @@ class Trace:
     @classmethod
     def headed(cls, rows: Floats) -> "Trace":
         """From rows whose headings are yet to be taken from their places."""
-        rows[:, HEADING_AT] = Path(rows[:, :3]).headings
+        rows[:, HEADING_AT] = TrackFrame(rows[:, :3]).headings
         return cls(rows)
 
     @cached_property
-    def path(self) -> Path:
-        return Path(self.rows[:, :3])
+    def frame(self) -> TrackFrame:
+        return TrackFrame(self.rows[:, :3])
 
     @cached_property
     def paired(self) -> Floats:
@@ -76,10 +77,10 @@ class Trace:
 
     def holds(self, points: Floats, headings: Floats, spacing: Floats | float) -> np.ndarray:
         """Which of these places lie on this trace."""
-        stations, offsets, _ = self.path.place(points)
+        stations, offsets, _ = self.frame.locate(points)
         on = (abs(offsets) < SAME_PLACE) & (np.abs(spacing - self.spacing) < SAME_SPACING)
         if on.any():
-            on &= abs(np.sin(headings - self.path.sample(self.rows[:, HEADING_AT], stations))) < SAME_WAY
+            on &= abs(np.sin(headings - self.frame.sample(self.rows[:, HEADING_AT], stations))) < SAME_WAY
         return on
 
 
@@ -89,11 +90,15 @@ def trace_all(tiles: Tiles, seeds: Floats, each: Callable = map) -> list[Trace]:
     A long line's main tracks are followed beforehand, all ways at once, by the `map` that is given as `each`.
     """
     seeds = seeds[np.argsort(-seeds[:, STRENGTH], kind="stable")]
-    open_seeds, seeds_at, traces_at = np.ones(len(seeds), bool), Places(seeds[:, None], NEARBY), Places([], NEARBY)
+    open_seeds, seeds_at = np.ones(len(seeds), bool), PlanIndex(seeds)
+    bounds = np.empty((len(seeds), 2, 2))  # of the traces, of which a seed gives one at most
     traces: list[Trace] = []
 
     def known(rows: Floats) -> list[Trace]:
-        return [traces[i] for i in traces_at.around(rows)]
+        if not (len(rows) and traces):
+            return []
+        low, high = bounds[: len(traces)].swapaxes(0, 1)
+        return [traces[i] for i in np.flatnonzero(((low < rows[:, :2].max(0)) & (high > rows[:, :2].min(0))).all(1))]
 
     main = _main_seeds(seeds)
     ways = [(i, backwards) for backwards in (False, True) for i in main]
@@ -110,9 +115,9 @@ def trace_all(tiles: Tiles, seeds: Floats, each: Callable = map) -> list[Trace]:
         ahead = one_way(i, False, [])
         behind = one_way(i, True, _as_trace(ahead))
         for trace in _as_trace(np.vstack([_turned(behind), ahead])):
-            traces_at.add(len(traces), trace.rows)
+            bounds[len(traces)] = trace.frame.bounds
             traces.append(trace)
-            near = seeds_at.around(trace.rows)
+            near = seeds_at.near(trace.rows, NEARBY)
             open_seeds[near] &= ~trace.holds(seeds[near], seeds[near, HEADING], seeds[near, SPACING])
     return traces
 
@@ -136,8 +141,8 @@ def without_doubles(traces: list[Trace]) -> list[Trace]:
     for trace in sorted(traces, key=lambda trace: -trace.support):
         on = np.zeros(len(trace.rows), bool)
         for other in kept:
-            if other.gauge == trace.gauge and other.path.near(trace.path):
-                on |= abs(other.path.place(trace.rows)[1]) < 2 * SAME_PLACE
+            if other.gauge == trace.gauge and other.frame.near(trace.frame):
+                on |= abs(other.frame.locate(trace.rows)[1]) < 2 * SAME_PLACE
         double = np.zeros(len(on), bool)
         for first, last in runs(on):
             double[first:last] = trace.rows[first:last, LENGTH].sum() > LONGEST_BLADE
@@ -170,9 +175,9 @@ def _meeting(rows: Floats, spacing: float, known: list[Trace]) -> int | None:
     """The first row from which `rows` stay on a known trace for SHARED metres."""
     if len(rows) < 2 or not known:
         return None
-    path, on = Path(rows[:, :3]), np.zeros(len(rows), bool)
+    path, on = TrackFrame(rows[:, :3]), np.zeros(len(rows), bool)
     for trace in known:
-        if trace.path.near(path):
+        if trace.frame.near(path):
             on |= trace.holds(rows, rows[:, HEADING_AT], spacing)
     return next((int(first) for first, last in runs(on) if rows[first:last, LENGTH].sum() >= SHARED), None)
 

@@ -63,13 +63,13 @@ def start(seed: NDArray[np.float64], backwards: bool) -> tuple[NDArray, NDArray,
 @kernel
 def follow(cloud: Cloud, state: NDArray, covariance: NDArray, alone: NDArray, steps: int) -> NDArray[np.float64]:
     """Go on for `steps`, or until the track is lost. Returns a row as in STEP_ROW for each step."""
-    rows, points = np.zeros((steps, len(STEP_ROW))), np.empty((3, 1 << 15), np.float32)
+    rows = np.zeros((steps, len(STEP_ROW)))
     for i in range(steps):
         length = min(max(POINTS_A_STEP / state[POINT_RATE], STEP[0]), STEP[1])
         _predict(state, covariance, length)
         if covariance[0, 0, 0] > LOST**2 or alone[0] > LONGEST_ALONE or alone[1] > LONGEST_BARE:
             return rows[:i]
-        left, right = _look(cloud, state, covariance, length, points)
+        left, right = _look(cloud, state, covariance, length)
         row, rails = rows[i], (left.points > 0) + (right.points > 0)
         if rails == 2:
             row[SPACING_AT], row[COUNT] = left.across - right.across, min(left.points, right.points)
@@ -108,22 +108,20 @@ def _predict(state: NDArray, covariance: NDArray, length: float) -> None:
 
 
 @kernel
-def _look(
-    cloud: Cloud, state: NDArray, covariance: NDArray, length: float, points: NDArray
-) -> tuple[ridge.Ridge, ridge.Ridge]:
+def _look(cloud: Cloud, state: NDArray, covariance: NDArray, length: float) -> tuple[ridge.Ridge, ridge.Ridge]:
     """The left and right rail ahead. They are chosen as a pair, so that in a turnout both belong to one route."""
     doubt, half = math.sqrt(covariance[0, 0, 0]), state[SPACING] / 2
     gate, reach = GATE + 2.5 * doubt, min(GATE / 2 + 2.5 * math.sqrt(covariance[1, 0, 0]), 0.2)
-    count = section(cloud, state, (length / 2, half + gate + ridge.FLANK[1], 0.55), DENSITY, points)
-    for i in range(count):
+    points = section(cloud, state, (length / 2, half + gate + ridge.FLANK[1], 0.55), DENSITY)
+    for i in range(points.shape[1]):
         points[2, i] -= points[1, i] * state[CANT] / state[SPACING]
     bins = int(gate / ridge.BIN)
     crests = np.empty((2, 2 * bins + 1))
     for side in range(2):
         across = half * (1 - 2 * side)
-        level, least, _ = ridge.bed(points, count, across, 0.0)
+        level, least, _ = ridge.bed(points, across, 0.0)
         low = level + least if level + least > -ridge.HEAD_DEPTH - reach / 2 else -ridge.HEAD_DEPTH - reach / 2
-        ridge.crest(points, count, across - bins * ridge.BIN, low, reach + ridge.LEAST_RELIEF, crests[side])
+        ridge.crest(points, across - bins * ridge.BIN, low, reach + ridge.LEAST_RELIEF, crests[side])
     best, shift = 0.0, 0.0
     for j in range(2 * bins + 1):
         offset = (j - bins) * ridge.BIN
@@ -131,8 +129,8 @@ def _look(
         if score > best:
             best, shift = score, offset
     left, right = (
-        ridge.measure(points, count, shift + half, 0.0, reach),
-        ridge.measure(points, count, shift - half, 0.0, reach),
+        ridge.measure(points, shift + half, 0.0, reach),
+        ridge.measure(points, shift - half, 0.0, reach),
     )
     return _if_rail(left, state[USUAL_RELIEF]), _if_rail(right, state[USUAL_RELIEF])
 

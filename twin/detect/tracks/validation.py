@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import ridge
 from twin.detect.tracks.seeds import HEAD_WIDTH, MOST_CANT, NARROW, WIDE, in_furrows, section
 from twin.detect.tracks.toes import find_toe
 from twin.detect.tracks.traces import Trace
 from twin.detect.tracks.tracker import CANT_AT, COUNT, HEADING_AT, LENGTH
-from twin.geometry.track_frame import Floats
 
 SHORTEST_PIECE = 5.0  # m with both rails
 FEWEST_STEPS = 4
@@ -48,12 +48,12 @@ class Shape(NamedTuple):
 def keep_rails(tiles: Tiles, traces: list[Trace], pool: Executor) -> list[Trace]:
     """A crossover's section is blurred by the rails that it runs among, so one that leads into a track is let off."""
     verdicts = list(pool.map(partial(_judge, tiles), traces))
-    tracks = [trace.path for trace, verdict in zip(traces, verdicts, strict=True) if verdict == RAILS]
+    tracks = [trace.frame for trace, verdict in zip(traces, verdicts, strict=True) if verdict == RAILS]
 
     def leads_in(trace: Trace) -> bool:
-        if trace.support < max(SHORTEST_BRANCH, WELL_PAIRED * trace.path.length):
+        if trace.support < max(SHORTEST_BRANCH, WELL_PAIRED * trace.frame.length):
             return False
-        return any(find_toe(way.path, np.ones(len(way.rows), bool), tracks, 1.0) for way in (trace, trace.reversed()))
+        return any(find_toe(way.frame, np.ones(len(way.rows), bool), tracks, 1.0) for way in (trace, trace.reversed()))
 
     return [
         t
@@ -64,7 +64,7 @@ def keep_rails(tiles: Tiles, traces: list[Trace], pool: Executor) -> list[Trace]
 
 def _judge(tiles: Tiles, trace: Trace) -> int:
     if (
-        trace.support < max(SHORTEST_PIECE, LEAST_PAIRED * trace.path.length)
+        trace.support < max(SHORTEST_PIECE, LEAST_PAIRED * trace.frame.length)
         or not -NARROW < trace.spacing - trace.gauge - HEAD_WIDTH < WIDE
         or len(trace.paired) < FEWEST_STEPS
         or abs(np.median(trace.paired[:, CANT_AT])) > MOST_CANT * trace.spacing
@@ -86,24 +86,24 @@ def _judge(tiles: Tiles, trace: Trace) -> int:
 
 def _is_field(tiles: Tiles, trace: Trace) -> bool:
     """A few seeds on ridged land pass by chance, and their traces then follow its ridges."""
-    cloud, points, path = tiles.cloud(), np.empty((3, 1 << 13), np.float32), trace.path
+    cloud, path = tiles.cloud(), trace.frame
     marks = np.linspace(0, path.length, 2 * min(math.ceil(path.length / FIELD_LOOK), FIELD_LOOKS) + 1)[1::2]
     votes = []
     for station in marks:
         start, middle, end = path.sample(path.points, station + np.array([-0.5, 0, 0.5]) * FIELD_LOOK)
         east, north, up = end - start
         at = np.array([*middle, math.atan2(north, east), 0, up / math.hypot(east, north)])
-        votes.append(all(in_furrows(cloud, at, FIELD_LOOK / 2, side * trace.spacing, points) for side in (0.5, -0.5)))
+        votes.append(all(in_furrows(cloud, at, FIELD_LOOK / 2, side * trace.spacing) for side in (0.5, -0.5)))
     return bool(np.mean(votes) >= FIELD_SHARE)
 
 
 def _cross_section(tiles: Tiles, trace: Trace) -> Floats:
     """(2, n): across and up, from the plane of the rail tops."""
-    cloud, points, parts = tiles.cloud(), np.empty((3, 1 << 14), np.float32), []
+    cloud, parts = tiles.cloud(), []
     for row in trace.paired[:: math.ceil(len(trace.paired) / SECTIONS)]:
         at, half = np.array([*row[:3], row[HEADING_AT], 0, 0]), (row[LENGTH] / 2, trace.spacing / 2 + 0.4, 0.4)
-        _, across, up = points[:, : section(cloud, at, half, SECTION_DENSITY, points)]
-        parts.append([across.copy(), up - across * row[CANT_AT] / trace.spacing])
+        _, across, up = section(cloud, at, half, SECTION_DENSITY)
+        parts.append([across, up - across * row[CANT_AT] / trace.spacing])
     return np.hstack(parts)
 
 

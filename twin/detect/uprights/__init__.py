@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from ontology.findings import Finding
 from twin.detect.site import Site
 from twin.detect.uprights.boxes import find_boxes
@@ -11,9 +9,9 @@ from twin.detect.uprights.cover import Stretch, stretches
 from twin.detect.uprights.gather import Sighting, gather
 from twin.detect.uprights.members import find_members
 from twin.detect.uprights.poles import find_poles, found_under_platform
-from twin.detect.uprights.standing import CAPACITY, Standing, standing_in
+from twin.detect.uprights.standing import Standing, standing_in
 
-BATCH = 6  # stretches to a task, which share a buffer and a mapping of the points
+BATCH = 6  # stretches to a task, which share a mapping of the points
 
 
 def find_uprights(site: Site) -> list[Finding]:
@@ -23,8 +21,8 @@ def find_uprights(site: Site) -> list[Finding]:
 
 
 def _look(site: Site, batch: list[Stretch]) -> list[Sighting]:
-    cloud, buffer = site.tiles.cloud(), np.empty((3, CAPACITY), np.float32)
-    return [seen for stretch in batch for seen in _sightings(standing_in(stretch, cloud, buffer))]
+    cloud = site.tiles.cloud()
+    return [seen for stretch in batch for seen in _sightings(standing_in(stretch, cloud))]
 
 
 def _sightings(standing: Standing) -> list[Sighting]:

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Finding
-from twin.detect.site import CORRIDOR
-from twin.detect.uprights import grids
-from twin.detect.uprights.cover import Frame
+from twin.detect.uprights.cover import Axes
 from twin.detect.uprights.poles import Pole
-from twin.detect.uprights.robust import limits
 from twin.detect.uprights.standing import Standing
-from twin.geometry.track_frame import Floats
+from twin.geometry.regions import cell_components
+from twin.geometry.statistics import trimmed_range
+from twin.geometry.track_frame import CORRIDOR
 
 LOWEST, TALLEST = 0.6, 3.2  # m, from a junction box to a relay hut
 NARROWEST, LONGEST = 0.4, 4.5  # m, of the longer side
@@ -32,11 +32,9 @@ def find_boxes(standing: Standing, poles: list[Pole]) -> list[tuple[Floats, Find
         points = points[:, np.hypot(points[0] - pole.foot[0], points[1] - pole.foot[1]) > POLE_ROOM]
     if points.shape[1] < FEWEST:
         return []
-    rows, columns, shape = standing.plan(points)
-    labels = np.empty_like(rows)
-    grids.clusters(rows, columns, LINK, np.zeros(shape, np.int64), labels, np.empty_like(rows))
+    labels = cell_components(np.column_stack(standing.plan(points)[:2]), LINK)
     order = np.argsort(labels, kind="stable")
-    points, starts = points[:, order], np.flatnonzero(np.diff(labels[order], prepend=0))
+    points, starts = points[:, order], np.flatnonzero(np.diff(labels[order], prepend=-1))
     ends = np.r_[starts[1:], len(order)]
     low, high = np.minimum.reduceat(points, starts, axis=1), np.maximum.reduceat(points, starts, axis=1)
     length, height = np.hypot(*(high - low)[:2]), np.maximum.reduceat(standing.over_ground(points), starts)
@@ -46,9 +44,9 @@ def find_boxes(standing: Standing, poles: list[Pole]) -> list[tuple[Floats, Find
     return [box for box in found if box]
 
 
-def _crowding(standing: Standing, frame: Frame, half: Floats, height: float) -> float:
+def _crowding(standing: Standing, axes: Axes, half: Floats, height: float) -> float:
     """The points close about a box and over it, for each of its own."""
-    points, _ = standing.about(frame, half[0] + ROOM, half[1] + ROOM)
+    points, _ = standing.about(axes, half[0] + ROOM, half[1] + ROOM)
     points = points[:, points[2] < height + 2 * ROOM]
     own = ((abs(points[:2]) < half[:, None]).all(0) & (points[2] < height + ROOM / 4)).sum()
     return float((points.shape[1] - own) / max(own, 1))
@@ -59,12 +57,12 @@ def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
     some = points[:2, :: points.shape[1] // SAMPLE + 1] - origin[:2, None]
     cos, sin = np.cos(TURNS)[:, None], np.sin(TURNS)[:, None]
     turned = np.array([cos * some[0] + sin * some[1], cos * some[1] - sin * some[0]])
-    low, high = limits(turned)
+    low, high = trimmed_range(turned)
     to_side = np.minimum(abs(turned - low[..., None]), abs(turned - high[..., None])).min(0)
-    frame = Frame(origin, float(TURNS[(to_side.mean(1) + 0.05 * (high - low).sum(0)).argmin()]))
-    points = frame.local(points)
-    low, high = limits(points)
-    foot, size = frame.outer((low + high) / 2), np.maximum(high - low - 3 * noise, 0.01)
+    axes = Axes(origin, float(TURNS[(to_side.mean(1) + 0.05 * (high - low).sum(0)).argmin()]))
+    points = axes.local(points)
+    low, high = trimmed_range(points)
+    foot, size = axes.outer((low + high) / 2), np.maximum(high - low - 3 * noise, 0.01)
     ground, shows = standing.ground_at(foot[0], foot[1])
     lane, offset = standing.stretch.nearest(foot[0], foot[1])
     if not shows or abs(offset) > CORRIDOR or not NARROWEST < size[:2].max() < LONGEST:
@@ -77,14 +75,14 @@ def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
     upper = points[:2, points[2] > top - max(0.15 * (top - ground), skin)]
     long = int(size[:2].argmax())
     around = standing.ground_about(foot[0], foot[1], 3).astype(float)
-    slant = frame.heading - lane.heading(foot[0])
-    axis = [standing.stretch.frame.stored(foot), standing.stretch.frame.stored((foot[0], foot[1], top))]
+    slant = axes.heading - lane.heading(foot[0])
+    axis = [standing.stretch.axes.stored(foot), standing.stretch.axes.stored((foot[0], foot[1], top))]
     depth, width = size[:2].round(3).tolist()
     return foot, Finding(
         key="",
         shape="Block",
         position=axis[0],
-        body=[Bar(axis=axis, width=width, depth=depth, heading=standing.stretch.frame.heading + frame.heading)],
+        body=[Bar(axis=axis, width=width, depth=depth, heading=standing.stretch.axes.heading + axes.heading)],
         facts={
             "height": top - ground,
             "length": max(depth, width),
@@ -92,9 +90,9 @@ def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
             "boxiness": max((on_faces - by_chance) / max(1 - by_chance, 0.15), 0.0),
             "topShare": min(float(np.ptp(upper[long]) / size[long]), 1.0) if upper.size else 0.0,
             "groundGap": low[2] - ground,
-            "prominence": top - float(limits(around, 0.1)[1]),
+            "prominence": top - float(trimmed_range(around, 0.1)[1]),
             "widthAcross": float(abs(np.array([math.sin(slant), math.cos(slant)])) @ size[:2]),
-            "crowding": _crowding(standing, Frame(foot, frame.heading), size[:2] / 2 + 2 * skin, top - ground),
+            "crowding": _crowding(standing, Axes(foot, axes.heading), size[:2] / 2 + 2 * skin, top - ground),
             "clearOfTrack": abs(offset),
         },
         confidence=on_faces * -math.expm1(-points.shape[1] / (2 * FEWEST)),

@@ -1,17 +1,18 @@
 """Cuts the railway into nearly straight stretches, each with the tracks that run through it."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from ontology.findings import Point
-from twin.detect.site import CORRIDOR, EVERY
 from twin.detect.tracks.measured import MeasuredTrack
+from twin.geometry.plan_index import PlanIndex
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats, Path
+from twin.geometry.track_frame import CORRIDOR, TrackFrame
 
 LONGEST = 47.0  # m; with its margins, a stretch has no more metres than an integer has bits
 MARGIN = 7.5  # m that a stretch looks past its ends, to see what goes on
@@ -19,12 +20,12 @@ RUN_ON = 6.0  # m past a track's end in which a mast or signal may still be its 
 SHARPEST = 0.3  # rad that a stretch may turn
 BAND = 12.0  # m; tracks this near to another share its stretches
 HALF_WIDTH = BAND + CORRIDOR
-SQUARE = 64.0  # m, of the index of tracks; more than from a stretch's middle to its corner
+NEARBY = 64.0  # m from a stretch's middle within which tracks are looked for; more than to its corner
 ABREAST = 0.6  # the steepest slant, as a tangent, at which a track still runs through a stretch and not across it
 
 
 @dataclass(frozen=True)
-class Frame:
+class Axes:
     """Axes along, left and up, at `origin` and turned to `heading`. Points are (3,) or (3, n)."""
 
     origin: Floats
@@ -64,7 +65,7 @@ class Lane:
 
 @dataclass(frozen=True)
 class Stretch:
-    frame: Frame
+    axes: Axes
     half_length: float  # without the margins
     spine: Lane
     lanes: list[Lane]
@@ -79,39 +80,30 @@ class Stretch:
 
 def stretches(tracks: list[MeasuredTrack]) -> list[Stretch]:
     """They cover the corridor of every track, and may overlap."""
-    paths = [_run_on(track) for track in tracks]
-    index: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
-    for track, path in enumerate(paths):
-        for vertex, (column, row) in enumerate((path.points[:, :2] // SQUARE).astype(int).tolist()):
-            index[column, row].append((track, vertex))
-    covered: list[Path] = []
+    paths = [track.frame.widened(BAND, (RUN_ON, RUN_ON)) for track in tracks]
+    vertices = np.array([(track, vertex) for track, path in enumerate(paths) for vertex in range(len(path.points))])
+    index = PlanIndex(np.vstack([np.empty((0, 3)), *(path.points for path in paths)]))
+    covered: list[TrackFrame] = []
     found = []
     for track in sorted(range(len(paths)), key=lambda i: -paths[i].length):
         path = paths[track]
         bare = np.ones(len(path.points), bool)
         for other in filter(path.near, covered):
-            bare &= np.isnan(other.place(path.points)[0])
+            bare &= np.isnan(other.locate(path.points)[0])
         for start, end in runs(bare):
             first, last = max(start - 1, 0), min(end, len(bare) - 1)
-            covered.append(Path(path.points[first : last + 1], BAND))
+            covered.append(TrackFrame(path.points[first : last + 1], BAND))
             for low, high in _cut(path, path.stations[first], path.stations[last]):
                 middle = np.array([(low + high) / 2])
-                frame = Frame(path.sample(path.points, middle)[0], float(path.sample(path.headings, middle)[0]))
+                axes = Axes(path.sample(path.points, middle)[0], float(path.sample(path.headings, middle)[0]))
                 about = slice(*path.stations.searchsorted([low - MARGIN, high + MARGIN]))
-                spine = Lane(track, frame.local(path.points[about].T))
-                found.append(Stretch(frame, (high - low) / 2, spine, _lanes(frame, paths, index), tracks[track].noise))
+                spine = Lane(track, axes.local(path.points[about].T))
+                lanes = _lanes(axes, paths, vertices[index.near(axes.origin[None], NEARBY)])
+                found.append(Stretch(axes, (high - low) / 2, spine, lanes, tracks[track].noise))
     return found
 
 
-def _run_on(track: MeasuredTrack) -> Path:
-    line = track.centreline
-    line = line[np.linspace(0, len(line) - 1, len(line) // EVERY + 2).round().astype(int)]
-    ends = line[[0, -1]] - line[[1, -2]]
-    ends = line[[0, -1]] + RUN_ON * ends / np.linalg.norm(ends, axis=1, keepdims=True)
-    return Path(np.vstack([ends[0], line, ends[1]]), BAND)
-
-
-def _cut(path: Path, start: float, end: float) -> list[tuple[float, float]]:
+def _cut(path: TrackFrame, start: float, end: float) -> list[tuple[float, float]]:
     pieces: list[tuple[float, float]] = []
     for low, high in pairwise(np.linspace(start, end, math.ceil((end - start) / LONGEST) + 1)):
         turn = np.ptp(path.sample(path.headings, np.linspace(low, high, 5)))
@@ -119,14 +111,12 @@ def _cut(path: Path, start: float, end: float) -> list[tuple[float, float]]:
     return pieces
 
 
-def _lanes(frame: Frame, paths: list[Path], index: dict[tuple[int, int], list[tuple[int, int]]]) -> list[Lane]:
-    column, row = (frame.origin[:2] // SQUARE).astype(int).tolist()
-    squares = product(range(column - 1, column + 2), range(row - 1, row + 2))
-    near = np.array(sorted(pair for square in squares for pair in index.get(square, ())))
+def _lanes(axes: Axes, paths: list[TrackFrame], near: NDArray[np.int_]) -> list[Lane]:
+    """The tracks that run through a stretch, from rising rows of a track and a vertex that lie `near` it."""
     lanes = []
     for piece in np.split(near, np.flatnonzero((np.diff(near, axis=0) != (0, 1)).any(1)) + 1):
         track = int(piece[0, 0])
-        line = frame.local(paths[track].points[piece[:, 1]].T)
+        line = axes.local(paths[track].points[piece[:, 1]].T)
         steps = np.diff(line[:2])
         for start, end in runs(abs(steps[1]) < ABREAST * abs(steps[0])):
             part = line[:, start : end + 1]

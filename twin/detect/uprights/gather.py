@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, product
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Finding, Point
-from twin.detect.site import CORRIDOR, Site
+from twin.detect.site import Site
 from twin.detect.uprights.cover import BAND, Stretch
-from twin.geometry.track_frame import Floats
+from twin.geometry.plan_index import close_pairs
+from twin.geometry.track_frame import CORRIDOR
 
 SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two sightings are of one thing
 OVERGROWN = 0.5, 3.0  # a pole less bare than this may be any part of a twin mast that is this many m across
@@ -34,37 +36,24 @@ class Sighting:
         return cls(finding, fixed_to, max(abs(at[0]) / stretch.half_length, abs(at[1]) / (BAND + CORRIDOR / 2)))
 
 
-class _Plan:
-    """Findings by place, for those within `reach` of a point."""
-
-    def __init__(self, reach: float) -> None:
-        self._reach = reach
-        self._squares: dict[tuple[int, int], list[Finding]] = defaultdict(list)
-
-    def add(self, finding: Finding) -> None:
-        self._squares[self._square(finding)].append(finding)
-
-    def near(self, finding: Finding) -> Iterator[Finding]:
-        column, row = self._square(finding)
-        for square in product(range(column - 1, column + 2), range(row - 1, row + 2)):
-            for other in self._squares.get(square, ()):
-                if other is not finding and math.dist(other.position[:2], finding.position[:2]) < self._reach:
-                    yield other
-
-    def _square(self, finding: Finding) -> tuple[int, int]:
-        return math.floor(finding.position[0] / self._reach), math.floor(finding.position[1] / self._reach)
+def _neighbours(findings: list[Finding], reach: float) -> dict[int, list[Finding]]:
+    """By `id`, the others that lie within `reach` m of each in plan."""
+    positions = np.array([finding.position for finding in findings]).reshape(-1, 3)
+    near: dict[int, list[Finding]] = defaultdict(list)
+    for i, j in zip(*close_pairs(positions, positions, reach), strict=True):
+        near[id(findings[i])] += [findings[j]] * int(i != j)
+    return near
 
 
 def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
-    plans = {shape: _Plan(reach) for shape, reach in SAME.items()}
+    sightings = sorted(sightings, key=lambda seen: (seen.finding.facts.get("shaftSeen") == 0, seen.outside))
+    near: dict[int, list[Finding]] = {}
+    for shape, reach in SAME.items():
+        near |= _neighbours([seen.finding for seen in sightings if seen.finding.shape == shape], reach)
     stands_for: dict[int, Finding] = {}
-    kept = []
-    for seen in sorted(sightings, key=lambda seen: (seen.finding.facts.get("shaftSeen") == 0, seen.outside)):
-        plan = plans[seen.finding.shape]
-        stands_for[id(seen.finding)] = first = next(plan.near(seen.finding), seen.finding)
-        if first is seen.finding:
-            plan.add(first)
-            kept.append(seen)
+    for own in (seen.finding for seen in sightings):
+        stands_for[id(own)] = next((other for other in near[id(own)] if stands_for.get(id(other)) is other), own)
+    kept = [seen for seen in sightings if stands_for[id(seen.finding)] is seen.finding]
     roots: dict[int, list[Point]] = defaultdict(list)
     for seen in kept:
         for bearer in seen.fixed_to if seen.finding.shape == "Arm" else ():
@@ -72,7 +61,7 @@ def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
     doubles = _doubles([seen.finding for seen in kept if seen.finding.shape == "Pole"], roots)
     stands_for = {key: doubles.get(id(finding), finding) for key, finding in stands_for.items()}
     kept = [seen for seen in kept if id(seen.finding) not in doubles]
-    tracks, placed = site.nearest_track(np.array([seen.finding.position for seen in kept]).reshape(-1, 3))
+    tracks, placed = site.network.nearest(np.array([seen.finding.position for seen in kept]).reshape(-1, 3))
     kept = [kept[i] for i in np.lexsort((placed[1].round(2), placed[0].round(2), tracks))]
     numbers: Counter[str] = Counter()
     for seen in kept:
@@ -93,18 +82,17 @@ def _doubles(poles: list[Finding], roots: dict[int, list[Point]]) -> dict[int, F
 
     In foliage one mast may give a column under each arm. The one that stands nearest the middle of the arms stays.
     """
-    plan, poles = _Plan(OVERGROWN[1]), [pole for pole in poles if id(pole) in roots]
-    for pole in poles:
-        plan.add(pole)
+    poles = [pole for pole in poles if id(pole) in roots]
+    nearby = _neighbours(poles, OVERGROWN[1])
 
     def off_middle(pole: Finding) -> float:
-        middle = np.mean([root for each in (pole, *plan.near(pole)) for root in roots[id(each)]], axis=0)
+        middle = np.mean([root for each in (pole, *nearby[id(pole)]) for root in roots[id(each)]], axis=0)
         return math.dist(middle[:2], pole.position[:2])
 
     doubles: dict[int, Finding] = {}
-    crowded = [pole for pole in poles if any(plan.near(pole))]
+    crowded = [pole for pole in poles if nearby[id(pole)]]
     for pole in sorted(crowded, key=lambda pole: (pole.facts["shaftSeen"] == 0, off_middle(pole))):
-        for other in plan.near(pole) if id(pole) not in doubles else ():
+        for other in nearby[id(pole)] if id(pole) not in doubles else ():
             if min(float(each.facts.get("bareShare", 0)) for each in (pole, other)) < OVERGROWN[0]:
                 doubles.setdefault(id(other), pole)
     return doubles
@@ -120,18 +108,15 @@ def _round(finding: Finding) -> None:
 
 
 def _link_rows(site: Site, poles: list[Finding]) -> None:
-    plan = _Plan(ROW)
+    nearby, abreast = _neighbours(poles, ROW), []
     for pole in poles:
-        plan.add(pole)
-    abreast = []
-    for pole in poles:
-        near = sorted(plan.near(pole), key=lambda other: other.key)
+        near = sorted(nearby[id(pole)], key=lambda other: other.key)
         if near:
             pole.links["withinSpanOf"] = [other.key for other in near]
         abreast += [(pole, other) for other in near if _abreast(pole, other)]
     if abreast:
         lines = np.vstack([np.linspace(pole.position, other.position, PROBES) for pole, other in abreast])
-        on_track = (abs(site.nearest_track(lines)[1][1]) < 1.0).reshape(-1, PROBES).any(1)
+        on_track = (abs(site.network.nearest(lines)[1][1]) < 1.0).reshape(-1, PROBES).any(1)
         for pole, other in compress(abreast, on_track):
             pole.links.setdefault("faces", []).append(other.key)
 

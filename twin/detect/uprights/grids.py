@@ -22,18 +22,10 @@ Ints = NDArray[np.int64]
 
 
 @kernel
-def lowest(points: Points, count: int, half: tuple[float, float], low: NDArray[np.float32]) -> None:
-    """Lower each plot of `low` to its lowest point."""
-    for i in range(count):
-        row, column = int((points[0, i] + half[0]) * (1 / PLOT)), int((points[1, i] + half[1]) * (1 / PLOT))
-        low[row, column] = min(low[row, column], points[2, i])
-
-
-@kernel
-def keep_raised(points: Points, count: int, half: tuple[float, float], ground: NDArray[np.float32]) -> int:
+def keep_raised(points: Points, half: tuple[float, float], ground: NDArray[np.float32]) -> int:
     """Move the points that stand clear of the ground to the front, and count them."""
     kept = 0
-    for i in range(count):
+    for i in range(points.shape[1]):
         along, left, up = points[0, i], points[1, i], points[2, i]
         if up > ground[int((along + half[0]) * (1 / PLOT)), int((left + half[1]) * (1 / PLOT))] + KNEE:
             points[0, kept], points[1, kept], points[2, kept] = along, left, up
@@ -98,23 +90,3 @@ def columns_of(cells: Ints, short: NDArray[np.bool_], grids: Ints, out: Ints) ->
             out[3, count], out[4, count] = min(_bits(core & ~twice), 2 * _bits(core & ~once)), _bits(own[row, column])
             count += 1
     return count
-
-
-@kernel
-def clusters(rows: Ints, columns: Ints, reach: int, grid: Ints, labels: Ints, stack: Ints) -> None:
-    """Label points by the groups of cells that lie within `reach` of each other. `grid` is zeros, with a rim."""
-    for i in range(len(rows)):
-        grid[rows[i], columns[i]] = -1
-    width = grid.shape[1]
-    for i in range(len(rows)):
-        if grid[rows[i], columns[i]] < 0:
-            grid[rows[i], columns[i]], stack[0], waiting = i + 1, rows[i] * width + columns[i], 1
-            while waiting:
-                waiting -= 1
-                row, column = stack[waiting] // width, stack[waiting] % width
-                for j in range(row - reach, row + reach + 1):
-                    for k in range(column - reach, column + reach + 1):
-                        if grid[j, k] < 0:
-                            grid[j, k], stack[waiting] = i + 1, j * width + k
-                            waiting += 1
-        labels[i] = grid[rows[i], columns[i]]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Finding
-from twin.detect.uprights.cover import HALF_WIDTH, Frame
+from twin.detect.uprights.cover import HALF_WIDTH, Axes
 from twin.detect.uprights.grids import PLOT
 from twin.detect.uprights.planes import (
     APART,
@@ -25,9 +26,8 @@ from twin.detect.uprights.planes import (
     steps_in,
 )
 from twin.detect.uprights.poles import HEAD_REACH, SURROUNDS, Pole, foliage_about
-from twin.detect.uprights.robust import limits, middle_of
 from twin.detect.uprights.standing import Standing
-from twin.geometry.track_frame import Floats
+from twin.geometry.statistics import median, trimmed_range
 
 GAP = 1.3  # m; the tips of two cantilevers over neighbouring tracks are farther apart
 SPARSE_GAP = 2.4  # m likewise, where points are so few that chance leaves gaps
@@ -48,22 +48,22 @@ def find_members(standing: Standing, poles: list[Pole]) -> list[Member]:
     """Adds to `poles` those that only an arm gives away."""
     members: list[Member] = []
     points = standing.points[:, standing.short]
-    done: list[tuple[Frame, float, float]] = []
+    done: list[tuple[Axes, float, float]] = []
     for lane, along in crossings(standing, points):
         at = np.array([along, lane.left(along), lane.up(along)])
-        places = [(frame.local(at), right, left) for frame, right, left in done]
+        places = [(axes.local(at), right, left) for axes, right, left in done]
         if np.isnan(at[1]) or any(abs(p[0]) < APART and right < p[1] < left for p, right, left in places):
             continue
-        plane = plane_at(standing, Frame(at, lane.heading(float(along))))
+        plane = plane_at(standing, Axes(at, lane.heading(float(along))))
         if found := _member(plane, poles):
             members.append(found[0])
-            done.append((plane.frame, found[1], found[2]))
+            done.append((plane.axes, found[1], found[2]))
     return members
 
 
 def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | None:
     """The member over the plane's origin, and the offsets between which it accounts for the tracks."""
-    around, short = plane.standing.about(plane.frame, APART, 2 * HALF_WIDTH)
+    around, short = plane.standing.about(plane.axes, APART, 2 * HALF_WIDTH)
     high = (around[2] > LOWEST) & (around[2] < HIGHEST)
     points = around[:, short & high & (abs(around[0]) < THICK)]
     across = np.sort(points[1, abs(points[0]) < 2 * THIN])
@@ -102,14 +102,14 @@ def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | No
         if _is_members_end(plane, points, offset, pole):
             pole.drop_head()
     finding.facts["thicket"] = max(_thicket(points, around[:, high]), _deck(plane))
-    middle = plane.frame.outer((0, (right + left) / 2, 0))
+    middle = plane.axes.outer((0, (right + left) / 2, 0))
     return Member(middle, [pole for _, pole in legs], finding, hung), min(right, -1), max(left, 1)
 
 
 def _legs(plane: Plane, poles: list[Pole], right: float, left: float, gap: float) -> list[tuple[float, Pole]]:
     """On either side of the track, the first tall pole in the plane that the member comes up to, with its offset."""
     legs = []
-    tops = [(plane.frame.local(pole.top), pole) for pole in poles]
+    tops = [(plane.axes.local(pole.top), pole) for pole in poles]
     for side, end in ((-1, right), (1, left)):
         near = [
             (abs(top[1]) + 2 * abs(top[0]), top[1], pole)
@@ -131,7 +131,7 @@ def _is_members_end(plane: Plane, points: Floats, offset: float, pole: Pole) -> 
     """Whether a leg's head is only the end of the member with these points: level with it, and on its side alone."""
     if pole.head is None:
         return False
-    low = plane.frame.local(plane.standing.stretch.frame.local(np.array(pole.head.axis[0])))
+    low = plane.axes.local(plane.standing.stretch.axes.local(np.array(pole.head.axis[0])))
     behind = math.copysign(1, offset) * (low[1] - offset) + pole.head.width / 2
     beside = points[2, abs(points[1] - offset) < HEAD_REACH]
     return bool(behind < pole.finding.body[0].width / 2 + STEP and (beside > low[2] - STEP).any())
@@ -144,9 +144,9 @@ def _beam(plane: Plane, points: Floats, right: float, left: float, tracks: list[
     levels, counts = np.unique(cells // 4096, return_counts=True)
     levels = levels[counts >= 0.75 * counts.max()] * STEP
     girder = points[:, (points[2] >= levels[0]) & (points[2] <= levels[-1] + STEP)]
-    low, high = limits(girder, 0.03)
+    low, high = trimmed_range(girder, 0.03)
     skew = np.polyfit(girder[1], girder[0], 1) if np.ptp(girder[1]) > STEP else np.zeros(2)
-    spread = np.ptp(limits(girder[0] - np.polyval(skew, girder[1]), 0.1))
+    spread = np.ptp(trimmed_range(girder[0] - np.polyval(skew, girder[1]), 0.1))
     width = math.sqrt(max(spread**2 - (2.6 * plane.standing.stretch.noise) ** 2, 0.01**2))
     ends = np.array([(np.polyval(skew, offset), offset, (low[2] + high[2]) / 2) for offset in (right, left)])
     body = [plane.bar(ends, width, max(high[2] - low[2], width), tube=False)]
@@ -160,14 +160,14 @@ def _beam(plane: Plane, points: Floats, right: float, left: float, tracks: list[
         mine = abs(offsets).argmin(1) == tracks.index(track)
         under = points[:, mine & (abs(points[1] - plane.tracks[track]) < OVER) & (points[2] < low[2] - THIN)]
         if steps_in(under[1]) >= FEWEST_STEPS:
-            at = np.array([0, middle_of(under[1]), under[2].min()])
+            at = np.array([0, median(under[1]), under[2].min()])
             arms.append(plane.finding("Arm", at, under, plane.tubes(under, 3), [track]))
     return beam, arms
 
 
 def _thicket(points: Floats, around: Floats) -> float:
     """How much of the track's length is filled around a member, typically: a tube's width, or a crown's."""
-    low, high = limits(points[2], 0)
+    low, high = trimmed_range(points[2], 0)
     around = around[:, (around[2] > low - 1) & (around[2] < high + 1) & (abs(around[1]) < OVER)]
     cells = np.unique(np.floor(around[1] / STEP) * 256 + np.floor((around[0] + APART) / STEP))
     steps, counts = np.unique(cells // 256, return_counts=True)
@@ -177,7 +177,7 @@ def _thicket(points: Floats, around: Floats) -> float:
 
 def _deck(plane: Plane) -> float:
     """How much of the track near a member is roofed over. From the air, a bridge's deck passes for the ground."""
-    along, left, rails = plane.frame.origin.tolist()
+    along, left, rails = plane.axes.origin.tolist()
     plots = plane.standing.ground_about(along, left, round(APART / PLOT))
     return float((plots > rails + LOWEST).sum() * PLOT**2 / (2 * APART))
 
@@ -187,19 +187,19 @@ def _unseen_pole(plane: Plane, points: Floats, root: float, poles: list[Pole]) -
     stretch, outer = plane.standing.stretch, points[:, abs(points[1] - root) < 1]
     if min(abs(root - offset) for offset in (0, *plane.tracks.values())) < ROOT or np.ptp(outer[2]) < ROOT_DEPTH:
         return None
-    top = plane.frame.outer((middle_of(outer[0]), root, outer[2].max()))
+    top = plane.axes.outer((median(outer[0]), root, outer[2].max()))
     ground, _ = plane.standing.ground_at(top[0], top[1])
     if top[2] - ground < LOWEST or any(math.dist(top[:2], pole.top[:2]) < APART for pole in poles):
         return None
     foot = np.array([top[0], top[1], ground])
-    foliage = foliage_about(plane.standing.about(Frame(foot, 0.0), SURROUNDS, SURROUNDS)[0], top[2] - ground)
-    axis = [stretch.frame.stored(foot), stretch.frame.stored(top)]
+    foliage = foliage_about(plane.standing.about(Axes(foot, 0.0), SURROUNDS, SURROUNDS)[0], top[2] - ground)
+    axis = [stretch.axes.stored(foot), stretch.axes.stored(top)]
     finding = Finding(
         key="",
         shape="Pole",
         position=axis[0],
         points={"top": axis[1]},
-        body=[Bar(axis=axis, width=STEP, depth=STEP, heading=stretch.frame.heading + plane.frame.heading, round=True)],
+        body=[Bar(axis=axis, width=STEP, depth=STEP, heading=stretch.axes.heading + plane.axes.heading, round=True)],
         facts={
             "height": top[2] - ground,
             "topAboveRails": outer[2].max(),

@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
 from twin.detect.uprights.grids import VOXEL, Ints
-from twin.geometry.track_frame import Floats
 
 HALF_WIDTH, LOWEST, HIGHEST = 1.0, 1.5, 4.0  # m; trains keep this space free, over weeds and under wires
 LOOSE = 2  # neighbours at most; a point on a vehicle has more

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Fact, Finding, track_key
-from twin.detect.uprights.cover import Frame, Lane
+from twin.detect.uprights.cover import Axes, Lane
 from twin.detect.uprights.poles import Pole
-from twin.detect.uprights.robust import limits
 from twin.detect.uprights.standing import Standing
 from twin.detect.uprights.tubes import fit_tubes, fixed_to
-from twin.geometry.track_frame import Floats
+from twin.geometry.statistics import trimmed_range
 
 LOWEST, HIGHEST = 4.3, 13.0  # m over the rails: from the top of the trains to the top of a head span
 OVER = 2.8  # m to either side of a track in which members are looked for; masts stand about there
@@ -31,21 +31,21 @@ class Plane:
     """A member's own axes, with the origin on the track that it was found over."""
 
     standing: Standing
-    frame: Frame
+    axes: Axes
     tracks: dict[int, float]  # how far to the left each track passes
 
     def bar(self, ends: Floats, width: float, depth: float, *, tube: bool) -> Bar:
-        axis = [self.standing.stretch.frame.stored(self.frame.outer(end)) for end in ends]
+        axis = [self.standing.stretch.axes.stored(self.axes.outer(end)) for end in ends]
         return Bar(axis=axis, width=round(width, 3), depth=round(depth, 3), round=tube)
 
     def finding(self, shape: str, at: Floats, points: Floats, body: list[Bar], tracks: list[int]) -> Finding:
-        low, high = limits(points)
+        low, high = trimmed_range(points)
         facts: dict[str, Fact] = {"length": high[1] - low[1], "height": high[2] - low[2], "lowestAboveRails": low[2]}
         level = np.array([(0, left, high[2]) for left in (low[1], high[1])])
         return Finding(
             key="",
             shape=shape,
-            position=self.standing.stretch.frame.stored(self.frame.outer(at)),
+            position=self.standing.stretch.axes.stored(self.axes.outer(at)),
             body=body or [self.bar(level, TUBE, TUBE, tube=True)],
             facts=facts,
             links={"reachesOver": [track_key(track) for track in tracks]},
@@ -57,7 +57,7 @@ class Plane:
         """Those that come up to one of `poles` are drawn on to its axis."""
         tubes = fit_tubes(points, most)
         for pole in poles:
-            tubes = fixed_to(tubes, self.frame.local(pole.foot), self.frame.local(pole.top))
+            tubes = fixed_to(tubes, self.axes.local(pole.foot), self.axes.local(pole.top))
         return [self.bar(ends, size, size, tube=True) for ends in tubes]
 
 
@@ -88,10 +88,10 @@ def crossings(standing: Standing, points: Floats) -> list[tuple[Lane, Floats]]:
     return [(lane, along) for _, lane, along in sorted(found, key=lambda crossing: -crossing[0])]
 
 
-def plane_at(standing: Standing, frame: Frame) -> Plane:
+def plane_at(standing: Standing, axes: Axes) -> Plane:
     """Turn and shift the frame into the plane that holds the most of the member."""
-    points, short = standing.about(frame, 3.0, 8.0)
-    over = (abs(points[1, :, None] - np.array([0, *_passing(standing, frame).values()])) < OVER).any(1)
+    points, short = standing.about(axes, 3.0, 8.0)
+    over = (abs(points[1, :, None] - np.array([0, *_passing(standing, axes).values()])) < OVER).any(1)
     along, left = points[:2, short & over & (points[2] > LOWEST) & (points[2] < HIGHEST)]
     cells = np.unique(((along + 3) / 0.1).astype(int) * 256 + ((left + 8) / STEP).astype(int))
     along, steps = (cells // 256 + 0.5) * 0.1 - 3, cells % 256
@@ -101,14 +101,14 @@ def plane_at(standing: Standing, frame: Frame) -> Plane:
     plan[np.arange(len(SKEWS))[:, None], rows, steps] = True
     score = (plan[:, 1:-3] | plan[:, 2:-2] | plan[:, 3:-1]).sum(2) + 0.3 * plan[:, 2:-2].sum(2)
     skew, row = np.unravel_index((score - 5 * abs(SKEWS)[:, None]).argmax(), score.shape)
-    frame = Frame(frame.outer(((row - 4) * THIN / 2, 0, 0)), frame.heading - math.atan(SKEWS[skew]))
-    return Plane(standing, frame, _passing(standing, frame))
+    axes = Axes(axes.outer(((row - 4) * THIN / 2, 0, 0)), axes.heading - math.atan(SKEWS[skew]))
+    return Plane(standing, axes, _passing(standing, axes))
 
 
-def _passing(standing: Standing, frame: Frame) -> dict[int, float]:
+def _passing(standing: Standing, axes: Axes) -> dict[int, float]:
     tracks = {}
     for lane in standing.stretch.lanes:
-        line = frame.local(lane.line)
+        line = axes.local(lane.line)
         if line[0, 0] - THICK < 0 < line[0, -1] + THICK and abs(np.interp(0, line[0], line[2])) < LOWEST / 2:
             tracks[lane.track] = float(np.interp(0, line[0], line[1]))
     return tracks

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ontology.alignment import Floats
 from ontology.findings import Bar, Fact, Finding
-from twin.detect.site import CORRIDOR
 from twin.detect.uprights import grids
-from twin.detect.uprights.cover import Frame
+from twin.detect.uprights.cover import Axes
 from twin.detect.uprights.grids import DEEPEST, SLICE, VOXEL
-from twin.detect.uprights.robust import limits
 from twin.detect.uprights.shaft import GRASP, Shaft, fit_shaft
 from twin.detect.uprights.standing import RIM, Standing
-from twin.geometry.track_frame import Floats
+from twin.geometry.statistics import trimmed_range
+from twin.geometry.track_frame import CORRIDOR
 
 FREE_SLICES, FREE_SHARE = 3, 0.4  # in which a column must stand free, unless it is
 HEMMED_SLICES, HEMMED_DISTANCE = 10, 5.0  # this tall and this many m from a track: a mast in the trees
@@ -71,7 +71,7 @@ def found_under_platform(standing: Standing, pole: Pole) -> None:
     if len(edge) and abs(edge[-1] - up) < PLATFORM[0]:
         depth, finding = up - rails + FORMATION, pole.finding
         pole.foot = pole.foot - (pole.top - pole.foot) * depth / (pole.top[2] - up)
-        finding.position = standing.stretch.frame.stored(pole.foot)
+        finding.position = standing.stretch.axes.stored(pole.foot)
         if finding.facts.get("legs") == 1:
             finding.body[0].axis[0] = finding.position
         finding.facts |= {"assumedDepth": depth, "height": pole.top[2] - pole.foot[2]}
@@ -101,8 +101,8 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     stretch, (ground, shows) = standing.stretch, standing.ground_at(along, left)
     grounded = GROUNDED if shows else SCREENED
     lane, offset = stretch.nearest(along, left)
-    frame = Frame(np.array([along, left, ground]), lane.heading(along))
-    points, short = standing.about(frame, SURROUNDS, SURROUNDS)
+    axes = Axes(np.array([along, left, ground]), lane.heading(along))
+    points, short = standing.about(axes, SURROUNDS, SURROUNDS)
     close = points[0] ** 2 + points[1] ** 2 < HEAD_REACH**2
     if not close.any() or points[2, close].min() > grounded:
         return None
@@ -119,11 +119,11 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     height = float(heights[-1])
     if height < max(SHORTEST, SLENDER * shaft.size.min()):
         return None
-    foot, top = frame.outer(shaft.at(0.0)), frame.outer(shaft.at(height))
+    foot, top = axes.outer(shaft.at(0.0)), axes.outer(shaft.at(height))
     if abs(stretch.nearest(foot[0], foot[1])[1]) < CLEAR:
         return None
     head = points[:, short & (radii > girth) & (radii < HEAD_REACH) & (points[2] < height + 0.3)]
-    head_facts, head_bars = _head(head, height, shaft, frame, standing)
+    head_facts, head_bars = _head(head, height, shaft, axes, standing)
     seen = min(len(set((heights // SLICE).tolist())) * SLICE / height, 1.0)
     beside = points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)]
     bare = _bare_share(beside, heights, float(head_facts["poleHeadHeight"]))
@@ -141,7 +141,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
         "bareShare": bare,
         "legs": 1,
     }
-    world, heading = stretch.frame, stretch.frame.heading + frame.heading
+    world, heading = stretch.axes, stretch.axes.heading + axes.heading
     depth, width = shaft.size.round(3).tolist()
     axis = [world.stored(foot), world.stored(top)]
     finding = Finding(
@@ -171,7 +171,7 @@ def _unbroken(heights: Floats, short: Floats) -> Floats:
 
 
 def _head(
-    points: Floats, height: float, shaft: Shaft, frame: Frame, standing: Standing
+    points: Floats, height: float, shaft: Shaft, axes: Axes, standing: Standing
 ) -> tuple[dict[str, Fact], list[Bar]]:
     """What juts from the shaft at its top, down to where the shaft is bare again."""
     points = points[:, np.argsort(-points[2])]
@@ -179,13 +179,13 @@ def _head(
     points = points[:, : bare[0] if len(bare) else None]
     if points.shape[1] < 3:
         return HEADLESS, []
-    low, high = limits(points)
+    low, high = trimmed_range(points)
     low[1], high[1], high[2] = min(low[1], 0), max(high[1], 0), height
     depth, width, tall = np.maximum(high - low - 2 * standing.stretch.noise, 0.01).round(3).tolist()
     middle = (low + high) / 2
-    world = standing.stretch.frame
-    axis = [world.stored(frame.outer(shaft.at(up) + middle * (1, 1, 0))) for up in (height - tall, height)]
-    bar = Bar(axis=axis, width=width, depth=depth, heading=world.heading + frame.heading)
+    world = standing.stretch.axes
+    axis = [world.stored(axes.outer(shaft.at(up) + middle * (1, 1, 0))) for up in (height - tall, height)]
+    bar = Bar(axis=axis, width=width, depth=depth, heading=world.heading + axes.heading)
     return {"poleHeadHeight": tall, "poleHeadWidth": width, "poleHeadDepth": depth}, [bar]
 
 
@@ -214,8 +214,8 @@ def _pair_legs(standing: Standing, poles: list[Pole]) -> list[Pole]:
             along, across, up = abs(pole.top - other.top)
             if along < TWIN and across < APART * 0.6 and up < APART and other.finding.facts["legs"] == 1:
                 other.foot, other.top = (other.foot + pole.foot) / 2, (other.top + pole.top) / 2
-                other.finding.position = standing.stretch.frame.stored(other.foot)
-                other.finding.points["top"] = standing.stretch.frame.stored(other.top)
+                other.finding.position = standing.stretch.axes.stored(other.foot)
+                other.finding.points["top"] = standing.stretch.axes.stored(other.top)
                 other.finding.body.append(pole.finding.body[0])
                 other.finding.facts["legs"] = 2
                 break

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twin.detect.uprights.robust import limits, middle_of
-from twin.geometry.track_frame import Floats
+from ontology.alignment import Floats
+from twin.geometry.statistics import median, trimmed_range
 
 THINNEST = 0.05  # m, a sign's post
 SHAPED = 40  # points from which a section's build can be told
@@ -27,7 +27,7 @@ class Section(NamedTuple):
 
 def fit_section(plan: Floats, noise: float, away: float) -> Section:
     """`plan` is (2, n), along and across the track. `away` is the side, 1 or -1, that faces away from the track."""
-    low, high = limits(plan)
+    low, high = trimmed_range(plan)
     middle, size = (low + high) / 2, np.maximum(high - low - 3 * noise, 0.005)
     width = float(size.max())
     if plan.shape[1] < SHAPED or noise > BLURRED * width:
@@ -67,12 +67,12 @@ def _spots(plan: Floats, side: float) -> Floats:
 
 def _h_beam(spots: Floats, noise: float, away: float) -> Section | None:
     """Two flanges along the first axis, and a web between them. The flange on the side `away` may be hidden."""
-    skin, (low, high) = STEEL + 2 * noise, limits(spots[1], 0)
+    skin, (low, high) = STEEL + 2 * noise, trimmed_range(spots[1], 0)
     rim = max(skin, 2 * STEEL + noise)  # a flange's tip may show, and its inner face a whole thickness from that
     inner = (spots[1] > low + rim) & (spots[1] < high - rim)
     if not inner.any():
         return None
-    faces = spots[0, inner & (abs(spots[0] - middle_of(spots[0, inner])) < 2 * skin)]
+    faces = spots[0, inner & (abs(spots[0] - median(spots[0, inner])) < 2 * skin)]
     web = faces.mean() if len(faces) else np.inf  # both its faces may show, and a median would lie on one of them
     aside = abs(spots[0] - web) > skin
     if (aside & inner).sum() > 0.15 * inner.sum() or not aside.any():
@@ -102,10 +102,10 @@ def _round(plan: Floats, lines: float, noise: float, width: float) -> Section | 
         weighted = terms * weights
         centre = np.linalg.solve(weighted @ terms.T + 1e-12 * np.eye(3), weighted @ (plan**2).sum(0))[:2]
         distances = np.hypot(*(plan - centre[:, None]))
-        radius = middle_of(distances)
+        radius = median(distances)
         misses = abs(distances - radius)
-        weights = 1 / (1 + (misses / (2 * middle_of(misses) + noise + 1e-4)) ** 2) ** 2
-    if limits(misses, 0.1)[1] > 1.7 * noise + 0.08 * radius or not width / 2.6 < radius < width / 1.2:
+        weights = 1 / (1 + (misses / (2 * median(misses) + noise + 1e-4)) ** 2) ** 2
+    if trimmed_range(misses, 0.1)[1] > 1.7 * noise + 0.08 * radius or not width / 2.6 < radius < width / 1.2:
         return None
     if lines < 2.5:
         return None

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.detect.uprights.grids import SLICE
-from twin.detect.uprights.robust import limits, middle_of
 from twin.detect.uprights.section import OPEN_WORK, SHAPED, fit_section
-from twin.geometry.track_frame import Floats
+from twin.geometry.statistics import median, trimmed_range
 
 GRASP = 0.55  # m from the axis; holds a lattice mast 0.8 m square
 FEWEST = 6  # points that can show a shaft
@@ -42,7 +42,7 @@ def fit_shaft(points: Floats, noise: float, away: float) -> Shaft | None:
         if near.shape[1] < FEWEST:
             return None
         own, centre, slope, middle, doubt, slope_doubt = _axis(near, noise)
-        spread = limits(np.hypot(*_from_axis(own, centre, slope)), 0.05)[1]
+        spread = trimmed_range(np.hypot(*_from_axis(own, centre, slope)), 0.05)[1]
         grasp = min(GRASP, 1.5 * spread + 0.1)
     section = fit_section(_from_axis(own, centre, slope), noise, away)
     if section.build == "unknown" and own.shape[1] >= SHAPED and section.size.max() < OPEN_WORK:
@@ -74,7 +74,7 @@ def _as_cone(
     step = np.zeros(6)
     for _ in range(2):
         left_over = abs(misses - step @ terms)
-        weighted = terms / (1 + (left_over / (3 * middle_of(left_over) + noise + 1e-4)) ** 2) ** 2
+        weighted = terms / (1 + (left_over / (3 * median(left_over) + noise + 1e-4)) ** 2) ** 2
         step = np.linalg.solve(weighted @ terms.T + np.eye(6), weighted @ misses)
     return centre + step[:2] - step[2:4] * middle, slope + step[2:4]
 
@@ -95,10 +95,10 @@ def _axis(points: Floats, noise: float) -> tuple[Floats, Floats, Floats, float, 
     plain = widths < 1.25 * lower[2 * len(lower) // 3] + 2 * noise + 0.02 + 0.3 / counts
     first = weights = plain * np.minimum(counts, CROWDED) / CROWDED
     slope = np.zeros(2)
-    centre = np.array([middle_of(values) for values in middles[:, plain]])
+    centre = np.array([median(values) for values in middles[:, plain]])
     for turn in range(3):
         misses = np.hypot(*(middles - centre[:, None] - slope[:, None] * heights))
-        scale = middle_of(misses[plain]) + 0.002
+        scale = median(misses[plain]) + 0.002
         weights = first / (1 + (misses / (2 * scale)) ** 2) ** (1 if turn < 1 else 2)
         weights *= plain.sum() / weights.sum()
         middle, mean = weights @ heights / plain.sum(), middles @ weights / plain.sum()

@@ -5,21 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ontology.alignment import Floats
+from twin.cloud.ground import EMPTY, ground_under, lowest
 from twin.cloud.packed import Cloud, box
 from twin.detect.uprights import grids
-from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Frame, Stretch
-from twin.detect.uprights.grids import DEEPEST, KNEE, PLOT, TALLEST, VOXEL, Ints, Points
+from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Axes, Stretch
+from twin.detect.uprights.grids import DEEPEST, KNEE, PLOT, TALLEST, VOXEL, Ints
 from twin.detect.uprights.outliers import solid
 from twin.geometry.series import along_first
-from twin.geometry.track_frame import Floats
 
 DENSITY = 1000.0  # points/m²; leaves a few hundred on a pole, however dense the scan
-CAPACITY = 6_000_000  # points: a whole stretch at that density, and half as many again
 OPENING = 2  # plots either way: what is under 2.5 m wide is not ground
 OPEN = 18  # of the 25 plots about a place, that show where it lies in no shadow
 STEEP = 0.8  # m over the ground nearby, from which a lone patch is the underside of something
 RIM = 8  # cells around a grid, so that every look at a neighbour stays within it
-UNSEEN = np.float32(1e9)
 
 
 @dataclass(frozen=True)
@@ -30,11 +29,11 @@ class Standing:
     points: Floats  # (3, n) in the stretch's frame, by rising `along`
     short: NDArray[np.bool_]  # what does not go on along the track
 
-    def about(self, frame: Frame, along: float, across: float) -> tuple[Floats, NDArray[np.bool_]]:
+    def about(self, axes: Axes, along: float, across: float) -> tuple[Floats, NDArray[np.bool_]]:
         """The points in a box about `frame`, in its axes, and which of them are short."""
-        reach = along + across * abs(np.sin(frame.heading))
-        near = slice(*self.points[0].searchsorted([frame.origin[0] - reach, frame.origin[0] + reach]))
-        points = frame.local(self.points[:, near])
+        reach = along + across * abs(np.sin(axes.heading))
+        near = slice(*self.points[0].searchsorted([axes.origin[0] - reach, axes.origin[0] + reach]))
+        points = axes.local(self.points[:, near])
         inside = (abs(points[0]) < along) & (abs(points[1]) < across)
         return points[:, inside], self.short[near][inside]
 
@@ -52,7 +51,7 @@ class Standing:
         """The heights of the plots within `reach` plots that show any, rising."""
         row, column = int((along + self.half[0]) / PLOT), int((left + self.half[1]) / PLOT)
         plots = self.ground[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1]
-        return np.sort(plots[plots < UNSEEN])
+        return np.sort(plots[plots < EMPTY])
 
     def over_ground(self, points: Floats) -> Floats:
         rows, columns = ((points[:2] + np.array(self.half)[:, None]) / PLOT).astype(int)
@@ -64,17 +63,14 @@ class Standing:
         return rows, columns, (int(2 * self.half[0] / VOXEL) + 2 * RIM, int(2 * self.half[1] / VOXEL) + 2 * RIM)
 
 
-def standing_in(stretch: Stretch, cloud: Cloud, buffer: Points) -> Standing:
-    """`buffer` is (3, CAPACITY), and is overwritten."""
-    (x, y, z), length = stretch.frame.origin.tolist(), stretch.half_length + MARGIN
+def standing_in(stretch: Stretch, cloud: Cloud) -> Standing:
+    """The points of a stretch that are more than a KNEE over the ground, without outliers."""
+    (x, y, z), length = stretch.axes.origin.tolist(), stretch.half_length + MARGIN
     middle, half = (TALLEST - DEEPEST) / 2, (length + VOXEL, HALF_WIDTH + VOXEL)
-    count = box(
-        cloud, (x, y, z + middle), stretch.frame.heading, (length, HALF_WIDTH, middle + DEEPEST), DENSITY, buffer
-    )
-    low = np.full((int(2 * half[0] / PLOT) + 1, int(2 * half[1] / PLOT) + 1), UNSEEN)
-    grids.lowest(buffer, count, half, low)
-    ground = _ground(low)
-    raised = buffer[:, : grids.keep_raised(buffer, count, half, ground)]
+    every = box(cloud, (x, y, z + middle), stretch.axes.heading, (length, HALF_WIDTH, middle + DEEPEST), DENSITY)
+    low = lowest(every, (-half[0], -half[1]), (PLOT, PLOT), (int(2 * half[0] / PLOT) + 1, int(2 * half[1] / PLOT) + 1))
+    ground = ground_under(low, OPENING, KNEE)
+    raised = every[:, : grids.keep_raised(every, half, ground)]
     points = raised.take(along_first(raised), axis=1).astype(float)
     points[2] += middle
     spine = stretch.spine
@@ -82,25 +78,6 @@ def standing_in(stretch: Stretch, cloud: Cloud, buffer: Points) -> Standing:
     if (kept := solid(places, 2 * length)) is not None:
         points, places = points[:, kept], places[:, kept]
     return Standing(stretch, half, ground + np.float32(middle), points, _short(places, half[0]))
-
-
-def _ground(low: NDArray[np.float32]) -> NDArray[np.float32]:
-    """An opening takes off what stands, and a closing fills the pits that strays under the ground make."""
-    seen = low < UNSEEN
-    opened = _extreme(_extreme(low, seen, OPENING, 1), seen, OPENING, -1)
-    closed = _extreme(_extreme(opened, seen, 1, -1), seen, 1, 1)
-    surrounded = _extreme(seen.astype(np.float32), np.ones_like(seen), 1, 1) > 0
-    ground = np.where(surrounded, closed, np.where(seen, opened, UNSEEN))
-    return np.where(abs(low - ground) < KNEE, low, ground)  # the opening shaves crests too
-
-
-def _extreme(plots: NDArray[np.float32], seen: NDArray[np.bool_], reach: int, sign: int) -> NDArray[np.float32]:
-    """The least (sign 1) or the greatest (-1) of the seen plots within reach of each."""
-    plots = np.where(seen, sign * plots, UNSEEN)
-    for grid in (plots, plots.T) * reach:
-        pairs = np.minimum(grid[1:], grid[:-1])
-        grid[0], grid[1:-1], grid[-1] = pairs[0], np.minimum(pairs[1:], pairs[:-1]), pairs[-1]
-    return sign * plots
 
 
 def _short(places: Floats, half_length: float) -> NDArray[np.bool_]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ontology.alignment import Floats
 from twin.geometry.series import runs
-from twin.geometry.track_frame import Floats
 
 GRAIN = 0.1  # m; points are taken once in each such square, so that near tubes do not outvote far ones
 SLOPES = np.radians(np.arange(-60, 61, 4))
