@@ -4,6 +4,7 @@ import shutil
 import types
 
 import laspy
+import lazrs
 import numpy as np
 import pyproj
 import pytest
@@ -157,7 +158,7 @@ def test_a_scan_is_never_overwritten(twin, tmp_path):
 
 def test_a_tight_disk_and_short_runs_give_the_same_bytes(twin, tmp_path, monkeypatch):
     before = export(twin, tmp_path / "out.laz").read_bytes()
-    monkeypatch.setattr("twin.scans.sources.PART_POINTS", 7001)
+    monkeypatch.setattr("twin.cloud.neighbours.scans.PART_POINTS", 7001)
     assert export(twin, tmp_path / "runs.laz").read_bytes() == before
     monkeypatch.setattr(shutil, "disk_usage", lambda _: types.SimpleNamespace(free=0))
     assert export(twin, tmp_path / "tight.laz").read_bytes() == before
@@ -201,3 +202,12 @@ def test_files_from_other_programs(shared, tmp_path):
         wanted = ~np.isin(scan.classification, (7, 18)) & ~np.array(scan.withheld, bool)
         assert np.abs(out.xyz[wanted] - read(path)[1]).max() < 0.00051, path.name
     assert len(paths) > 10
+
+
+def test_an_encoder_s_own_failure_is_not_called_a_full_disk(twin, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise lazrs.LazrsError("item of unknown size")
+
+    monkeypatch.setattr(laspy.LasWriter, "write_points", refuse)
+    with pytest.raises(RailtwinError, match=r"out\.laz: the LAZ encoder failed \(item of unknown size\)"):
+        export(twin, tmp_path / "out.laz")

@@ -93,7 +93,7 @@ def test_results_return_in_the_files_order(tmp_path, monkeypatch, block_points):
 
         results = Results(tmp_path, "places", np.zeros(1, "f4"))
         assert sum(results.find(visit, blocks(tiled), pool)) == (~withheld).sum()
-        scans.write(tmp_path / "out.laz", "test", [laspy.ExtraBytesParams("place", "f4")], results, fill, pool)
+        scans.write(tmp_path / "out.laz", scans.layout("test", [("place", "f4", "")]), results, fill, pool)
     out = laspy.read(tmp_path / "out.laz")
     assert abs(out.xyz - points).max() < 1e-6
     assert np.array_equal(out.place, ~withheld * np.arange(1, len(points) + 1))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from naming import key_id, named
-from twin.cloud.tiles import tiled
+from scans import tiled
 from twin.detect.site import Site
 from twin.detect.structures import find_structures
 from twin.detect.tracks.finder import find_tracks

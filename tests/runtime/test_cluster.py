@@ -1,6 +1,8 @@
 import datetime
 import shutil
+import warnings
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -49,6 +51,12 @@ def test_a_worker_that_cannot_see_the_folder_says_so(dask, tmp_path):
     workers = dask_side.Cluster(dask.address, tmp_path / "elsewhere")
     with pytest.raises(twin.RailtwinError, match=r"cannot write in .*elsewhere"), closing(workers):
         list(workers.map(abs, [1]))
+
+
+def test_a_large_stage_is_sent_without_a_warning(dask, tmp_path):
+    with closing(dask_side.Cluster(dask.address, tmp_path)) as workers, warnings.catch_warnings():
+        warnings.filterwarnings("error", "Sending large graph")
+        assert list(workers.map(partial(max, bytes(12_000_000), key=len), [b"a"])) == [bytes(12_000_000)]
 
 
 def test_killed_workers_cost_no_work(dask, station, tmp_path, monkeypatch, caplog):

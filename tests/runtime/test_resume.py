@@ -1,4 +1,5 @@
 import datetime
+import errno
 import io
 import os
 import shutil
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 import twin
 from histories import contents
 from twin.cloud import tiling
+from twin.runtime import unfinished
+from twin.runtime.files import BusyError
 from twin.runtime.journal import record, replay
 
 KILLED = """
@@ -124,3 +127,55 @@ def test_a_damaged_journal_gives_its_first_entries_and_takes_more(entries, at, d
     assert len(kept) >= sum(end <= at for end in ends)
     record(file, b"next")
     assert list(replay(file, lambda _: True)) == [*kept, b"next"]
+
+
+def fail_at(wanted, error):
+    def progress(stage, done, total):
+        if stage == wanted:
+            raise error
+
+    return progress
+
+
+def test_a_stale_network_handle_costs_no_work_and_is_no_failure_to_write(surveys, plain_twin, reads):
+    day, stale = datetime.date.today(), OSError(errno.ESTALE, "Stale file handle", "/mnt/scans/a.laz")
+    with pytest.raises(twin.RailtwinError, match=r"Stale file handle at /mnt/scans/a\.laz.*holds the finished") as told:
+        twin.sync(plain_twin, surveys[1], date=day, progress=fail_at("Finding poles", stale))
+    assert "cannot be written" not in str(told.value)
+    reads.clear()
+    assert len(twin.sync(plain_twin, surveys[1], date=day).twin.manifest.epochs) == 2
+    assert not reads
+
+
+def test_a_full_disk_gets_its_room_back(surveys, tmp_path):
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with pytest.raises(twin.RailtwinError, match="free some space"):
+        twin.build(surveys[0], tmp_path / "twin", progress=fail_at("Finding poles", full))
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_work_is_removed_while_it_is_still_locked(tmp_path, monkeypatch):
+    def remove(folder, **options):
+        with pytest.raises(BusyError), unfinished.unfinished(tmp_path / "result", "job"):
+            pass
+        removed.append(rmtree(folder, **options))
+
+    removed, rmtree = [], shutil.rmtree
+    monkeypatch.setattr(shutil, "rmtree", remove)
+    with unfinished.unfinished(tmp_path / "result", "job"):
+        pass
+    assert removed and not list(tmp_path.iterdir())
+
+
+def test_what_a_kill_at_the_very_end_left_goes_with_the_next_try(surveys, tmp_path, monkeypatch):
+    folder, day = tmp_path / "twin", datetime.date.today()
+    with monkeypatch.context() as killed:
+        killed.setattr(unfinished, "_remove", lambda home: None)
+        twin.build(surveys[0], folder)
+        twin.sync(folder, surveys[1], date=day)
+    assert len(list(tmp_path.rglob("*.partial"))) == 2
+    with pytest.raises(twin.RailtwinError, match="is a twin already"):
+        twin.build(surveys[0], folder)
+    assert len(list(tmp_path.rglob("*.partial"))) == 1
+    assert twin.sync(folder, surveys[1], date=day).repeats
+    assert not list(tmp_path.rglob("*.partial"))

@@ -109,3 +109,11 @@ def test_what_is_no_readable_twin_is_refused(tmp_path, text, cause):
         (tmp_path / "twin.json").write_text(text)
     with pytest.raises(RailtwinError, match=cause):
         Twin(tmp_path)
+
+
+def test_derived_files_of_another_version_are_written_anew(plain_twin, monkeypatch):
+    assert Twin(plain_twin).is_fresh()
+    monkeypatch.setattr("twin.app.twin.code_digest", lambda: "newer")
+    assert not Twin(plain_twin).is_fresh()
+    assert Twin(plain_twin).repair() and Twin(plain_twin).is_fresh()
+    assert not list(plain_twin.glob("*.edited-*"))

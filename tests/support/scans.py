@@ -9,10 +9,15 @@ import laspy
 import numpy as np
 import shapely
 
-from twin.cloud.tiles import tiled
+from twin.cloud.tiling import tile_parts
 from twin.detect.tracks.finder import find_tracks
 from twin.runtime.pool import threads
 from twin.scans.chunk import Chunk
+
+
+@contextmanager
+def tiled(chunks, folder, pool):
+    yield tile_parts(lambda _: chunks, [0], [0], folder, pool).tiles
 
 
 @contextmanager

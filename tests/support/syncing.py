@@ -9,12 +9,12 @@ import numpy as np
 
 from ontology.model import Assets
 from ontology.naming import name_assets
+from scans import tiled
 from twin.app.surveying import _track
 from twin.change.gather import gather_evidence
 from twin.change.merge import Update, update
 from twin.change.names import highest_numbers
 from twin.change.occupancy import Evidence
-from twin.cloud.tiles import tiled
 from twin.detect.lineside import find_lineside
 from twin.detect.network.junctions import find_junctions
 from twin.detect.network.meetings import find_meetings

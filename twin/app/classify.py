@@ -16,11 +16,12 @@ from twin.learn.model import Model, read_model
 from twin.runtime.progress import Progress
 from twin.runtime.text_table import table
 from twin.scans.files import Names
+from twin.scans.laz_writer import SOURCE_CLASS
 
 COMMAND = "classify"
 
 
-FIELDS = (("source_class", "u1", "The class in the scan"), ("confidence", "f4", "Share of the trees that agree"))
+FIELDS = (SOURCE_CLASS, ("confidence", "f4", "Share of the trees that agree"))
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ def classify(
         if out.exists() and any(file.path.samefile(out) for each in opened if each for file in each.files):
             raise RailtwinError(f"{out}: is one of the scans to read; change -o")
         first, (results, counts) = opened[0], predict(model, read_for(model, bench, *opened), bench)
-        added = [laspy.ExtraBytesParams(*field) for field in FIELDS]
-        first.write(bench.folder / DRAFT, COMMAND, added, results, _fill, bench.pool, bench.progress)
+        first.write(bench.folder / DRAFT, first.layout(COMMAND, FIELDS), results, _fill, bench.pool, bench.progress)
     return Classified({code: int(counts[code]) for code in model.classes}, first.total - int(counts.sum()))
 
 

@@ -25,7 +25,7 @@ from twin.measure.corridor import Corridor
 from twin.measure.lines import lines_of
 from twin.runtime.jobs import job_of
 from twin.runtime.progress import Progress, one_step, quiet
-from twin.runtime.unfinished import InterruptedJobError, unfinished
+from twin.runtime.unfinished import InterruptedJobError, discard, unfinished
 from twin.scans.files import Names
 from twin.scans.survey import Survey, open_survey
 from twin.store.epochs import CONTROL, CORRIDOR
@@ -150,6 +150,7 @@ def sync(
         inputs = _opened(scans, options)
         survey = inputs.survey
         if repeated := repeated_epoch(old, survey, has_options=given.shape_the_epoch):
+            discard(old.path / EPOCHS, _job(inputs, old.manifest.crs))
             return Synced(old if old.is_fresh() else republish(old), repeated)
         epoch = _epoch(len(old.manifest.epochs) + 1, survey, options)
         survey.join(old.manifest.crs)

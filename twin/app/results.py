@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ontology.errors import RailtwinError
-from twin.runtime.files import exit_on_termination, unwritable
+from twin.runtime.files import exit_on_termination, failure
 from twin.runtime.unfinished import unfinished
 from twin.store.layout import MANIFEST, OWN_NAMES
 
@@ -35,7 +35,7 @@ def drafting(files: Sequence[Path], mark: bytes | None, whose: str, job: str | N
                 target.parent.mkdir(parents=True, exist_ok=True)
                 (folder / file.name).replace(target)
     except OSError as error:
-        raise unwritable(files[0], error) from error
+        raise failure(files[0], error) from error
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 """Adds an epoch to a twin, or writes its derived files anew, while no one else changes it."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ontology.changes import Change, Registration
-from ontology.errors import RailtwinError
 from ontology.history import Record, states_of
 from ontology.manifest import Manifest
 from ontology.model import Assets
 from twin.app.twin import Twin
 from twin.corrections import CORRECTIONS, TEMPLATE
-from twin.runtime.files import LOCK, NO_ROOM, exit_on_termination, locked
+from twin.runtime.files import LOCK, exit_on_termination, failure, locked
+from twin.runtime.unfinished import discard
 from twin.store.epochs import draft_epoch, name_epoch, place_epoch
 from twin.store.publishing import drafts
 from twin.store.writing import keep_rules
@@ -26,12 +27,10 @@ def updating(twin: Twin | str | Path) -> Iterator[Twin]:
     opened.check_system()
     try:
         with exit_on_termination(), locked(path, PATIENCE):
+            discard(Path(os.path.realpath(path)))  # of its build
             yield Twin(path)
     except OSError as error:
-        mend = "free some space" if error.errno in NO_ROOM else "check its permissions"
-        raise RailtwinError(
-            f"{path}: cannot be written ({error.strerror or error}), and stays as it was; {mend}, and try again"
-        ) from error
+        raise failure(path, error, ", and stays as it was") from error
 
 
 def write_twin(

@@ -1,14 +1,10 @@
 """The ground of a whole survey: for each cell of each tile, the heights between which a point lies on it."""
 
 import math
-import mmap
-import tempfile
-import threading
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +15,7 @@ from twin.cloud.spill import HIGHEST
 from twin.cloud.tiles import Tiles
 from twin.geometry.regions import components
 from twin.runtime.compiled import kernel
+from twin.runtime.shared_files import Filling, mapped, reserve
 
 RIM = 16  # cells seen around a tile, so that a roof which crosses its edge has the ground beside it
 WIDE = SIDE + 2 * RIM
@@ -33,32 +30,28 @@ REACH = 2  # cells; a thin scan leaves empty ones between neighbours
 Bands = NDArray[np.float32]
 
 
-class Terrain:
+class GroundBands(NamedTuple):
     """Kept in a file, so that memory does not follow the survey's length."""
 
-    def __init__(self, keys: NDArray[np.int64], descriptor: int) -> None:
-        self.keys, self._descriptor = keys, descriptor
+    keys: NDArray[np.int64]  # of the tiles
+    path: Path
 
     def bands(self) -> Bands:
         """A new mapping of (tiles, cells, 2): the lowest and the highest ground. In a cell with none, low > high."""
-        data = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) if len(self.keys) else b""
-        return np.frombuffer(data, np.float32).reshape(-1, SIDE * SIDE, 2)
+        return np.frombuffer(mapped(self.path), np.float32, len(self.keys) * SIDE * SIDE * 2).reshape(
+            -1, SIDE * SIDE, 2
+        )
 
 
-@contextmanager
-def terrain(tiles: Tiles, folder: Path, pool: Executor) -> Iterator[Terrain]:
-    with tempfile.TemporaryFile(dir=folder) as file:
-        lock = threading.Lock()
+def ground_bands(tiles: Tiles, path: Path, pool: Executor) -> GroundBands:
+    """Find them in every tile, and write them to `path`. A cell's two heights fill one word."""
 
-        def survey(tile: int) -> None:
-            bands = _tile_bands(tiles, tile)
-            with lock:
-                file.seek(tile * bands.nbytes)
-                file.write(bands.data)
+    def fill(tile: int) -> None:
+        Filling(path, tile * SIDE * SIDE).add(_tile_bands(tiles, tile))
 
-        list(pool.map(survey, range(len(tiles.keys))))
-        file.flush()
-        yield Terrain(tiles.keys, file.fileno())
+    reserve(path, len(tiles.keys) * SIDE * SIDE)
+    list(pool.map(fill, range(len(tiles.keys))))
+    return GroundBands(tiles.keys, path)
 
 
 def _tile_bands(tiles: Tiles, tile: int) -> Bands:

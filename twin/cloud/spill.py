@@ -17,6 +17,8 @@ from twin.scans.chunk import Chunk
 HIGHEST = 1e6  # m up or down; a point beyond that, or beyond FARTHEST across, is a stray
 KEY, START, COUNT, WEST, SOUTH, LOW, COLUMNS = range(7)
 
+Ints = NDArray[np.int64]
+
 
 class Spilled(NamedTuple):
     runs: NDArray[np.int64]  # a row for each run of points in one tile. WEST, SOUTH and LOW are its least x, y and z
@@ -28,7 +30,7 @@ def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
     """Into a file that exists, from its word `start` on."""
     runs, written, given = [np.empty((0, COLUMNS), np.int64)], [], 0
     for chunk in chunks:
-        points, keys, counts = _group(chunk.xyz, chunk.scale, chunk.offset)
+        points, keys, counts = by_tile(*_packed(*chunk))
         firsts = np.cumsum(counts) - counts
         runs.append(np.column_stack([keys, start + firsts, counts, _corners(points, firsts, counts)]))
         written.append(write(path, start, points))
@@ -37,37 +39,44 @@ def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
 
 
 @kernel
-def _group(xyz: NDArray, scale: NDArray, offset: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Packed points grouped by tile, with each group's key and count."""
-    packed, groups = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.int32)
-    table = np.zeros(2 * len(xyz) + 1, np.int32)  # a hash table from key to group, counted from 1
-    keys, counts = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.int64)
-    kept, used, last_key, group = 0, 0, -1, 0
+def _packed(xyz: NDArray, scale: NDArray, offset: NDArray) -> tuple[Ints, Ints]:
+    """The points that are not astray, packed, and the key of each one's tile."""
+    points, keys, kept = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.int64), 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
-        if not (abs(x) < FARTHEST and abs(y) < FARTHEST and abs(z) < HIGHEST):
-            continue
-        column, row = math.floor(x * (1 / UNIT) + 0.5), math.floor(y * (1 / UNIT) + 0.5)
-        key = tile_key(column >> TILE_BITS, row >> TILE_BITS)
-        if key != last_key:
-            slot = key * 7919 % len(table)
-            while table[slot] and keys[table[slot] - 1] != key:
+        if abs(x) < FARTHEST and abs(y) < FARTHEST and abs(z) < HIGHEST:
+            column, row = math.floor(x * (1 / UNIT) + 0.5), math.floor(y * (1 / UNIT) + 0.5)
+            points[kept] = pack(column, row, math.floor(z * (1 / UNIT) + 0.5))
+            keys[kept] = tile_key(column >> TILE_BITS, row >> TILE_BITS)
+            kept += 1
+    return points[:kept], keys[:kept]
+
+
+@kernel
+def by_tile(records: NDArray, keys: Ints) -> tuple[NDArray, Ints, Ints]:
+    """A counting sort of `records` (n,) by their tiles' `keys`. Also each group's key and count, in its order."""
+    table = np.zeros(2 * len(keys) + 1, np.int32)  # a hash table from key to group, counted from 1
+    groups, tiles, counts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    used, last_key, group = 0, -1, 0
+    for i in range(len(keys)):
+        if keys[i] != last_key:
+            last_key, slot = keys[i], keys[i] * 7919 % len(table)
+            while table[slot] and tiles[table[slot] - 1] != last_key:
                 slot = (slot + 1) % len(table)
             if not table[slot]:
-                keys[used], counts[used] = key, 0
+                tiles[used], counts[used] = last_key, 0
                 used += 1
                 table[slot] = used
-            last_key, group = key, table[slot] - 1
-        packed[kept], groups[kept] = pack(column, row, math.floor(z * (1 / UNIT) + 0.5)), group
+            group = table[slot] - 1
+        groups[i] = group
         counts[group] += 1
-        kept += 1
-    points, places = np.empty(kept, np.int64), np.zeros(used + 1, np.int64)
+    grouped, places = np.empty(len(records), records.dtype), np.zeros(used + 1, np.int64)
     for group in range(used):
         places[group + 1] = places[group] + counts[group]
-    for i in range(kept):
-        points[places[groups[i]]] = packed[i]
+    for i in range(len(keys)):
+        grouped[places[groups[i]]] = records[i]
         places[groups[i]] += 1
-    return points, keys[:used], counts[:used]
+    return grouped, tiles[:used], counts[:used]
 
 
 @kernel

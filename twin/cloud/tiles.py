@@ -1,9 +1,6 @@
 """Sorts a survey's points into tiles on disk, so that memory follows neither its length nor its order."""
 
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
@@ -28,11 +25,10 @@ from twin.cloud.packed import (
     tile_corner,
     tile_key,
 )
-from twin.cloud.spill import COUNT, KEY, LOW, SOUTH, START, WEST, spill
+from twin.cloud.spill import COUNT, KEY, LOW, SOUTH, START, WEST
 from twin.runtime.compiled import kernel
 from twin.runtime.pool import Pool
 from twin.runtime.shared_files import Written, holds, mapped, pages, reserve, write
-from twin.scans.chunk import Chunk
 
 SPILL, TILES = "spill", "tiles"  # the files' names
 FEWEST_POINTS = 16  # a tile of 1000 m² with fewer holds strays alone, and its index would dwarf them
@@ -64,15 +60,6 @@ class Tiles(NamedTuple):
 
     def batches(self) -> list[slice]:
         return _batches(self.counts)
-
-
-@contextmanager
-def tiled(chunks: Iterable[Chunk], folder: Path, pool: Pool, *, on_the_map: bool = False) -> Iterator[Tiles]:
-    """Tile points that this thread reads, in `folder`. Nothing is left behind."""
-    with tempfile.TemporaryDirectory(".partial", ".railtwin-", folder) as name:
-        reserve(Path(name, SPILL), 0)
-        runs = spill(chunks, Path(name, SPILL), 0).runs
-        yield ordered(Path(name), runs, pool.without_journal(), on_the_map=on_the_map)[0]
 
 
 def ordered(folder: Path, runs: Ints, pool: Pool, *, on_the_map: bool = False) -> tuple[Tiles, list[Written]]:

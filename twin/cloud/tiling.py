@@ -1,9 +1,10 @@
 """A survey into tiles, with each part of each file read by whichever worker is free."""
 
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from twin.cloud.tiles import SPILL, Tiles, ordered
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress
 from twin.runtime.shared_files import Written, holds, pages, reserve
+from twin.scans.chunk import Chunk
 from twin.scans.survey import Survey
 
 STAGE = "Reading points"
+
+Part = TypeVar("Part")
 
 
 class Tiled(NamedTuple):
@@ -25,29 +29,42 @@ class Tiled(NamedTuple):
 
 
 def tile_survey(survey: Survey, folder: Path, pool: Pool, progress: Progress) -> Tiled:
-    """The tiles stay in `folder`."""
-    make = partial(_tiled, survey, folder, pool, progress)
-    return pool.once("tiles", make, lambda found: holds(found.tiles.path, found.written))
-
-
-def _tiled(survey: Survey, folder: Path, pool: Pool, progress: Progress) -> Tiled:
-    progress(STAGE, 0, survey.point_count)
+    """The tiles stay in `folder`, and an interrupted job takes them up again."""
     counts = [survey.files[file].parts[number] for file, number in survey.parts]
+    make = partial(tile_parts, partial(_part, survey), survey.parts, counts, folder, pool, partial(progress, STAGE))
+    tiled = pool.once("tiles", make, lambda found: holds(found.tiles.path, found.written))
+    if tiled.left_out == survey.point_count:
+        raise RailtwinError(f"{survey.files[0].path}: every point is withheld or noise; export it without the marks")
+    return tiled
+
+
+def tile_parts(
+    read: Callable[[Part], Iterable[Chunk]],
+    parts: Sequence[Part],
+    counts: Sequence[int],
+    folder: Path,
+    pool: Pool,
+    tell: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    on_the_map: bool = False,
+) -> Tiled:
+    """Spill what `read` gives of each part, `counts` points at most, and order it. `tell` hears of the points read."""
+    tell(0, total := sum(counts))
     *starts, end = pages(np.array(counts, np.int64)).tolist()
     reserve(path := folder / SPILL, end)
-    parts = list(zip(survey.parts, starts, strict=True))
-    read = pool.kept("reading", partial(_read, survey, path), parts, lambda found: holds(path, found.written))
-    runs, given = [], 0
-    for spilled, done in zip(read, accumulate(counts), strict=True):
+    items, runs, given = list(zip(parts, starts, strict=True)), [], 0
+    spills = pool.kept("reading", partial(_read, read, path), items, lambda found: holds(path, found.written))
+    for spilled, done in zip(spills, accumulate(counts), strict=True):
         runs.append(spilled.runs)
         given += spilled.given
-        progress(STAGE, done, survey.point_count)
-    if not given:
-        raise RailtwinError(f"{survey.files[0].path}: every point is withheld or noise; export it without the marks")
-    tiles, written = ordered(folder, np.vstack(runs), pool)
-    return Tiled(tiles, survey.point_count - given, written)
+        tell(done, total)
+    tiles, written = ordered(folder, np.vstack(runs), pool, on_the_map=on_the_map)
+    return Tiled(tiles, total - given, written)
 
 
-def _read(survey: Survey, path: Path, item: tuple[tuple[int, int], int]) -> Spilled:
-    part, start = item
-    return spill(survey.part(*part), path, start)
+def _part(survey: Survey, part: tuple[int, int]) -> Iterable[Chunk]:
+    return survey.part(*part)
+
+
+def _read(read: Callable[[Part], Iterable[Chunk]], path: Path, item: tuple[Part, int]) -> Spilled:
+    return spill(read(item[0]), path, item[1])

@@ -33,4 +33,4 @@ def write_points(path: Path, cores: Scans, results: Results, pool: Pool) -> None
         change = Change(rows["distance"], rows["lod"])
         points.array["distance"], points.array["lod"], points.array["state"] = *change, change.state()
 
-    cores.write(path, COMMAND, [laspy.ExtraBytesParams(*field) for field in FIELDS], results, fill, pool)
+    cores.write(path, cores.layout(COMMAND, FIELDS), results, fill, pool)

@@ -19,7 +19,8 @@ from twin.cloud.neighbours.tree import Coordinates, Patch, patch_of
 from twin.comparison.normals import normals
 from twin.comparison.settings import Settings
 from twin.comparison.states import CONFIDENCE, Change
-from twin.inputs.tables import AXES, Sheet
+from twin.inputs.delimited import AXES
+from twin.inputs.tables import Sheet
 from twin.runtime.compiled import kernel
 from twin.runtime.optional import require
 from twin.runtime.pool import Pool

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ontology import texts
-from twin.inputs.tables import AXES, Sheet
+from twin.inputs.delimited import AXES
+from twin.inputs.tables import Sheet
 from twin.inputs.texts import LONGEST_NAME
 
 LARGEST = 200 * texts.MB  # a national register or a design of 1000 km is a tenth of this

@@ -11,21 +11,13 @@ from typing import Any
 
 from ontology.errors import RailtwinError
 from ontology.texts import as_text
+from twin.inputs.delimited import AXES, SEPARATORS, UNITS, bare_title, column_titled, parse_number, rows, unit_word
 from twin.inputs.texts import FARTHEST
 
 HEADER_WITHIN = 100  # rows of titles and notes
 MOST_COLUMNS = 1000  # in which titles are looked for
-SEPARATORS = ";\t| ,"  # the comma last, as it may be a decimal one
-AXES = {
-    "x": ("x", "easting", "east", "e", "rechtswert"),
-    "y": ("y", "northing", "north", "n", "hochwert"),
-    "z": ("z", "height", "elevation", "h", "level", "elev", "altitude", "alt", "höhe", "hoehe"),
-}
-OTHER_UNITS = ("mm", "cm", "km", "ft", "feet", "usft", "ftus", "deg", "°")
-PLAIN = re.compile(r"[-+]?(?:\d+\.?|\d*([.,])\d+)(?:[eE][-+]?\d+)?")
-GROUPED = re.compile(r"[-+]?\d{1,3}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{4,}")
-EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand times what it seems
+EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand times what it seems
 
 
 class Sheet:
@@ -71,17 +63,13 @@ class Sheet:
         return unicodedata.normalize("NFC", re.sub(r"[\s\x00-\x1f]+", " ", self.cell(row, column)).strip())
 
     def number(self, row: list[str], column: str, largest: float = FARTHEST) -> float:
-        text = self.cell(row, column).replace("−", "-")
-        if found := PLAIN.fullmatch(text):
-            if found[1] and EITHER.fullmatch(text):
-                self._unsure.setdefault(found[1], (self.line, text))
-            elif found[1]:
-                self._sure.add(found[1])
-        elif found := GROUPED.fullmatch(text):
-            self._sure.update(found[2] or {".": ",", ",": "."}.get(found[1], ""))
-            text = text.replace(found[1], "")
-        if found and abs(value := float(text.replace(",", "."))) < largest:
-            return value
+        if found := parse_number(text := self.cell(row, column)):
+            if EITHER.fullmatch(text):
+                self._unsure.setdefault(found.mark, (self.line, text))
+            else:
+                self._sure.update(found.mark)
+            if abs(found.value) < largest:
+                return found.value
         mend = "give metres, such as 512230.925" if column in AXES else "give a number"
         raise self.fault(f"{column} is {self.cell(row, column)!r:.60}; {mend}")
 
@@ -89,31 +77,27 @@ class Sheet:
         return RailtwinError(f"{self.name}: line {self.line}: {message}")
 
     def _reader(self, separator: str) -> Any:
-        lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(self._content), "utf-8-sig")
-        if separator == " ":
-            lines = (line.replace("\t", " ").strip() for line in lines)
-        return csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
+        return rows(chain(io.TextIOWrapper(io.BytesIO(self._content), "utf-8-sig"), ["\n"]), separator)
 
     def _top(self) -> list[tuple[int, str, list[str]]]:
         """The first rows, with their numbers, as each separator would cut them."""
-        rows = []
+        top = []
         for separator in SEPARATORS:
             with suppress(csv.Error):
                 for number, row in enumerate(islice(self._reader(separator), HEADER_WITHIN)):
-                    rows.append((number, separator, row[:MOST_COLUMNS]))
-        return rows
+                    top.append((number, separator, row[:MOST_COLUMNS]))
+        return top
 
     def _header(self) -> tuple[dict[str, int], int, str, int] | None:
         """Spaces separate only where nothing else does, as titles and names may hold them."""
         for number, separator, row in sorted(self._top(), key=lambda each: each[1] == " "):
             row = row[1:] if separator == " " and row[:1] in (["#"], ["%"], ["//"]) else row
             if {"x", "y"} <= (columns := self._columns(row)).keys():
-                self.line, titles = number + 1, [_title(cell) for cell in row]
+                self.line, titles = number + 1, [*map(bare_title, row)]
                 for column, at in columns.items():
-                    title, unit = titles[at]
-                    if [other for other, _ in titles].count(title) > 1:
+                    if titles.count(title := titles[at]) > 1:
                         raise self.fault(f"has two columns called {title!r}; remove or rename one")
-                    if column in AXES and unit in OTHER_UNITS:
+                    if column in AXES and (unit := unit_word(row[at])) and UNITS.get(unit) != 1:
                         raise self.fault(f"{title} is in {unit}; give metres")
                 return columns, len(row), separator, number + 1
         return None
@@ -121,17 +105,16 @@ class Sheet:
     def _bare(self, layouts: Sequence[Sequence[str]]) -> tuple[dict[str, int], int, str, int]:
         """The table starts at the first row that fits a layout, or would but for one cell, which is then a fault."""
         for number, separator, row in sorted(self._top(), key=lambda each: each[0]):
-            cells = [cell.strip().replace("−", "-") for cell in row[: len(row) - (row[-1:] == [""])]]
-            numbers = sum(bool(PLAIN.fullmatch(cell) or GROUPED.fullmatch(cell)) for cell in cells)
+            cells = [cell.strip() for cell in row[: len(row) - (row[-1:] == [""])]]
+            numbers = sum(parse_number(cell) is not None for cell in cells)
             for layout in layouts:
                 if len(cells) == len(layout) <= numbers + (separator != " "):  # a title may end in a date
                     return {column: at for at, column in enumerate(layout)}, len(layout), separator, number
         raise RailtwinError(f"{self.name}: has no header row with x and y; start it with {','.join(self._titles)}")
 
     def _columns(self, row: list[str]) -> dict[str, int]:
-        titles = [_title(cell)[0] for cell in row]
-        found = {column: [name for name in names if name in titles] for column, names in self._titles.items()}
-        return {column: titles.index(names[0]) for column, names in found.items() if names}
+        titles = [*map(bare_title, row)]
+        return {key: at for key, names in self._titles.items() if (at := column_titled(titles, names)) is not None}
 
     def _is_data(self, row: list[str]) -> bool:
         """Not blank, a comment, a total, units, or the header again."""
@@ -151,10 +134,3 @@ class Sheet:
         for mark in sorted(self._unsure.keys() - marks):
             self.line, text = self._unsure[mark]
             raise self.fault(f"{text} may be decimals or thousands; use one decimal mark, and none between thousands")
-
-
-def _title(cell: str) -> tuple[str, str]:
-    """A column's name and its unit, as in "Easting (m)" and "z_ft"."""
-    words = re.sub(r"[\s_-]+", " ", cell[:100].lower()).strip("#/% ")
-    found = re.fullmatch(rf"(.+?) ?(?:[(\[](.*)[)\]]| (m|s|{'|'.join(OTHER_UNITS)}))", words)
-    return (found[1], (found[2] or found[3] or "").replace(" ", "")) if found else (words, "")

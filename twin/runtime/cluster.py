@@ -6,7 +6,6 @@ import os
 import pickle
 import socket
 import uuid
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped]
+import dask.config
 import distributed
 
 from ontology.errors import RailtwinError
@@ -43,13 +43,14 @@ class Cluster:
                 f"--scheduler {address}: no Dask scheduler answers there ({error}); start one with `dask scheduler`, "
                 "and give the address that it prints"
             ) from error
+        # The tracks of a long line are a large graph, but are sent only once for a stage.
+        self._settings = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
 
     def map(self, function: Callable[..., Result], *iterables: Iterable[Any], first: bool = False) -> Iterator[Result]:
         items = list(zip(*iterables, strict=False))
         if not items:
             return iter(())
-        with self._faults(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")  # the tracks of a long line, once for a stage
+        with self._faults():
             threads = [worker for worker, count in self._client.nthreads().items() for _ in range(count)]
             given, group = (_packed(function), code_digest(), self._folder), f"railtwin-{uuid.uuid4().hex}"
             # A task, not scattered data, so that the scheduler can make it again for a new worker.
@@ -66,7 +67,8 @@ class Cluster:
             return self._results(deque(self._client.submit(_run, b, key=k, **at, **options) for b, k, at in tasks))
 
     def close(self) -> None:
-        self._client.close()
+        with self._settings:
+            self._client.close()
 
     def _results(self, futures: deque[distributed.Future]) -> Iterator[Any]:
         while futures:

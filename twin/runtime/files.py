@@ -16,6 +16,7 @@ from ontology.errors import RailtwinError
 
 LOCK = ".lock"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 RETRY = 0.05  # seconds between tries for the lock
 
 
@@ -23,10 +24,16 @@ class BusyError(RailtwinError):
     """Another command is changing the twin."""
 
 
-def unwritable(path: str | Path, error: OSError) -> RailtwinError:
-    """For a result that the user can put elsewhere."""
-    mend = "free some space or choose another disk" if error.errno in NO_ROOM else "choose another place"
-    return RailtwinError(f"{path}: cannot be written ({error.strerror or error}); {mend}")
+def failure(path: str | Path, error: OSError, outcome: str = "") -> RailtwinError:
+    """The message for a system's error while `path` was being made or changed. `outcome` says what became of it."""
+    cause, named = error.strerror or error, Path(os.path.realpath(error.filename or path))
+    folder = Path(os.path.realpath(path)).parent
+    if error.errno in NO_ROOM:
+        return RailtwinError(f"{path}: cannot be written ({cause}){outcome}; free some space, and try again")
+    if error.errno in REFUSED and (named.is_relative_to(folder) or folder.is_relative_to(named)):
+        return RailtwinError(f"{path}: cannot be written ({cause}){outcome}; check the place and its permissions")
+    where = f" at {error.filename}" if error.filename else ""
+    return RailtwinError(f"{path}: was stopped by the system ({cause}{where}){outcome}; mend that, and try again")
 
 
 @contextmanager
@@ -59,14 +66,16 @@ def flush_folder(folder: Path) -> None:
 
 @contextmanager
 def locked(folder: Path, patience: float = 0.0) -> Iterator[None]:
-    """The sole right to write to a twin. The system takes it back when its holder ends, however that happens."""
-    with (folder / LOCK).open("ab") as file:
-        deadline = time.monotonic() + patience
-        while not _try_lock(file):
-            if time.monotonic() >= deadline:
-                raise BusyError(f"{folder}: another railtwin command is updating it; try again when that has ended")
-            time.sleep(RETRY)
-        yield
+    """The sole right to write in a folder. The system takes it back when its holder ends, however that happens."""
+    deadline = time.monotonic() + patience
+    while True:
+        with (folder / LOCK).open("ab") as file:
+            if _try_lock(file) and os.fstat(file.fileno()).st_nlink:  # or else its last holder has removed it
+                yield
+                return
+        if time.monotonic() >= deadline:
+            raise BusyError(f"{folder}: another railtwin command is updating it; try again when that has ended")
+        time.sleep(RETRY)
 
 
 def _try_lock(file: IO[bytes]) -> bool:

@@ -4,12 +4,13 @@ import hashlib
 import logging
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ontology.errors import RailtwinError
-from twin.runtime.files import BusyError, locked
+from twin.runtime.files import LOCK, NO_ROOM, BusyError, failure, locked
 
 JOB, JOURNAL = "job-", "journal"
 
@@ -24,33 +25,81 @@ class InterruptedJobError(RailtwinError):
 def unfinished(result: Path, job: str, above: Path | None = None) -> Iterator[Path]:
     """A folder beside `result` or in one `above` it, with a JOURNAL folder, as an interrupted run of `job` left it.
 
-    It is removed when the block ends well or through a mistake, and stays if anything else stops a job with a journal.
+    It is removed when the block ends well, through a user's mistake or on a full disk. Otherwise finished work stays.
     """
-    above = above or result.parent
-    home = above / f".railtwin-{_short(os.fsencode(result.relative_to(above)))}.partial"
-    home.mkdir(exist_ok=True)
-    stays = False
+    (home := _home(result, above)).mkdir(exist_ok=True)
     try:
         with locked(home):
-            folder = _job_folder(home, job)
+            folder, stays = _job_folder(home, job), False
             try:
                 yield folder
             except BaseException as error:
-                mistake = isinstance(error, RailtwinError | OSError) and not isinstance(error, InterruptedJobError)
-                if stays := not mistake and any((folder / JOURNAL).iterdir()):
-                    log.warning("%s: holds the finished work; the same command goes on from there, or delete it", home)
+                if stays := not _is_final(error) and _has_work(folder):
+                    hint = f"{home}: holds the finished work; the same command goes on from there, or delete it"
+                    if isinstance(error, OSError):
+                        raise InterruptedJobError(f"{failure(result, error)}. {hint}") from error
+                    log.warning("%s", hint)
                 raise
+            finally:
+                if not stays:
+                    _remove(home)
     except BusyError as error:
-        stays = True
         raise BusyError(f"{result}: another railtwin command is making it; wait for that, or name another") from error
     finally:
-        if not stays:
-            shutil.rmtree(home, ignore_errors=True)
+        _remove_if_idle(home)
+
+
+def discard(result: Path, job: str | None = None) -> None:
+    """Remove what a run left that was killed just after it had made `result`: of this `job`, or of any."""
+    home = _home(result, None)
+    with suppress(OSError, BusyError), locked(home):
+        if job is None or {*home.glob(f"{JOB}*")} <= {_folder_of(home, job)}:
+            _remove(home)
+    _remove_if_idle(home)
+
+
+def _is_final(error: BaseException) -> bool:
+    """Whether the same command would only fail again. A system's error, also behind a message of ours, may pass."""
+    cause = error if isinstance(error, OSError) else error.__cause__
+    if isinstance(cause, OSError):
+        return cause.errno in NO_ROOM
+    return isinstance(error, RailtwinError) and not isinstance(error, InterruptedJobError)
+
+
+def _has_work(folder: Path) -> bool:
+    try:
+        return any((folder / JOURNAL).iterdir())
+    except OSError:  # a disk that does not answer may well hold some
+        return True
+
+
+def _remove(home: Path) -> None:
+    """Under its lock, whose file goes last, so that no other command has begun in it."""
+    for folder in home.glob(f"{JOB}*"):
+        shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        (home / LOCK).unlink()
+
+
+def _remove_if_idle(home: Path) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":  # which removes no open file: not ours before, nor another command's now
+            (home / LOCK).unlink()
+        home.rmdir()
+
+
+def _home(result: Path, above: Path | None) -> Path:
+    above = above or result.parent
+    return above / f".railtwin-{_short(os.fsencode(result.relative_to(above)))}.partial"
+
+
+def _folder_of(home: Path, job: str) -> Path:
+    return home / (JOB + _short(f"{job} {home.stat().st_ino}".encode()))
 
 
 def _job_folder(home: Path, job: str) -> Path:
     # A journal is read as a pickle, so it must be this user's own, and not have come in a copy from elsewhere.
-    folder = home / (JOB + _short(f"{job} {home.stat().st_ino}".encode()))
+    folder = _folder_of(home, job)
     journal = folder / JOURNAL
     if journal.is_dir() and (not hasattr(os, "geteuid") or journal.lstat().st_uid == os.geteuid()):
         log.warning("%s: going on from the work that an interrupted run left there", home)

@@ -1,11 +1,12 @@
 """One LAS 1.4 record that holds every field of every scan, and the way into it from each scan's own."""
 
-import errno
+import io
 import logging
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import laspy
 import lazrs
@@ -14,12 +15,13 @@ from laspy.header import GpsTimeType
 from numpy.typing import NDArray
 
 from exporters.features import common_wkt, distinct, stamp, survey_day
+from ontology.errors import RailtwinError
 from ontology.manifest import Manifest
 from twin.runtime.optional import require
 from twin.scans.reader import ScanFile
 
-NUMBER, SOURCE_CLASS = "asset", "source_class"  # the fields that are added
 FIRST_FORMAT, LAST_FORMAT = 6, 10  # of LAS 1.4's own; the older ones have no classes above 31
+SOURCE_CLASS = "source_class", "u1", "The class in the scan"  # a field for results that class points anew
 OLD_ONLY = "scan_angle_rank"  # whole degrees
 ANGLE_STEP = 0.006  # degrees, of `scan_angle`
 OLD_OVERLAP = 12  # a class, which the new formats make a flag
@@ -32,32 +34,29 @@ log = logging.getLogger(__name__)
 class Layout:
     """Extra fields are one where name, type and scaling agree. Else the later one takes a suffix, and none is lost."""
 
-    def __init__(self, files: list[ScanFile], manifest: Manifest, assets: int) -> None:
+    def __init__(self, files: list[ScanFile], manifest: Manifest, added: Iterable[tuple[str, Any, str]]) -> None:
+        """Our own `added` fields are each a name, a type and a description."""
+        ours = [laspy.ExtraBytesParams(*each) for each in added]
         needed = {name for file in files for name in file.header.point_format.standard_dimension_names} - {OLD_ONLY}
         formats = map(laspy.PointFormat, range(FIRST_FORMAT, LAST_FORMAT + 1))
         standard = next(each for each in formats if needed <= set(each.dimension_names))
         extras = dict(pair for file in files for pair in _extras(file))
-        taken = [*standard.dimension_names, *standard.dtype().names, NUMBER, SOURCE_CLASS]
+        taken = [*standard.dimension_names, *standard.dtype().names, *(each.name for each in ours)]
         self._names = dict(zip(extras, distinct((extra.name for extra in extras.values()), taken), strict=True))
         for key, extra in extras.items():
             if self._names[key] != extra.name:
                 stem, suffix = self._names[key].rsplit("_", 1)
                 self._names[key] = extra.name = f"{stem.encode()[:NAME_BYTES].decode(errors='ignore')}_{suffix}"
         self.extras = list(extras.values())
-        number_type = np.promote_types(np.uint16, np.min_scalar_type(assets))
-        added = [
-            laspy.ExtraBytesParams(SOURCE_CLASS, np.uint8, "The class in the scan"),
-            laspy.ExtraBytesParams(NUMBER, number_type, "The asset's number, or 0"),
-        ]
         self._standard_size = standard.size
         self.header = header = laspy.LasHeader(version="1.4", point_format=standard)
-        header.add_extra_dims([*self.extras, *added])
-        drop_ranges(header)
+        header.add_extra_dims([*self.extras, *ours])
+        _drop_ranges(header)
         header.system_identifier, header.generating_software = "MODIFICATION", "railtwin"
         header.creation_date, header.uuid = survey_day(manifest), uuid.UUID(manifest.id)
         header.global_encoding.wkt = True
         header.global_encoding.gps_time_type = _time_type(files)
-        header.vlrs.append(laspy.VLR("railtwin", 1, "The twin", stamp(manifest).encode()))
+        header.vlrs.append(laspy.VLR("railtwin", 1, "What it was made for", stamp(manifest).encode()))
         if manifest.crs:
             header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(common_wkt(manifest.crs)))
         self.backend = laspy.LazBackend.LazrsParallel
@@ -65,11 +64,10 @@ class Layout:
             self.backend = laspy.LazBackend.Laszip  # lazrs garbles these fields where scanner channels alternate
             log.warning("the export keeps each point's reference to its waveform, but not the waveforms")
 
-    def convert(self, file: ScanFile, records: NDArray[np.uint8]) -> laspy.PackedPointRecord:
-        """With the scan's own integers for coordinates. A field that the scan lacks is its no-data value, or 0."""
+    def convert(self, file: ScanFile, records: NDArray[np.uint8], points: laspy.PackedPointRecord) -> None:
+        """Into `points` that are zero, with the scan's own integers. A field that it lacks gets its no-data value."""
         old, new = file.header.point_format, self.header.point_format
         source = laspy.PackedPointRecord(records.reshape(-1).view(old.dtype()), old)
-        points = laspy.PackedPointRecord.zeros(len(records), new)
         if old.id == new.id:
             head = np.dtype({"names": ["all"], "formats": [f"V{self._standard_size}"], "itemsize": old.size})
             wide = np.dtype({"names": ["all"], "formats": [f"V{self._standard_size}"], "itemsize": new.size})
@@ -85,11 +83,9 @@ class Layout:
                 points.array[extra.name] = extra.no_data
         for key, extra in _extras(file):
             points.array[self._names[key]] = source.array[extra.name]
-        points.array[SOURCE_CLASS] = points.array["classification"]
-        return points
 
 
-def drop_ranges(header: laspy.LasHeader) -> None:
+def _drop_ranges(header: laspy.LasHeader) -> None:
     """laspy takes an extra field's range from the first point of each run. In a plain record it states none."""
     (record,) = header.vlrs.extract("ExtraBytesVlr")
     for field in record.extra_bytes_structs:
@@ -117,13 +113,31 @@ def _time_type(files: list[ScanFile]) -> GpsTimeType:
     return first
 
 
+class _Stream(io.BufferedRandom):
+    """Keeps the system's error, which the encoders turn into one of their own that does not say what failed."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        try:
+            written = super().write(data)
+            super().flush()  # or a later seek would be the one to fail
+        except OSError as error:
+            self.failure = error
+            raise
+        return written
+
+
 @contextmanager
 def laz_writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
-    failure = lazrs.LazrsError
+    """Raises OSError if the disk fails, and RailtwinError if the encoder does."""
+    refusal = lazrs.LazrsError
     if layout.backend == laspy.LazBackend.Laszip:
-        failure = require("laszip", f"{path.name}: writing waveform fields").LaszipError
-    try:
-        with path.open("w+b") as stream, laspy.LasWriter(stream, layout.header, True, layout.backend, False) as out:
-            yield out
-    except failure as error:  # they do not pass on why a write failed
-        raise OSError(errno.ENOSPC, "the disk took no more") from error
+        refusal = require("laszip", f"{path.name}: writing waveform fields").LaszipError
+    with _Stream(io.FileIO(path, "w+")) as stream:
+        try:
+            with laspy.LasWriter(stream, layout.header, True, layout.backend, False) as out:
+                yield out
+        except refusal as error:
+            cause = f"the LAZ encoder failed ({error}); export the scans again with fewer fields"
+            raise stream.failure or RailtwinError(f"{path.name}: {cause}") from error

@@ -1,13 +1,7 @@
-"""The scans that a twin was made from, found again and read with every point and field."""
+"""The scans that a twin was made from, found again."""
 
-import os
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import IO
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ontology.changes import Registration
 from ontology.errors import RailtwinError
@@ -16,9 +10,7 @@ from twin.scans.files import Names, find_scans
 from twin.scans.formats import open_scan
 from twin.scans.frame import Placement, common_frame
 from twin.scans.joining import into_twin, registered
-from twin.scans.reader import PART_POINTS, ScanFile, sha256_of
-
-SPARE = 4  # times the decoded records that must be free to keep them: the tiles and the export need room too
+from twin.scans.reader import ScanFile, sha256_of
 
 
 def find_sources(epoch: Epoch, scans: Names | None, pool: Executor) -> list[ScanFile]:
@@ -42,38 +34,6 @@ def placements(files: list[ScanFile], manifest: Manifest, registration: Registra
     """The way that the last epoch's points took into the twin, registration included."""
     own, ways = common_frame(files, manifest.epochs[-1].crs_option)
     return registered(into_twin(files, own, ways, manifest.crs), registration)
-
-
-class Reader:
-    """Gives the files' records twice. Decoding is most of an export's time, so they are kept if the disk has room."""
-
-    def __init__(self, files: list[ScanFile], spool: IO[bytes], free: int) -> None:
-        self._spool = spool
-        self._starts: dict[ScanFile, int] = {}
-        self._keep = SPARE * sum(file.point_count * file.header.point_format.size for file in files) < free
-
-    def first(self, file: ScanFile) -> Iterator[NDArray[np.uint8]]:
-        """Only the places, the classes and the flags are sure to hold a meaning."""
-        if not (self._keep and file.costly):
-            yield from _records(file, every_field=False)
-            return
-        self._starts[file] = self._spool.seek(0, os.SEEK_END)
-        for run in _records(file, every_field=True):
-            self._spool.write(run.data)
-            yield run
-
-    def again(self, file: ScanFile) -> Iterator[NDArray[np.uint8]]:
-        if file not in self._starts:
-            yield from _records(file, every_field=True)
-            return
-        self._spool.seek(self._starts[file])
-        for first in range(0, file.point_count, PART_POINTS):
-            size = min(PART_POINTS, file.point_count - first) * file.header.point_format.size
-            yield np.frombuffer(self._spool.read(size), np.uint8).reshape(-1, file.header.point_format.size)
-
-
-def _records(file: ScanFile, every_field: bool) -> Iterator[NDArray[np.uint8]]:
-    return (run for part in range(len(file.parts)) for run in file.records(part, every_field))
 
 
 def _digest(path: Path, sizes: set[int]) -> str | None:

@@ -13,11 +13,11 @@ from ontology.manifest import Source
 from ontology.rules import read_source
 from twin.runtime.files import (
     exit_on_termination,
+    failure,
     flush_folder,
-    unwritable,
     write_durably,
 )
-from twin.runtime.unfinished import unfinished
+from twin.runtime.unfinished import discard, unfinished
 from twin.store.layout import MANIFEST, RULES
 
 TWIN_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "https://w3id.org/railtwin")
@@ -36,6 +36,8 @@ def new_twin(out: str | Path, job: str = "") -> Iterator[Path]:
     new_parents: list[Path] = []
     with exit_on_termination():
         try:
+            if (target / MANIFEST).exists():
+                discard(target)
             _refuse_if_taken(out, target)
             new_parents = [parent for parent in target.parents if not parent.exists()]
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +47,7 @@ def new_twin(out: str | Path, job: str = "") -> Iterator[Path]:
                 yield staging
                 _move_into_place(out, staging, target)
         except OSError as error:
-            raise unwritable(out, error) from error
+            raise failure(out, error) from error
         finally:
             for parent in new_parents:
                 with suppress(OSError):  # it stays if the twin, or anything else, is in it

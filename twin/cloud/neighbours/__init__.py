@@ -8,9 +8,8 @@
         return cores.index, a_kernel(cores.xyz, around, radius), a_note
 
     notes = list(results.find(work, blocks(cloud), pool))
-    scans.write(path, "command", added_fields, results, fill, pool)
+    scans.write(path, scans.layout("command", added_fields), results, fill, pool)
 
 A kernel calls `within`, `nearest` or `cylinder` of `search` at each core point, and `shape` on what they find.
-`tree.patch_of` makes a patch of points that are already in memory. Kernels must import from the modules themselves,
-so that their caches follow them.
+`tree.patch_of` makes a patch of points that are already in memory.
 """

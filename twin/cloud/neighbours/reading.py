@@ -9,14 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from twin.cloud.neighbours.columns import Column
-from twin.cloud.neighbours.scans import Part, Scans
+from twin.cloud.neighbours.scans import Noted, Part, Scans
 from twin.cloud.neighbours.store import RECORD, Store, grouped, store_of
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress
 from twin.runtime.shared_files import WORD, Filling, Written, holds, reserve, starts_for
-from twin.scans.chunk import Chunk
-from twin.scans.lattice import metres
-from twin.scans.reader import ScanFile, integers
+from twin.scans.reader import ScanFile
 
 Note = TypeVar("Note")
 # A file and a run of its records, to a value of each point for each column, and what else the caller is to have.
@@ -25,9 +23,8 @@ Extract = Callable[[ScanFile, NDArray[np.uint8]], tuple[list[np.ndarray], Note]]
 
 class Read(NamedTuple):
     runs: NDArray[np.int64]  # as `grouped` gives them
-    corners: list[NDArray[np.float64]]
     written: list[Written]
-    spooled: list[Written]
+    noted: Noted
 
 
 def stored(scans: Scans, stem: Path, pool: Pool, progress: Progress, *, with_noise: bool = False) -> Store:
@@ -38,40 +35,27 @@ def stored(scans: Scans, stem: Path, pool: Pool, progress: Progress, *, with_noi
     scans.make_spool(stem.with_suffix(".records"), pool)
 
     def is_whole(read: Read) -> bool:
-        return holds(path, read.written) and (scans.spool is None or holds(scans.spool, read.spooled))
+        return holds(path, read.written) and (scans.spool is None or holds(scans.spool, read.noted.spooled))
 
-    items, runs, corners = list(zip(scans.parts, starts, strict=False)), [], []
+    items, runs = list(zip(scans.parts, starts, strict=False)), []
     found = pool.kept(path.name, partial(_read, scans, path, with_noise), items, is_whole)
     for read, part in zip(found, scans.parts, strict=True):
         runs.append(read.runs)
-        corners += read.corners
+        scans.corners += read.noted.corners
         progress("Reading points", part.first + part.points, scans.total)
-    scans.bounds = (np.min(corners, 0), np.max(corners, 0)) if corners else None
     return store_of(path, np.vstack(runs), scans.total, pool)
 
 
 def _read(scans: Scans, path: Path, with_noise: bool, item: tuple[Part, int]) -> Read:
     part, start = item
-    file, way = scans.files[part.file], scans.ways[part.file]
-    points = Filling(path, start)
-    spool = Filling(scans.spool, part.spooled_at) if scans.spool and file.costly else None
-    runs, corners, number, place = [np.empty((0, 4), np.int64)], [], part.first, start * WORD // RECORD
-    for run in file.records(part.number, spool is not None):
-        if spool:
-            spool.add(run)
-        chunk = Chunk(integers(run), way.scale, way.offset)
-        if way.projection:
-            chunk = Chunk(metres(integers(run), way), np.ones(3), np.zeros(3))
-        if scans.to_write:
-            placed = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if way.projection else chunk.xyz
-            ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
-            corners += list(ends * chunk.scale + chunk.offset)
-        unwanted = file.withheld(run) if with_noise else file.unwanted(run)
-        records, found = grouped(chunk, unwanted, number, place)
+    file, points, noted = scans.files[part.file], Filling(path, start), Noted()
+    runs, number, place = [np.empty((0, 4), np.int64)], part.first, start * WORD // RECORD
+    for run, chunk in scans.first_pass(part, noted):
+        records, found = grouped(chunk, file.withheld(run) if with_noise else file.unwanted(run), number, place)
         points.add(records)
         runs.append(found)
         number, place = number + len(run), place + len(records)
-    return Read(np.vstack(runs), corners, points.end(), spool.end() if spool else [])
+    return Read(np.vstack(runs), points.end(), noted)
 
 
 def columns_of(

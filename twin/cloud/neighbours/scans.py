@@ -1,10 +1,10 @@
 """A cloud's files: with every point numbered, and written again in the same order with fields added."""
 
-import copy
 import datetime
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import laspy
 import numpy as np
+from laspy.vlrs.vlrlist import VLRList
 from numpy.typing import DTypeLike, NDArray
 
-from exporters.features import distinct, stamp
+from exporters.features import stamp
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Epoch, Manifest
 from twin.cloud.neighbours.columns import Column
@@ -22,16 +23,17 @@ from twin.cloud.neighbours.results import Results
 from twin.runtime.jobs import job_of
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress, quiet
-from twin.runtime.shared_files import got, reserve, starts_for
+from twin.runtime.shared_files import Filling, Written, got, reserve, starts_for
+from twin.scans.chunk import Chunk
 from twin.scans.files import Names
 from twin.scans.frame import Placement, common_frame
-from twin.scans.lattice import lattice, requantise
-from twin.scans.laz_writer import Layout, drop_ranges, laz_writer
+from twin.scans.lattice import lattice, metres, requantise
+from twin.scans.laz_writer import Layout, laz_writer
 from twin.scans.reader import PART_POINTS, ScanFile, integers
-from twin.scans.sources import SPARE
 from twin.scans.survey import open_survey
 
 SHARE = 1 << 16  # points that are made ready for writing at a time, within a core's cache
+SPARE = 4  # times the decoded records that must be free to keep them: the tiles and the result need room too
 MOST_POINTS = 2**32 - 1  # that can be numbered: 400 km of mobile scan
 
 
@@ -43,10 +45,18 @@ class Part(NamedTuple):
     spooled_at: int
 
 
+@dataclass
+class Noted:
+    """What a first pass over a part leaves for the second."""
+
+    corners: list[NDArray[np.float64]] = field(default_factory=list)  # points whose bounds are those of the part
+    spooled: list[Written] = field(default_factory=list)
+
+
 class Scans:
     """Points are numbered through the files in turn, withheld ones and noise too.
 
-    Those that are `to_write` must be `stored` first, which finds their bounds, since headers may lie.
+    Those that are `to_write` need a `first_pass` over each part, for their bounds, since headers may lie.
     """
 
     def __init__(self, files: list[ScanFile], ways: list[Placement], crs: Crs | None, to_write: bool = False) -> None:
@@ -60,7 +70,7 @@ class Scans:
             Part(i, n, first, count, at) for (i, n, count), first, at in zip(parts, firsts, starts, strict=False)
         ]
         self.spool: Path | None = None
-        self.bounds: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+        self.corners: list[NDArray[np.float64]] = []  # for the first pass to fill
 
     def make_spool(self, path: Path, pool: Pool) -> None:
         """Scans that will be read again are kept decoded, if the disk has room."""
@@ -72,6 +82,23 @@ class Scans:
 
     def column(self, path: Path, dtype: DTypeLike) -> Column:
         return Column(path, dtype, [part.points for part in self.parts])
+
+    def first_pass(self, part: Part, noted: Noted) -> Iterator[tuple[NDArray[np.uint8], Chunk]]:
+        """Each run of records, in which only places, classes and flags are sure to be decoded, with its points."""
+        file, way = self.files[part.file], self.ways[part.file]
+        spool = Filling(self.spool, part.spooled_at) if self.spool and file.costly else None
+        for run in file.records(part.number, spool is not None):
+            if spool:
+                spool.add(run)
+            chunk = Chunk(integers(run), way.scale, way.offset)
+            if way.projection:
+                chunk = Chunk(metres(integers(run), way), np.ones(3), np.zeros(3))
+            if self.to_write:
+                placed = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if way.projection else chunk.xyz
+                ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
+                noted.corners += list(ends * chunk.scale + chunk.offset)
+            yield run, chunk
+        noted.spooled += spool.end() if spool else []
 
     def records(self, part: Part) -> Iterator[NDArray[np.uint8]]:
         """Every field of every point, a run at a time."""
@@ -86,37 +113,38 @@ class Scans:
     def write(
         self,
         path: Path,
-        command: str,
-        added: list[laspy.ExtraBytesParams],
-        results: Results,
+        layout: Layout,
+        results: Results | None,
         fill: Callable[[laspy.PackedPointRecord, NDArray], None],
         pool: Pool,
         progress: Progress = quiet,
+        evlrs: Sequence[laspy.VLR] = (),
     ) -> None:
-        """One LAZ 1.4 file. `fill` sets fields of points from their results. Old namesakes of `added` get a suffix."""
-        assert self.bounds
-        layout = Layout(self.files, _maker(command, self.crs, self.files[0].header.creation_date), 0)
-        output = copy.copy(layout)
-        output.header = header = _header(layout, command, added)
-        header.scales, header.offsets = lattice(self.ways, *self.bounds)
-        form, done = header.point_format, 0
-        kept = form.size - sum(field.type.itemsize for field in added)
+        """One LAZ 1.4 file. `fill` sets the fields of some points, given their rows of `results`."""
+        header, done = layout.header, 0
+        header.scales, header.offsets = lattice(self.ways, np.min(self.corners, 0), np.max(self.corners, 0))
 
         def share(file: int, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
-            run, points = run[first : first + SHARE], laspy.PackedPointRecord(into[first : first + SHARE], form)
-            old = layout.convert(self.files[file], run).array.view(np.uint8).reshape(len(run), -1)
-            points.array.view(np.uint8).reshape(len(run), -1)[:, :kept] = old[:, :kept]
+            some = slice(first, first + SHARE)
+            points = laspy.PackedPointRecord(into[some], header.point_format)
+            layout.convert(self.files[file], run[some], points)
             if len(lost := requantise(integers(points.array), self.ways[file], header.scales, header.offsets)):
                 points["withheld"][lost] = 1
-            fill(points, rows[first : first + SHARE])
+            fill(points, rows[some])
 
-        with laz_writer(path, output) as out:
+        with laz_writer(path, layout) as out:
             for file, run in ((part.file, run) for part in self.parts for run in self.records(part)):
                 numbers = slice(done, done := done + len(run))
-                whole, rows = laspy.PackedPointRecord.zeros(len(run), form), results.take(numbers)
+                whole = laspy.PackedPointRecord.zeros(len(run), header.point_format)
+                rows = results.take(numbers) if results else np.empty(0)
                 list(pool.here.map(partial(share, file, run, whole.array, rows), range(0, len(run), SHARE)))
                 out.write_points(whole)
                 progress("Writing points", done, self.total)
+            out.write_evlrs(VLRList(evlrs))
+
+    def layout(self, command: str, added: Iterable[tuple[str, str, str]]) -> Layout:
+        """For a command's result, with the `added` fields: each a name, a type and a description."""
+        return Layout(self.files, _maker(command, self.crs, self.files[0].header.creation_date), added)
 
 
 def opened(clouds: Sequence[Names], crs: str | None = None, written: int = -1) -> list[Scans]:
@@ -150,17 +178,3 @@ def _maker(command: str, crs: Crs | None = None, day: datetime.date | None = Non
         Epoch(number=1, date=day, date_from=None, sources=[]),
     )
     return Manifest(id=str(name), crs=crs, base_iri="", epochs=[epoch])
-
-
-def _header(layout: Layout, command: str, added: list[laspy.ExtraBytesParams]) -> laspy.LasHeader:
-    """The layout's, with our fields in place of an export's."""
-    header = copy.deepcopy(layout.header)
-    header.vlrs[:] = [record for record in header.vlrs if record.user_id == "LASF_Projection"]
-    header.vlrs.append(laspy.VLR("railtwin", 1, f"Written by {command}", mark(command)))
-    header.point_format = laspy.PointFormat(header.point_format.id)
-    old = copy.deepcopy(layout.extras)
-    for field, name in zip(old, distinct((each.name for each in old), (each.name for each in added)), strict=True):
-        field.name = name
-    header.add_extra_dims([*old, *added])
-    drop_ranges(header)
-    return header

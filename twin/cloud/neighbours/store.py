@@ -4,7 +4,6 @@ Unlike a build's tiles, it keeps each point's number, and its place to 0.01 mm.
 """
 
 import math
-import mmap
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -15,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.cloud.neighbours.tree import Coordinates, Patch, patch_of
+from twin.cloud.spill import by_tile
 from twin.inputs.texts import FARTHEST
 from twin.runtime.compiled import kernel
 from twin.runtime.pool import Pool
+from twin.runtime.shared_files import mapped
 from twin.scans.chunk import Chunk
 
 PER_METRE = 100_000  # steps; scans on a lattice of 1, 0.25 or 0.1 mm lose nothing
@@ -77,12 +78,8 @@ class Store:
 
     def records(self, tile: Tile) -> Iterator[Records]:
         """Each run in a mapping of its own, which leaves memory with it."""
-        if tile not in self.runs:
-            return
-        with self._path.open("rb") as file:
-            for start, count in self.runs[tile].tolist():
-                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-                yield np.frombuffer(data, np.int32, 4 * count, RECORD * start).reshape(-1, 4)
+        for start, count in self.runs[tile].tolist() if tile in self.runs else ():
+            yield np.frombuffer(mapped(self._path), np.int32, 4 * count, RECORD * start).reshape(-1, 4)
 
 
 def grouped(chunk: Chunk, unwanted: NDArray[np.bool_], number: int, place: int) -> tuple[Records, NDArray[np.int64]]:
@@ -90,22 +87,19 @@ def grouped(chunk: Chunk, unwanted: NDArray[np.bool_], number: int, place: int) 
 
     Also each tile's column, row, first record and count, if the records go to `place` in the store's file.
     """
-    xyz, scale, offset = chunk
-    loose, keys = np.empty((len(xyz), 4), np.int32), np.empty((len(xyz), 2), np.int64)
-    keys = keys[: _quantise(xyz, scale, offset, unwanted, number, loose, keys)]
-    tiles, groups = np.unique(keys[:, 0], return_inverse=True)
-    counts = np.bincount(groups, np.diff(keys[:, 1], prepend=0)).astype(np.int64)
-    starts, records = np.cumsum(counts) - counts, np.empty((counts.sum(), 4), np.int32)
-    runs = np.column_stack([*(each - KEY_HALF for each in divmod(tiles, 2 * KEY_HALF)), place + starts, counts])
-    _gather(loose, keys, groups, starts, records)
-    return records, runs
+    loose, keys = _quantised(*chunk, unwanted, number)
+    records, tiles, counts = by_tile(loose.view(np.complex128)[:, 0], keys)  # a record moves as one value
+    column, row = (each - KEY_HALF for each in divmod(tiles, 2 * KEY_HALF))
+    return records.view(np.int32).reshape(-1, 4), np.column_stack(
+        [column, row, place + counts.cumsum() - counts, counts]
+    )
 
 
 def store_of(path: Path, runs: NDArray[np.int64], total: int, pool: Pool) -> Store:
     """Of the runs that `grouped` gave, in the files' order."""
     runs = runs[np.lexsort((runs[:, 1], runs[:, 0]))]
-    by_tile = np.split(runs, np.flatnonzero(np.diff(runs[:, :2], axis=0).any(axis=1)) + 1) if len(runs) else []
-    store = Store(path, {(int(each[0, 0]), int(each[0, 1])): each[:, 2:].copy() for each in by_tile}, total)
+    tiles = np.split(runs, np.flatnonzero(np.diff(runs[:, :2], axis=0).any(axis=1)) + 1) if len(runs) else []
+    store = Store(path, {(int(each[0, 0]), int(each[0, 1])): each[:, 2:].copy() for each in tiles}, total)
     store.heights = dict(zip(store.runs, pool.map(partial(_height, store), store.runs), strict=True))
     return store
 
@@ -140,36 +134,20 @@ def _quartered(block: Block, samples: list[NDArray[np.float64]]) -> list[Block]:
 
 
 @kernel
-def _quantise(
-    xyz: NDArray, scale: NDArray, offset: NDArray, unwanted: NDArray, first: int, out: Records, keys: NDArray
-) -> int:
-    """Fill `out`. Each stretch of it that lies in one tile gets a row of `keys`: the tile, and where it ends."""
-    kept, stretches, last = 0, 0, -1
+def _quantised(xyz: NDArray, scale: NDArray, offset: NDArray, unwanted: NDArray, first: int) -> tuple[Records, NDArray]:
+    """The records of the points that are wanted and not astray, and the key of each one's tile."""
+    out, keys, kept = np.empty((len(xyz), 4), np.int32), np.empty(len(xyz), np.int64), 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
         if unwanted[i] or not (abs(x) < FARTHEST and abs(y) < FARTHEST and abs(z) < HIGHEST):
             continue
         east = np.uint64(math.floor(x * PER_METRE + 0.5) + KEY_HALF * TILE_STEPS)
         north = np.uint64(math.floor(y * PER_METRE + 0.5) + KEY_HALF * TILE_STEPS)
-        key = np.int64(east // np.uint64(TILE_STEPS)) * 2 * KEY_HALF + np.int64(north // np.uint64(TILE_STEPS))
+        keys[kept] = np.int64(east // np.uint64(TILE_STEPS)) * 2 * KEY_HALF + np.int64(north // np.uint64(TILE_STEPS))
         out[kept, 0], out[kept, 1] = east % np.uint64(TILE_STEPS), north % np.uint64(TILE_STEPS)
         out[kept, 2], out[kept, 3] = math.floor(z * PER_METRE + 0.5), first + i
         kept += 1
-        stretches += int(key != last)
-        keys[stretches - 1, 0], keys[stretches - 1, 1], last = key, kept, int(key)
-    return stretches
-
-
-@kernel
-def _gather(loose: Records, keys: NDArray, groups: NDArray, places: NDArray, out: Records) -> None:
-    start = 0
-    for stretch in range(len(keys)):
-        place = places[groups[stretch]]
-        for i in range(start, keys[stretch, 1]):
-            for field in range(4):
-                out[place, field] = loose[i, field]
-            place += 1
-        places[groups[stretch]], start = place, keys[stretch, 1]
+    return out[:kept], keys[:kept]
 
 
 @kernel

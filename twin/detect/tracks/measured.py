@@ -46,7 +46,7 @@ class MeasuredTrack:
 
     @cached_property
     def frame(self) -> TrackFrame:
-        return TrackFrame(self.centreline, roll=roll_of(self.cant, self.gauge + self.head_width))
+        return TrackFrame(self.centreline, roll=roll_of(self.cant, self.nominal_gauge + self.head_width))
 
     @property
     def confidence(self) -> float:

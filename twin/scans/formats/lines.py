@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from ontology.errors import RailtwinError
-from twin.inputs.tables import GROUPED, PLAIN
+from twin.inputs.delimited import parse_number, rows
 from twin.scans.formats.fields import AXES, Columns
 from twin.scans.reader import SAMPLES, Block, DamageError, batches, opened, read_at
 
@@ -21,7 +21,6 @@ LONGEST_LINE = 1 << 14  # bytes; 256 columns of 17 digits take a third of this
 SAMPLE_BYTES = 4096  # at each place
 RUN_VALUES = 8_000_000  # numbers that are handed on at a time, in 64 MB
 ALIKE_LINES = 20  # whose last numbers have as many decimals each, before one with fewer counts as cut
-SEPARATORS = (";", "|", "\t", None, ",")  # the comma is last, as it may be a decimal mark beside any other
 LINE_END = re.compile(rb"\r\n?|\n")
 GAP = rb'[ \t,;|"\x1a]*+'  # what an empty row may hold; DOS programs end a file with the last of these
 MISSING = re.compile(r"(?i)|[-+]?(nan(\(ind\))?|inf(inity)?|1\.#\w+)|#?n/?a|null|none|-")
@@ -29,14 +28,14 @@ MISSING = re.compile(r"(?i)|[-+]?(nan(\(ind\))?|inf(inity)?|1\.#\w+)|#?n/?a|null
 
 class Dialect(NamedTuple):
     names: Sequence[str | None]  # of each cell in a line; None for one that holds no number
-    separator: str | None  # None for any run of blanks
+    separator: str
     decimal_comma: bool
     header: bytes = b""  # which comes again where files have been joined
     counted: bool = False  # a line with one whole number counts the points after it, as in PTS
 
     @classmethod
     def plain(cls, names: Sequence[str | None]) -> "Dialect":
-        return cls(names, None, False)
+        return cls(names, " ", False)
 
 
 class Lines:
@@ -110,9 +109,10 @@ class Lines:
                 text.replace(b",", b".") if dialect.decimal_comma and dialect.separator != "," else text
             )
             try:
-                rows = np.loadtxt(stream, row, None, dialect.separator, ndmin=1, encoding="latin-1", quotechar='"')
-                if len(rows) == text.count(b"\n"):
-                    return {name: rows[f"f{index}"] for name, index in wanted.items()}
+                separator = None if dialect.separator == " " else dialect.separator
+                table = np.loadtxt(stream, row, None, separator, ndmin=1, encoding="latin-1", quotechar='"')
+                if len(table) == text.count(b"\n"):
+                    return {name: table[f"f{index}"] for name, index in wanted.items()}
             except ValueError:
                 pass  # what NumPy will not take is either refused below, with its line, or is a spelling that we know
         values = [self._row(at, index, line, wanted) for index, line in self._numbered(data)]
@@ -125,7 +125,7 @@ class Lines:
         names, comma = self.dialect.names, self.dialect.decimal_comma
         row = cells(line.decode(errors="replace"), self.dialect.separator)
         needed = max(place for place, name in enumerate(names) if name) + 1
-        words_follow = self.dialect.separator is None and needed < len(names)
+        words_follow = self.dialect.separator == " " and needed < len(names)
         if len(row) < needed or (any(row[len(names) :]) and not words_follow):
             mend = "mend or remove the line, or if the file is cut off, copy it again"
             raise self._fault(at, index, f"has {len(row)} cells where others have {len(names)}; {mend}")
@@ -146,22 +146,17 @@ class Lines:
         return RailtwinError(f"{self.path}: line {index + 1} {message}")
 
 
-def cells(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line)]
+def cells(line: str, separator: str) -> list[str]:
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+        return [cell.strip() for cell in next(rows([line], separator))]
     except csv.Error:
         return [line]
 
 
 def number(cell: str, decimal_comma: bool) -> float | None:
     """NaN for a cell that marks a missing value, and None for one that is no number. 1,234 is never a thousand."""
-    text, mark = cell.replace("−", "-"), "," if decimal_comma else "."
-    if plain := PLAIN.fullmatch(text):
-        return float(text.replace(",", ".")) if plain[1] in (None, mark) else None
-    if (grouped := GROUPED.fullmatch(text)) and grouped[1] != mark and grouped[2] in (None, mark):
-        return float(text.replace(grouped[1], "").replace(",", "."))
+    if found := parse_number(cell):
+        return found.value if found.mark in ("", "," if decimal_comma else ".") else None
     return math.nan if MISSING.fullmatch(cell) else None
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ontology.errors import RailtwinError
+from twin.inputs.delimited import SEPARATORS
 from twin.scans.declared import Statement
 from twin.scans.formats import FORMATS
 from twin.scans.formats.columns import HeadedFile
 from twin.scans.formats.fields import AXES, MOST_COLUMNS, named
-from twin.scans.formats.lines import SEPARATORS, Dialect, Lines, cells, has_decimal_comma, is_number
+from twin.scans.formats.lines import Dialect, Lines, cells, has_decimal_comma, is_number
 from twin.scans.formats.titles import Table, axes, check_letters, customary_titles, find_header, lettered, stated_units
 from twin.scans.reader import check_count, opened
 
@@ -68,7 +69,7 @@ def layout(path: Path) -> Layout:
     return Layout(start, dialect, stated_units(path, titles, below), header >= 0 and lettered(titles))
 
 
-def _first_points(path: Path, lines: list[str]) -> tuple[str | None, int, Table]:
+def _first_points(path: Path, lines: list[str]) -> tuple[str, int, Table]:
     """The separator that makes most lines points, the first line of the usual width, and the cells of all such."""
     ways = ({at: row for at, line in enumerate(lines) if _is_point(row := cells(line, each))} for each in SEPARATORS)
     separator, rows = max(zip(SEPARATORS, ways, strict=True), key=lambda pair: len(pair[1]))

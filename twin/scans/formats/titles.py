@@ -5,29 +5,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ontology.errors import RailtwinError
-from twin.inputs import tables
+from twin.inputs import delimited
+from twin.inputs.delimited import SEPARATORS, bare_title, column_titled, unit_of
 from twin.scans.declared import Statement
 from twin.scans.formats.fields import AXES, COLOURS
-from twin.scans.formats.lines import SEPARATORS, cells, has_decimal_comma, is_number, number
+from twin.scans.formats.lines import cells, has_decimal_comma, is_number, number
 
 Table = list[tuple[str, ...]]  # the cells of the first points, column by column
 
 TITLES = (  # in the order of preference
-    (*tables.AXES["x"], "longitude", "lon", "long"),
-    (*tables.AXES["y"], "latitude", "lat"),
-    tables.AXES["z"],
+    (*delimited.AXES["x"], "longitude", "lon", "long"),
+    (*delimited.AXES["y"], "latitude", "lat"),
+    delimited.AXES["z"],
 )
-FOOT, US_FOOT = 0.3048, 1200 / 3937
-UNITS = dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0) | {"cm": 0.01, "mm": 0.001, "km": 1000.0}
-UNITS |= dict.fromkeys(("ft", "feet", "foot", "ift"), FOOT) | dict.fromkeys(("usft", "ftus", "sft"), US_FOOT)
-ANGLES = ("deg", "degrees")
 HIGHEST = 30_000  # m or ft; a greater number in the third column is a northing
 NORTHINGS = (3e6, 1e7)  # m from the equator, from the subtropics on; few grids have eastings like these
 EASTINGS = (1e5, 9e5)  # m, within a UTM zone
 ADD_HEADER = "add a first line that names the columns, with x, y and z among them"
 
 
-def find_header(path: Path, lines: list[str], separator: str | None, table: Table) -> tuple[int, list[str]]:
+def find_header(path: Path, lines: list[str], separator: str, table: Table) -> tuple[int, list[str]]:
     """The last of the `lines` that names the coordinates, with a title for each column; or -1 and none."""
     width, used = len(table), max(at for at, column in enumerate(table) if any(column)) + 1
     for at, line in reversed(list(enumerate(lines))):
@@ -36,7 +33,7 @@ def find_header(path: Path, lines: list[str], separator: str | None, table: Tabl
         if titles is None:
             continue
         places, known = axes(titles), [_bare(title) for title in titles]
-        unmatched = any(titles[width:]) and separator in (None, ",")  # one title may then have been cut in two
+        unmatched = any(titles[width:]) and separator in " ,"  # one title may then have been cut in two
         if used <= len(titles) and max(places) < width and not unmatched:
             if twice := [titles[place] for place in places if known.count(known[place]) > 1]:
                 raise RailtwinError(f"{path}: has two columns called {twice[0]!r}; remove or rename one")
@@ -49,7 +46,7 @@ def find_header(path: Path, lines: list[str], separator: str | None, table: Tabl
             )
     if last := next((line for line in reversed(lines) if re.search(r"[^\W\d]", line)), None):
         titles = cells(last.lstrip(" #/"), separator)
-        if len(titles) >= used and (axes(titles) or (separator and all(titles[:used]) and len(titles) <= width)):
+        if len(titles) >= used and (axes(titles) or (separator != " " and all(titles[:used]) and len(titles) <= width)):
             if "\N{REPLACEMENT CHARACTER}" in last:
                 raise RailtwinError(f"{path}: its header is not UTF-8 text; save it as UTF-8, or title it x, y and z")
             raise RailtwinError(f"{path}: its header {last[:60]!r} lacks x, y or z; give the coordinates those titles")
@@ -59,7 +56,7 @@ def find_header(path: Path, lines: list[str], separator: str | None, table: Tabl
 def axes(titles: list[str]) -> list[int]:
     """The columns of those of x, y and z that are named."""
     bare = [_bare(title) for title in titles]
-    found = (next((bare.index(name) for name in names if name in bare), None) for names in TITLES)
+    found = (column_titled(bare, names) for names in TITLES)
     return [place for place in found if place is not None]
 
 
@@ -81,27 +78,20 @@ def check_letters(path: Path, names: Sequence[str | None], x: float, y: float) -
 
 
 def _bare(title: str) -> str:
-    words = re.findall(r"[^\W_]+", re.sub(r"[(\[].*", "", title).lower())
-    if len(words) > 1 and words[-1] in (*UNITS, *ANGLES):
-        words.pop()
-    return " ".join(word for word in words if word not in ("point", "pos", "position", "coord", "coordinate"))
+    return " ".join(
+        w for w in bare_title(title).split() if w not in ("point", "pos", "position", "coord", "coordinate")
+    )
 
 
 def stated_units(path: Path, titles: list[str], below: list[str]) -> Statement:
     """From titles such as `X (ft)` and `z_mm`, or from a row of units `below` them."""
-    east, north, up = (_unit(titles[at]) or _unit("".join(below[at : at + 1])) for at in axes(titles))
+    east, north, up = (unit_of(titles[at]) or unit_of("".join(below[at : at + 1])) for at in axes(titles))
     if east and north and east != north:
         raise RailtwinError(f"{path}: its x and y are in different units; give both in one")
     return Statement(unit=east or north, height_unit=up)
 
 
-def _unit(title: str) -> float | None:
-    words = re.findall(r"[^\W_]+", title.lower())
-    unit = next((UNITS[word] for word in words if word in UNITS), None)
-    return US_FOOT if unit == FOOT and ("us" in words or "survey" in words) else unit
-
-
-def customary_titles(path: Path, table: Table, separator: str | None, counted: bool) -> list[str]:
+def customary_titles(path: Path, table: Table, separator: str, counted: bool) -> list[str]:
     """The first three columns are x, y and z, unless they look like something else."""
     used = [at for at, column in enumerate(table) if any(column)]
     comma = has_decimal_comma([cell for at in used[:3] for cell in table[at]])
