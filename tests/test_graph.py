@@ -1,5 +1,6 @@
 """graph.ttl, read back by rdflib, which had no part in writing it."""
 
+import errno
 import re
 
 import numpy as np
@@ -12,12 +13,12 @@ from ifcopenshell import guid
 from numpy.testing import assert_allclose
 from pyproj import Transformer
 from rdflib import RDF, RDFS, Graph, Literal, Namespace, URIRef
-from twins import TWIN_ID, make_alignment, make_assets, make_manifest, make_track
+from twins import TWIN_ID, make_alignment, make_assets, make_manifest, make_railway, make_track
 
 from exporters.graph import resolve_base_iri, write_graph
 from ontology.alignment import Residual, Residuals
 from ontology.errors import RailtwinError
-from ontology.model import Assets
+from ontology.model import Assets, Property
 from ontology.vocabulary import PREFIXES, VOCABULARY
 
 RT, GEO, FOG, XSD = (Namespace(PREFIXES[name]) for name in ("rt", "geo", "fog", "xsd"))
@@ -123,6 +124,35 @@ def test_an_empty_twin_still_tells_of_its_survey(tmp_path):
     graph = Graph().parse(tmp_path / "graph.ttl")
     assert (None, RDF.type, RT.Track) not in graph
     assert [str(day) for day in graph.objects(None, RT.date)] == ["2024-05-14"]
+
+
+def test_same_twin_gives_the_same_bytes(tmp_path):
+    for name in "ab":
+        write_graph(make_manifest(), make_railway(), tmp_path / name)
+    assert b"rdf:first" in (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_a_file_that_cannot_grow_is_an_os_error(tmp_path, track, share):
+    resource, path = pytest.importorskip("resource"), tmp_path / "graph.ttl"
+    write_graph(make_manifest(), Assets(tracks=[track]), path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * path.stat().st_size) - 1, limits[1]))
+    try:
+        with pytest.raises(OSError) as failure:
+            write_graph(make_manifest(), Assets(tracks=[track]), path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert failure.value.errno == errno.EFBIG
+
+
+def test_text_stays_text_in_a_property_that_also_holds_iris(tmp_path):
+    owner, assets = "https://example.org/owner", make_railway()
+    assets.properties[owner] = Property(holds_iris=True)
+    assets.masts[0].facts[owner], assets.masts[1].facts[owner] = "https://example.org/Rail", "not known> ."
+    write_graph(make_manifest(), assets, tmp_path / "graph.ttl")
+    owners = set(Graph().parse(tmp_path / "graph.ttl").objects(None, URIRef(owner)))
+    assert owners == {URIRef("https://example.org/Rail"), Literal("not known> .")}
 
 
 def test_a_base_iri_ends_in_a_separator():

@@ -17,7 +17,7 @@ from exporters.graph import era, write_graph
 from exporters.ids import global_id
 from ontology.naming import name_assets
 from ontology.rules import load_ontology
-from ontology.vocabulary import PREFIXES, SHAPES, full_name, vocabulary_files
+from ontology.vocabulary import PREFIXES, SHAPES, full_name, short_name, vocabulary_files
 from twin.queries import shipped_queries
 from twin.store import write_twin
 
@@ -150,7 +150,7 @@ def test_every_outside_term_is_published_and_current(graph, shared):
     }
     used |= {full_name(name) for text in texts for name in re.findall(r"\b(?:era|prov|geo|fog):[\w-]+", text)}
     used |= {
-        *map(full_name, era.CLASSES.values()),
+        *(node.value for node in era.CLASSES.values()),
         *(f"{era.CONCEPTS}nominal-track-gauges/rinf/{n}" for n in era.GAUGES.values()),
     }
     spaces = tuple(PREFIXES[name] for name in ("era", "fog", "geo", "prov", "qudt", "sf", "sosa", "unit"))
@@ -162,7 +162,8 @@ def test_every_outside_term_is_published_and_current(graph, shared):
 
 def test_the_queries_shapes_and_mapping_use_only_terms_that_are_defined():
     terms = load_ontology().terms
-    text = " ".join([*(path.read_text() for path in [*shipped_queries().values(), SHAPES]), *era.CLASSES])
+    mapped = [short_name(node.value) for node in era.CLASSES]
+    text = " ".join([*(path.read_text() for path in [*shipped_queries().values(), SHAPES]), *mapped])
     assert {name for name in re.findall(r"\brt:\w+", text) if not terms.value(full_name(name), "rdfs:comment")} == set()
 
 

@@ -1,33 +1,34 @@
 """The twin as an RDF graph, in the terms of ontology/railtwin.ttl."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path, PurePath
 
-import pyoxigraph
+from pyoxigraph import NamedNode, RdfFormat, Triple, serialize
 
 from exporters.graph import era
-from exporters.graph.assets import Describer, topology_resources
+from exporters.graph.assets import AssetResources, topology_resources
 from exporters.graph.findings import finding_resources
 from exporters.graph.geometry import EPSG, Geometries
 from exporters.graph.history import history_resources
+from exporters.graph.terms import PROV, RDF, RDFS, RT, Namespace, Properties, Resource, property_triples
 from exporters.graph.tracks import track_resources
-from exporters.graph.turtle import Resource, Term, TurtleWriter, Value, own, term
 from ontology.errors import RailtwinError
 from ontology.history import Record
 from ontology.inspection import Inspection
 from ontology.manifest import Epoch, Manifest
 from ontology.model import Assets
 from ontology.rules.definitions import Definitions, Source
-from ontology.vocabulary import VOCABULARY
+from ontology.vocabulary import PREFIXES, VOCABULARY
 
 
 def resolve_base_iri(base_iri: str | None, twin_id: str) -> str:
-    """What each asset's id is appended to. A slash is added to an IRI that does not end in a separator."""
+    """The IRI that each asset's id is appended to. A slash is added if it does not end in a separator."""
     if base_iri is None:
         return f"https://w3id.org/railtwin/twins/{twin_id}/"
     resolved = base_iri if base_iri.endswith(("/", "#", ":", "=")) else f"{base_iri}/"
     try:
-        pyoxigraph.NamedNode(resolved + twin_id)
+        NamedNode(resolved + twin_id)
     except ValueError as error:
         raise RailtwinError(
             f"--base-iri {base_iri!r}: not a valid absolute IRI; give one such as https://example.org/assets/"
@@ -42,67 +43,73 @@ def write_graph(
     history: Sequence[Record] = (),
     inspection: Inspection | None = None,
 ) -> None:
-    """Write Turtle. `history` has a record per epoch. The same twin gives the same bytes."""
+    """Write the twin as Turtle. `history` has a record per epoch. The same twin gives the same bytes."""
+    triples = _triples(_resources(manifest, assets, history, inspection), assets)
+    with Path(path).open("wb") as stream:
+        serialize(triples, stream, RdfFormat.TURTLE, prefixes={"": manifest.base_iri, **PREFIXES})
+
+
+def _triples(resources: Iterable[Resource], assets: Assets) -> Iterator[Triple]:
+    """The resources' triples. Superclasses and ERA classes are stated, so that a store needs no reasoner."""
     core = Definitions([Source(VOCABULARY.name, VOCABULARY.read_text("utf-8"))])
-    by_iri = {iri: core.lineage(iri) for iri in core.classes} | {iri: c.lineage for iri, c in assets.classes.items()}
-    lineages: dict[str, list[str]] = {term(iri): [*map(term, lineage)] for iri, lineage in by_iri.items()}
+    lineages = {iri: core.lineage(iri) for iri in core.classes} | {iri: c.lineage for iri, c in assets.classes.items()}
 
-    def implied(classes: tuple[str, ...]) -> list[str]:
-        ours = list(dict.fromkeys(each for name in classes for each in lineages.get(name, [name])))
-        return ours + [era.CLASSES[name] for name in ours if name in era.CLASSES]
+    @cache
+    def with_superclasses(classes: tuple[NamedNode, ...]) -> list[NamedNode]:
+        nodes = dict.fromkeys(NamedNode(iri) for node in classes for iri in lineages.get(node.value, [node.value]))
+        return [*nodes, *(era.CLASSES[node] for node in nodes if node in era.CLASSES)]
 
-    with Path(path).open("w", encoding="utf-8", newline="\n") as stream:
-        turtle = TurtleWriter(stream, manifest.base_iri, implied)
-        for resource in _resources(manifest, assets, history, inspection):
-            turtle.write(resource)
+    for resource in resources:
+        for node in with_superclasses(resource.classes):
+            yield Triple(resource.subject, RDF.type, node)
+        yield from property_triples(resource)
 
 
 def _resources(
     manifest: Manifest, assets: Assets, history: Sequence[Record], inspection: Inspection | None
 ) -> Iterator[Resource]:
-    software = own(manifest.id, "software")
-    latest = own(manifest.id, "reconstruction", manifest.epochs[-1].number)
-    facts: dict[str, Value] = {"rt:id": manifest.id, "rt:eraVersion": era.VERSION, "prov:wasGeneratedBy": latest}
+    base, geometries = Namespace(manifest.base_iri), Geometries(manifest)
+    reconstruction = base(manifest.id, "reconstruction", manifest.epochs[-1].number)
+    properties: Properties = {RT.id: manifest.id, RT.eraVersion: era.VERSION, PROV.wasGeneratedBy: reconstruction}
     if crs := manifest.crs:
-        facts["rt:crsName"] = crs.name
-        for predicate, code in ("rt:horizontalCrs", crs.epsg), ("rt:verticalCrs", crs.vertical_epsg):
-            facts[predicate] = Term(f"<{EPSG}{code}>") if code else None
-    facts["rt:hasAsset"] = [own(each.id) for each in assets.tracks] + [own(each.id) for each in assets.named()]
-    yield Resource(own(manifest.id), ("rt:Twin",), facts)
-    yield Resource(software, ("prov:SoftwareAgent",), {"rdfs:label": "railtwin"})
+        properties[RT.crsName] = crs.name
+        for predicate, code in (RT.horizontalCrs, crs.epsg), (RT.verticalCrs, crs.vertical_epsg):
+            properties[predicate] = EPSG(code) if code else None
+    properties[RT.hasAsset] = [base(each.id) for each in assets.tracks] + [base(each.id) for each in assets.named()]
+    yield Resource(base(manifest.id), (RT.Twin,), properties)
+    yield Resource(base(manifest.id, "software"), (PROV.SoftwareAgent,), {RDFS.label: "railtwin"})
     for epoch in manifest.epochs:
-        yield from _provenance(manifest.id, epoch, software)
-    describer = Describer(assets, Geometries(manifest), latest)
-    yield from describer.classes()
+        yield from _provenance(base, manifest.id, epoch)
+    of_assets = AssetResources(base, assets, geometries, reconstruction)
+    yield from of_assets.classes()
     for track in assets.tracks:
-        yield from track_resources(track, describer)
+        yield from track_resources(base, track, of_assets)
     for asset in [*assets.named(), *assets.transients]:
-        yield from describer.asset(asset)
-    yield from topology_resources(assets.topology, describer.geometries)
-    yield from era.net_references(assets)
-    yield from history_resources(manifest.id, history, describer.geometries)
+        yield from of_assets.asset(asset)
+    yield from topology_resources(base, assets.topology, geometries)
+    yield from era.net_references(base, assets)
+    yield from history_resources(base, manifest.id, history, geometries)
     if inspection:
-        yield from finding_resources(manifest.id, inspection, latest, describer.geometries)
-    yield from describer.observer.properties()
-    yield from describer.geometries.resources()
+        yield from finding_resources(base, manifest.id, inspection, reconstruction, geometries)
+    yield from of_assets.observations.observed_properties()
+    yield from geometries.resources()
 
 
-def _provenance(twin_id: str, epoch: Epoch, software: Term) -> Iterator[Resource]:
-    """The survey made the scans, and the reconstruction used them."""
-    survey = own(twin_id, "survey", epoch.number)
-    yield Resource(
-        survey, ("rt:Survey",), {"rt:epoch": epoch.number, "rt:date": epoch.date, "rt:dateFrom": epoch.date_from}
-    )
-    scans = [own(twin_id, "scan", epoch.number, number + 1) for number in range(len(epoch.sources))]
+def _provenance(base: Namespace, twin_id: str, epoch: Epoch) -> Iterator[Resource]:
+    """An epoch in PROV-O: the survey, the scans that it made, and the reconstruction that used them."""
+    survey = base(twin_id, "survey", epoch.number)
+    yield Resource(survey, (RT.Survey,), {RT.epoch: epoch.number, RT.date: epoch.date, RT.dateFrom: epoch.date_from})
+    scans = [base(twin_id, "scan", epoch.number, number + 1) for number in range(len(epoch.sources))]
     for scan, source in zip(scans, epoch.sources, strict=True):
-        facts: dict[str, Value] = {
-            "rdfs:label": PurePath(source.path).name,  # the folder is the owner's business, and a graph is passed on
-            "rt:sha256": source.sha256,
-            "rt:byteSize": source.size,
-            "rt:pointCount": source.points,
-            "prov:wasGeneratedBy": survey,
+        properties: Properties = {
+            RDFS.label: PurePath(source.path).name,  # no folder, since the graph is shared with others
+            RT.sha256: source.sha256,
+            RT.byteSize: source.size,
+            RT.pointCount: source.points,
+            PROV.wasGeneratedBy: survey,
         }
-        yield Resource(scan, ("rt:Scan",), facts)
-    earlier = [own(twin_id, "reconstruction", epoch.number - 1)] * (epoch.number > 1)
-    facts = {"prov:used": scans, "prov:wasInformedBy": [survey, *earlier], "prov:wasAssociatedWith": software}
-    yield Resource(own(twin_id, "reconstruction", epoch.number), ("rt:Reconstruction",), facts)
+        yield Resource(scan, (RT.Scan,), properties)
+    earlier = [base(twin_id, "reconstruction", epoch.number - 1)] if epoch.number > 1 else []
+    software = base(twin_id, "software")
+    properties = {PROV.used: scans, PROV.wasInformedBy: [survey, *earlier], PROV.wasAssociatedWith: software}
+    yield Resource(base(twin_id, "reconstruction", epoch.number), (RT.Reconstruction,), properties)

@@ -1,89 +1,93 @@
-"""The named assets and the topology as resources."""
+"""Assets, their classes and the track topology as resources."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+
+from pyoxigraph import Literal, NamedNode
 
 from exporters.graph import era
 from exporters.graph.geometry import Geometries
-from exporters.graph.observations import Observer
-from exporters.graph.turtle import Resource, Term, Value, own, term
+from exporters.graph.observations import Observations
+from exporters.graph.terms import FOG, OWL, PROV, RDFS, RT, Namespace, Properties, Resource, coordinates
 from exporters.ids import global_id
-from ontology.findings import Point
+from ontology.findings import Fact, Point
 from ontology.model import Asset, Assets, Topology, Track
-from ontology.vocabulary import literal, property_iri
+from ontology.vocabulary import property_iri
 
 
-class Describer:
-    """`origin` is the activity that found the assets."""
+class AssetResources:
+    """Makes the resources of a twin's assets. `activity` is the reconstruction that found them."""
 
-    def __init__(self, assets: Assets, geometries: Geometries, origin: Term) -> None:
-        self._assets, self._origin = assets, origin
-        self.geometries, self.observer = geometries, Observer(origin)
-        things: list[Track | Asset] = [*assets.tracks, *assets.named(), *assets.transients]
-        names = {name for thing in things for name in (*thing.facts, *thing.relations)}
-        self._predicates = {name: term(property_iri(name)) for name in names}
-        self._iris = {name for name, described in assets.properties.items() if described.holds_iris}
-        self._classes = {iri: term(iri) for iri in assets.classes}
-        self._causes: dict[str | None, list[Term]] = {}
+    def __init__(self, base: Namespace, assets: Assets, geometries: Geometries, activity: NamedNode) -> None:
+        self._base, self._assets, self._geometries, self._activity = base, assets, geometries, activity
+        self.observations = Observations(activity)
+        self._iri_valued = {name for name, definition in assets.properties.items() if definition.holds_iris}
+        self._contradictions = defaultdict[str | None, list[Literal]](list)
         for each in assets.contradictions:
-            self._causes.setdefault(each.asset, []).append(Term(literal(each.cause)))
+            self._contradictions[each.asset].append(Literal(each.cause))
 
-    def common(self, thing: Track | Asset, main: str, points: list[Point]) -> Resource:
-        """What tracks and other assets have alike. `main` is the IRI of its class."""
-        name = self._classes.get(main) or term(main)
-        facts: dict[str, Value] = {"rdfs:label": thing.name, "rt:id": thing.id, "rt:mainClass": name}
-        if main not in self._assets.classes or self._assets.classes[main].ifc_entity:
-            facts["fog:hasIfcId-guid"] = global_id(thing.id)
-        facts |= {"rt:confidence": thing.confidence, "prov:wasGeneratedBy": self._origin}
-        facts |= self.geometries.add(thing.id, points)
-        for key, value in thing.facts.items():
-            facts[self._predicates[key]] = term(str(value)) if key in self._iris else value
-        for key, ids in thing.relations.items():
-            facts[self._predicates[key]] = [Term(f":{other}") for other in ids]
-        facts["rt:concludedBy"] = [Term(literal(rule)) for rule in sorted({reason.rule for reason in thing.reasons})]
-        facts["rt:contradiction"] = self._causes.get(thing.id)
-        return Resource(Term(f":{thing.id}"), (name, *(self._classes[iri] for iri in thing.also)), facts)
+    def feature(self, asset: Track | Asset, class_iri: str, points: list[Point]) -> Resource:
+        """The resource of a track or other asset, with its ids, geometry, facts and relations."""
+        main_class = NamedNode(class_iri)
+        properties: Properties = {RDFS.label: asset.name, RT.id: asset.id, RT.mainClass: main_class}
+        if class_iri not in self._assets.classes or self._assets.classes[class_iri].ifc_entity:
+            properties[FOG("hasIfcId-guid")] = global_id(asset.id)
+        properties |= {RT.confidence: asset.confidence, PROV.wasGeneratedBy: self._activity}
+        properties |= self._geometries.add(asset.id, points)
+        for name, value in asset.facts.items():
+            properties[NamedNode(property_iri(name))] = _iri_if_valid(value) if name in self._iri_valued else value
+        for name, ids in asset.relations.items():
+            properties[NamedNode(property_iri(name))] = [*map(self._base, ids)]
+        properties[RT.concludedBy] = [Literal(rule) for rule in sorted({reason.rule for reason in asset.reasons})]
+        properties[RT.contradiction] = self._contradictions.get(asset.id)
+        return Resource(self._base(asset.id), (main_class, *map(NamedNode, asset.also)), properties)
 
     def asset(self, asset: Asset) -> Iterator[Resource]:
-        resource = self.common(asset, asset.type, asset.path if len(asset.path) > 1 else [asset.position])
-        points = [
-            Resource(own(asset.id, "point", number), ("rt:NamedPoint",), {"rdfs:label": label, **_at(point)})
-            for number, (label, point) in enumerate(asset.points.items(), 1)
-        ]
-        resource.facts.update(_at(asset.position))
-        resource.facts.update({"rt:uncertainty": asset.uncertainty, "rt:hasPoint": [each.name for each in points]})
+        """An asset other than a track, its named points, and an observation of each fact that has an uncertainty."""
+        resource = self.feature(asset, asset.type, asset.path if len(asset.path) > 1 else [asset.position])
+        points = {self._base(asset.id, "point", n): named for n, named in enumerate(asset.points.items(), 1)}
+        resource.properties.update(coordinates(asset.position))
+        resource.properties.update({RT.uncertainty: asset.uncertainty, RT.hasPoint: list(points)})
         yield resource
-        yield from points
-        for key, sigma in asset.fact_uncertainty.items():
-            if isinstance(value := asset.facts.get(key), float):
-                described = self._assets.properties.get(key)
-                unit = term(described.unit) if described and described.unit else None
-                yield from self.observer.observe(resource.name, self._predicates[key], value, sigma, unit)
+        for node, (label, point) in points.items():
+            yield Resource(node, (RT.NamedPoint,), {RDFS.label: label, **coordinates(point)})
+        for name, sigma in asset.fact_uncertainty.items():
+            if isinstance(value := asset.facts.get(name), float):
+                definition = self._assets.properties.get(name)
+                unit = NamedNode(definition.unit) if definition and definition.unit else None
+                yield from self.observations.of(self._base(asset.id), NamedNode(property_iri(name)), value, sigma, unit)
 
     def classes(self) -> Iterator[Resource]:
         """The classes in use, so that a user's own need no second file."""
-        for iri, described in self._assets.classes.items():
-            above = [term(each) for each in described.lineage[1:]]
-            yield Resource(term(iri), ("owl:Class",), {"rdfs:label": described.label, "rdfs:subClassOf": above})
+        for iri, asset_class in self._assets.classes.items():
+            superclasses = [*map(NamedNode, asset_class.lineage[1:])]
+            yield Resource(NamedNode(iri), (OWL.Class,), {RDFS.label: asset_class.label, RDFS.subClassOf: superclasses})
 
 
-def topology_resources(topology: Topology, geometries: Geometries) -> Iterator[Resource]:
+def topology_resources(base: Namespace, topology: Topology, geometries: Geometries) -> Iterator[Resource]:
     for node in topology.nodes:
-        facts = _at(node.position) | geometries.add(node.id, [node.position])
-        yield Resource(own(node.id), ("rt:Node",), facts | {"rt:atAsset": own(node.asset) if node.asset else None})
+        properties = coordinates(node.position) | geometries.add(node.id, [node.position])
+        yield Resource(base(node.id), (RT.Node,), properties | {RT.atAsset: base(node.asset) if node.asset else None})
     for edge in topology.edges:
-        facts = {
-            "rt:onTrack": own(edge.track),
-            "rt:startNode": own(edge.start),
-            "rt:endNode": own(edge.end),
-            "rt:startStation": edge.start_station,
-            "rt:endStation": edge.end_station,
-            "rt:length": round(float(edge.end_station - edge.start_station), 3),
+        length = round(float(edge.end_station - edge.start_station), 3)
+        properties = {
+            RT.onTrack: base(edge.track),
+            RT.startNode: base(edge.start),
+            RT.endNode: base(edge.end),
+            RT.startStation: edge.start_station,
+            RT.endStation: edge.end_station,
+            RT.length: length,
+            era.EDGE_LENGTH: length,
         }
-        yield Resource(own(edge.id), ("rt:Edge",), facts | era.edge_facts(edge))
+        yield Resource(base(edge.id), (RT.Edge,), properties)
     for number, link in enumerate(topology.links, 1):
-        facts = {"rt:atNode": own(link.node), "rt:linksEdge": [*map(own, link.edges)], "rt:navigable": link.navigable}
-        yield Resource(own(link.node, "link", number), ("rt:Link",), facts | era.link_facts(link))
+        properties = {RT.atNode: base(link.node), RT.linksEdge: [*map(base, link.edges)], RT.navigable: link.navigable}
+        yield Resource(base(link.node, "link", number), (RT.Link,), properties | era.link_properties(base, link))
 
 
-def _at(point: Point) -> dict[str, Value]:
-    return {"rt:x": point[0], "rt:y": point[1], "rt:z": point[2]}
+def _iri_if_valid(value: Fact) -> NamedNode | Fact:
+    """A user's property may hold an IRI on one asset and text or a number on another."""
+    try:
+        return NamedNode(str(value))
+    except ValueError:
+        return value

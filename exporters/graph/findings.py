@@ -1,43 +1,47 @@
-"""An inspection's findings, and what they were judged by."""
+"""An inspection's findings, and the criteria that they were judged by."""
 
 from collections.abc import Iterator
 
+from pyoxigraph import NamedNode
+
 from exporters.graph.geometry import Geometries
-from exporters.graph.turtle import Resource, Term, Value, own
+from exporters.graph.terms import PROV, RDFS, RT, UNIT, Namespace, Properties, Resource
 from ontology.inspection import QUANTITIES, Inspection
 
-UNITS = {"mm": Term("unit:M"), "m": Term("unit:M"), "m³": Term("unit:M3")}  # of the stored value; a slope has none
+UNITS = {"mm": UNIT.M, "m": UNIT.M, "m³": UNIT.M3}  # of the stored value; a slope has none
 
 
-def finding_resources(twin_id: str, inspection: Inspection, origin: Term, geometries: Geometries) -> Iterator[Resource]:
-    """`origin` is the activity that measured."""
-    name, criteria, control = own(twin_id, "inspection"), inspection.criteria, inspection.control
-    facts: dict[str, Value] = {
-        "rt:lineSpeed": criteria.speed,
-        "rt:speedAssumed": criteria.speed_assumed,
-        "rt:limitSet": criteria.limits,
-        "rt:outline": criteria.outline,
-        "rt:outlineAssumed": criteria.outline_assumed,
-        "rt:planAccuracy": control.plan if control else None,
-        "rt:heightAccuracy": control.height if control else None,
-        "prov:wasInformedBy": origin,
+def finding_resources(
+    base: Namespace, twin_id: str, inspection: Inspection, activity: NamedNode, geometries: Geometries
+) -> Iterator[Resource]:
+    """The inspection and each of its findings. `activity` is the reconstruction that measured them."""
+    subject, criteria, control = base(twin_id, "inspection"), inspection.criteria, inspection.control
+    properties: Properties = {
+        RT.lineSpeed: criteria.speed,
+        RT.speedAssumed: criteria.speed_assumed,
+        RT.limitSet: criteria.limits,
+        RT.outline: criteria.outline,
+        RT.outlineAssumed: criteria.outline_assumed,
+        RT.planAccuracy: control.plan if control else None,
+        RT.heightAccuracy: control.height if control else None,
+        PROV.wasInformedBy: activity,
     }
-    yield Resource(name, ("rt:Inspection",), facts)
-    for each in inspection.findings:
-        facts = {
-            "rdfs:label": each.text,
-            "rt:quantity": each.quantity,
-            "rt:verdict": each.verdict,
-            "rt:couldBe": each.could_be,
-            "rt:foundOn": own(each.track),
-            "rt:concerns": own(each.asset) if each.asset else None,
-            "rt:chainage": each.chainage,
-            "rt:startChainage": each.start,
-            "rt:endChainage": each.end,
-            "rt:measuredValue": each.value,
-            "rt:valueUncertainty": each.sigma,
-            "rt:limit": each.limit,
-            "rt:valueUnit": UNITS.get(QUANTITIES[each.quantity].unit),
-            "prov:wasGeneratedBy": name,
+    yield Resource(subject, (RT.Inspection,), properties)
+    for finding in inspection.findings:
+        properties = {
+            RDFS.label: finding.text,
+            RT.quantity: finding.quantity,
+            RT.verdict: finding.verdict,
+            RT.couldBe: finding.could_be,
+            RT.foundOn: base(finding.track),
+            RT.concerns: base(finding.asset) if finding.asset else None,
+            RT.chainage: finding.chainage,
+            RT.startChainage: finding.start,
+            RT.endChainage: finding.end,
+            RT.measuredValue: finding.value,
+            RT.valueUncertainty: finding.sigma,
+            RT.limit: finding.limit,
+            RT.valueUnit: UNITS.get(QUANTITIES[finding.quantity].unit),
+            PROV.wasGeneratedBy: subject,
         }
-        yield Resource(own(each.id), ("rt:Finding",), facts | geometries.add(each.id, [each.position]))
+        yield Resource(base(finding.id), (RT.Finding,), properties | geometries.add(finding.id, [finding.position]))

@@ -1,82 +1,83 @@
-"""What each epoch changed, and each asset as each epoch left it.
+"""Each epoch's changes, and each asset's state after each epoch.
 
 Past states have properties of their own, so that no query about the present finds them.
 """
 
 from collections.abc import Iterator, Sequence
 
+from pyoxigraph import NamedNode
+
 from exporters.graph.geometry import Geometries
-from exporters.graph.turtle import Resource, Term, Value, own, term
+from exporters.graph.terms import PROV, RDFS, RT, UNIT, Namespace, Properties, Resource, coordinates
 from ontology.changes import Change
 from ontology.history import Record, State
-from ontology.vocabulary import RT
 
-UNITS = {"m": Term("unit:M"), "rad": Term("unit:RAD"), "m3": Term("unit:M3")}
-UNFOLLOWED = RT + "Dropper"  # they are most of a line's assets, and their changes are told of their wire
+UNITS = {"m": UNIT.M, "rad": UNIT.RAD, "m3": UNIT.M3}
+WITHOUT_STATES = RT.Dropper  # droppers are most of a line's assets, and their changes are reported on their wire
 
 
-def history_resources(twin_id: str, history: Sequence[Record], geometries: Geometries) -> Iterator[Resource]:
-    """`history` has a record for each epoch."""
+def history_resources(
+    base: Namespace, twin_id: str, history: Sequence[Record], geometries: Geometries
+) -> Iterator[Resource]:
+    """Registrations, changes, asset states and removed assets. `history` has a record for each epoch."""
     last: dict[str, tuple[int, State]] = {}
-    classes: dict[str | None, Term] = {None: Term("rt:Track")}
     for number, record in enumerate(history, 1):
-        when: dict[str, Value] = {
-            "rt:inSurvey": own(twin_id, "survey", number),
-            "prov:wasGeneratedBy": own(twin_id, "reconstruction", number),
+        provenance: Properties = {
+            RT.inSurvey: base(twin_id, "survey", number),
+            PROV.wasGeneratedBy: base(twin_id, "reconstruction", number),
         }
         if fit := record.registration:
-            facts: dict[str, Value] = {"rt:registrationBasis": fit.basis, "rt:anchorCount": fit.anchors}
-            facts |= {
-                "rt:largestShift": fit.largest_shift,
-                "rt:registrationResidual": fit.residual if fit.anchors else None,
+            properties: Properties = {RT.registrationBasis: fit.basis, RT.anchorCount: fit.anchors}
+            properties |= {
+                RT.largestShift: fit.largest_shift,
+                RT.registrationResidual: fit.residual if fit.anchors else None,
             }
-            yield Resource(own(twin_id, "survey", number), (), facts)
+            yield Resource(base(twin_id, "survey", number), (), properties)
         for change in record.changes:
-            details = [
-                Resource(own(change.id, "detail", n), (), {"rt:detailName": name, "rt:detailValue": value})
-                for n, (name, value) in enumerate(change.facts.items(), 1)
-            ]
-            facts = when | _change(change, geometries) | {"rt:hasDetail": [detail.name for detail in details]}
-            yield from (Resource(own(change.id), ("rt:Change",), facts), *details)
+            details = {base(change.id, "detail", n): fact for n, fact in enumerate(change.facts.items(), 1)}
+            properties = provenance | _change(base, change, geometries) | {RT.hasDetail: list(details)}
+            yield Resource(base(change.id), (RT.Change,), properties)
+            for detail, (name, value) in details.items():
+                yield Resource(detail, (), {RT.detailName: name, RT.detailValue: value})
         for state in record.states:
-            if state.type != UNFOLLOWED:
-                earlier = own(state.id, "state", last[state.id][0]) if state.id in last else None
-                kind = classes.get(state.type) or classes.setdefault(state.type, term(str(state.type)))
-                facts = when | _state(state) | {"rt:thenClass": kind, "prov:wasRevisionOf": earlier}
-                yield Resource(own(state.id, "state", number), ("rt:AssetState",), facts)
+            main_class = NamedNode(state.type) if state.type else RT.Track
+            if main_class != WITHOUT_STATES:
+                earlier = base(state.id, "state", last[state.id][0]) if state.id in last else None
+                properties = provenance | _state(base, state) | {RT.thenClass: main_class, PROV.wasRevisionOf: earlier}
+                yield Resource(base(state.id, "state", number), (RT.AssetState,), properties)
             last[state.id] = number, state
     for number, state in last.values():
         if number < len(history):
-            facts = {"rt:id": state.id, "rt:lastName": state.name}
-            facts["prov:wasInvalidatedBy"] = own(twin_id, "reconstruction", number + 1)
-            yield Resource(own(state.id), ("rt:FormerAsset",), facts)
+            properties = {RT.id: state.id, RT.lastName: state.name}
+            properties[PROV.wasInvalidatedBy] = base(twin_id, "reconstruction", number + 1)
+            yield Resource(base(state.id), (RT.FormerAsset,), properties)
 
 
-def _change(change: Change, geometries: Geometries) -> dict[str, Value]:
+def _change(base: Namespace, change: Change, geometries: Geometries) -> Properties:
     start, end = change.stations or (None, None)
     first, last = change.chainage or (None, None)
     return {
-        "rdfs:label": f"{change.name} {change.change}",
-        "rt:change": change.change,
-        "rt:changedKind": change.kind,
-        "rt:changedName": change.name,
-        "rt:changedAsset": own(change.asset) if change.asset else None,
-        "rt:changedPart": [*map(own, change.parts)],
-        "rt:size": change.size,
-        "rt:levelOfDetection": change.level_of_detection,
-        "rt:sizeUnit": UNITS[change.unit] if change.unit else None,
-        "rt:alongTrack": own(change.track) if change.track else None,
-        "rt:fromStation": start,
-        "rt:toStation": end,
-        "rt:startChainage": first,
-        "rt:endChainage": last,
-        **dict(zip(("rt:x", "rt:y", "rt:z"), change.position, strict=True)),
+        RDFS.label: f"{change.name} {change.change}",
+        RT.change: change.change,
+        RT.changedKind: change.kind,
+        RT.changedName: change.name,
+        RT.changedAsset: base(change.asset) if change.asset else None,
+        RT.changedPart: [*map(base, change.parts)],
+        RT.size: change.size,
+        RT.levelOfDetection: change.level_of_detection,
+        RT.sizeUnit: UNITS[change.unit] if change.unit else None,
+        RT.alongTrack: base(change.track) if change.track else None,
+        RT.fromStation: start,
+        RT.toStation: end,
+        RT.startChainage: first,
+        RT.endChainage: last,
+        **coordinates(change.position),
         **geometries.add(change.id, [change.position]),
     }
 
 
-def _state(state: State) -> dict[str, Value]:
+def _state(base: Namespace, state: State) -> Properties:
     x, y, z = state.position
-    facts: dict[str, Value] = {"prov:specializationOf": Term(f":{state.id}"), "rt:thenName": state.name}
-    facts |= {"rt:thenX": x, "rt:thenY": y, "rt:thenZ": z}
-    return facts | {f"rt:then{name[0].upper()}{name[1:]}": value for name, value in state.measures.items()}
+    properties: Properties = {PROV.specializationOf: base(state.id), RT.thenName: state.name}
+    properties |= {RT.thenX: x, RT.thenY: y, RT.thenZ: z}
+    return properties | {RT(f"then{name[0].upper()}{name[1:]}"): value for name, value in state.measures.items()}

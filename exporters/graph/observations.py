@@ -1,35 +1,38 @@
 """Measurements with their uncertainty, in SOSA and QUDT."""
 
+import math
 from collections.abc import Iterator
 
-from exporters.graph.turtle import Resource, Term, Value
-from ontology.vocabulary import literal
+from pyoxigraph import Literal, NamedNode
 
-METRE = Term("unit:M")
+from exporters.graph.terms import PROV, QUDT, SOSA, XSD, Properties, Resource
 
 
-class Observer:
-    """`origin` is the activity that measured."""
+class Observations:
+    """Makes sosa:Observation resources. `activity` is the reconstruction that measured them."""
 
-    def __init__(self, origin: Term) -> None:
-        self._origin = origin
-        self._observed: dict[Term, str] = {}  # each property, and what its observations' names end in
+    def __init__(self, activity: NamedNode) -> None:
+        self._activity = activity
+        self._numbers: dict[NamedNode, int] = {}  # of each observed property; it ends its observations' IRIs
 
-    def observe(self, feature: Term, what: Term, value: float, sigma: float, unit: Term | None) -> Iterator[Resource]:
-        if not (literal(value) and literal(sigma)):
+    def of(
+        self, feature: NamedNode, observed: NamedNode, value: float, sigma: float, unit: NamedNode | None
+    ) -> Iterator[Resource]:
+        """An observation and its result; nothing unless the value and its standard deviation are finite."""
+        if not (math.isfinite(value) and math.isfinite(sigma)):
             return
-        name = Term(f"{feature}-observation-{self._observed.setdefault(what, str(len(self._observed) + 1))}")
-        result = Term(f"{name}-result")
-        facts: dict[str, Value] = {
-            "sosa:hasFeatureOfInterest": feature,
-            "sosa:observedProperty": what,
-            "sosa:hasResult": result,
-            "prov:wasInformedBy": self._origin,
+        iri = f"{feature.value}-observation-{self._numbers.setdefault(observed, len(self._numbers) + 1)}"
+        result = NamedNode(f"{iri}-result")
+        properties: Properties = {
+            SOSA.hasFeatureOfInterest: feature,
+            SOSA.observedProperty: observed,
+            SOSA.hasResult: result,
+            PROV.wasInformedBy: self._activity,
         }
-        yield Resource(name, ("sosa:Observation",), facts)
-        # QUDT wants a decimal for the uncertainty, and a decimal has no exponent.
-        facts = {"qudt:numericValue": value, "qudt:standardUncertainty": Term(f"{sigma:.7f}"), "qudt:hasUnit": unit}
-        yield Resource(result, ("qudt:QuantityValue",), facts)
+        yield Resource(NamedNode(iri), (SOSA.Observation,), properties)
+        uncertainty = Literal(f"{sigma:.7f}", datatype=XSD.decimal)  # the datatype that QUDT prescribes
+        properties = {QUDT.numericValue: value, QUDT.standardUncertainty: uncertainty, QUDT.hasUnit: unit}
+        yield Resource(result, (QUDT.QuantityValue,), properties)
 
-    def properties(self) -> Iterator[Resource]:
-        return (Resource(name, ("sosa:ObservableProperty",), {}) for name in self._observed)
+    def observed_properties(self) -> Iterator[Resource]:
+        return (Resource(node, (SOSA.ObservableProperty,), {}) for node in self._numbers)

@@ -1,113 +1,109 @@
 """A track as resources: itself, its measured sections and its alignment's elements."""
 
 from collections.abc import Iterator
-from typing import cast
+from typing import Any
 
 import numpy as np
+from pyoxigraph import NamedNode
 
-from exporters.graph.assets import Describer
-from exporters.graph.observations import METRE
-from exporters.graph.turtle import Resource, Term, Value, own
+from exporters.graph.assets import AssetResources
+from exporters.graph.terms import RT, UNIT, Namespace, Properties, Resource
 from ontology.alignment import Alignment, Floats
 from ontology.model import Track
-from ontology.vocabulary import RT
 
-SECTION_LENGTH = 10.0  # metres: close enough to send someone to a fault
+SECTION_LENGTH = 10.0  # m: short enough to locate a defect on site
 DECIMALS = 6  # of lengths worked out here; values that the model holds are written in full
 
 
-def track_resources(track: Track, describer: Describer) -> Iterator[Resource]:
+def track_resources(base: Namespace, track: Track, of_assets: AssetResources) -> Iterator[Resource]:
     points = np.array(track.centreline)
     stations = np.r_[0, np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))]
-    sections = _sections(track, points, stations + track.start_station)
-    elements = list(_elements(track.id, track.alignment, track.start_station))
-    alignment = own(track.id, "alignment")
-    facts: dict[str, Value] = {
-        "rt:length": round(stations[-1], DECIMALS),
-        "rt:nominalGauge": track.nominal_gauge,
-        "rt:headWidth": track.head_width,
-        "rt:headWidthBasis": track.head_width_basis,
-        "rt:hasAlignment": alignment,
-        "rt:hasSection": [section.name for section in sections],
+    sections = _sections(base, track, points, stations + track.start_station)
+    elements = list(_elements(base, track.id, track.alignment, track.start_station))
+    alignment = base(track.id, "alignment")
+    properties: Properties = {
+        RT.length: round(stations[-1], DECIMALS),
+        RT.nominalGauge: track.nominal_gauge,
+        RT.headWidth: track.head_width,
+        RT.headWidthBasis: track.head_width_basis,
+        RT.hasAlignment: alignment,
+        RT.hasSection: list(sections),
     }
-    resource = describer.common(track, RT + "Track", track.centreline)
-    yield resource._replace(facts=resource.facts | facts)
-    facts = {"rt:length": round(float(track.alignment.length), DECIMALS)}
+    resource = of_assets.feature(track, RT.Track.value, track.centreline)
+    yield resource._replace(properties=resource.properties | properties)
+    properties = {RT.length: round(float(track.alignment.length), DECIMALS)}
     for direction, residual in track.alignment.residuals or ():
-        facts |= {f"rt:{direction}ResidualRms": residual.rms, f"rt:{direction}ResidualMax": residual.max}
-    yield Resource(alignment, ("rt:Alignment",), facts | {"rt:hasElement": [element.name for element in elements]})
+        properties |= {RT(f"{direction}ResidualRms"): residual.rms, RT(f"{direction}ResidualMax"): residual.max}
+    yield Resource(alignment, (RT.Alignment,), properties | {RT.hasElement: [element.subject for element in elements]})
     yield from elements
-    for section in sections:
-        yield section
-        for name in ("rt:gauge", "rt:cant") if section.facts["rt:basis"] != "bridged" else ():
-            value, sigma = cast(float, section.facts[name]), cast(float, section.facts[f"{name}Uncertainty"])
-            yield from describer.observer.observe(section.name, Term(name), value, sigma, METRE)
+    for section, values in sections.items():
+        yield Resource(section, (RT.TrackSection,), values)
+        if values[RT.basis] != "bridged":
+            for observed, sigma in (RT.gauge, RT.gaugeUncertainty), (RT.cant, RT.cantUncertainty):
+                yield from of_assets.observations.of(section, observed, values[observed], values[sigma], UNIT.M)
 
 
-def _sections(track: Track, points: Floats, stations: Floats) -> list[Resource]:
-    """Cut at each multiple of the section length, and wherever the basis changes."""
+def _sections(base: Namespace, track: Track, points: Floats, stations: Floats) -> dict[NamedNode, dict[NamedNode, Any]]:
+    """Each section's properties. The track is cut at each multiple of SECTION_LENGTH and wherever the basis changes."""
     basis = np.array(track.basis)
     cuts = (np.diff(stations.round(2) // SECTION_LENGTH) > 0) | (basis[1:] != basis[:-1])
     firsts = np.flatnonzero(np.r_[True, cuts[:-1]])  # the last vertex alone would be a section of no length
     counts = np.diff(np.r_[firsts, len(stations)])
     ends = np.r_[stations[firsts[1:]], stations[-1]]
-    averaged = {"rt:gauge": track.gauge, "rt:cant": track.cant}
-    averaged |= {f"rt:{direction}Uncertainty": values for direction, values in track.uncertainty}
+    averaged = {RT.gauge: track.gauge, RT.cant: track.cant}
+    averaged |= {RT(f"{direction}Uncertainty"): values for direction, values in track.uncertainty}
     columns = {
-        "rt:startStation": stations[firsts],
-        "rt:endStation": ends,
-        "rt:length": ends - stations[firsts],
-        **dict(zip(("rt:startX", "rt:startY", "rt:startHeight"), points[firsts].T, strict=True)),
-        "rt:minGauge": np.minimum.reduceat(track.gauge, firsts),
-        "rt:maxGauge": np.maximum.reduceat(track.gauge, firsts),
+        RT.startStation: stations[firsts],
+        RT.endStation: ends,
+        RT.length: ends - stations[firsts],
+        **dict(zip((RT.startX, RT.startY, RT.startHeight), points[firsts].T, strict=True)),
+        RT.minGauge: np.minimum.reduceat(track.gauge, firsts),
+        RT.maxGauge: np.maximum.reduceat(track.gauge, firsts),
         **{predicate: np.add.reduceat(values, firsts) / counts for predicate, values in averaged.items()},
     }
     rows = np.column_stack(list(columns.values())).round(DECIMALS).tolist()
-    return [
-        Resource(
-            own(track.id, "section", number),
-            ("rt:TrackSection",),
-            {"rt:basis": track.basis[first], **dict(zip(columns, row, strict=True))},
-        )
+    return {
+        base(track.id, "section", number): {RT.basis: track.basis[first], **dict(zip(columns, row, strict=True))}
         for number, (first, row) in enumerate(zip(firsts, rows, strict=True), 1)
-    ]
+    }
 
 
-def _elements(track_id: str, alignment: Alignment, origin: float) -> Iterator[Resource]:
+def _elements(base: Namespace, track_id: str, alignment: Alignment, start_station: float) -> Iterator[Resource]:
+    """The horizontal, vertical and cant elements of an alignment."""
     starts = np.r_[0.0, np.cumsum([element.length for element in alignment.horizontal])]
-    corners, headings, _ = alignment.plan(starts)
+    start_points, headings, _ = alignment.plan(starts)
     middle_cants = np.abs(np.subtract(*alignment.rails((starts[:-1] + starts[1:]) / 2))).round(DECIMALS)
     for i, element in enumerate(alignment.horizontal):
-        facts = _stretch(origin + starts[i], element.length) | {
-            "rt:startX": round(corners[i, 0], DECIMALS),
-            "rt:startY": round(corners[i, 1], DECIMALS),
-            "rt:startDirection": headings[i],
-            "rt:startRadius": element.start_radius,
-            "rt:endRadius": element.end_radius,
+        properties = _station_range(start_station + starts[i], element.length) | {
+            RT.startX: round(start_points[i, 0], DECIMALS),
+            RT.startY: round(start_points[i, 1], DECIMALS),
+            RT.startDirection: headings[i],
+            RT.startRadius: element.start_radius,
+            RT.endRadius: element.end_radius,
         }
         if element.type == "arc" and (radius := element.start_radius):
             hand = "left" if radius > 0 else "right"
-            facts |= {"rt:radius": abs(radius), "rt:hand": hand, "rt:appliedCant": middle_cants[i]}
-        yield Resource(own(track_id, "horizontal", i + 1), (f"rt:{element.type.title()}",), facts)
-    for number, slope in enumerate(alignment.vertical, 1):
-        facts = _stretch(origin + slope.start, slope.length) | {
-            "rt:startHeight": slope.start_height,
-            "rt:startGradient": slope.start_gradient,
-            "rt:endGradient": slope.end_gradient,
+            properties |= {RT.radius: abs(radius), RT.hand: hand, RT.appliedCant: middle_cants[i]}
+        yield Resource(base(track_id, "horizontal", i + 1), (RT(element.type.title()),), properties)
+    for number, vertical in enumerate(alignment.vertical, 1):
+        properties = _station_range(start_station + vertical.start, vertical.length) | {
+            RT.startHeight: vertical.start_height,
+            RT.startGradient: vertical.start_gradient,
+            RT.endGradient: vertical.end_gradient,
         }
-        kind = "rt:ConstantGradient" if slope.start_gradient == slope.end_gradient else "rt:VerticalCurve"
-        yield Resource(own(track_id, "vertical", number), (kind,), facts)
+        kind = RT.ConstantGradient if vertical.start_gradient == vertical.end_gradient else RT.VerticalCurve
+        yield Resource(base(track_id, "vertical", number), (kind,), properties)
     for number, cant in enumerate(alignment.cant, 1):
-        facts = _stretch(origin + cant.start, cant.length) | {
-            "rt:startCant": round(cant.start_left - cant.start_right, DECIMALS),
-            "rt:endCant": round(cant.end_left - cant.end_right, DECIMALS),
+        properties = _station_range(start_station + cant.start, cant.length) | {
+            RT.startCant: round(cant.start_left - cant.start_right, DECIMALS),
+            RT.endCant: round(cant.end_left - cant.end_right, DECIMALS),
         }
-        yield Resource(own(track_id, "cant", number), ("rt:CantElement",), facts)
+        yield Resource(base(track_id, "cant", number), (RT.CantElement,), properties)
 
 
-def _stretch(start: float, length: float) -> dict[str, Value]:
+def _station_range(start: float, length: float) -> Properties:
     return {
-        "rt:startStation": round(start, DECIMALS),
-        "rt:endStation": round(start + length, DECIMALS),
-        "rt:length": length,
+        RT.startStation: round(start, DECIMALS),
+        RT.endStation: round(start + length, DECIMALS),
+        RT.length: length,
     }
