@@ -1,31 +1,27 @@
 """IFC GlobalIds, derived from asset ids so that every export and every format agrees on them."""
 
-import base64
-import hashlib
-import string
+import uuid
 from collections.abc import Iterable
+from functools import lru_cache
 
-# From the usual base 64 to IFC's own.
-DIGITS = bytes.maketrans(
-    (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode(),
-    (string.digits + string.ascii_uppercase + string.ascii_lowercase + "_$").encode(),
-)
+NUMBER_DIGITS = 6  # hexadecimal digits at the end of a UUID that hold a part's number
 
 
 def global_id(asset_id: str, part: str = "") -> str:
-    """The GlobalId of an asset, which is its UUID compressed, or of a named part of it, which is a UUID5 under that.
+    """The GlobalId of an asset, which is its UUID compressed, or of a named part of it, which is a UUID5 under that."""
+    import ifcopenshell.guid  # heavy, and `query` imports this module without making any id
 
-    A file has thousands, and the uuid module would take a fifth of its time.
-    """
-    number = bytearray.fromhex(asset_id.replace("-", ""))
-    if part:
-        number = bytearray(hashlib.sha1(number + part.encode(), usedforsecurity=False).digest()[:16])
-        number[6], number[8] = number[6] & 0x0F | 0x50, number[8] & 0x3F | 0x80  # version and variant
-    return base64.b64encode(b"\0\0" + number)[2:].translate(DIGITS).decode()
+    return ifcopenshell.guid.compress(_uuid(asset_id, part).hex)
 
 
-def numbered_ids(asset_id: str, parts: str, numbers: Iterable[int]) -> list[str]:
-    """The GlobalIds of many like parts: that of `parts`, with the number for its last 24 bits."""
-    stem = global_id(asset_id, parts)[:-4]
-    digits = base64.b64encode(b"".join(number.to_bytes(3) for number in numbers)).translate(DIGITS).decode()
-    return [stem + digits[i : i + 4] for i in range(0, len(digits), 4)]
+def numbered_ids(asset_id: str, part: str, numbers: Iterable[int]) -> list[str]:
+    """The GlobalIds of a series of parts, such as sleepers: that of `part`, with each number as its last 24 bits."""
+    import ifcopenshell.guid
+
+    stem = _uuid(asset_id, part).hex[:-NUMBER_DIGITS]
+    return [ifcopenshell.guid.compress(f"{stem}{number:0{NUMBER_DIGITS}x}") for number in numbers]
+
+
+@lru_cache  # an asset's parts come one after another
+def _uuid(asset_id: str, part: str) -> uuid.UUID:
+    return uuid.uuid5(_uuid(asset_id, ""), part) if part else uuid.UUID(asset_id)

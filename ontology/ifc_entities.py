@@ -1,6 +1,6 @@
 """The IFC entities that an asset can be, and the check of a class against them.
 
-The table stands in for ifcopenshell's schema, which takes longer to load than an IFC file takes to write.
+The table is the schema's physical elements and facilities, less those that are deprecated or need a host.
 """
 
 import difflib
@@ -18,14 +18,13 @@ TABLE = Path(__file__).with_suffix(".txt")
 
 class Entity(NamedTuple):
     role: str  # "element", "facility" (which stands on the site) or "part" (of the railway)
-    attributes: list[str]  # after those of IfcProduct
     types: list[str]
 
 
 @cache
 def entities() -> dict[str, Entity]:
     rows = (line.split("|") for line in TABLE.read_text(encoding="ascii").splitlines()[1:])
-    return {name: Entity(role, attributes.split(), types.split()) for name, role, attributes, types in rows}
+    return {name: Entity(role, types.split()) for name, role, types in rows}
 
 
 def check_classes(classes: Mapping[str, AssetClass]) -> None:

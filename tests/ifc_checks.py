@@ -1,4 +1,4 @@
-"""Checks of an IFC file by ifcopenshell, which takes no part in writing it."""
+"""Checks of an IFC file by ifcopenshell's parser, validator and geometry kernel."""
 
 import ifcopenshell
 import ifcopenshell.geom

@@ -5,7 +5,7 @@
 
 import ifcopenshell
 
-from exporters.ifc.step import SCHEMA
+from exporters.ifc.model import SCHEMA
 from ontology.ifc_entities import TABLE
 
 # These need a host, have no substance, or are outside the Alignment-based View.
@@ -27,11 +27,10 @@ DEPRECATED_TYPES = {
     "IfcWall": {"POLYGONAL", "STANDARD"},
 }
 ROLES = {"IfcElement": "element", "IfcFacility": "facility", "IfcFacilityPartCommon": "part", "IfcRailwayPart": "part"}
-PRODUCT_ATTRIBUTES = 7
 
 
 def table():
-    lines = ["# Entity | role | attributes after IfcProduct's | predefined types. Made by tests/ifc_schema.py."]
+    lines = ["# Entity | role | predefined types. Made by tests/ifc_schema.py."]
     for entity in sorted(ifcopenshell.schema_by_name(SCHEMA).entities(), key=lambda entity: entity.name()):
         name, lineage = entity.name(), [entity]
         while lineage[-1].supertype():
@@ -39,11 +38,11 @@ def table():
         names = {each.name() for each in lineage}
         roles = [role for parent, role in ROLES.items() if parent in names]
         if roles and not (entity.is_abstract() or names & UNSUITED or name in DEPRECATED):
-            attributes = {a.name(): a.type_of_attribute() for a in entity.all_attributes()[PRODUCT_ATTRIBUTES:]}
+            attributes = {a.name(): a.type_of_attribute() for a in entity.all_attributes()}
             choice = attributes.get("PredefinedType")
             types = set(choice.declared_type().enumeration_items() if choice else ())
             types -= DEPRECATED_TYPES.get(name, set())
-            lines.append("|".join([name, roles[0], " ".join(attributes), " ".join(sorted(types))]))
+            lines.append("|".join([name, roles[0], " ".join(sorted(types))]))
     return "\n".join(lines) + "\n"
 
 

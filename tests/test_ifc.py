@@ -1,5 +1,6 @@
 """The IFC file as a whole: validity, structure, place on the map, ids and text."""
 
+import errno
 import re
 import uuid
 from functools import partial
@@ -128,6 +129,19 @@ def test_same_twin_gives_the_same_bytes_and_prints_nothing(export, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_file_that_cannot_grow_is_an_os_error(export, tmp_path):
+    resource = pytest.importorskip("resource")
+    size, limits = export(Assets()).stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size - 1, limits[1]))
+    try:
+        with pytest.raises(OSError) as failure:
+            export(Assets())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert failure.value.errno == errno.EFBIG
+    assert [path.name for path in tmp_path.iterdir()] == ["model.ifc"]
+
+
 def test_header_follows_the_policy(export):
     model = ifcopenshell.open(export(Assets()))
     assert model.schema_identifier == "IFC4X3_ADD2"
@@ -177,10 +191,10 @@ def test_names_stay_text(export, name):
     [
         ("'Railtwin_Track'", "'Pset_Railtwin'", "PSE002"),
         (r"IFCLABEL\('LEFT'\)", "IFCLABEL('PORT')", "PSE001"),
-        (r"IFCLENGTHMEASURE\(0.0\),IFCLENGTHMEASURE\(80.0\)", "IFCLENGTHMEASURE(1.0),IFCLENGTHMEASURE(8.0)", "ALS016"),
+        (r"IFCLENGTHMEASURE\(0\.\),IFCLENGTHMEASURE\(80\.\)", "IFCLENGTHMEASURE(1.0),IFCLENGTHMEASURE(8.0)", "ALS016"),
         (",-8333.", ",8333.", "ALB012"),
         ("'EPSG:25832'", "'WKT'", "GRF006"),
-        (r"\),3\.(2000|1999)..,", "),3.201,", "LIP002"),
+        (r"\),3\.(2|2000\d*|1999\d*),", "),3.201,", "LIP002"),
         ("ENDSEC;\nEND", "#99999=IFCDIRECTION((1.,0.));\nENDSEC;\nEND", "IFC105"),
     ],
 )

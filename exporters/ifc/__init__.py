@@ -7,9 +7,9 @@ from pathlib import Path
 from exporters.features import survey_day
 from exporters.ifc.assets import add_assets
 from exporters.ifc.changes import add_changes
-from exporters.ifc.facts import Describer
+from exporters.ifc.facts import AssetPsets
+from exporters.ifc.model import Model
 from exporters.ifc.project import add_project
-from exporters.ifc.step import Step
 from exporters.ifc.surveys import add_surveys
 from exporters.ifc.tracks import add_tracks
 from ontology.changes import Change
@@ -19,7 +19,7 @@ from ontology.model import Assets
 
 __all__ = ["IDS", "write_ifc"]
 
-IDS = Path(__file__).with_name("railtwin.ids")  # what every file promises
+IDS = Path(__file__).with_name("railtwin.ids")  # the Information Delivery Specification that every file meets
 
 
 def write_ifc(manifest: Manifest, assets: Assets, path: Path, changes: Sequence[Change] = ()) -> None:
@@ -27,15 +27,13 @@ def write_ifc(manifest: Manifest, assets: Assets, path: Path, changes: Sequence[
     check_classes(assets.classes)
     east, north = assets.tracks[0].alignment.start if assets.tracks else (0.0, 0.0)
     origin = round(east, -3), round(north, -3)  # whole kilometres, so a scan in small local numbers keeps them
-    with path.open("w", encoding="ascii", newline="\n") as stream:
-        step = Step(
-            stream, "model.ifc", f"{survey_day(manifest)}T00:00:00", f"railtwin - railtwin - {version('railtwin')}"
-        )
-        project = add_project(step, manifest, origin)
-        describer = Describer(project, assets)
-        tracks = add_tracks(project, assets.tracks, describer)
-        of_tracks = [product for track in tracks.values() for product in (track.part, track.alignment, *track.rails)]
-        products = of_tracks + add_assets(project, assets, tracks, describer)
-        add_surveys(project, manifest.epochs, products)
-        add_changes(project, manifest.epochs[-1].number, changes, products)
-        project.finish()
+    model = Model("model.ifc", f"{survey_day(manifest)}T00:00:00", f"railtwin - railtwin - {version('railtwin')}")
+    project = add_project(model, manifest, origin)
+    psets = AssetPsets(project, assets)
+    tracks = add_tracks(project, assets.tracks, psets)
+    products = [product for track in tracks.values() for product in (track.part, track.alignment, *track.rails)]
+    products += add_assets(project, assets, tracks, psets)
+    add_surveys(project, manifest.epochs, products)
+    add_changes(project, manifest.epochs[-1].number, changes, products)
+    project.add_relationships()
+    model.write(path)

@@ -1,85 +1,95 @@
-"""A track's IfcAlignment: three layouts, the curves that draw them, and its stationing."""
+"""A track's IfcAlignment: its horizontal, vertical and cant layouts, their curves, and its stationing."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from exporters.ifc import properties
-from exporters.ifc.project import Project, add_frame, add_placement, add_shape
+from exporters.ifc.model import Entity, Key, Model
+from exporters.ifc.project import UP, Project, add_axes, add_placement
+from exporters.ifc.properties import add_alignment_psets, add_pset, length
 from exporters.ifc.segments import Segment, as_written, cant_segments, horizontal_segments, vertical_segments
-from exporters.ifc.step import Rooted, Step, Token, enum, typed
+from exporters.ifc.shapes import add_representation, add_shape
 from ontology.model import Track
 
-STATION_STEP = 1000.0  # m between referents
+REFERENT_SPACING = 1000.0  # m
 
 
-def add_alignment(project: Project, track: Track) -> tuple[Rooted, Token]:
-    """The alignment, and its gradient curve, along which assets are placed."""
-    step, design = project.step, track.alignment
-    plan = list(horizontal_segments(step, design, project.origin))
-    profile = list(vertical_segments(step, design))
-    cant = list(cant_segments(step, design, track.rail_head_distance))
+def add_alignment(project: Project, track: Track) -> tuple[Entity, Entity]:
+    """The IfcAlignment, and its IfcGradientCurve, along which assets are placed."""
+    model, design = project.model, track.alignment
+    plan = list(horizontal_segments(model, design, project.origin))
+    profile = list(vertical_segments(model, design))
+    cant = list(cant_segments(model, design, track.rail_head_distance))
 
-    plan_curve = step.add("IfcCompositeCurve", _add_pieces(step, plan), False)
-    profile_curve = step.add("IfcGradientCurve", _add_pieces(step, profile), False, plan_curve, None)
-    cant_curve = step.add("IfcSegmentedReferenceCurve", _add_pieces(step, cant), False, profile_curve, None)
-    context = project.axis_context
-    shape = add_shape(step, (context, "FootPrint", "Curve2D", plan_curve), (context, "Axis", "Curve3D", cant_curve))
-    placement = add_placement(step, project.railway_placement)
-    alignment = step.root("IfcAlignment", (track.id, "alignment"), track.name, None, placement, shape, None)
+    plan_curve = _add_curve(model, "IfcCompositeCurve", plan)
+    gradient_curve = _add_curve(model, "IfcGradientCurve", profile, plan_curve)
+    cant_curve = _add_curve(model, "IfcSegmentedReferenceCurve", cant, gradient_curve)
+    footprint = add_representation(model, project.axis_context, "FootPrint", "Curve2D", plan_curve)
+    shape = add_shape(model, footprint, add_representation(model, project.axis_context, "Axis", "Curve3D", cant_curve))
+    key, placement = Key(track.id, "alignment"), add_placement(model, project.railway_placement)
+    alignment = model.rooted("IfcAlignment", key, track.name, ObjectPlacement=placement, Representation=shape)
 
     layouts = [
-        _add_layout(step, alignment, "Horizontal", plan),
-        _add_layout(step, alignment, "Vertical", profile),
-        _add_layout(step, alignment, "Cant", cant, track.rail_head_distance),
+        _add_layout(model, alignment, "Horizontal", plan),
+        _add_layout(model, alignment, "Vertical", profile),
+        _add_layout(model, alignment, "Cant", cant, RailHeadDistance=track.rail_head_distance),
     ]
-    _nest(step, alignment, "layouts", layouts)
-    _nest(step, alignment, "referents", list(_add_stations(project, track, alignment, placement, plan_curve)))
-    properties.describe_fit(step, alignment, design)
-    method: properties.Values = {"LRMType": [properties.label("LRM_ABSOLUTE")], "LRMUnit": properties.label("metre")}
-    properties.add_set(step, alignment, "Pset_LinearReferencingMethod", method)
-    return alignment, profile_curve
+    _nest(model, alignment, "layouts", layouts)
+    _nest(model, alignment, "referents", list(_add_referents(project, track, alignment, plan_curve)))
+    add_alignment_psets(model, alignment, design)
+    return alignment, gradient_curve
 
 
-def _add_pieces(step: Step, segments: list[Segment]) -> list[Token]:
-    """The schema has an open curve end in its only discontinuous transition."""
-    pieces = []
-    for segment in segments:
-        transition = enum("DISCONTINUOUS" if segment is segments[-1] else segment.transition)
-        trim = [typed("IfcLengthMeasure", distance) for distance in (segment.start, segment.length)]
-        pieces.append(step.add("IfcCurveSegment", transition, segment.placement, *trim, segment.parent))
-    return pieces
+def _add_curve(model: Model, ifc_class: str, segments: list[Segment], base: Entity | None = None) -> Entity:
+    """An open curve of IfcCurveSegments. The schema requires that its last transition, and no other, is broken."""
+    curve_segments = [
+        model.add(
+            "IfcCurveSegment",
+            Transition="DISCONTINUOUS" if segment is segments[-1] else segment.transition,
+            Placement=segment.placement,
+            SegmentStart=model.typed("IfcLengthMeasure", segment.start),
+            SegmentLength=model.typed("IfcLengthMeasure", segment.length),
+            ParentCurve=segment.parent,
+        )
+        for segment in segments
+    ]
+    return model.add(ifc_class, Segments=curve_segments, SelfIntersect=False, BaseCurve=base)
 
 
-def _add_layout(step: Step, alignment: Rooted, kind: str, segments: list[Segment], *attributes: float) -> Rooted:
-    layout = step.root(f"IfcAlignment{kind}", alignment.child(kind), kind, None, None, None, *attributes)
+def _add_layout(model: Model, alignment: Entity, kind: str, segments: list[Segment], **attributes: float) -> Entity:
+    layout = model.rooted(f"IfcAlignment{kind}", model.key(alignment, kind), kind, **attributes)
     members = [
-        step.root("IfcAlignmentSegment", layout.child(str(i)), f"{kind[0]}{i}", None, None, None, segment.parameters)
-        for i, segment in enumerate(segments, 1)
+        model.rooted(
+            "IfcAlignmentSegment", model.key(layout, str(i)), f"{kind[0]}{i}", DesignParameters=each.parameters
+        )
+        for i, each in enumerate(segments, 1)
     ]
-    _nest(step, layout, "segments", members)
+    _nest(model, layout, "segments", members)
     return layout
 
 
-def _add_stations(project: Project, track: Track, alignment: Rooted, parent: Token, curve: Token) -> Iterator[Rooted]:
-    """The start and each whole kilometre: on the plan curve, and by coordinates for readers that cannot follow it."""
-    step, start = project.step, track.start_station
-    chainages = np.r_[
-        start, np.arange((start // STATION_STEP + 1) * STATION_STEP, start + track.alignment.length, STATION_STEP)
-    ]
-    stations = chainages - start
-    points, headings, _ = as_written(track.alignment).plan(stations)
-    for station, chainage, (x, y), heading in zip(stations, chainages, points - project.origin, headings, strict=True):
-        point = step.add("IfcPointByDistanceExpression", typed("IfcLengthMeasure", station), None, None, None, curve)
-        fallback = add_frame(step, (x, y, 0.0), (0.0, 0.0, 1.0), (math.cos(heading), math.sin(heading), 0.0))
-        relative = step.add("IfcAxis2PlacementLinear", point, None, None)
-        placement = step.add("IfcLinearPlacement", parent, relative, fallback)
-        name = "-" * int(chainage < 0) + "{}+{:03}".format(*divmod(int(abs(chainage)), 1000))
-        referent = step.root("IfcReferent", alignment.child(name), name, None, placement, None, enum("STATION"))
-        properties.add_set(step, referent, "Pset_Stationing", {"Station": properties.length(chainage)})
+def _add_referents(project: Project, track: Track, alignment: Entity, plan_curve: Entity) -> Iterator[Entity]:
+    """An IfcReferent at the start and at each whole kilometre, linearly placed with a Cartesian fallback."""
+    model, start = project.model, track.start_station
+    first_whole = (start // REFERENT_SPACING + 1) * REFERENT_SPACING
+    stations = np.r_[start, np.arange(first_whole, start + track.alignment.length, REFERENT_SPACING)]
+    points, headings, _ = as_written(track.alignment).plan(stations - start)
+    for station, (x, y), heading in zip(stations, points - project.origin, headings, strict=True):
+        distance = model.typed("IfcLengthMeasure", station - start)
+        point = model.add("IfcPointByDistanceExpression", DistanceAlong=distance, BasisCurve=plan_curve)
+        placement = model.add(
+            "IfcLinearPlacement",
+            PlacementRelTo=alignment.ObjectPlacement,
+            RelativePlacement=model.add("IfcAxis2PlacementLinear", Location=point),
+            CartesianPosition=add_axes(model, (x, y, 0.0), (math.cos(heading), math.sin(heading), 0.0), UP),
+        )
+        name = "-" * int(station < 0) + "{}+{:03}".format(*divmod(int(abs(station)), 1000))
+        key = model.key(alignment, name)
+        referent = model.rooted("IfcReferent", key, name, ObjectPlacement=placement, PredefinedType="STATION")
+        add_pset(model, referent, "Pset_Stationing", {"Station": length(station)})
         yield referent
 
 
-def _nest(step: Step, whole: Rooted, name: str, parts: list[Rooted]) -> None:
-    step.root("IfcRelNests", whole.child(name), None, whole, parts)
+def _nest(model: Model, whole: Entity, name: str, parts: list[Entity]) -> None:
+    model.rooted("IfcRelNests", model.key(whole, name), RelatingObject=whole, RelatedObjects=parts)

@@ -1,21 +1,20 @@
-"""An asset's property sets: who it is, its facts and their uncertainty, and the standard sets that they fill."""
+"""An asset's property sets: its identity, its facts and their uncertainty, and the standard sets that they fill."""
 
 import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from exporters.ifc import properties
-from exporters.ifc.placements import Place
+from exporters.ifc.model import MAX_LABEL, Entity
+from exporters.ifc.placements import LinearPosition
 from exporters.ifc.project import Project
-from exporters.ifc.properties import Values, label, length, measure
-from exporters.ifc.standard_sets import standard_lengths, standard_sets
-from exporters.ifc.step import LONGEST_LABEL, Rooted, Token, quoted
+from exporters.ifc.properties import Value, Values, add_length_qto, add_pset, label, length, measure, uncertainty
+from exporters.ifc.standard_sets import length_qto, standard_psets
 from ontology.findings import STATED, Fact
 from ontology.model import Asset, Assets, Track
 from ontology.vocabulary import PREFIXES, short_name
 
-# By QUDT unit: those that are the file's own. A number in any other is a plain real, with the unit in its name.
+# By QUDT unit. A number in any other unit is an IfcReal, with the unit in the property's name.
 MEASURES = {
     None: "IfcReal",
     "M": "IfcLengthMeasure",
@@ -24,27 +23,31 @@ MEASURES = {
     "RAD": "IfcPlaneAngleMeasure",
     "UNITLESS": "IfcRatioMeasure",
 }
-WIDEST_INTEGER = 2**31  # readers keep an IfcInteger in 32 bits
+MAX_INTEGER = 2**31  # readers keep an IfcInteger in 32 bits
 MEASURED = (
     "Position and the values in Railtwin_Facts are from the scan, unless their name or a Basis says assumed. "
     "Standard deviations are in Railtwin_Uncertainty. "
     "The body is simplified: any dimension that is not among those values is assumed. "
     "The scan's own accuracy on the map is not known."
 )
-OWNERS = "Position and size are as the owner stated them. No scan has shown this asset."
+STATED_BY_OWNER = "Position and size are as the owner stated them. No scan has shown this asset."
 
 
-class Describer:
+class AssetPsets:
+    """Writes the property sets of a twin's assets."""
+
     def __init__(self, project: Project, assets: Assets) -> None:
-        self._project, self._assets = project, assets
-        self._titles = {t.id: t.name for t in assets.tracks} | {a.id: a.name for a in assets.named()}
-        self._terms: dict[str, tuple[str, str]] = {}
-        self._described: dict[str, list[Token]] = defaultdict(list)
+        self._model, self._root, self._assets = project.model, project.root, assets
+        self._names = {t.id: t.name for t in assets.tracks} | {a.id: a.name for a in assets.named()}
+        self._terms: dict[str, tuple[str, str]] = {}  # each fact's property name and measure type
+        self._measured: dict[str, list[Entity]] = defaultdict(
+            list
+        )  # by class, the products that share a Pset_Uncertainty
 
-    def add(self, product: Rooted, parts: list[Rooted], asset: Asset, place: Place | None) -> None:
-        step, described = self._project.step, self._assets.classes[asset.type]
+    def add(self, product: Entity, parts: list[Entity], asset: Asset, position: LinearPosition | None) -> None:
+        model, asset_class = self._model, self._assets.classes[asset.type]
         identity: Values = {
-            "AssetId": Token(f"IFCIDENTIFIER({quoted(asset.id)})"),
+            "AssetId": Value("IfcIdentifier", asset.id),
             "Class": label(asset.type),
             "Confidence": measure("IfcNormalisedRatioMeasure", asset.confidence),
             "BodyBasis": label("simplified" if asset.body else "none"),
@@ -53,35 +56,35 @@ class Describer:
             identity["FurtherClasses"] = label("; ".join(asset.also))
         if asset.reasons:
             identity["Rules"] = label("; ".join(dict.fromkeys(short_name(reason.rule) for reason in asset.reasons)))
-        if place:
-            identity |= {"Alignment": label(place.track.name), "AlignmentStation": length(place.station)}
-        properties.add_set(step, product, "Railtwin_Asset", identity)
+        if position:
+            identity |= {"Alignment": label(position.track.name), "AlignmentStation": length(position.station)}
+        add_pset(model, product, "Railtwin_Asset", identity)
         self.add_facts(product, asset)
-        deviations = {"Position": length(asset.uncertainty)} | self._values(asset.fact_uncertainty)
-        properties.add_set(step, product, "Railtwin_Uncertainty", deviations)
-        for name, values in standard_sets(asset, described):
-            properties.add_set(step, product, name, values)
-        for name, lengths in standard_lengths(asset, described):
-            properties.add_lengths(step, product, name, lengths)
-        holders = [each.ref for each in (product, *parts)]
+        sigmas = {"Position": length(asset.uncertainty)} | self._values(asset.fact_uncertainty)
+        add_pset(model, product, "Railtwin_Uncertainty", sigmas)
+        for name, values in standard_psets(asset, asset_class):
+            add_pset(model, product, name, values)
+        if qto := length_qto(asset, asset_class):
+            add_length_qto(model, product, *qto)
+        objects = [product, *parts]
         if asset.shape == STATED:
-            properties.add_set(step, product, "Pset_Uncertainty", properties.uncertainty("ASSESSMENT", OWNERS), holders)
+            add_pset(model, product, "Pset_Uncertainty", uncertainty("ASSESSMENT", STATED_BY_OWNER), objects)
         else:
-            self._described[asset.type] += holders
+            self._measured[asset.type] += objects
 
-    def add_facts(self, product: Rooted, asset: Asset | Track) -> None:
-        """A relation is the names of what it leads to. Transients have none, as they are not in the file."""
+    def add_facts(self, product: Entity, asset: Asset | Track) -> None:
+        """Railtwin_Facts. A relation's value is the names of the related assets, less transients."""
         links = {
-            key: "; ".join(self._titles[i] for i in ids if i in self._titles) for key, ids in asset.relations.items()
+            key: "; ".join(self._names[i] for i in ids if i in self._names) for key, ids in asset.relations.items()
         }
         values = self._values(asset.facts | {key: names for key, names in links.items() if names})
-        properties.add_set(self._project.step, product, "Railtwin_Facts", values)
+        add_pset(self._model, product, "Railtwin_Facts", values)
 
-    def finish(self) -> None:
-        """Write the sets that the assets of a class share."""
-        for iri, products in self._described.items():
-            owner, values = self._project.root._replace(part=iri), properties.uncertainty("MEASUREMENT", MEASURED)
-            properties.add_set(self._project.step, owner, "Pset_Uncertainty", values, products)
+    def add_class_psets(self) -> None:
+        """The Pset_Uncertainty that the measured assets of a class share."""
+        for iri, products in self._measured.items():
+            owner, values = self._model.key(self._root, iri), uncertainty("MEASUREMENT", MEASURED)
+            add_pset(self._model, owner, "Pset_Uncertainty", values, products)
 
     def _values(self, facts: Mapping[str, Fact]) -> Values:
         values: Values = {}
@@ -90,25 +93,25 @@ class Describer:
             if isinstance(value, str):
                 values[name] = label(value)
             elif isinstance(value, bool):
-                values[name] = Token("IFCBOOLEAN(.T.)" if value else "IFCBOOLEAN(.F.)")
-            elif isinstance(value, int) and kind == "IfcReal" and abs(value) < WIDEST_INTEGER:
-                values[name] = Token(f"IFCINTEGER({value})")
+                values[name] = Value("IfcBoolean", value)
+            elif isinstance(value, int) and kind == "IfcReal" and abs(value) < MAX_INTEGER:
+                values[name] = Value("IfcInteger", value)
             elif math.isfinite(value):
                 values[name] = measure(kind, value)
         return values
 
     def _new_term(self, key: str) -> tuple[str, str]:
-        """The property's name and measure. Ours are capitalised; a user's keeps its local name, or else its IRI."""
-        known = self._assets.properties.get(key)
-        unit = known.unit.removeprefix(PREFIXES["unit"]) if known and known.unit else None
-        name = _local(key) if ":" in key else key[:1].upper() + key[1:]
+        """A fact's property name and measure type. Ours are capitalised; a user's keeps its local name or its IRI."""
+        definition = self._assets.properties.get(key)
+        unit = definition.unit.removeprefix(PREFIXES["unit"]) if definition and definition.unit else None
+        name = _local_name(key) if ":" in key else key[:1].upper() + key[1:]
         if ":" in key and (not name[:1].islower() or any(name == taken for taken, _ in self._terms.values())):
             name = key
         if unit not in MEASURES:
-            name = f"{name} ({_local(unit or '')})"
-        self._terms[key] = name[-LONGEST_LABEL:], MEASURES.get(unit, "IfcReal")
+            name = f"{name} ({_local_name(unit or '')})"
+        self._terms[key] = name[-MAX_LABEL:], MEASURES.get(unit, "IfcReal")
         return self._terms[key]
 
 
-def _local(iri: str) -> str:
+def _local_name(iri: str) -> str:
     return re.split("[#/:]", iri)[-1]

@@ -1,4 +1,4 @@
-"""The elements that carry the body of an assembly, a facility or a part of one, which have none themselves."""
+"""The elements that hold the geometry of an assembly or a spatial element, which has no body of its own."""
 
 import math
 from typing import NamedTuple
@@ -18,18 +18,18 @@ class Part(NamedTuple):
     bars: list[Bar]
 
 
-def parts_of(asset: Asset, described: AssetClass) -> list[Part] | None:
-    """None if the asset carries its own body."""
-    if described.ifc_entity == ASSEMBLY:
-        return [Part(*_role(asset, described.ifc_type, bar), [bar]) for bar in asset.body]
-    if entities()[described.ifc_entity or ""].role == "element":
+def parts_of(asset: Asset, asset_class: AssetClass) -> list[Part] | None:
+    """The asset's elements; None if it is an element itself and has its own body."""
+    if asset_class.ifc_entity == ASSEMBLY:
+        return [Part(*_classify_bar(asset, asset_class.ifc_type, bar), [bar]) for bar in asset.body]
+    if entities()[asset_class.ifc_entity or ""].role == "element":
         return None
-    if described.ifc_type == "LEVELCROSSING":
+    if asset_class.ifc_type == "LEVELCROSSING":
         return [Part("surface", "IfcPavement", "NOTDEFINED", asset.body)] if asset.body else []
     return [Part("structure", "IfcBuiltElement", None, asset.body)] if asset.body else []
 
 
-def _role(asset: Asset, assembly: str | None, bar: Bar) -> tuple[str, str, str]:
+def _classify_bar(asset: Asset, assembly: str | None, bar: Bar) -> tuple[str, str, str]:
     """Name, entity and predefined type of a bar, from the kind of assembly and how the bar lies in it."""
     start, end = bar.axis[0], bar.axis[-1]
     upright = math.dist(start[:2], end[:2]) <= UPRIGHT * math.dist(start, end)

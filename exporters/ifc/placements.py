@@ -1,4 +1,4 @@
-"""Where an asset's own frame is: by distance along its track's alignment, or by coordinates."""
+"""Object placements: linear, along a track's alignment, or local, by coordinates."""
 
 import math
 from collections.abc import Sequence
@@ -6,22 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporters.ifc.project import PRECISION, Frame, Project
+from exporters.ifc.model import Entity
+from exporters.ifc.project import PRECISION, UP, Frame, Project, add_axes
 from exporters.ifc.segments import as_written
-from exporters.ifc.step import Token
 from ontology.alignment import Alignment, Floats
 from ontology.model import Asset, Track
 
-# m. A reader that tilts or turns the frame a little would swing the far end of a longer body, such as a wire's.
-LONGEST_REACH = 50.0
-NEWTON_STEPS = 4  # each squares the error, which starts at centimetres or, without a station, at half of COARSE
-COARSE = 10.0  # m between the stations that are tried for an asset that has none
-NEGLIGIBLE = PRECISION / 10
-LEAST_PACE = 0.1  # a point at a curve's centre has no nearest station; this bounds the step towards one
+# m from a linearly placed asset's origin. A reader that tilts the frame a little would swing a longer body's far end.
+MAX_REACH = 50.0
+NEWTON_STEPS = 4  # each squares the error, which starts at centimetres or, without a station, at half of COARSE_STEP
+COARSE_STEP = 10.0  # m between the stations that are tried for an asset that has none
+NEGLIGIBLE = PRECISION / 10  # m
+DECIMALS, DIRECTION_DECIMALS = 6, 9  # of lengths and unit vectors: both placements then agree well within PRECISION
+MIN_ARC_RATIO = 0.1  # a point at a curve's centre has no nearest station; this bounds the step towards one
 
 
-class Place(NamedTuple):
-    """An asset's position from its track's gradient curve."""
+class LinearPosition(NamedTuple):
+    """An asset's position relative to its track's gradient curve, in metres and radians."""
 
     track: Track
     station: float  # in plan, square to the alignment
@@ -29,73 +30,79 @@ class Place(NamedTuple):
     offsets: tuple[float, float, float, float]  # distance along the curve, then left, up and ahead in its sloping frame
 
 
-def find_places(assets: Sequence[Asset], tracks: Sequence[Track]) -> dict[str, Place]:
-    """By asset id, for those that have a nearest track."""
-    beside: dict[str, list[Asset]] = {}
+def linear_positions(assets: Sequence[Asset], tracks: Sequence[Track]) -> dict[str, LinearPosition]:
+    """The linear position of each asset that has a nearest track, by asset id."""
+    by_track: dict[str, list[Asset]] = {}
     for asset in assets:
         for track_id in asset.relations.get("nearestTrack", [])[:1]:
-            beside.setdefault(track_id, []).append(asset)
-    places = {}
+            by_track.setdefault(track_id, []).append(asset)
+    positions = {}
     for track in tracks:
-        if own := beside.get(track.id):
+        if nearby := by_track.get(track.id):
             design = as_written(track.alignment)
-            rows = _project(
-                design, np.array([a.position for a in own]), np.array([_guess(design, a, track) for a in own])
+            rows = _project_points(
+                design,
+                np.array([a.position for a in nearby]),
+                np.array([_initial_distance(design, a, track) for a in nearby]),
             )
-            for asset, (station, heading, along, left, up, ahead) in zip(own, rows.tolist(), strict=True):
-                places[asset.id] = Place(track, track.start_station + station, heading, (along, left, up, ahead))
-    return places
+            for asset, (station, heading, along, left, up, ahead) in zip(nearby, rows.tolist(), strict=True):
+                positions[asset.id] = LinearPosition(
+                    track, track.start_station + station, heading, (along, left, up, ahead)
+                )
+    return positions
 
 
 def is_compact(asset: Asset) -> bool:
-    return all(math.dist(point, asset.position) <= LONGEST_REACH for bar in asset.body for point in bar.axis)
+    """Whether the asset's body is small enough for a linear placement."""
+    return all(math.dist(point, asset.position) <= MAX_REACH for bar in asset.body for point in bar.axis)
 
 
-def add_linear(project: Project, curve: Token, place: Place, frame: Frame) -> Token:
-    """Along the gradient curve, and by coordinates for readers that cannot follow curves."""
-    step, (along, left, up, ahead) = project.step, place.offsets
-    beyond = f"{ahead:.6f}" if abs(ahead) > NEGLIGIBLE else "$"  # only past an end of the curve, or at a kink
-    point = step.line(
-        f"IFCPOINTBYDISTANCEEXPRESSION(IFCLENGTHMEASURE({along:.6f}),{left:.6f},{up:.6f},{beyond},{curve})"
+def add_linear_placement(project: Project, curve: Entity, position: LinearPosition, frame: Frame) -> Entity:
+    """An IfcLinearPlacement on a gradient curve, with a Cartesian fallback for readers that cannot follow curves."""
+    model, (along, left, up, ahead) = project.model, position.offsets
+    point = model.add(
+        "IfcPointByDistanceExpression",
+        DistanceAlong=model.typed("IfcLengthMeasure", round(along, DECIMALS)),
+        OffsetLateral=round(left, DECIMALS),
+        OffsetVertical=round(up, DECIMALS),
+        OffsetLongitudinal=round(ahead, DECIMALS) if abs(ahead) > NEGLIGIBLE else None,  # past an end, or at a kink
+        BasisCurve=curve,
     )
-    relative = step.line(f"IFCAXIS2PLACEMENTLINEAR({point},{_plumb(project)},$)")
-    fallback = _add_frame(project, frame, project.frame)
-    return step.line(f"IFCLINEARPLACEMENT({project.railway_placement},{relative},{fallback})")
+    axes = model.add("IfcAxis2PlacementLinear", Location=point, Axis=model.shared("IfcDirection", DirectionRatios=UP))
+    parent, fallback = project.railway_placement, _add_relative_axes(project, frame, project.frame)
+    return model.add("IfcLinearPlacement", PlacementRelTo=parent, RelativePlacement=axes, CartesianPosition=fallback)
 
 
-def add_local(project: Project, frame: Frame, parent: Token, parent_frame: Frame) -> Token:
-    return project.step.line(f"IFCLOCALPLACEMENT({parent},{_add_frame(project, frame, parent_frame)})")
+def add_local_placement(project: Project, frame: Frame, parent: Entity, parent_frame: Frame) -> Entity:
+    axes = _add_relative_axes(project, frame, parent_frame)
+    return project.model.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=axes)
 
 
-def _add_frame(project: Project, frame: Frame, within: Frame) -> Token:
-    step, turn = project.step, frame.heading - within.heading
-    point = step.line("IFCCARTESIANPOINT(({:.6f},{:.6f},{:.6f}))".format(*within.own(np.array(frame.at)).tolist()))
-    ahead = step.line(f"IFCDIRECTION(({math.cos(turn):.9f},{math.sin(turn):.9f},0.))")
-    return step.line(f"IFCAXIS2PLACEMENT3D({point},{_plumb(project)},{ahead})")
+def _add_relative_axes(project: Project, frame: Frame, parent: Frame) -> Entity:
+    location = tuple(round(value, DECIMALS) for value in parent.to_local(np.array(frame.origin)).tolist())
+    turn = frame.heading - parent.heading
+    x = round(math.cos(turn), DIRECTION_DECIMALS), round(math.sin(turn), DIRECTION_DECIMALS), 0.0
+    return add_axes(project.model, location, x, UP)
 
 
-def _plumb(project: Project) -> Token:
-    return project.step.shared("IFCDIRECTION((0.,0.,1.))")
-
-
-def _guess(design: Alignment, asset: Asset, track: Track) -> float:
-    """The fact `station` runs along the measured centreline, which is nearly the alignment."""
+def _initial_distance(design: Alignment, asset: Asset, track: Track) -> float:
+    """A first distance along the alignment: from the fact `station`, or else the nearest of coarse samples."""
     if isinstance(station := asset.facts.get("station"), int | float):
         return station - track.start_station
-    stations = np.arange(0, design.length + COARSE, COARSE)
+    stations = np.arange(0, design.length + COARSE_STEP, COARSE_STEP)
     return float(stations[np.linalg.norm(design.plan(stations)[0] - asset.position[:2], axis=1).argmin()])
 
 
-def _project(design: Alignment, points: Floats, along: Floats) -> Floats:
-    """Rows of station, heading and offsets, from the foot of each point's perpendicular on the sloping curve."""
-    ahead, pace = np.zeros(len(along)), np.ones(len(along))
+def _project_points(design: Alignment, points: Floats, along: Floats) -> Floats:
+    """(n, 6): station, heading and offsets of points (n, 3), projected onto the gradient curve by Newton's method."""
+    ahead, arc_ratio = np.zeros(len(along)), np.ones(len(along))
     for _ in range(NEWTON_STEPS + 1):
-        along = (along + ahead / pace).clip(0, design.length).round(6)
+        along = (along + ahead / arc_ratio).clip(0, design.length).round(DECIMALS)
         (plan, heading, curvature), (height, gradient) = design.plan(along), design.profile(along)
         (east, north), rise, slope = (points[:, :2] - plan).T, points[:, 2] - height, np.hypot(1, gradient)
         level, left = east * np.cos(heading) + north * np.sin(heading), north * np.cos(heading) - east * np.sin(heading)
         ahead, up = (level + rise * gradient) / slope, (rise - level * gradient) / slope
-        pace = (1 - curvature * left).clip(LEAST_PACE)
+        arc_ratio = (1 - curvature * left).clip(MIN_ARC_RATIO)
         if abs(ahead).max() < NEGLIGIBLE:
             break
-    return np.column_stack([along + level / pace, heading, along, left, up, ahead])
+    return np.column_stack([along + level / arc_ratio, heading, along, left, up, ahead])

@@ -1,4 +1,4 @@
-"""What everything in the file stands in: units, contexts, the place on the map, the site and the railway."""
+"""The project: units, representation contexts, georeferencing, and the spatial structure of site and railway."""
 
 import math
 from collections import defaultdict
@@ -7,118 +7,132 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporters.ifc.step import DERIVED, Rooted, Step, Token, enum
+from exporters.ifc.model import Entity, Key, Model
 from ontology.alignment import Floats
 from ontology.findings import Point
 from ontology.manifest import Crs, Manifest
 
 PRECISION = 1e-4  # m: points closer than this are one; mesh coordinates are rounded to it
 UNITS = {"LENGTHUNIT": "METRE", "AREAUNIT": "SQUARE_METRE", "VOLUMEUNIT": "CUBIC_METRE", "PLANEANGLEUNIT": "RADIAN"}
+ORIGIN, UP = (0.0, 0.0, 0.0), (0.0, 0.0, 1.0)
 
 
 class Frame(NamedTuple):
-    """Upright, with its x axis towards `heading`."""
+    """An upright coordinate frame in the twin's CRS, with its x axis `heading` radians from the grid's."""
 
-    at: Point
+    origin: Point
     heading: float = 0.0
 
-    def own(self, points: Floats) -> Floats:
-        """The twin's points in this frame."""
+    def to_local(self, points: Floats) -> Floats:
+        """Points (..., 3) of the twin's CRS in this frame."""
         cos, sin = math.cos(self.heading), math.sin(self.heading)
-        return (points - self.at) @ np.array(((cos, -sin, 0.0), (sin, cos, 0.0), (0.0, 0.0, 1.0)))
+        return (points - self.origin) @ np.array(((cos, -sin, 0.0), (sin, cos, 0.0), UP))
 
 
 @dataclass(frozen=True)
 class Project:
-    """All geometry is written less `origin`. The railway and its own parts are placed as the site is."""
+    """The entities that all others refer to. Geometry is relative to `origin`, an easting and a northing."""
 
-    step: Step
+    model: Model
     origin: tuple[float, float]
-    root: Rooted
-    site: Rooted
-    railway: Rooted
-    railway_placement: Token
-    body_context: Token
-    axis_context: Token
-    maps: dict[tuple, Token] = field(default_factory=dict)  # the shared shapes written so far
-    # Gathered until the end, since some readers follow only a whole's first relation of each kind.
-    parts: defaultdict[Rooted, list[Rooted]] = field(default_factory=lambda: defaultdict(list))
-    contents: defaultdict[Rooted, list[Rooted | Token]] = field(default_factory=lambda: defaultdict(list))
+    root: Entity
+    site: Entity
+    railway: Entity
+    railway_placement: Entity
+    body_context: Entity
+    axis_context: Entity
+    # Collected until the end, since some readers follow only an entity's first relationship of each kind.
+    parts: defaultdict[Entity, list[Entity]] = field(default_factory=lambda: defaultdict(list))
+    contents: defaultdict[Entity, list[Entity]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def frame(self) -> Frame:
         return Frame((*self.origin, 0.0))
 
-    def finish(self) -> None:
+    def add_relationships(self) -> None:
+        """Aggregate the collected `parts`, and contain the collected `contents`."""
+        model = self.model
         for whole, parts in self.parts.items():
-            self.step.root("IfcRelAggregates", whole.child("parts"), None, whole, parts)
+            model.rooted("IfcRelAggregates", model.key(whole, "parts"), RelatingObject=whole, RelatedObjects=parts)
         for space, elements in self.contents.items():
-            self.step.root("IfcRelContainedInSpatialStructure", space.child("contents"), None, elements, space)
-        self.step.finish()
+            key = model.key(space, "contents")
+            model.rooted("IfcRelContainedInSpatialStructure", key, RelatedElements=elements, RelatingStructure=space)
 
 
-def add_project(step: Step, manifest: Manifest, origin: tuple[float, float]) -> Project:
-    """The origin goes into the map conversion or, where there is no map, into the site's placement."""
-    units = {kind: step.add("IfcSIUnit", DERIVED, enum(kind), None, enum(name)) for kind, name in UNITS.items()}
-    model = step.add("IfcGeometricRepresentationContext", None, "Model", 3, PRECISION, add_frame(step), None)
-    inherited = [DERIVED] * 4
-    body, axis = (
-        step.add(
-            "IfcGeometricRepresentationSubContext", name, "Model", *inherited, model, None, enum("MODEL_VIEW"), None
-        )
-        for name in ("Body", "Axis")
+def add_project(model: Model, manifest: Manifest, origin: tuple[float, float]) -> Project:
+    """IfcProject, IfcSite and IfcRailway. `origin` goes into the map conversion, or a local twin's site placement."""
+    units = {kind: model.add("IfcSIUnit", UnitType=kind, Name=name) for kind, name in UNITS.items()}
+    context = model.add(
+        "IfcGeometricRepresentationContext",
+        ContextType="Model",
+        CoordinateSpaceDimension=3,
+        Precision=PRECISION,
+        WorldCoordinateSystem=add_axes(model),
     )
+    view = {"ContextType": "Model", "ParentContext": context, "TargetView": "MODEL_VIEW"}
+    body = model.add("IfcGeometricRepresentationSubContext", ContextIdentifier="Body", **view)
+    axis = model.add("IfcGeometricRepresentationSubContext", ContextIdentifier="Axis", **view)
     if manifest.crs:
-        crs = _add_crs(step, manifest.crs, units["LENGTHUNIT"])
-        step.add("IfcMapConversion", model, crs, *origin, 0.0, 1.0, 0.0, 1.0)
-    assignment = step.add("IfcUnitAssignment", list(units.values()))
-    root = step.root("IfcProject", (manifest.id, ""), "Railway twin", None, None, None, [model], assignment)
+        crs = _add_crs(model, manifest.crs, units["LENGTHUNIT"])
+        shift = {"Eastings": origin[0], "Northings": origin[1], "OrthogonalHeight": 0.0}
+        model.add(
+            "IfcMapConversion",
+            SourceCRS=context,
+            TargetCRS=crs,
+            **shift,
+            XAxisAbscissa=1.0,
+            XAxisOrdinate=0.0,
+            Scale=1.0,
+        )
+    key, assignment = Key(manifest.id), model.add("IfcUnitAssignment", Units=list(units.values()))
+    root = model.rooted("IfcProject", key, "Railway twin", RepresentationContexts=[context], UnitsInContext=assignment)
 
-    on_site = add_placement(step, None, (0.0, 0.0, 0.0) if manifest.crs else (*origin, 0.0))
-    on_railway = add_placement(step, on_site)
-    site = step.root("IfcSite", root.child("site"), "Site", None, on_site, None, None, enum("ELEMENT"), *[None] * 5)
-    railway = step.root(
-        "IfcRailway", root.child("railway"), "Railway", None, on_railway, None, None, enum("ELEMENT"), None
-    )
-    project = Project(step, origin, root, site, railway, on_railway, body, axis)
+    on_site = add_placement(model, None, ORIGIN if manifest.crs else (*origin, 0.0))
+    on_railway = add_placement(model, on_site)
+    site = model.rooted("IfcSite", model.key(root, "site"), "Site", ObjectPlacement=on_site, CompositionType="ELEMENT")
+    key = model.key(root, "railway")
+    railway = model.rooted("IfcRailway", key, "Railway", ObjectPlacement=on_railway, CompositionType="ELEMENT")
+    project = Project(model, origin, root, site, railway, on_railway, body, axis)
     project.parts[root].append(site)
     project.parts[site].append(railway)
     return project
 
 
-def add_frame(step: Step, at: tuple[float, ...] = (0.0, 0.0, 0.0), *directions: tuple[float, ...]) -> Token:
-    """A frame in 2D with its x direction, or in 3D with its z and x directions; by default, those of the axes."""
-    axes = [step.add("IfcDirection", direction) for direction in directions]
-    unset = [None] * (len(at) - 1 - len(axes))
-    return step.add(f"IfcAxis2Placement{len(at)}D", step.add("IfcCartesianPoint", at), *axes, *unset)
+def add_axes(
+    model: Model,
+    location: tuple[float, ...] = ORIGIN,
+    x: tuple[float, ...] | None = None,
+    z: tuple[float, ...] | None = None,
+) -> Entity:
+    """An IfcAxis2Placement2D or 3D, as `location` is. An axis that is not given is the parent's."""
+    return model.add(
+        f"IfcAxis2Placement{len(location)}D",
+        Location=model.add("IfcCartesianPoint", Coordinates=location),
+        Axis=z and model.shared("IfcDirection", DirectionRatios=z),
+        RefDirection=x and model.shared("IfcDirection", DirectionRatios=x),
+    )
 
 
-def add_placement(step: Step, parent: Token | None, at: tuple[float, float, float] = (0.0, 0.0, 0.0)) -> Token:
-    return step.add("IfcLocalPlacement", parent, add_frame(step, at))
+def add_placement(model: Model, parent: Entity | None, location: Point = ORIGIN) -> Entity:
+    """An IfcLocalPlacement with the parent's directions."""
+    return model.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=model.once(add_axes, location))
 
 
-def add_shape(step: Step, *views: tuple[Token, str, str, Token]) -> Token:
-    """A product's shape from views of (context, identifier, type, item)."""
-    shapes = [step.add("IfcShapeRepresentation", *view, [item]) for *view, item in views]
-    return step.add("IfcProductDefinitionShape", None, None, shapes)
-
-
-def add_part(project: Project, key: tuple[str, str], name: str, usage: str, kind: str) -> tuple[Rooted, Token]:
-    """An IfcRailwayPart of the railway, and its placement."""
-    placement, kinds = add_placement(project.step, project.railway_placement), map(enum, ("ELEMENT", usage, kind))
-    part = project.step.root("IfcRailwayPart", key, name, None, placement, None, None, *kinds)
+def add_railway_part(project: Project, key: Key, name: str, usage: str, predefined_type: str) -> Entity:
+    """An IfcRailwayPart, aggregated to the railway and placed as it is."""
+    placement = add_placement(project.model, project.railway_placement)
+    types = {"CompositionType": "ELEMENT", "UsageType": usage, "PredefinedType": predefined_type}
+    part = project.model.rooted("IfcRailwayPart", key, name, ObjectPlacement=placement, **types)
     project.parts[project.railway].append(part)
-    return part, placement
+    return part
 
 
-def _add_crs(step: Step, crs: Crs, metre: Token) -> Token:
-    """By EPSG codes where they say it all. IFC allows well-known text only in place of a code, not beside it."""
+def _add_crs(model: Model, crs: Crs, metre: Entity) -> Entity:
+    """An IfcProjectedCRS by EPSG codes if they define it fully, or else by WKT: IFC does not allow both."""
     uncoded_heights = crs.vertical_epsg is None and crs.wkt.startswith(("COMPOUNDCRS", "COMPD_CS"))
     coded = crs.epsg is not None and not uncoded_heights
-    heights = f"EPSG:{crs.vertical_epsg}" if crs.vertical_epsg else None
-    system = step.add(
-        "IfcProjectedCRS", f"EPSG:{crs.epsg}" if coded else "WKT", crs.name, None, heights, None, None, metre
-    )
+    name, datum = f"EPSG:{crs.epsg}" if coded else "WKT", f"EPSG:{crs.vertical_epsg}" if crs.vertical_epsg else None
+    projected = model.add("IfcProjectedCRS", Name=name, Description=crs.name, VerticalDatum=datum, MapUnit=metre)
     if not coded:
-        step.add("IfcWellKnownText", crs.wkt, system)
-    return system
+        model.add("IfcWellKnownText", WellKnownText=crs.wkt, CoordinateReferenceSystem=projected)
+    return projected

@@ -1,17 +1,14 @@
 """Property sets: the standard ones, and Railtwin_ sets for what was measured and how well."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
-from exporters.ids import global_id
-from exporters.ifc.step import LONGEST_LABEL, Rooted, Step, Token, quoted, typed
+from exporters.ifc.model import MAX_LABEL, Entity, Key, Model
 from ontology.alignment import Alignment
 from ontology.model import Basis, Track
 from ontology.rails import nearest_section
-
-Values = dict[str, Token | list[Token]]
 
 DECIMALS = 5  # of a metre: enough for the smallest uncertainty, a tenth of a millimetre or so
 
@@ -21,46 +18,66 @@ RELATIVE_ONLY = (
 )
 
 
-def measure(kind: str, value: float) -> Token:
-    return Token(f"{kind.upper()}({f'{value:.{DECIMALS}f}'.rstrip('0')})")
+class Value(NamedTuple):
+    """A property's value and its IFC type. An `enumerated` one goes into an IfcPropertyEnumeratedValue."""
+
+    type: str
+    value: str | float
+    enumerated: bool = False
 
 
-def length(value: float) -> Token:
+Values = dict[str, Value]
+
+
+def measure(ifc_type: str, value: float) -> Value:
+    return Value(ifc_type, round(float(value), DECIMALS) + 0.0)  # the sum turns -0 into 0
+
+
+def length(value: float) -> Value:
     return measure("IfcLengthMeasure", value)
 
 
-def label(text: str) -> Token:
-    return Token(f"{'IFCLABEL' if len(text) <= LONGEST_LABEL else 'IFCTEXT'}({quoted(text)})")
+def label(text: str) -> Value:
+    return Value("IfcLabel" if len(text) <= MAX_LABEL else "IfcText", text)
+
+
+def enumerated(text: str) -> Value:
+    return Value("IfcLabel", text, enumerated=True)
 
 
 def uncertainty(basis: str, description: str) -> Values:
     """The members of Pset_Uncertainty."""
-    return {"UncertaintyBasis": [label(basis)], "UncertaintyDescription": typed("IfcText", description)}
+    return {"UncertaintyBasis": enumerated(basis), "UncertaintyDescription": Value("IfcText", description)}
 
 
-def add_set(step: Step, owner: Rooted, name: str, values: Values, holders: Sequence[Token] = ()) -> None:
-    """A value in a list is a choice from an enumeration. The set is the owner's, unless `holders` are given."""
+def add_pset(model: Model, owner: Entity | Key, name: str, values: Values, objects: Sequence[Entity] = ()) -> None:
+    """An IfcPropertySet on `objects`, or else on the `owner`, from which it has its GlobalId. None if it is empty."""
     if values:
-        members = [step.shared(_property(key, value)) for key, value in values.items()]
-        _define(step, owner, name, "IFCPROPERTYSET", f"({','.join(members)})", holders)
+        members = [model.once(_add_property, *item) for item in values.items()]
+        pset = model.rooted("IfcPropertySet", model.key(owner, name), name, HasProperties=members)
+        _assign(model, pset, objects or [owner])
 
 
-def add_lengths(step: Step, owner: Rooted, name: str, lengths: dict[str, float]) -> None:
-    """A standard set of quantities."""
-    members = [step.line(f"IFCQUANTITYLENGTH('{key}',$,$,{value:.3f},$)") for key, value in lengths.items()]
-    _define(step, owner, name, "IFCELEMENTQUANTITY", f"'BaseQuantities',({','.join(members)})", ())
+def add_length_qto(model: Model, owner: Entity, name: str, metres: float) -> None:
+    """A standard IfcElementQuantity that holds the Length, to the millimetre."""
+    key, quantity = (
+        model.key(owner, name),
+        model.add("IfcQuantityLength", Name="Length", LengthValue=round(float(metres), 3)),
+    )
+    qto = model.rooted("IfcElementQuantity", key, name, MethodOfMeasurement="BaseQuantities", Quantities=[quantity])
+    _assign(model, qto, [owner])
 
 
-def describe_track(step: Step, part: Rooted, track: Track) -> None:
+def add_track_psets(model: Model, part: Entity, track: Track) -> None:
     basis = np.array(track.basis)
     steps = np.linalg.norm(np.diff(np.array(track.centreline)[:, :2], axis=0), axis=1)
     shares = (np.r_[0, steps] + np.r_[steps, 0]) / 2  # the length of track that each vertex stands for
-    # Gauge is summed up over the best basis there is, so that a guess never shows as a measured extreme.
+    # Gauge statistics use only the best basis, so that an estimate never shows as a measured extreme.
     best = _best_basis(track)
     gauge, cant = np.array(track.gauge)[basis == best], np.array(track.cant)
     measures: Values = {
-        "AssetId": typed("IfcIdentifier", track.id),
-        "Confidence": typed("IfcNormalisedRatioMeasure", round(float(track.confidence), 3)),
+        "AssetId": Value("IfcIdentifier", track.id),
+        "Confidence": Value("IfcNormalisedRatioMeasure", round(float(track.confidence), 3)),
         "Length": length(steps.sum()),
         **{f"{kind.title()}Length": length(shares[basis == kind].sum()) for kind in get_args(Basis)},
         "NominalGauge": length(track.nominal_gauge),
@@ -70,48 +87,49 @@ def describe_track(step: Step, part: Rooted, track: Track) -> None:
         "MaximumGauge": length(gauge.max()),
         "MaximumCant": length(np.abs(cant).max()),
     }
-    add_set(step, part, "Railtwin_Track", measures)
-    deviations: Values = {}
+    add_pset(model, part, "Railtwin_Track", measures)
+    sigmas: Values = {}
     for name, values in track.uncertainty:
-        deviations[f"Median{name.title()}"] = length(np.median(values))
-        deviations[f"Maximum{name.title()}"] = length(max(values))
-    add_set(step, part, "Railtwin_Uncertainty", deviations)
+        sigmas[f"Median{name.title()}"] = length(np.median(values))
+        sigmas[f"Maximum{name.title()}"] = length(max(values))
+    add_pset(model, part, "Railtwin_Uncertainty", sigmas)
 
 
-def describe_fit(step: Step, alignment: Rooted, design: Alignment) -> None:
+def add_alignment_psets(model: Model, alignment: Entity, design: Alignment) -> None:
     values: Values = {"Basis": label("fitted"), "Length": length(design.length)}
     for name, residual in design.residuals or ():
         values[f"Rms{name.title()}Residual"] = length(residual.rms)
         values[f"Maximum{name.title()}Residual"] = length(residual.max)
-    add_set(step, alignment, "Railtwin_Alignment", values)
+    add_pset(model, alignment, "Railtwin_Alignment", values)
+    method = {"LRMType": enumerated("LRM_ABSOLUTE"), "LRMUnit": label("metre")}
+    add_pset(model, alignment, "Pset_LinearReferencingMethod", method)
 
 
-def describe_rail(step: Step, rail: Rooted, track: Track, side: str, rail_length: float) -> None:
-    add_set(step, rail, "Pset_RailTypeRail", {"PositionInTrack": [label(side.upper())]})
+def add_rail_psets(model: Model, rail: Entity, track: Track, side: str, rail_length: float) -> None:
+    add_pset(model, rail, "Pset_RailTypeRail", {"PositionInTrack": enumerated(side.upper())})
     basis = "MEASUREMENT" if _best_basis(track) == "measured" else "ESTIMATE"
-    add_set(step, rail, "Pset_Uncertainty", uncertainty(basis, RELATIVE_ONLY))
+    add_pset(model, rail, "Pset_Uncertainty", uncertainty(basis, RELATIVE_ONLY))
     section: Values = {
         "Section": label(nearest_section(track.head_width).name),
         "SectionBasis": label("assumed"),
         "HeadWidth": length(track.head_width),
         "HeadWidthBasis": label(track.head_width_basis),
     }
-    add_set(step, rail, "Railtwin_Rail", section)
-    add_lengths(step, rail, "Qto_RailBaseQuantities", {"Length": rail_length})
+    add_pset(model, rail, "Railtwin_Rail", section)
+    add_length_qto(model, rail, "Qto_RailBaseQuantities", rail_length)
 
 
 def _best_basis(track: Track) -> str:
     return next(kind for kind in get_args(Basis) if kind in track.basis)
 
 
-def _property(key: str, value: Token | list[Token]) -> str:
-    if isinstance(value, list):
-        return f"IFCPROPERTYENUMERATEDVALUE({quoted(key)},$,({','.join(value)}),$)"
-    return f"IFCPROPERTYSINGLEVALUE({quoted(key)},$,{value},$)"
+def _add_property(model: Model, name: str, value: Value) -> Entity:
+    typed = model.typed(value.type, value.value)
+    if value.enumerated:
+        return model.add("IfcPropertyEnumeratedValue", Name=name, EnumerationValues=[typed])
+    return model.add("IfcPropertySingleValue", Name=name, NominalValue=typed)
 
 
-def _define(step: Step, owner: Rooted, name: str, entity: str, attributes: str, holders: Sequence[Token]) -> None:
-    asset, part = owner.child(name)
-    found = step.line(f"{entity}('{global_id(asset, part)}',$,'{name}',$,{attributes})")
-    related = ",".join(holders) or owner.ref
-    step.line(f"IFCRELDEFINESBYPROPERTIES('{global_id(asset, f'{part}/owner')}',$,$,$,({related}),{found})")
+def _assign(model: Model, definition: Entity, objects: Sequence[Entity]) -> None:
+    key = model.key(definition, "owner")
+    model.rooted("IfcRelDefinesByProperties", key, RelatedObjects=objects, RelatingPropertyDefinition=definition)

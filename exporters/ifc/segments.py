@@ -1,4 +1,4 @@
-"""An alignment's elements as IFC segments, each both as design parameters and as a piece of curve.
+"""An alignment's elements as IFC segments, each with its design parameters and its geometry.
 
 Every layout ends in a segment of no length, which marks the end point.
 """
@@ -9,31 +9,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporters.ifc.project import PRECISION, add_frame
-from exporters.ifc.step import Step, Token, enum
+from exporters.ifc.model import Entity, Model
+from exporters.ifc.project import PRECISION, add_axes
 from ontology.alignment import Alignment, CantElement, Floats, HorizontalElement, VerticalElement, evaluate_plan
 
-# Readers integrate a clothoid from its straight point, which lies far away if its radii are nearly equal.
+# Readers integrate a clothoid from its inflection point, which lies far away if its radii are nearly equal.
 # ifcopenshell then errs by about this share of the length, times the square of the turn (rad) from that point.
 CLOTHOID_ERROR = 1e-7
 CLOTHOID_TOLERANCE = PRECISION / 2  # m, so that what is placed along a curve meets its coordinates
 ARC_PAIR_ERROR = 1 / 324  # two arcs miss a clothoid by this, times its change of curvature, times its length squared
 SAME_GRADIENT = 1e-9  # a micrometre in a kilometre
-LEAST_RISE = 1e-7  # m: stands in for no rise, which a clothoid cannot express
-HOLD = 0.001  # m of constant cant between a ramp and a step; the steepest ramp moves micrometres in it
+MIN_RISE = 1e-7  # m: stands in for no rise, which a clothoid cannot express
+RAMP_END = 0.001  # m of constant cant between a ramp and a step; the steepest ramp moves micrometres in it
 
 
 class Segment(NamedTuple):
-    parameters: Token
-    placement: Token
-    parent: Token
-    start: float  # of the piece, along its parent curve
-    length: float  # along the parent curve; negative runs against it
-    transition: str  # how smoothly the next segment follows
+    """An IfcAlignmentParameterSegment, and the attributes of the IfcCurveSegment that represents it."""
+
+    parameters: Entity
+    placement: Entity
+    parent: Entity
+    start: float  # m along the parent curve
+    length: float  # m along the parent curve; negative runs against it
+    transition: str  # the IfcTransitionCode to the next segment
 
 
 def as_written(alignment: Alignment) -> Alignment:
-    """With the plan that the file has, in which some clothoids are arcs."""
+    """The alignment as the file has it, with its nearly circular clothoids replaced by arcs."""
     horizontal = [
         HorizontalElement(
             type="clothoid" if first != last else "arc" if first else "line",
@@ -46,7 +48,7 @@ def as_written(alignment: Alignment) -> Alignment:
     return alignment.model_copy(update={"horizontal": horizontal})
 
 
-def horizontal_segments(step: Step, alignment: Alignment, origin: tuple[float, float]) -> Iterator[Segment]:
+def horizontal_segments(model: Model, alignment: Alignment, origin: tuple[float, float]) -> Iterator[Segment]:
     pieces = _plan_pieces(alignment)
     lengths, firsts, lasts = np.array(pieces).T
     points, headings, _ = evaluate_plan(alignment.direction, lengths, firsts, lasts, np.r_[0, lengths.cumsum()])
@@ -57,22 +59,28 @@ def horizontal_segments(step: Step, alignment: Alignment, origin: tuple[float, f
         start, run = 0.0, length
         if first != last:
             rate = (last - first) / length
-            kind, parent, start = "CLOTHOID", _add_clothoid(step, rate), first / rate
+            kind, parent, start = "CLOTHOID", _add_clothoid(model, rate), first / rate
         elif first:
-            kind, parent = "CIRCULARARC", step.add("IfcCircle", add_frame(step, (0.0, 0.0)), 1 / abs(first))
+            kind, parent = "CIRCULARARC", model.add("IfcCircle", Position=_default_axes(model), Radius=1 / abs(first))
             run = math.copysign(length, first)
         else:
-            kind, parent = "LINE", _add_line(step)
+            kind, parent = "LINE", model.once(_add_line)
         at = (point.real, point.imag)
-        radii = [1 / curvature if curvature else 0.0 for curvature in (first, last)]
-        values = [step.add("IfcCartesianPoint", at), heading % math.tau, *radii, length, None, enum(kind)]
-        parameters = step.add("IfcAlignmentHorizontalSegment", None, None, *values)
+        parameters = model.add(
+            "IfcAlignmentHorizontalSegment",
+            StartPoint=model.add("IfcCartesianPoint", Coordinates=at),
+            StartDirection=heading % math.tau,
+            StartRadiusOfCurvature=1 / first if first else 0.0,
+            EndRadiusOfCurvature=1 / last if last else 0.0,
+            SegmentLength=length,
+            PredefinedType=kind,
+        )
         transition = "CONTSAMEGRADIENTSAMECURVATURE" if math.isclose(last, after) else "CONTSAMEGRADIENT"
-        placement = add_frame(step, at, (math.cos(heading), math.sin(heading)))
+        placement = add_axes(model, at, (math.cos(heading), math.sin(heading)))
         yield Segment(parameters, placement, parent, start, run, transition)
 
 
-def vertical_segments(step: Step, alignment: Alignment) -> Iterator[Segment]:
+def vertical_segments(model: Model, alignment: Alignment) -> Iterator[Segment]:
     starts, ends = _spans(alignment.vertical, alignment.length)
     heights, firsts = alignment.profile(starts)
     lasts = alignment.profile(np.nextafter(ends, 0))[1]
@@ -83,40 +91,58 @@ def vertical_segments(step: Step, alignment: Alignment) -> Iterator[Segment]:
         if length and abs(last - first) > SAME_GRADIENT:
             kind, radius = "PARABOLICARC", length / (last - first)
             terms = (height, first, 1 / (2 * radius))
-            parent = step.add("IfcPolynomialCurve", add_frame(step, (0.0, 0.0)), (0.0, 1.0), terms, None)
+            parent = model.add(
+                "IfcPolynomialCurve", Position=_default_axes(model), CoefficientsX=(0.0, 1.0), CoefficientsY=terms
+            )
         else:
-            kind, radius, parent, last = "CONSTANTGRADIENT", None, _add_line(step), first
-        values = [start, length, height, first, last, radius, enum(kind)]
-        parameters = step.add("IfcAlignmentVerticalSegment", None, None, *values)
+            kind, radius, parent, last = "CONSTANTGRADIENT", None, model.once(_add_line), first
+        parameters = model.add(
+            "IfcAlignmentVerticalSegment",
+            StartDistAlong=start,
+            HorizontalLength=length,
+            StartHeight=height,
+            StartGradient=first,
+            EndGradient=last,
+            RadiusOfCurvature=radius,
+            PredefinedType=kind,
+        )
         # A curve segment is measured along its slope: Simpson's rule.
         run = length * (math.hypot(1, first) + 4 * math.hypot(1, (first + last) / 2) + math.hypot(1, last)) / 6
         transition = "CONTSAMEGRADIENT" if abs(after - last) <= SAME_GRADIENT else "CONTINUOUS"
-        yield Segment(parameters, add_frame(step, (start, height), _direction(first)), parent, 0.0, run, transition)
+        yield Segment(parameters, add_axes(model, (start, height), _direction(first)), parent, 0.0, run, transition)
 
 
-def cant_segments(step: Step, alignment: Alignment, rail_head_distance: float) -> Iterator[Segment]:
-    """The curve runs midway between the rails, and tilts from each segment's placement to the next one's."""
+def cant_segments(model: Model, alignment: Alignment, rail_head_distance: float) -> Iterator[Segment]:
+    """The cant layout. Its curve runs midway between the rails, and tilts from one placement to the next."""
     for start, length, (left, right), (end_left, end_right) in _cant_pieces(alignment):
         rise = (end_left + end_right - left - right) / 2
         if (left, right) == (end_left, end_right):
-            kind, parent, slope = "CONSTANTCANT", _add_line(step), 0.0
+            kind, parent, slope = "CONSTANTCANT", model.once(_add_line), 0.0
         else:
             # The clothoid's curvature times the length squared is the rise. About the track centre there is none.
-            rate = math.copysign(max(abs(rise), LEAST_RISE), rise) / length**3
-            kind, parent, slope = "LINEARTRANSITION", _add_clothoid(step, rate), rise / length
-        values = [start, length, left, end_left, right, end_right, enum(kind)]
-        parameters = step.add("IfcAlignmentCantSegment", None, None, *values)
+            rate = math.copysign(max(abs(rise), MIN_RISE), rise) / length**3
+            kind, parent, slope = "LINEARTRANSITION", _add_clothoid(model, rate), rise / length
+        parameters = model.add(
+            "IfcAlignmentCantSegment",
+            StartDistAlong=start,
+            HorizontalLength=length,
+            StartCantLeft=left,
+            EndCantLeft=end_left,
+            StartCantRight=right,
+            EndCantRight=end_right,
+            PredefinedType=kind,
+        )
         tilt = (right - left) / rail_head_distance
         up = (0.0, tilt, math.sqrt(1 - tilt**2))
-        placement = add_frame(step, (start, (left + right) / 2, 0.0), up, (*_direction(slope), 0.0))
+        placement = add_axes(model, (start, (left + right) / 2, 0.0), (*_direction(slope), 0.0), up)
         yield Segment(parameters, placement, parent, 0.0, length, "CONTINUOUS")
 
 
 def _plan_pieces(alignment: Alignment) -> list[tuple[float, float, float]]:
-    return [piece for e in alignment.horizontal if e.length > 0 for piece in _readable(e.length, *e.curvatures)]
+    return [piece for e in alignment.horizontal if e.length > 0 for piece in _split_element(e.length, *e.curvatures)]
 
 
-def _readable(length: float, first: float, last: float) -> list[tuple[float, float, float]]:
+def _split_element(length: float, first: float, last: float) -> list[tuple[float, float, float]]:
     """An element as pieces of (length, start curvature, end curvature) that readers evaluate well.
 
     A clothoid that is nearly an arc becomes pairs of arcs. Each pair ends at the clothoid's own point and heading.
@@ -131,7 +157,7 @@ def _readable(length: float, first: float, last: float) -> list[tuple[float, flo
 
 
 def _spans(elements: list[VerticalElement] | list[CantElement], length: float) -> tuple[Floats, Floats]:
-    """Starts and ends that cover the plan without a gap, since readers add up lengths. The last span is empty."""
+    """Start and end distances (m) that leave no gap, since readers add up lengths. The last span is empty."""
     inner = sorted({element.start for element in elements if PRECISION < element.start < length - PRECISION})
     return np.array([0.0, *inner, length]), np.array([*inner, length, length])
 
@@ -142,23 +168,29 @@ def _cant_pieces(alignment: Alignment) -> Iterator[tuple[float, float, Floats, F
     firsts, lasts = (np.column_stack(alignment.rails(at)).round(9) for at in (starts, np.nextafter(ends, 0)))
     following = [*firsts[1:], lasts[-1]]
     for start, length, first, last, after in zip(starts, ends - starts, firsts, lasts, following, strict=True):
-        if length <= 2 * HOLD or math.dist(first, last) == 0:
+        if length <= 2 * RAMP_END or math.dist(first, last) == 0:
             yield start, length, first, first
         elif math.dist(last, after) <= PRECISION:
             yield start, length, first, after
         else:  # a reader would aim the ramp at the far side of the step
-            yield start, length - HOLD, first, last
-            yield start + length - HOLD, HOLD, last, last
+            yield start, length - RAMP_END, first, last
+            yield start + length - RAMP_END, RAMP_END, last, last
 
 
-def _add_line(step: Step) -> Token:
-    along = step.add("IfcVector", step.add("IfcDirection", (1.0, 0.0)), 1.0)
-    return step.add("IfcLine", step.add("IfcCartesianPoint", (0.0, 0.0)), along)
+def _add_line(model: Model) -> Entity:
+    along = model.add("IfcVector", Orientation=model.add("IfcDirection", DirectionRatios=(1.0, 0.0)), Magnitude=1.0)
+    return model.add("IfcLine", Pnt=model.add("IfcCartesianPoint", Coordinates=(0.0, 0.0)), Dir=along)
 
 
-def _add_clothoid(step: Step, rate: float) -> Token:
-    """`rate` is the change of curvature per metre."""
-    return step.add("IfcClothoid", add_frame(step, (0.0, 0.0)), math.copysign(abs(rate) ** -0.5, rate))
+def _add_clothoid(model: Model, rate: float) -> Entity:
+    """An IfcClothoid whose curvature changes by `rate` per metre."""
+    return model.add(
+        "IfcClothoid", Position=_default_axes(model), ClothoidConstant=math.copysign(abs(rate) ** -0.5, rate)
+    )
+
+
+def _default_axes(model: Model) -> Entity:
+    return model.once(add_axes, (0.0, 0.0))
 
 
 def _direction(slope: float) -> tuple[float, float]:

@@ -1,89 +1,81 @@
-"""Meshes as coloured IFC bodies. One that is used more than once is written once."""
+"""Meshes as coloured Body representations. A mesh that repeats is written once, as an IfcRepresentationMap."""
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from exporters.bodies import Indices
-from exporters.ifc.project import Project
-from exporters.ifc.step import LONGEST_LABEL, Step, Token, quoted, table
+from exporters.bodies import Mesh
+from exporters.ifc.model import MAX_LABEL, Entity, Model
+from exporters.ifc.project import ORIGIN, Project, add_axes
 
-Colour = tuple[float, float, float]
-
-
-class Drawing(NamedTuple):
-    """A mesh in its product's frame, as text, so that equal ones compare equal."""
-
-    points: Token
-    triangles: Token
-    style: Token
+MILLIMETRES = 3  # decimals of a body's coordinates
 
 
-def add_style(step: Step, name: str, colour: Colour) -> Token:
-    rgb = step.shared("IFCCOLOURRGB($,{:.4f},{:.4f},{:.4f})".format(*colour))
-    shading = step.shared(f"IFCSURFACESTYLESHADING({rgb},0.)")
-    return step.shared(f"IFCSURFACESTYLE({quoted(name[:LONGEST_LABEL])},.BOTH.,({shading}))")
+class StyledMesh(NamedTuple):
+    """A mesh in its product's frame, with its IfcSurfaceStyle. The arrays are bytes, so that it can be hashed."""
+
+    points: bytes
+    triangles: bytes
+    style: Entity
 
 
-def faces(triangles: Indices) -> Token:
-    return _faces(triangles.tobytes())
+def styled_mesh(
+    model: Model, mesh: Mesh, name: str, colour: tuple[float, float, float], decimals: int = MILLIMETRES
+) -> StyledMesh:
+    """The mesh with rounded coordinates, and a style of this name and RGB colour."""
+    red, green, blue = (round(float(share), 4) for share in colour)
+    rgb = model.shared("IfcColourRgb", Red=red, Green=green, Blue=blue)
+    shading = model.shared("IfcSurfaceStyleShading", SurfaceColour=rgb, Transparency=0.0)
+    style = model.shared("IfcSurfaceStyle", Name=name[:MAX_LABEL], Side="BOTH", Styles=(shading,))
+    points = mesh.points.round(decimals) + 0.0  # the sum turns -0 into 0, so that equal meshes have equal bytes
+    return StyledMesh(points.tobytes(), mesh.triangles.tobytes(), style)
 
 
-@lru_cache(maxsize=16)
-def _faces(triangles: bytes) -> Token:
-    """Most meshes have one of a few lists of triangles."""
-    return table(np.frombuffer(triangles, np.intp).reshape(-1, 3) + 1, "%d")
+def add_bodies(project: Project, meshes: Sequence[StyledMesh]) -> dict[StyledMesh, Entity]:
+    """The IfcProductDefinitionShape of each distinct mesh. One that repeats is mapped, so viewers can instance it."""
+    counts = Counter(meshes)
+    return {mesh: (add_mapped_body if count > 1 else add_body)(project, mesh) for mesh, count in counts.items()}
 
 
-def add_mesh(project: Project, drawing: Drawing) -> Token:
-    """The shape representation of a closed mesh."""
-    step = project.step
-    corners = step.line(f"IFCCARTESIANPOINTLIST3D({drawing.points},$)")
-    item = step.line(f"IFCTRIANGULATEDFACESET({corners},$,.T.,{drawing.triangles},$)")
-    step.line(f"IFCSTYLEDITEM({item},({drawing.style}),$)")
-    return step.line(f"IFCSHAPEREPRESENTATION({project.body_context},'Body','Tessellation',({item}))")
+def add_body(project: Project, mesh: StyledMesh) -> Entity:
+    """An IfcProductDefinitionShape that holds the mesh itself."""
+    return add_shape(project.model, _add_tessellation(project.model, project.body_context, mesh))
 
 
-def add_map(project: Project, drawing: Drawing) -> Token:
-    """Equal drawings give the same map."""
-    if drawing not in project.maps:
-        origin, mesh = same_frame(project.step), add_mesh(project, drawing)
-        project.maps[drawing] = project.step.line(f"IFCREPRESENTATIONMAP({origin},{mesh})")
-    return project.maps[drawing]
+def add_mapped_body(project: Project, mesh: StyledMesh, y_scale: float = 1.0) -> Entity:
+    """An IfcProductDefinitionShape that shows the mesh by an IfcMappedItem, stretched along its y axis."""
+    model = project.model
+    source = model.once(_add_map, project.body_context, mesh)
+    origin = model.shared("IfcCartesianPoint", Coordinates=ORIGIN)
+    if y_scale == 1:
+        target = model.shared("IfcCartesianTransformationOperator3D", LocalOrigin=origin)
+    else:
+        scales = {"Scale": 1.0, "Scale2": round(y_scale, 4), "Scale3": 1.0}
+        target = model.shared("IfcCartesianTransformationOperator3DnonUniform", LocalOrigin=origin, **scales)
+    item = model.add("IfcMappedItem", MappingSource=source, MappingTarget=target)
+    return add_shape(model, add_representation(model, project.body_context, "Body", "MappedRepresentation", item))
 
 
-def add_instance(project: Project, source: Token, stretch: float = 1.0) -> Token:
-    """A shape representation that shows a map, stretched along its y axis."""
-    step, origin = project.step, _origin(project.step)
-    operator = step.shared(
-        f"IFCCARTESIANTRANSFORMATIONOPERATOR3D($,$,{origin},$,$)"
-        if stretch == 1
-        else f"IFCCARTESIANTRANSFORMATIONOPERATOR3DNONUNIFORM($,$,{origin},1.,$,{stretch:.4f},1.)"
-    )
-    item = step.line(f"IFCMAPPEDITEM({source},{operator})")
-    return step.line(f"IFCSHAPEREPRESENTATION({project.body_context},'Body','MappedRepresentation',({item}))")
+def add_shape(model: Model, *representations: Entity) -> Entity:
+    return model.add("IfcProductDefinitionShape", Representations=representations)
 
 
-def add_body(step: Step, representation: Token) -> Token:
-    """What a product refers to as its shape."""
-    return step.line(f"IFCPRODUCTDEFINITIONSHAPE($,$,({representation}))")
+def add_representation(model: Model, context: Entity, identifier: str, kind: str, item: Entity) -> Entity:
+    labels = {"RepresentationIdentifier": identifier, "RepresentationType": kind}
+    return model.add("IfcShapeRepresentation", ContextOfItems=context, **labels, Items=[item])
 
 
-def same_frame(step: Step) -> Token:
-    return step.shared(f"IFCAXIS2PLACEMENT3D({_origin(step)},$,$)")
+def _add_map(model: Model, context: Entity, mesh: StyledMesh) -> Entity:
+    mapped = _add_tessellation(model, context, mesh)
+    return model.add("IfcRepresentationMap", MappingOrigin=model.once(add_axes, ORIGIN), MappedRepresentation=mapped)
 
 
-def _origin(step: Step) -> Token:
-    return step.shared("IFCCARTESIANPOINT((0.,0.,0.))")
-
-
-def add_bodies(project: Project, drawings: Sequence[Drawing]) -> dict[Drawing, Token]:
-    """The product shape of each drawing. One that comes more than once is a map, which viewers draw as instances."""
-    step, bodies = project.step, {}
-    for drawing, count in Counter(drawings).items():
-        shown = add_instance(project, add_map(project, drawing)) if count > 1 else add_mesh(project, drawing)
-        bodies[drawing] = add_body(step, shown)
-    return bodies
+def _add_tessellation(model: Model, context: Entity, mesh: StyledMesh) -> Entity:
+    """The IfcShapeRepresentation of a closed mesh."""
+    triangles = np.frombuffer(mesh.triangles, np.intp).reshape(-1, 3) + 1
+    points = model.add("IfcCartesianPointList3D", CoordList=np.frombuffer(mesh.points).reshape(-1, 3).tolist())
+    item = model.add("IfcTriangulatedFaceSet", Coordinates=points, Closed=True, CoordIndex=triangles.tolist())
+    model.add("IfcStyledItem", Item=item, Styles=[mesh.style])
+    return add_representation(model, context, "Body", "Tessellation", item)

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
-from exporters.ifc.properties import DECIMALS, Values, label, measure
-from exporters.ifc.step import typed
+from exporters.ifc.properties import DECIMALS, Value, Values, enumerated, measure
 from ontology.model import Asset, AssetClass
 from ontology.vocabulary import RT
 
@@ -15,7 +14,7 @@ SPANS = {"Span": ("length", POSITIVE)}
 TURNOUT = "Pset_ElementAssemblyTypeTurnoutPanel"
 
 # By entity, or entity and predefined type: a set, and for each of its properties the fact and the measure.
-SETS: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {
+PSETS: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {
     "IfcElementAssembly/TURNOUTPANEL": (TURNOUT, {"TurnoutCurvedRadius": ("branchRadius", "IfcLengthMeasure")}),
     "IfcElementAssembly/RIGID_FRAME": ("Pset_ElementAssemblyTypeRigidFrame", SPANS),
     "IfcElementAssembly/SUPPORTINGASSEMBLY": ("Pset_ElementAssemblyTypeHeadSpan", SPANS),
@@ -29,32 +28,39 @@ SETS: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {
 }
 HANDS = {"left": "LEFTDEVIATION", "right": "RIGHTDEVIATION"}
 CROSSINGS = {"Diamond": "DIAMOND_CROSSING", "SingleSlip": "SINGLE_SLIP_CROSSING", "DoubleSlip": "DOUBLE_SLIP_CROSSING"}
-ALONG_PATH = {"IfcCableSegment", "IfcCableCarrierSegment", "IfcRailing", "IfcCourse"}  # their Length is their path's
+LINEAR_ENTITIES = {
+    "IfcCableSegment",
+    "IfcCableCarrierSegment",
+    "IfcRailing",
+    "IfcCourse",
+}  # their Length is their path's
 
 
-def standard_sets(asset: Asset, described: AssetClass) -> Iterator[tuple[str, Values]]:
-    for term in (described.ifc_entity, f"{described.ifc_entity}/{described.ifc_type}"):
-        if term in SETS:
-            name, members = SETS[term]
+def standard_psets(asset: Asset, asset_class: AssetClass) -> Iterator[tuple[str, Values]]:
+    for term in (asset_class.ifc_entity, f"{asset_class.ifc_entity}/{asset_class.ifc_type}"):
+        if term in PSETS:
+            name, members = PSETS[term]
             values: Values = {
                 member: measure(kind, value)
                 for member, (fact, kind) in members.items()
                 if isinstance(value := asset.facts.get(fact), int | float) and 10**-DECIMALS < value < math.inf
             }
             if members is SPANS and (crossed := asset.relations.get("reachesOver")):
-                values["NumberOfTracksCrossed"] = typed("IfcCountMeasure", len(crossed))
-            yield name, values | (_turnout(asset, described) if name == TURNOUT else {})
+                values["NumberOfTracksCrossed"] = Value("IfcCountMeasure", len(crossed))
+            yield name, values | (_turnout(asset, asset_class) if name == TURNOUT else {})
 
 
-def standard_lengths(asset: Asset, described: AssetClass) -> Iterator[tuple[str, dict[str, float]]]:
-    if described.ifc_entity in ALONG_PATH and len(asset.path) > 1:
+def length_qto(asset: Asset, asset_class: AssetClass) -> tuple[str, float] | None:
+    """The name of a linear asset's quantity set, and the length of its path in metres."""
+    if asset_class.ifc_entity in LINEAR_ENTITIES and len(asset.path) > 1:
         run = sum(math.dist(a, b) for a, b in pairwise(asset.path))
-        yield f"Qto_{described.ifc_entity.removeprefix('Ifc')}BaseQuantities", {"Length": run}
+        return f"Qto_{asset_class.ifc_entity.removeprefix('Ifc')}BaseQuantities", run
+    return None
 
 
-def _turnout(asset: Asset, described: AssetClass) -> Values:
+def _turnout(asset: Asset, asset_class: AssetClass) -> Values:
     choices = {
-        "TypeOfTurnout": next((kind for name, kind in CROSSINGS.items() if RT + name in described.lineage), None),
+        "TypeOfTurnout": next((kind for name, kind in CROSSINGS.items() if RT + name in asset_class.lineage), None),
         "BranchLineDirection": HANDS.get(str(asset.facts.get("hand"))),
     }
-    return {name: [label(choice)] for name, choice in choices.items() if choice}
+    return {name: enumerated(choice) for name, choice in choices.items() if choice}
