@@ -1,1 +1,1 @@
-"""Model in, file out. Nothing here knows of points."""
+"""Writers of a twin's files: IFC, RDF, the report, and GIS and CAD formats. None reads a point cloud."""

@@ -1,4 +1,4 @@
-"""Bars as light, closed triangle meshes, for any format that draws."""
+"""Assets' bodies as closed triangle meshes: each bar is a section swept along its axis."""
 
 import math
 from collections.abc import Sequence
@@ -16,17 +16,17 @@ Indices = NDArray[np.intp]
 Vector = tuple[float, float, float]
 
 TOLERANCE = 0.005  # m that a mesh's axis may lie from the bar's, where sections are left out
-LONGEST_SPAN = 64  # vertices between two sections: keeps triangles from becoming slivers on a straight
-FEW = 8  # vertices, which cost less to draw than to thin
+MAX_SPAN = 64  # vertices between two sections: keeps triangles from becoming slivers on a straight
+FEW_VERTICES = 8  # an axis with no more vertices costs less to mesh than to simplify
 LEAST_SIZE = 0.003  # m: a thinner or shorter bar is drawn this large, so that it has faces after rounding
-UPRIGHT = math.sin(math.radians(20))  # an axis this near to plumb takes its bar's heading; no pole leans more
+UPRIGHT = math.sin(math.radians(20))  # an axis this near to vertical takes its bar's heading; no pole leans more
 SHARPEST_MITRE = 0.5  # 1 + cosine of the turn: past 120 degrees, a mitre would grow to a spike
-THIN = 0.03  # m: a round section under this has four corners, which keeps it within 5 mm of its circle
+THIN_DIAMETER = 0.03  # m: a round section under this has four corners, which keeps it within 5 mm of its circle
 ROUND_CORNERS = 8
 
 
 class Mesh(NamedTuple):
-    """Triangles index `points` from 0, and run counter-clockwise seen from outside."""
+    """Points (n, 3), and triangles (m, 3) of zero-based indices, counter-clockwise seen from outside."""
 
     points: Floats
     triangles: Indices
@@ -45,30 +45,27 @@ def body_mesh(body: Sequence[Bar]) -> Mesh:
 def bar_mesh(bar: Bar) -> Mesh:
     """The bar's section, centred on its axis and mitred at the bends, in the bar's own coordinates."""
     axis, size = _axis(bar), (max(bar.width, LEAST_SIZE), max(bar.depth, LEAST_SIZE))
-    outline = _outline(bar.round, max(size) < THIN) * size
+    outline = _outline(bar.round, max(size) < THIN_DIAMETER) * size
     sections = np.array(axis)[:, None] + outline @ np.array(_frames(axis, bar.heading))
-    return Mesh(sections.reshape(-1, 3), tube(len(axis), len(outline)))
+    return Mesh(sections.reshape(-1, 3), sweep_triangles(len(axis), len(outline)))
 
 
-def thin(lines: Floats, tolerance: float) -> Indices:
-    """Vertices whose chords keep all `lines` (line, vertex, xyz) within the tolerance. Spans that miss are halved."""
+def simplify(lines: Floats, tolerance: float) -> Indices:
+    """The indices of the vertices to keep so that polylines (k, n, 3) stay within `tolerance` (m), by bisection."""
     count = lines.shape[1]
     along = np.append(0, np.linalg.norm(np.diff(lines.mean(axis=0), axis=0), axis=1).cumsum())
-    kept = np.append(np.arange(0, count - 1, LONGEST_SPAN), count - 1)
+    kept = np.append(np.arange(0, count - 1, MAX_SPAN), count - 1)
     while True:
-        misses = [sum((np.interp(along, along[kept], x[kept]) - x) ** 2 for x in line.T) for line in lines]
-        split = np.maximum.reduceat(np.max(misses, axis=0), kept[:-1]) > tolerance**2
+        errors = [sum((np.interp(along, along[kept], x[kept]) - x) ** 2 for x in line.T) for line in lines]
+        split = np.maximum.reduceat(np.max(errors, axis=0), kept[:-1]) > tolerance**2
         if not split.any():
             return kept
         kept = np.sort(np.append(kept, (kept[:-1] + kept[1:])[split] // 2))
 
 
 @lru_cache(maxsize=32)
-def tube(sections: int, corners: int) -> Indices:
-    """The triangles over outlines that run down the right side and up the left, an equal number of corners on each.
-
-    Each end is closed by the trapezia between mirrored corners.
-    """
+def sweep_triangles(sections: int, corners: int) -> Indices:
+    """The triangles (m, 3) of a capped sweep of a symmetric outline that runs down its right side and up its left."""
     corner = np.arange(corners)
     after = (corner + 1) % corners
     ring = np.column_stack([corner, after, after + corners, corner + corners])
@@ -83,7 +80,7 @@ def tube(sections: int, corners: int) -> Indices:
 
 @lru_cache
 def _outline(is_round: bool, is_thin: bool) -> Floats:
-    """(left, up) of a section of unit width and depth."""
+    """The corners (n, 2), as left and up, of a section of unit width and depth."""
     if not is_round:
         return np.array([(-0.5, 0.5), (-0.5, -0.5), (0.5, -0.5), (0.5, 0.5)])
     angles = np.linspace(0, math.tau, 4 if is_thin else ROUND_CORNERS, endpoint=False)
@@ -91,7 +88,7 @@ def _outline(is_round: bool, is_thin: bool) -> Floats:
 
 
 def _axis(bar: Bar) -> list[Vector]:
-    """The vertices that the shape needs: at least two, and none twice."""
+    """The bar's simplified axis: at least two vertices, and none repeated."""
     axis = bar.axis[:1]
     for point in bar.axis[1:]:
         if math.dist(point, axis[-1]) >= LEAST_SIZE:
@@ -99,26 +96,26 @@ def _axis(bar: Bar) -> list[Vector]:
     if len(axis) == 1:
         x, y, z = axis[0]
         return [axis[0], (x, y, z + LEAST_SIZE)]
-    return axis if len(axis) <= FEW else [axis[i] for i in thin(np.array([axis]), TOLERANCE)]
+    return axis if len(axis) <= FEW_VERTICES else [axis[i] for i in simplify(np.array([axis]), TOLERANCE)]
 
 
 def _frames(axis: list[Vector], heading: float) -> list[tuple[Vector, Vector]]:
-    """Left and up at each vertex. Most bars have two, for which arrays would cost more than they save."""
-    aheads = [_unit((b[0] - a[0], b[1] - a[1], b[2] - a[2])) for a, b in pairwise(axis)]
-    lying = ((-y, x, 0.0) for x, y, _ in aheads if math.hypot(x, y) > UPRIGHT)
-    left = next(lying, (-math.sin(heading), math.cos(heading), 0.0))
+    """The section's left and up axes at each vertex. Tuples are faster than arrays for the usual two vertices."""
+    tangents = [_unit((b[0] - a[0], b[1] - a[1], b[2] - a[2])) for a, b in pairwise(axis)]
+    level_lefts = ((-y, x, 0.0) for x, y, _ in tangents if math.hypot(x, y) > UPRIGHT)
+    left = next(level_lefts, (-math.sin(heading), math.cos(heading), 0.0))
     frames: list[tuple[Vector, Vector]] = []
     side, last = 1.0, 0.0
-    for ahead in aheads:
-        x, y, _ = ahead
+    for tangent in tangents:
+        x, y, _ = tangent
         if math.hypot(x, y) > UPRIGHT:
-            # The side of an arch that curves back under itself keeps its left; a level hairpin does not.
+            # An arch that curves back under itself keeps its left axis; a level hairpin reverses it.
             if abs(last) > 1 - UPRIGHT:
                 side = math.copysign(1.0, left[1] * x - left[0] * y)
             left = (-side * y, side * x, 0.0)
-        up = _unit(_cross(ahead, left))
-        frames.append((_cross(up, ahead), up))
-        last = ahead[2]
+        up = _unit(_cross(tangent, left))
+        frames.append((_cross(up, tangent), up))
+        last = tangent[2]
     return [frames[0], *((_mitre(a[0], b[0]), _mitre(a[1], b[1])) for a, b in pairwise(frames)), frames[-1]]
 
 

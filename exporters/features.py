@@ -1,4 +1,4 @@
-"""A twin as numbered features, each a point or a line with a row of values: what the GIS and CAD formats share."""
+"""A twin as GIS features, each a point or a line with a row of attributes, and helpers that all formats share."""
 
 import datetime
 import re
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyproj
 
+from ontology.alignment import Floats
 from ontology.findings import Fact, Point
 from ontology.manifest import Crs, Manifest
 from ontology.model import Asset, Assets, Track
@@ -16,10 +17,10 @@ from ontology.vocabulary import PREFIXES
 TRACK = PREFIXES["rt"] + "Track"
 LISTS = ("switches", "crossings", "masts", "wires", "objects")  # in the order of Assets.named
 COMMON = ("number", "id", "name", "list", "class", "type", "kind", "confidence", "uncertainty", "x", "y", "z")
-LOCATING = ("chainage", "nearestTrack", "station", "offset")
+LINEAR_REFERENCE = ("chainage", "nearestTrack", "station", "offset")
 RESERVED = ("fid", "geom", "twin")  # columns that the formats add
 DECIMALS = 4  # a tenth of a millimetre, as in the twin
-UNDATED = datetime.date(1970, 1, 1)  # some headers must give a day, and the clock's would change the bytes
+UNDATED = datetime.date(1970, 1, 1)  # for headers that must give a date
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 Row = dict[str, Fact]
@@ -27,7 +28,7 @@ Row = dict[str, Fact]
 
 class Feature(NamedTuple):
     asset: Track | Asset
-    line: list[Point]  # empty for what stands at one place
+    line: list[Point]  # empty for a point feature
     row: Row  # starts with the COMMON columns
 
     @property
@@ -36,40 +37,41 @@ class Feature(NamedTuple):
 
 
 def numbered(assets: Assets) -> Iterator[tuple[int, Track | Asset]]:
-    """An asset has the same number in every format. It counts from 1, tracks first."""
+    """Each asset with its feature number, which is the same in every format: from 1, tracks first."""
     return enumerate([*assets.tracks, *assets.named()], 1)
 
 
 def features(assets: Assets) -> list[Feature]:
+    """A feature for each asset. Columns have the local names of facts and relations, made unique."""
     names = {asset.id: asset.name for _, asset in numbered(assets)}
     lists = {asset.id: name for name in LISTS for asset in getattr(assets, name)}
-    found = []
+    rows = []
     common: list[Fact]
     for number, asset in numbered(assets):
         if isinstance(asset, Track):
-            line, own = asset.centreline, _track_values(asset) | _stated(asset, names)
+            line, values = asset.centreline, _track_values(asset) | _fact_values(asset, names)
             sigma = np.median(np.hypot(asset.uncertainty.lateral, asset.uncertainty.vertical))
             common = ["tracks", "Track", TRACK, "track", asset.confidence, round(float(sigma), DECIMALS), *line[0]]
         else:
-            where, label, own = lists[asset.id], assets.classes[asset.type].label, _asset_values(asset)
-            own = _stated(asset, names) | own
-            line = asset.path if where in ("wires", "objects") and len(asset.path) > 1 else []
-            kind = getattr(asset, "kind", None) or getattr(asset, "role", where.removesuffix("es").removesuffix("s"))
-            common = [where, label, asset.type, kind, asset.confidence, asset.uncertainty, *asset.position]
+            group, label, values = lists[asset.id], assets.classes[asset.type].label, _asset_values(asset)
+            values = _fact_values(asset, names) | values
+            line = asset.path if group in ("wires", "objects") and len(asset.path) > 1 else []
+            kind = getattr(asset, "kind", None) or getattr(asset, "role", group.removesuffix("es").removesuffix("s"))
+            common = [group, label, asset.type, kind, asset.confidence, asset.uncertainty, *asset.position]
         if line:
-            own = _coordinates("start", line[0]) | _coordinates("end", line[-1]) | own
+            values = _coordinates("start", line[0]) | _coordinates("end", line[-1]) | values
         common = [number, asset.id, asset.name, *common]
-        found.append((asset, line, dict(zip(COMMON, common, strict=True)), own))
-    keys = sorted({key for *_, own in found for key in own}, key=lambda key: (":" in key, key))
+        rows.append((asset, line, dict(zip(COMMON, common, strict=True)), values))
+    keys = sorted({key for *_, values in rows for key in values}, key=lambda key: (":" in key, key))
     short = distinct((re.split(r"[#/:](?=[^#/:]+$)", key)[-1] for key in keys), taken=COMMON + RESERVED)
     column = dict(zip(keys, short, strict=True))
-    return [Feature(asset, line, row | {column[key]: own[key] for key in own}) for asset, line, row, own in found]
+    return [Feature(asset, line, row | {column[k]: v for k, v in values.items()}) for asset, line, row, values in rows]
 
 
-def columns(some: list[Feature]) -> list[str]:
-    """The common columns, the place by the track, then by name all others that any of the features has."""
-    others = {name for feature in some for name in feature.row}.difference(COMMON)
-    return [*COMMON, *sorted(others, key=lambda name: (name not in LOCATING, name))]
+def columns(layer: list[Feature]) -> list[str]:
+    """The column names: the common ones, those of linear referencing, then all others in alphabetical order."""
+    others = {name for feature in layer for name in feature.row}.difference(COMMON)
+    return [*COMMON, *sorted(others, key=lambda name: (name not in LINEAR_REFERENCE, name))]
 
 
 def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
@@ -86,21 +88,32 @@ def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """With a space for each character that XML or a file of lines cannot hold."""
+    """The text with a space for each character that XML or a file of lines cannot hold."""
     return UNPRINTABLE.sub(" ", text)
 
 
 def stamp(manifest: Manifest) -> str:
-    """What an export says of itself, by which a later one knows that it may replace it."""
+    """The text that marks a file as this twin's export, so that a later export may replace it."""
     return f"railtwin {manifest.id}"
 
 
 def survey_day(manifest: Manifest) -> datetime.date:
+    """The date of the latest dated survey, which file headers carry in place of the clock's."""
     return max((epoch.date for epoch in manifest.epochs if epoch.date), default=UNDATED)
 
 
+def plan_distances(points: Floats) -> Floats:
+    """The distance in plan along a polyline (n, 2 or 3), from its first vertex to each."""
+    return np.r_[0, np.hypot(*np.diff(points[:, :2], axis=0).T).cumsum()]
+
+
+def to_crs84(crs: Crs) -> pyproj.Transformer:
+    """From easting and northing to longitude and latitude on WGS 84."""
+    return pyproj.Transformer.from_crs(pyproj.CRS(crs.wkt).to_2d(), "OGC:CRS84", always_xy=True)
+
+
 def common_wkt(crs: Crs) -> str:
-    """WKT 1, which LAS 1.4 and LandXML prescribe, unless the system cannot be put in it."""
+    """The CRS as WKT 1, which LAS 1.4 and LandXML prescribe, unless the system cannot be put in it."""
     try:
         return pyproj.CRS(crs.wkt).to_wkt("WKT1_GDAL")
     except pyproj.exceptions.CRSError:
@@ -114,8 +127,8 @@ def _track_values(track: Track) -> Row:
         "maxCant": round(max(map(abs, track.cant)), DECIMALS),
         "measuredShare": round(track.basis.count("measured") / len(track.basis), 3),
     }
-    if sharpest := max(abs(value) for element in track.alignment.horizontal for value in element.curvatures):
-        row["minRadius"] = round(1 / sharpest, 1)
+    if curvature := max(abs(value) for element in track.alignment.horizontal for value in element.curvatures):
+        row["minRadius"] = round(1 / curvature, 1)
     return row
 
 
@@ -129,8 +142,8 @@ def _asset_values(asset: Asset) -> Row:
     return row
 
 
-def _stated(asset: Track | Asset, names: dict[str, str]) -> Row:
-    """Its facts, and each relation by the others' names and by their ids."""
+def _fact_values(asset: Track | Asset, names: dict[str, str]) -> Row:
+    """An asset's facts, and each relation as the related assets' names and as their ids."""
     row = dict(asset.facts)
     for name, ids in asset.relations.items():
         row |= {name: "; ".join(names.get(other, other) for other in ids), f"{name}_id": "; ".join(ids)}

@@ -1,4 +1,4 @@
-"""Keeps users' text from being run by a spreadsheet."""
+"""Guards against CSV injection: users' text must not run as a spreadsheet formula."""
 
 FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts so, also after blanks
 

@@ -13,7 +13,7 @@ import pyogrio
 import pyogrio.raw
 import shapely
 
-from exporters.features import COMMON, DECIMALS, Feature, columns, features, stamp, survey_day
+from exporters.features import COMMON, DECIMALS, Feature, columns, features, plan_distances, stamp, survey_day
 from ontology.findings import Fact
 from ontology.manifest import Manifest
 from ontology.model import Assets, Track
@@ -26,8 +26,9 @@ Table = dict[str, list]
 
 
 def write_geopackage(manifest: Manifest, assets: Assets, path: Path) -> None:
-    # pyogrio takes some names, such as those with "!", for places within archives. So it never sees the user's.
-    with tempfile.TemporaryDirectory() as folder, _dated(f"{survey_day(manifest)}T00:00:00.000Z"):
+    """Write under a temporary name and copy, since pyogrio takes a name with "!" for a path inside an archive."""
+    options = {"DESCRIPTION": stamp(manifest)} | ({} if manifest.crs else {"SRID": UNDEFINED_CARTESIAN})
+    with tempfile.TemporaryDirectory() as folder, _fixed_time(f"{survey_day(manifest)}T00:00:00.000Z"):
         draft = Path(folder, "twin.gpkg")
         for name, kind, shapes, table in _layers(assets):
             values, missing = zip(*map(_column, table.values()), strict=True)
@@ -45,8 +46,7 @@ def write_geopackage(manifest: Manifest, assets: Assets, path: Path) -> None:
                         geometry_type=f"{kind} Z",
                         crs=manifest.crs.wkt if manifest.crs else None,
                         dataset_options={"VERSION": VERSION},
-                        layer_options={"DESCRIPTION": stamp(manifest)}
-                        | ({} if manifest.crs else {"SRID": UNDEFINED_CARTESIAN}),
+                        layer_options=options,
                     )
             except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
                 raise OSError(f"GDAL failed in {folder}") from error
@@ -54,28 +54,28 @@ def write_geopackage(manifest: Manifest, assets: Assets, path: Path) -> None:
 
 
 def _layers(assets: Assets) -> Iterator[tuple[str, str, list, Table]]:
-    """A layer holds one type of geometry. `tracks` is always there, as a GeoPackage needs a layer."""
+    """Name, geometry type, geometries and attributes of each layer. `tracks` is always there: GDAL needs a layer."""
     groups: dict[tuple[str, bool], list[Feature]] = defaultdict(list, {("tracks", True): []})
     for feature in features(assets):
         groups[str(feature.row["list"]), bool(feature.line)].append(feature)
-    for (name, long), members in groups.items():
-        if long != (name in ("tracks", "wires")):
-            name += "_lines" if long else "_points"
-        shapes = [shapely.LineString(each.line) if long else shapely.Point(each.position) for each in members]
+    for (name, is_line), members in groups.items():
+        if is_line != (name in ("tracks", "wires")):
+            name += "_lines" if is_line else "_points"
+        shapes = [shapely.LineString(each.line) if is_line else shapely.Point(each.position) for each in members]
         names = columns(members) if members else COMMON
         table = {column: [member.row.get(column) for member in members] for column in names}
-        yield name, "LineString" if long else "Point", shapes, table
+        yield name, "LineString" if is_line else "Point", shapes, table
     if assets.tracks:
         vertices = np.vstack([track.centreline for track in assets.tracks])
         yield "track_vertices", "Point", list(shapely.points(vertices)), _vertex_table(assets.tracks)
 
 
 def _vertex_table(tracks: list[Track]) -> Table:
+    """A row for each centreline vertex: station, gauge, cant, basis and standard deviations."""
     table: Table = defaultdict(list)
     for number, track in enumerate(tracks, 1):
-        steps = np.hypot(*np.diff(np.array(track.centreline)[:, :2], axis=0).T)
         table["track"] += [number] * len(track.cant)
-        table["station"] += (track.start_station + np.r_[0, steps.cumsum()]).round(DECIMALS).tolist()
+        table["station"] += (track.start_station + plan_distances(np.array(track.centreline))).round(DECIMALS).tolist()
         for name in ("gauge", "cant", "basis"):
             table[name] += getattr(track, name)
         for name, sigmas in track.uncertainty:
@@ -84,7 +84,7 @@ def _vertex_table(tracks: list[Track]) -> Table:
 
 
 def _column(values: list[Fact | None]) -> tuple[np.ndarray, np.ndarray]:
-    """The values in the narrowest type that holds them all, and where there are none."""
+    """The values as an array of the narrowest type that holds them all, and the mask of nulls."""
     missing = np.array([value is None for value in values], bool)
     array = np.array([False if value is None else value for value in values])
     if array.dtype.kind in "UO" or not values:
@@ -93,8 +93,8 @@ def _column(values: list[Fact | None]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @contextmanager
-def _dated(time: str) -> Iterator[None]:
-    """GDAL stamps each layer with the clock's time unless this option, its only way, says otherwise."""
+def _fixed_time(time: str) -> Iterator[None]:
+    """Have GDAL stamp each layer with `time`, not the clock's. It takes this only as a global option."""
     before = pyogrio.get_gdal_config_option(DATE_OPTION)
     pyogrio.set_gdal_config_options({DATE_OPTION: time})
     try:

@@ -2,17 +2,19 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from exporters.features import stamp
+from exporters.features import numbered, stamp
 from exporters.spreadsheet import write_rows
 from ontology.findings import Fact
 from ontology.inspection import COVERAGE, QUANTITIES, Inspection, kilometres
 from ontology.manifest import Manifest
 from ontology.model import Assets
+
+MAX_DECIMALS = 4
 
 Rows = Iterator[list[Fact]]
 Names = dict[str | None, str]
@@ -25,18 +27,18 @@ def table_named(file: Path) -> str | None:
 
 
 def write_table(table: str, manifest: Manifest, assets: Assets, inspection: Inspection, path: Path) -> None:
-    """The last column says, in the first row, what was assumed and which way the signs go."""
-    names: Names = {None: "", **{a.id: a.name for a in assets.tracks}, **{a.id: a.name for a in assets.named()}}
+    """Write one of TABLES. The first row's last cell notes the assumptions and sign conventions."""
+    names: Names = {None: "", **{asset.id: asset.name for _, asset in numbered(assets)}}
     rows, notes = TABLES[table](inspection, names), " ".join(inspection.notes)
     write_rows(([*row, (f"notes ({stamp(manifest)})", notes, "")[min(i, 2)]] for i, row in enumerate(rows)), path)
 
 
-def _sized(value: float | None, sigma: float | None, scale: float) -> list[Fact]:
-    """No digit finer than a tenth of the uncertainty."""
+def _rounded(value: float | None, sigma: float | None, scale: float) -> list[Fact]:
+    """A value and its u95, times `scale`, rounded to a step of at most a third of the u95."""
     if value is None or sigma is None:
         return ["", ""]
     half = COVERAGE * sigma * scale
-    digits = min(max(math.ceil(math.log10(3 / half)), 0), 4) if half > 0 else 4
+    digits = min(max(math.ceil(math.log10(3 / half)), 0), MAX_DECIMALS) if half > 0 else MAX_DECIMALS
     return [round(value * scale, digits) + 0.0, math.ceil(half * 10**digits) / 10**digits]
 
 
@@ -49,52 +51,45 @@ def _findings(inspection: Inspection, names: Names) -> Rows:
         _, unit, scale = QUANTITIES[each.quantity]
         yield [
             *(each.verdict, each.could_be, each.quantity, names[each.track], kilometres(each.chainage)),
-            *(each.chainage, each.start, each.end, *_sized(each.value, each.sigma, scale)),
-            *(round(each.limit * scale, 4), unit, names[each.asset], *each.position),
+            *(each.chainage, each.start, each.end, *_rounded(each.value, each.sigma, scale)),
+            *(round(each.limit * scale, MAX_DECIMALS), unit, names[each.asset], *each.position),
             *(inspection.criteria.speed, inspection.criteria.speed_assumed, each.text, each.id),
         ]
 
 
 def _geometry(inspection: Inspection, names: Names) -> Rows:
     """A row for each vertex of each track, with the values nearest to it. A second wire there gets a second row."""
-    present = [name for name in QUANTITIES if any(series.quantity == name for series in inspection.series)]
-    units = [QUANTITIES[name].unit.replace("³", "3").replace("1/", "per_").replace("/", "_per_") for name in present]
-    titles = [f"{name}{kind}_{unit}" for name, unit in zip(present, units, strict=True) for kind in ("", "_u95")]
+    measured = [name for name in QUANTITIES if any(series.quantity == name for series in inspection.series)]
+    units = [QUANTITIES[name].unit.replace("³", "3").replace("1/", "per_").replace("/", "_per_") for name in measured]
+    titles = [f"{name}{kind}_{unit}" for name, unit in zip(measured, units, strict=True) for kind in ("", "_u95")]
     yield ["track", "chainage", "chainage_m", "station_m", "gauge_estimated", "assets", *titles]
     for track in dict.fromkeys(series.track for series in inspection.series):
-        own = [series for series in inspection.series if series.track == track]
-        axis = max(own, key=lambda series: len(series.chainage))
-        estimated = {at for s in own if s.quantity == "gauge" for a, b in s.estimated for at in s.stations[a:b]}
-        rows: list[list[dict[str, tuple]]] = [[{}] for _ in axis.chainage]
-        for series in own:
-            nearest = np.interp(series.chainage, axis.chainage, np.arange(len(rows))).round().astype(int).tolist()
+        of_track = [series for series in inspection.series if series.track == track]
+        longest = max(of_track, key=lambda series: len(series.chainage))
+        estimated = {at for s in of_track if s.quantity == "gauge" for a, b in s.estimated for at in s.stations[a:b]}
+        rows: list[list[dict[str, tuple]]] = [[{}] for _ in longest.chainage]
+        for series in of_track:
+            nearest = np.interp(series.chainage, longest.chainage, np.arange(len(rows))).round().astype(int).tolist()
             for i, (at, value, sigma) in enumerate(zip(nearest, series.values, series.sigma, strict=True)):
                 if value is not None:
                     if series.quantity in rows[at][-1]:
                         rows[at].append({})
                     asset = series.assets[i] or None if series.assets else series.asset
-                    rows[at][-1][series.quantity] = asset, _sized(value, sigma, QUANTITIES[series.quantity].scale)
-        for chainage, station, here in zip(axis.chainage, axis.stations, rows, strict=True):
+                    rows[at][-1][series.quantity] = asset, _rounded(value, sigma, QUANTITIES[series.quantity].scale)
+        for chainage, station, here in zip(longest.chainage, longest.stations, rows, strict=True):
             for row in here:
                 assets = ", ".join(dict.fromkeys(names[asset] for asset, _ in row.values() if asset))
-                cells = [cell for name in present for cell in (row[name][1] if name in row else ("", ""))]
+                cells = [cell for name in measured for cell in (row[name][1] if name in row else ("", ""))]
                 flag = station in estimated if "gauge" in row else ""
                 yield [names[track], kilometres(chainage), chainage, station, flag, assets, *cells]
 
 
 def _residuals(inspection: Inspection, names: Names) -> Rows:
-    def millimetres(*values: float | None) -> list[Fact]:
-        return ["" if value is None else round(value * 1e3, 1) for value in values]
-
     yield ["name", "kind", "asset", "x", "y", "z", "along_mm", "across_mm", "height_mm"]
     for each in inspection.control.residuals if inspection.control else []:
-        yield [
-            each.name,
-            each.kind,
-            names[each.asset],
-            *each.position,
-            *millimetres(each.along, each.across, each.height),
-        ]
+        residuals = (each.along, each.across, each.height)
+        millimetres: list[Fact] = ["" if value is None else round(value * 1e3, 1) for value in residuals]
+        yield [each.name, each.kind, names[each.asset], *each.position, *millimetres]
 
 
 def _matches(inspection: Inspection, names: Names) -> Rows:
@@ -104,9 +99,4 @@ def _matches(inspection: Inspection, names: Names) -> Rows:
         yield [each.status, each.name, each.kind, *each.position[:2], distance, each.asset or ""]
 
 
-TABLES: dict[str, Callable[[Inspection, Names], Rows]] = {
-    "findings": _findings,
-    "geometry": _geometry,
-    "residuals": _residuals,
-    "matches": _matches,
-}
+TABLES = {"findings": _findings, "geometry": _geometry, "residuals": _residuals, "matches": _matches}

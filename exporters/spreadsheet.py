@@ -1,4 +1,4 @@
-"""The asset register as CSV: a row per asset."""
+"""The asset list as CSV: a row per asset."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -12,16 +12,16 @@ from ontology.model import Assets
 
 
 def write_csv(manifest: Manifest, assets: Assets, path: Path) -> None:
-    found = features(assets)
-    names = columns(found)
+    layer = features(assets)
+    names = columns(layer)
     rows: list[list[Fact]] = [[*names, "twin"]]
-    rows += [[*(feature.row.get(name, "") for name in names), stamp(manifest)] for feature in found]
+    rows += [[*(feature.row.get(name, "") for name in names), stamp(manifest)] for feature in layer]
     write_rows(rows, path)
 
 
 def write_rows(rows: Iterable[Sequence[Fact]], path: Path) -> None:
+    """Write CSV. All text is quoted, so that a spreadsheet that splits at semicolons finds no formula in a name."""
     with path.open("w", encoding="utf-8", newline="") as stream:
-        # Text is quoted, so that a spreadsheet that splits at semicolons finds no cell to run inside a name.
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows(map(_cell, row) for row in rows)
 

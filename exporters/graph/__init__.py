@@ -6,12 +6,13 @@ from pathlib import Path, PurePath
 
 from pyoxigraph import NamedNode, RdfFormat, Triple, serialize
 
+from exporters.features import numbered
 from exporters.graph import era
-from exporters.graph.assets import AssetResources, topology_resources
+from exporters.graph.assets import asset_resources, topology_resources
+from exporters.graph.context import Context
 from exporters.graph.findings import finding_resources
-from exporters.graph.geometry import EPSG, Geometries
 from exporters.graph.history import history_resources
-from exporters.graph.terms import PROV, RDF, RDFS, RT, Namespace, Properties, Resource, property_triples
+from exporters.graph.terms import EPSG, OWL, PROV, RDF, RDFS, RT, Properties, Resource, property_triples
 from exporters.graph.tracks import track_resources
 from ontology.errors import RailtwinError
 from ontology.history import Record
@@ -68,38 +69,41 @@ def _triples(resources: Iterable[Resource], assets: Assets) -> Iterator[Triple]:
 def _resources(
     manifest: Manifest, assets: Assets, history: Sequence[Record], inspection: Inspection | None
 ) -> Iterator[Resource]:
-    base, geometries = Namespace(manifest.base_iri), Geometries(manifest)
-    reconstruction = base(manifest.id, "reconstruction", manifest.epochs[-1].number)
-    properties: Properties = {RT.id: manifest.id, RT.eraVersion: era.VERSION, PROV.wasGeneratedBy: reconstruction}
+    graph, others = Context(manifest), [*assets.named(), *assets.transients]
+    properties: Properties = {RT.id: manifest.id, RT.eraVersion: era.VERSION, PROV.wasGeneratedBy: graph.activity}
     if crs := manifest.crs:
         properties[RT.crsName] = crs.name
         for predicate, code in (RT.horizontalCrs, crs.epsg), (RT.verticalCrs, crs.vertical_epsg):
             properties[predicate] = EPSG(code) if code else None
-    properties[RT.hasAsset] = [base(each.id) for each in assets.tracks] + [base(each.id) for each in assets.named()]
-    yield Resource(base(manifest.id), (RT.Twin,), properties)
-    yield Resource(base(manifest.id, "software"), (PROV.SoftwareAgent,), {RDFS.label: "railtwin"})
+    properties[RT.hasAsset] = [graph.node(asset.id) for _, asset in numbered(assets)]
+    yield Resource(graph.node(manifest.id), (RT.Twin,), properties)
+    yield Resource(graph.of_twin("software"), (PROV.SoftwareAgent,), {RDFS.label: "railtwin"})
     for epoch in manifest.epochs:
-        yield from _provenance(base, manifest.id, epoch)
-    of_assets = AssetResources(base, assets, geometries, reconstruction)
-    yield from of_assets.classes()
+        yield from _provenance(graph, epoch)
+    for iri, asset_class in assets.classes.items():  # so that a user's own classes need no second file
+        superclasses = [*map(NamedNode, asset_class.lineage[1:])]
+        yield Resource(NamedNode(iri), (OWL.Class,), {RDFS.label: asset_class.label, RDFS.subClassOf: superclasses})
     for track in assets.tracks:
-        yield from track_resources(base, track, of_assets)
-    for asset in [*assets.named(), *assets.transients]:
-        yield from of_assets.asset(asset)
-    yield from topology_resources(base, assets.topology, geometries)
-    yield from era.net_references(base, assets)
-    yield from history_resources(base, manifest.id, history, geometries)
+        yield from track_resources(graph, track, assets)
+    for asset in others:
+        yield from asset_resources(graph, assets, asset)
+    present = {track.id for track in assets.tracks} | {asset.id for asset in others}
+    for each in assets.contradictions:
+        if each.asset in present:
+            yield Resource(graph.node(each.asset), (), {RT.contradiction: each.cause})
+    yield from topology_resources(graph, assets.topology)
+    yield from era.net_references(graph, assets)
+    yield from history_resources(graph, history)
     if inspection:
-        yield from finding_resources(base, manifest.id, inspection, reconstruction, geometries)
-    yield from of_assets.observations.observed_properties()
-    yield from geometries.resources()
+        yield from finding_resources(graph, inspection)
+    yield from graph.collected()
 
 
-def _provenance(base: Namespace, twin_id: str, epoch: Epoch) -> Iterator[Resource]:
+def _provenance(graph: Context, epoch: Epoch) -> Iterator[Resource]:
     """An epoch in PROV-O: the survey, the scans that it made, and the reconstruction that used them."""
-    survey = base(twin_id, "survey", epoch.number)
+    survey = graph.of_twin("survey", epoch.number)
     yield Resource(survey, (RT.Survey,), {RT.epoch: epoch.number, RT.date: epoch.date, RT.dateFrom: epoch.date_from})
-    scans = [base(twin_id, "scan", epoch.number, number + 1) for number in range(len(epoch.sources))]
+    scans = [graph.of_twin("scan", epoch.number, number + 1) for number in range(len(epoch.sources))]
     for scan, source in zip(scans, epoch.sources, strict=True):
         properties: Properties = {
             RDFS.label: PurePath(source.path).name,  # no folder, since the graph is shared with others
@@ -109,7 +113,7 @@ def _provenance(base: Namespace, twin_id: str, epoch: Epoch) -> Iterator[Resourc
             PROV.wasGeneratedBy: survey,
         }
         yield Resource(scan, (RT.Scan,), properties)
-    earlier = [base(twin_id, "reconstruction", epoch.number - 1)] if epoch.number > 1 else []
-    software = base(twin_id, "software")
+    earlier = [graph.of_twin("reconstruction", epoch.number - 1)] if epoch.number > 1 else []
+    software = graph.of_twin("software")
     properties = {PROV.used: scans, PROV.wasInformedBy: [survey, *earlier], PROV.wasAssociatedWith: software}
-    yield Resource(base(twin_id, "reconstruction", epoch.number), (RT.Reconstruction,), properties)
+    yield Resource(graph.of_twin("reconstruction", epoch.number), (RT.Reconstruction,), properties)

@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator
 
-from pyoxigraph import NamedNode
-
-from exporters.graph.geometry import Geometries
-from exporters.graph.terms import PROV, RDFS, RT, UNIT, Namespace, Properties, Resource
+from exporters.graph.context import Context
+from exporters.graph.terms import PROV, RDFS, RT, UNIT, Properties, Resource
 from ontology.inspection import QUANTITIES, Inspection
 
 UNITS = {"mm": UNIT.M, "m": UNIT.M, "m³": UNIT.M3}  # of the stored value; a slope has none
 
 
-def finding_resources(
-    base: Namespace, twin_id: str, inspection: Inspection, activity: NamedNode, geometries: Geometries
-) -> Iterator[Resource]:
-    """The inspection and each of its findings. `activity` is the reconstruction that measured them."""
-    subject, criteria, control = base(twin_id, "inspection"), inspection.criteria, inspection.control
+def finding_resources(graph: Context, inspection: Inspection) -> Iterator[Resource]:
+    """The inspection and each of its findings."""
+    subject, criteria, control = graph.of_twin("inspection"), inspection.criteria, inspection.control
     properties: Properties = {
         RT.lineSpeed: criteria.speed,
         RT.speedAssumed: criteria.speed_assumed,
@@ -24,7 +20,7 @@ def finding_resources(
         RT.outlineAssumed: criteria.outline_assumed,
         RT.planAccuracy: control.plan if control else None,
         RT.heightAccuracy: control.height if control else None,
-        PROV.wasInformedBy: activity,
+        PROV.wasInformedBy: graph.activity,
     }
     yield Resource(subject, (RT.Inspection,), properties)
     for finding in inspection.findings:
@@ -33,8 +29,8 @@ def finding_resources(
             RT.quantity: finding.quantity,
             RT.verdict: finding.verdict,
             RT.couldBe: finding.could_be,
-            RT.foundOn: base(finding.track),
-            RT.concerns: base(finding.asset) if finding.asset else None,
+            RT.foundOn: graph.node(finding.track),
+            RT.concerns: graph.node(finding.asset) if finding.asset else None,
             RT.chainage: finding.chainage,
             RT.startChainage: finding.start,
             RT.endChainage: finding.end,
@@ -43,5 +39,6 @@ def finding_resources(
             RT.limit: finding.limit,
             RT.valueUnit: UNITS.get(QUANTITIES[finding.quantity].unit),
             PROV.wasGeneratedBy: subject,
+            **graph.geometry(finding.id, [finding.position]),
         }
-        yield Resource(base(finding.id), (RT.Finding,), properties | geometries.add(finding.id, [finding.position]))
+        yield Resource(graph.node(finding.id), (RT.Finding,), properties)

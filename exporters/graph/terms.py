@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Triple
 
+from ontology.findings import Point
 from ontology.vocabulary import PREFIXES
 
 Node = NamedNode | BlankNode
@@ -31,6 +32,7 @@ ERA, FOG, GEO, OWL, PROV, QUDT, RDF, RDFS, RT, SF, SOSA, UNIT, XSD = (
     Namespace(PREFIXES[prefix])
     for prefix in ("era", "fog", "geo", "owl", "prov", "qudt", "rdf", "rdfs", "rt", "sf", "sosa", "unit", "xsd")
 )
+EPSG = Namespace("http://www.opengis.net/def/crs/EPSG/0/")
 
 
 class Resource(NamedTuple):
@@ -59,7 +61,7 @@ def property_triples(resource: Resource) -> Iterator[Triple]:
                 yield Triple(subject, predicate, member)
 
 
-def coordinates(point: tuple[float, float, float]) -> Properties:
+def coordinates(point: Point) -> Properties:
     return dict(zip((RT.x, RT.y, RT.z), point, strict=True))
 
 

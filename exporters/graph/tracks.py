@@ -6,21 +6,23 @@ from typing import Any
 import numpy as np
 from pyoxigraph import NamedNode
 
-from exporters.graph.assets import AssetResources
-from exporters.graph.terms import RT, UNIT, Namespace, Properties, Resource
-from ontology.alignment import Alignment, Floats
-from ontology.model import Track
+from exporters.features import plan_distances
+from exporters.graph.assets import feature
+from exporters.graph.context import Context
+from exporters.graph.terms import RT, UNIT, Properties, Resource
+from ontology.alignment import Floats
+from ontology.model import Assets, Track
 
 SECTION_LENGTH = 10.0  # m: short enough to locate a defect on site
 DECIMALS = 6  # of lengths worked out here; values that the model holds are written in full
 
 
-def track_resources(base: Namespace, track: Track, of_assets: AssetResources) -> Iterator[Resource]:
+def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Resource]:
     points = np.array(track.centreline)
-    stations = np.r_[0, np.cumsum(np.hypot(*np.diff(points[:, :2], axis=0).T))]
-    sections = _sections(base, track, points, stations + track.start_station)
-    elements = list(_elements(base, track.id, track.alignment, track.start_station))
-    alignment = base(track.id, "alignment")
+    stations = plan_distances(points)
+    sections = _sections(graph, track, points, stations + track.start_station)
+    elements = list(_elements(graph, track))
+    alignment = graph.node(track.id, "alignment")
     properties: Properties = {
         RT.length: round(stations[-1], DECIMALS),
         RT.nominalGauge: track.nominal_gauge,
@@ -29,7 +31,7 @@ def track_resources(base: Namespace, track: Track, of_assets: AssetResources) ->
         RT.hasAlignment: alignment,
         RT.hasSection: list(sections),
     }
-    resource = of_assets.feature(track, RT.Track.value, track.centreline)
+    resource = feature(graph, assets, track, RT.Track.value, track.centreline)
     yield resource._replace(properties=resource.properties | properties)
     properties = {RT.length: round(float(track.alignment.length), DECIMALS)}
     for direction, residual in track.alignment.residuals or ():
@@ -40,10 +42,10 @@ def track_resources(base: Namespace, track: Track, of_assets: AssetResources) ->
         yield Resource(section, (RT.TrackSection,), values)
         if values[RT.basis] != "bridged":
             for observed, sigma in (RT.gauge, RT.gaugeUncertainty), (RT.cant, RT.cantUncertainty):
-                yield from of_assets.observations.of(section, observed, values[observed], values[sigma], UNIT.M)
+                yield from graph.observation(section, observed, values[observed], values[sigma], UNIT.M)
 
 
-def _sections(base: Namespace, track: Track, points: Floats, stations: Floats) -> dict[NamedNode, dict[NamedNode, Any]]:
+def _sections(graph: Context, track: Track, points: Floats, stations: Floats) -> dict[NamedNode, dict[NamedNode, Any]]:
     """Each section's properties. The track is cut at each multiple of SECTION_LENGTH and wherever the basis changes."""
     basis = np.array(track.basis)
     cuts = (np.diff(stations.round(2) // SECTION_LENGTH) > 0) | (basis[1:] != basis[:-1])
@@ -63,18 +65,19 @@ def _sections(base: Namespace, track: Track, points: Floats, stations: Floats) -
     }
     rows = np.column_stack(list(columns.values())).round(DECIMALS).tolist()
     return {
-        base(track.id, "section", number): {RT.basis: track.basis[first], **dict(zip(columns, row, strict=True))}
+        graph.node(track.id, "section", number): {RT.basis: track.basis[first], **dict(zip(columns, row, strict=True))}
         for number, (first, row) in enumerate(zip(firsts, rows, strict=True), 1)
     }
 
 
-def _elements(base: Namespace, track_id: str, alignment: Alignment, start_station: float) -> Iterator[Resource]:
-    """The horizontal, vertical and cant elements of an alignment."""
+def _elements(graph: Context, track: Track) -> Iterator[Resource]:
+    """The horizontal, vertical and cant elements of a track's alignment."""
+    alignment = track.alignment
     starts = np.r_[0.0, np.cumsum([element.length for element in alignment.horizontal])]
     start_points, headings, _ = alignment.plan(starts)
     middle_cants = np.abs(np.subtract(*alignment.rails((starts[:-1] + starts[1:]) / 2))).round(DECIMALS)
     for i, element in enumerate(alignment.horizontal):
-        properties = _station_range(start_station + starts[i], element.length) | {
+        properties = _station_range(track.start_station + starts[i], element.length) | {
             RT.startX: round(start_points[i, 0], DECIMALS),
             RT.startY: round(start_points[i, 1], DECIMALS),
             RT.startDirection: headings[i],
@@ -84,26 +87,23 @@ def _elements(base: Namespace, track_id: str, alignment: Alignment, start_statio
         if element.type == "arc" and (radius := element.start_radius):
             hand = "left" if radius > 0 else "right"
             properties |= {RT.radius: abs(radius), RT.hand: hand, RT.appliedCant: middle_cants[i]}
-        yield Resource(base(track_id, "horizontal", i + 1), (RT(element.type.title()),), properties)
+        yield Resource(graph.node(track.id, "horizontal", i + 1), (RT(element.type.title()),), properties)
     for number, vertical in enumerate(alignment.vertical, 1):
-        properties = _station_range(start_station + vertical.start, vertical.length) | {
+        properties = _station_range(track.start_station + vertical.start, vertical.length) | {
             RT.startHeight: vertical.start_height,
             RT.startGradient: vertical.start_gradient,
             RT.endGradient: vertical.end_gradient,
         }
         kind = RT.ConstantGradient if vertical.start_gradient == vertical.end_gradient else RT.VerticalCurve
-        yield Resource(base(track_id, "vertical", number), (kind,), properties)
+        yield Resource(graph.node(track.id, "vertical", number), (kind,), properties)
     for number, cant in enumerate(alignment.cant, 1):
-        properties = _station_range(start_station + cant.start, cant.length) | {
+        properties = _station_range(track.start_station + cant.start, cant.length) | {
             RT.startCant: round(cant.start_left - cant.start_right, DECIMALS),
             RT.endCant: round(cant.end_left - cant.end_right, DECIMALS),
         }
-        yield Resource(base(track_id, "cant", number), (RT.CantElement,), properties)
+        yield Resource(graph.node(track.id, "cant", number), (RT.CantElement,), properties)
 
 
 def _station_range(start: float, length: float) -> Properties:
-    return {
-        RT.startStation: round(start, DECIMALS),
-        RT.endStation: round(start + length, DECIMALS),
-        RT.length: length,
-    }
+    end = round(start + length, DECIMALS)
+    return {RT.startStation: round(start, DECIMALS), RT.endStation: end, RT.length: length}

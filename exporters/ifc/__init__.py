@@ -1,16 +1,12 @@
 """A twin as a georeferenced IFC 4.3 file."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
-from exporters.features import survey_day
 from exporters.ifc.assets import add_assets
-from exporters.ifc.changes import add_changes
+from exporters.ifc.epochs import add_changes, add_survey
 from exporters.ifc.facts import AssetPsets
 from exporters.ifc.model import Model
-from exporters.ifc.project import add_project
-from exporters.ifc.surveys import add_surveys
 from exporters.ifc.tracks import add_tracks
 from ontology.changes import Change
 from ontology.ifc_entities import check_classes
@@ -27,13 +23,13 @@ def write_ifc(manifest: Manifest, assets: Assets, path: Path, changes: Sequence[
     check_classes(assets.classes)
     east, north = assets.tracks[0].alignment.start if assets.tracks else (0.0, 0.0)
     origin = round(east, -3), round(north, -3)  # whole kilometres, so a scan in small local numbers keeps them
-    model = Model("model.ifc", f"{survey_day(manifest)}T00:00:00", f"railtwin - railtwin - {version('railtwin')}")
-    project = add_project(model, manifest, origin)
-    psets = AssetPsets(project, assets)
-    tracks = add_tracks(project, assets.tracks, psets)
+    model = Model(manifest, origin)
+    psets = AssetPsets(model, assets)
+    tracks = add_tracks(model, assets.tracks, psets)
     products = [product for track in tracks.values() for product in (track.part, track.alignment, *track.rails)]
-    products += add_assets(project, assets, tracks, psets)
-    add_surveys(project, manifest.epochs, products)
-    add_changes(project, manifest.epochs[-1].number, changes, products)
-    project.add_relationships()
+    products += add_assets(model, assets, tracks, psets)
+    for epoch in manifest.epochs:  # the products are the state after the last survey, so they refer to that one
+        add_survey(model, epoch, products if epoch is manifest.epochs[-1] else [])
+    add_changes(model, manifest.epochs[-1].number, changes, products)
+    model.add_spatial_relationships()
     model.write(path)

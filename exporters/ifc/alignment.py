@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exporters.ifc.model import Entity, Key, Model
-from exporters.ifc.project import UP, Project, add_axes, add_placement
+from exporters.ifc.model import UP, Entity, Model
 from exporters.ifc.properties import add_alignment_psets, add_pset, length
 from exporters.ifc.segments import Segment, as_written, cant_segments, horizontal_segments, vertical_segments
 from exporters.ifc.shapes import add_representation, add_shape
@@ -15,19 +14,19 @@ from ontology.model import Track
 REFERENT_SPACING = 1000.0  # m
 
 
-def add_alignment(project: Project, track: Track) -> tuple[Entity, Entity]:
+def add_alignment(model: Model, track: Track) -> tuple[Entity, Entity]:
     """The IfcAlignment, and its IfcGradientCurve, along which assets are placed."""
-    model, design = project.model, track.alignment
-    plan = list(horizontal_segments(model, design, project.origin))
+    design = track.alignment
+    plan = list(horizontal_segments(model, design))
     profile = list(vertical_segments(model, design))
     cant = list(cant_segments(model, design, track.rail_head_distance))
 
     plan_curve = _add_curve(model, "IfcCompositeCurve", plan)
     gradient_curve = _add_curve(model, "IfcGradientCurve", profile, plan_curve)
     cant_curve = _add_curve(model, "IfcSegmentedReferenceCurve", cant, gradient_curve)
-    footprint = add_representation(model, project.axis_context, "FootPrint", "Curve2D", plan_curve)
-    shape = add_shape(model, footprint, add_representation(model, project.axis_context, "Axis", "Curve3D", cant_curve))
-    key, placement = Key(track.id, "alignment"), add_placement(model, project.railway_placement)
+    footprint = add_representation(model, model.axis_context, "FootPrint", "Curve2D", plan_curve)
+    shape = add_shape(model, footprint, add_representation(model, model.axis_context, "Axis", "Curve3D", cant_curve))
+    key, placement = (track.id, "alignment"), model.placement(model.railway_placement)
     alignment = model.rooted("IfcAlignment", key, track.name, ObjectPlacement=placement, Representation=shape)
 
     layouts = [
@@ -36,7 +35,7 @@ def add_alignment(project: Project, track: Track) -> tuple[Entity, Entity]:
         _add_layout(model, alignment, "Cant", cant, RailHeadDistance=track.rail_head_distance),
     ]
     _nest(model, alignment, "layouts", layouts)
-    _nest(model, alignment, "referents", list(_add_referents(project, track, alignment, plan_curve)))
+    _nest(model, alignment, "referents", list(_add_referents(model, track, alignment, plan_curve)))
     add_alignment_psets(model, alignment, design)
     return alignment, gradient_curve
 
@@ -58,38 +57,36 @@ def _add_curve(model: Model, ifc_class: str, segments: list[Segment], base: Enti
 
 
 def _add_layout(model: Model, alignment: Entity, kind: str, segments: list[Segment], **attributes: float) -> Entity:
-    layout = model.rooted(f"IfcAlignment{kind}", model.key(alignment, kind), kind, **attributes)
+    layout = model.rooted(f"IfcAlignment{kind}", (alignment, kind), kind, **attributes)
     members = [
-        model.rooted(
-            "IfcAlignmentSegment", model.key(layout, str(i)), f"{kind[0]}{i}", DesignParameters=each.parameters
-        )
-        for i, each in enumerate(segments, 1)
+        model.rooted("IfcAlignmentSegment", (layout, str(i)), f"{kind[0]}{i}", DesignParameters=segment.parameters)
+        for i, segment in enumerate(segments, 1)
     ]
     _nest(model, layout, "segments", members)
     return layout
 
 
-def _add_referents(project: Project, track: Track, alignment: Entity, plan_curve: Entity) -> Iterator[Entity]:
+def _add_referents(model: Model, track: Track, alignment: Entity, plan_curve: Entity) -> Iterator[Entity]:
     """An IfcReferent at the start and at each whole kilometre, linearly placed with a Cartesian fallback."""
-    model, start = project.model, track.start_station
+    start = track.start_station
     first_whole = (start // REFERENT_SPACING + 1) * REFERENT_SPACING
     stations = np.r_[start, np.arange(first_whole, start + track.alignment.length, REFERENT_SPACING)]
     points, headings, _ = as_written(track.alignment).plan(stations - start)
-    for station, (x, y), heading in zip(stations, points - project.origin, headings, strict=True):
+    for station, (x, y), heading in zip(stations, points - model.origin, headings, strict=True):
         distance = model.typed("IfcLengthMeasure", station - start)
         point = model.add("IfcPointByDistanceExpression", DistanceAlong=distance, BasisCurve=plan_curve)
         placement = model.add(
             "IfcLinearPlacement",
             PlacementRelTo=alignment.ObjectPlacement,
             RelativePlacement=model.add("IfcAxis2PlacementLinear", Location=point),
-            CartesianPosition=add_axes(model, (x, y, 0.0), (math.cos(heading), math.sin(heading), 0.0), UP),
+            CartesianPosition=model.axes((x, y, 0.0), (math.cos(heading), math.sin(heading), 0.0), UP),
         )
         name = "-" * int(station < 0) + "{}+{:03}".format(*divmod(int(abs(station)), 1000))
-        key = model.key(alignment, name)
+        key = alignment, name
         referent = model.rooted("IfcReferent", key, name, ObjectPlacement=placement, PredefinedType="STATION")
         add_pset(model, referent, "Pset_Stationing", {"Station": length(station)})
         yield referent
 
 
 def _nest(model: Model, whole: Entity, name: str, parts: list[Entity]) -> None:
-    model.rooted("IfcRelNests", model.key(whole, name), RelatingObject=whole, RelatedObjects=parts)
+    model.rooted("IfcRelNests", (whole, name), RelatingObject=whole, RelatedObjects=parts)

@@ -4,15 +4,15 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 
-from exporters.ifc.model import MAX_LABEL, Entity
+from exporters.ifc import properties
+from exporters.ifc.model import MAX_LABEL, Entity, Model
 from exporters.ifc.placements import LinearPosition
-from exporters.ifc.project import Project
-from exporters.ifc.properties import Value, Values, add_length_qto, add_pset, label, length, measure, uncertainty
-from exporters.ifc.standard_sets import length_qto, standard_psets
+from exporters.ifc.properties import DECIMALS, Value, Values, add_pset, enumerated, label, length, measure, uncertainty
 from ontology.findings import STATED, Fact
-from ontology.model import Asset, Assets, Track
-from ontology.vocabulary import PREFIXES, short_name
+from ontology.model import Asset, AssetClass, Assets, Track
+from ontology.vocabulary import PREFIXES, RT, short_name
 
 # By QUDT unit. A number in any other unit is an IfcReal, with the unit in the property's name.
 MEASURES = {
@@ -32,19 +32,40 @@ MEASURED = (
 )
 STATED_BY_OWNER = "Position and size are as the owner stated them. No scan has shown this asset."
 
+POSITIVE, NOT_NEGATIVE = "IfcPositiveLengthMeasure", "IfcNonNegativeLengthMeasure"
+HEIGHT, LENGTH, WIDTH = ("height", POSITIVE), ("length", NOT_NEGATIVE), ("width", NOT_NEGATIVE)
+SPANS = {"Span": ("length", POSITIVE)}
+TURNOUT = "Pset_ElementAssemblyTypeTurnoutPanel"
+
+# By entity, or entity and predefined type: a set, and for each of its properties the fact and the measure.
+PSETS: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {
+    "IfcElementAssembly/TURNOUTPANEL": (TURNOUT, {"TurnoutCurvedRadius": ("branchRadius", "IfcLengthMeasure")}),
+    "IfcElementAssembly/RIGID_FRAME": ("Pset_ElementAssemblyTypeRigidFrame", SPANS),
+    "IfcElementAssembly/SUPPORTINGASSEMBLY": ("Pset_ElementAssemblyTypeHeadSpan", SPANS),
+    "IfcMember/POST": ("Pset_MemberTypePost", {"NominalHeight": ("height", NOT_NEGATIVE)}),
+    "IfcCourse": ("Pset_CourseCommon", {"NominalLength": LENGTH, "NominalWidth": WIDTH}),
+    "IfcRailing": ("Pset_RailingCommon", {"Height": HEIGHT}),
+    "IfcFurniture": (
+        "Pset_FurnitureTypeCommon",
+        {"NominalHeight": HEIGHT, "NominalLength": LENGTH, "NominalDepth": WIDTH},
+    ),
+}
+HANDS = {"left": "LEFTDEVIATION", "right": "RIGHTDEVIATION"}
+CROSSINGS = {"Diamond": "DIAMOND_CROSSING", "SingleSlip": "SINGLE_SLIP_CROSSING", "DoubleSlip": "DOUBLE_SLIP_CROSSING"}
+LINEAR_ELEMENTS = {"IfcCableSegment", "IfcCableCarrierSegment", "IfcRailing", "IfcCourse"}  # Length is along the path
+
 
 class AssetPsets:
     """Writes the property sets of a twin's assets."""
 
-    def __init__(self, project: Project, assets: Assets) -> None:
-        self._model, self._root, self._assets = project.model, project.root, assets
+    def __init__(self, model: Model, assets: Assets) -> None:
+        self._model, self._assets = model, assets
         self._names = {t.id: t.name for t in assets.tracks} | {a.id: a.name for a in assets.named()}
-        self._terms: dict[str, tuple[str, str]] = {}  # each fact's property name and measure type
-        self._measured: dict[str, list[Entity]] = defaultdict(
-            list
-        )  # by class, the products that share a Pset_Uncertainty
+        self._property_names: dict[str, tuple[str, str]] = {}  # by fact, each with its measure type
+        self._measured = defaultdict[str, list[Entity]](list)  # by class, the products that share a Pset_Uncertainty
 
     def add(self, product: Entity, parts: list[Entity], asset: Asset, position: LinearPosition | None) -> None:
+        """All sets of an asset other than a track. Its `parts` share only Pset_Uncertainty."""
         model, asset_class = self._model, self._assets.classes[asset.type]
         identity: Values = {
             "AssetId": Value("IfcIdentifier", asset.id),
@@ -62,10 +83,7 @@ class AssetPsets:
         self.add_facts(product, asset)
         sigmas = {"Position": length(asset.uncertainty)} | self._values(asset.fact_uncertainty)
         add_pset(model, product, "Railtwin_Uncertainty", sigmas)
-        for name, values in standard_psets(asset, asset_class):
-            add_pset(model, product, name, values)
-        if qto := length_qto(asset, asset_class):
-            add_length_qto(model, product, *qto)
+        _add_standard_sets(model, product, asset, asset_class)
         objects = [product, *parts]
         if asset.shape == STATED:
             add_pset(model, product, "Pset_Uncertainty", uncertainty("ASSESSMENT", STATED_BY_OWNER), objects)
@@ -74,22 +92,20 @@ class AssetPsets:
 
     def add_facts(self, product: Entity, asset: Asset | Track) -> None:
         """Railtwin_Facts. A relation's value is the names of the related assets, less transients."""
-        links = {
-            key: "; ".join(self._names[i] for i in ids if i in self._names) for key, ids in asset.relations.items()
-        }
-        values = self._values(asset.facts | {key: names for key, names in links.items() if names})
+        links = {key: [self._names[i] for i in ids if i in self._names] for key, ids in asset.relations.items()}
+        values = self._values(asset.facts | {key: "; ".join(names) for key, names in links.items() if names})
         add_pset(self._model, product, "Railtwin_Facts", values)
 
     def add_class_psets(self) -> None:
         """The Pset_Uncertainty that the measured assets of a class share."""
         for iri, products in self._measured.items():
-            owner, values = self._model.key(self._root, iri), uncertainty("MEASUREMENT", MEASURED)
-            add_pset(self._model, owner, "Pset_Uncertainty", values, products)
+            owner = self._model.project, iri
+            add_pset(self._model, owner, "Pset_Uncertainty", uncertainty("MEASUREMENT", MEASURED), products)
 
     def _values(self, facts: Mapping[str, Fact]) -> Values:
         values: Values = {}
         for key, value in facts.items():
-            name, kind = self._terms.get(key) or self._new_term(key)
+            name, kind = self._property_names.get(key) or self._name_property(key)
             if isinstance(value, str):
                 values[name] = label(value)
             elif isinstance(value, bool):
@@ -100,17 +116,38 @@ class AssetPsets:
                 values[name] = measure(kind, value)
         return values
 
-    def _new_term(self, key: str) -> tuple[str, str]:
+    def _name_property(self, key: str) -> tuple[str, str]:
         """A fact's property name and measure type. Ours are capitalised; a user's keeps its local name or its IRI."""
         definition = self._assets.properties.get(key)
         unit = definition.unit.removeprefix(PREFIXES["unit"]) if definition and definition.unit else None
         name = _local_name(key) if ":" in key else key[:1].upper() + key[1:]
-        if ":" in key and (not name[:1].islower() or any(name == taken for taken, _ in self._terms.values())):
+        if ":" in key and (not name[:1].islower() or name in dict(self._property_names.values())):
             name = key
         if unit not in MEASURES:
             name = f"{name} ({_local_name(unit or '')})"
-        self._terms[key] = name[-MAX_LABEL:], MEASURES.get(unit, "IfcReal")
-        return self._terms[key]
+        self._property_names[key] = name[-MAX_LABEL:], MEASURES.get(unit, "IfcReal")
+        return self._property_names[key]
+
+
+def _add_standard_sets(model: Model, product: Entity, asset: Asset, asset_class: AssetClass) -> None:
+    """The Pset_ and Qto_ sets that an asset's facts fill. What a scan cannot tell is left out."""
+    entity = asset_class.ifc_entity or ""
+    if pset := PSETS.get(entity) or PSETS.get(f"{entity}/{asset_class.ifc_type}"):
+        name, members = pset
+        values = {
+            member: measure(kind, value)
+            for member, (fact, kind) in members.items()
+            if isinstance(value := asset.facts.get(fact), int | float) and 10**-DECIMALS < value < math.inf
+        }
+        if members is SPANS and (crossed := asset.relations.get("reachesOver")):
+            values["NumberOfTracksCrossed"] = Value("IfcCountMeasure", len(crossed))
+        if name == TURNOUT:
+            crossing = next((kind for term, kind in CROSSINGS.items() if RT + term in asset_class.lineage), None)
+            choices = {"TypeOfTurnout": crossing, "BranchLineDirection": HANDS.get(str(asset.facts.get("hand")))}
+            values |= {member: enumerated(choice) for member, choice in choices.items() if choice}
+        add_pset(model, product, name, values)
+    if entity in LINEAR_ELEMENTS and len(asset.path) > 1:
+        properties.add_length_quantity(model, product, sum(math.dist(a, b) for a, b in pairwise(asset.path)))
 
 
 def _local_name(iri: str) -> str:

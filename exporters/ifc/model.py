@@ -1,67 +1,70 @@
-"""An ifcopenshell file under construction, whose GlobalIds and header depend on the twin alone."""
+"""The IFC file under construction: how entities are created, and those that every model starts with."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import ifcopenshell
+import numpy as np
 
+from exporters.features import survey_day
 from exporters.ids import global_id
+from ontology.alignment import Floats
+from ontology.findings import Point
+from ontology.manifest import Crs, Manifest
 
 SCHEMA = "IFC4X3_ADD2"
-VIEW = "ViewDefinition [Alignment-basedView]"
 MAX_LABEL = 255  # characters in an IfcLabel or IfcIdentifier
+PRECISION = 1e-4  # m: points closer than this are one; rail coordinates are rounded to it
+UNITS = {"LENGTHUNIT": "METRE", "AREAUNIT": "SQUARE_METRE", "VOLUMEUNIT": "CUBIC_METRE", "PLANEANGLEUNIT": "RADIAN"}
+ORIGIN, UP = (0.0, 0.0, 0.0), (0.0, 0.0, 1.0)
 
 Entity: TypeAlias = ifcopenshell.entity_instance
+# What a GlobalId is derived from: an asset's id, a rooted entity, or either one with the name of a part of it.
+Key: TypeAlias = "str | Entity | tuple[Key, str]"
+Vector = tuple[float, ...]
 
 
-class Key(NamedTuple):
-    """What a GlobalId is derived from: an asset's id, and the path of a part within that asset."""
+class Frame(NamedTuple):
+    """An upright coordinate frame in the twin's CRS, with its x axis `heading` radians from the grid's."""
 
-    asset: str
-    part: str = ""
+    origin: Point
+    heading: float = 0.0
+
+    def to_local(self, points: Floats) -> Floats:
+        """Points (..., 3) of the twin's CRS in this frame."""
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        return (points - self.origin) @ np.array(((cos, -sin, 0.0), (sin, cos, 0.0), UP))
 
 
-class Model:
-    """Creates entities from attributes by name. An entity is valid only while its model is alive."""
+class IfcFile:
+    """An ifcopenshell file with reproducible bytes. Its entities are valid only while it is alive."""
 
-    def __init__(self, name: str, time_stamp: str, system: str) -> None:
+    def __init__(self, time_stamp: str) -> None:
         self._file = ifcopenshell.file(schema=SCHEMA)
-        self._shared: dict[tuple, Entity] = {}
-        self.keys: dict[Entity, Key] = {}
-        self._file.header.file_description.description = (VIEW,)
+        self._made: dict[tuple, Entity] = {}
+        self.paths: dict[Entity, tuple[str, str]] = {}  # each rooted entity's asset id, and its part within that asset
+        self._file.header.file_description.description = ("ViewDefinition [Alignment-basedView]",)
         header = self._file.header.file_name
-        header.name, header.time_stamp = name, time_stamp
-        header.preprocessor_version = header.originating_system = system
+        header.name, header.time_stamp = "model.ifc", time_stamp
+        header.preprocessor_version = header.originating_system = f"railtwin - railtwin - {version('railtwin')}"
 
     def add(self, ifc_class: str, /, **attributes: Any) -> Entity:
-        """A new entity. This is `file.create_entity` without its undo history, which takes most of that one's time."""
+        """A new entity, as from `file.create_entity`, whose checks and undo history triple the time."""
         entity = self._file.create(ifc_class)
         for name, value in attributes.items():
             if value is not None:
                 entity.set_attribute_value_py(entity.get_argument_index(name), value)
         return entity
 
-    def add_many(self, ifc_class: str, count: int, /, **columns: Sequence[Any]) -> list[Entity]:
-        """`count` new entities, at least one, from a column of `count` values for each attribute."""
-        entities = [self._file.create(ifc_class) for _ in range(count)]
-        for name, values in columns.items():
-            index = entities[0].get_argument_index(name)
-            for entity, value in zip(entities, values, strict=True):
-                entity.set_attribute_value_py(index, value)
-        return entities
-
-    def shared(self, ifc_class: str, /, **attributes: Any) -> Entity:
-        """As `add`, but equal attributes, which must be hashable, give the same entity."""
-        signature = (ifc_class, *attributes.items())
-        if (entity := self._shared.get(signature)) is None:
-            entity = self._shared[signature] = self.add(ifc_class, **attributes)
-        return entity
-
-    def once(self, make: Callable[..., Entity], *arguments: Hashable) -> Entity:
-        """The entity that `make(model, *arguments)` gave when it was first called with these arguments."""
-        if (entity := self._shared.get((make, arguments))) is None:
-            entity = self._shared[make, arguments] = make(self, *arguments)
+    def rooted(self, ifc_class: str, key: Key, name: str | None = None, /, **attributes: Any) -> Entity:
+        """A new entity of a subtype of IfcRoot, with the GlobalId of `key`."""
+        path = self._path(key)
+        entity = self.add(ifc_class, GlobalId=global_id(*path), Name=name[:MAX_LABEL] if name else None, **attributes)
+        self.paths[entity] = path
         return entity
 
     def typed(self, ifc_type: str, value: str | float) -> Entity:
@@ -70,17 +73,94 @@ class Model:
         entity.set_attribute_value_py(0, value)
         return entity
 
-    def rooted(self, ifc_class: str, key: Key, name: str | None = None, /, **attributes: Any) -> Entity:
-        """A new entity of a subtype of IfcRoot, with the GlobalId of `key`."""
-        entity = self.add(ifc_class, GlobalId=global_id(*key), Name=name[:MAX_LABEL] if name else None, **attributes)
-        self.keys[entity] = key
+    def once(self, make: Callable[..., Entity], /, *arguments: Hashable, **keywords: Hashable) -> Entity:
+        """`make(self, ...)`, memoised: equal arguments share one entity."""
+        signature = (make, *arguments, *keywords.items())
+        if (entity := self._made.get(signature)) is None:
+            entity = self._made[signature] = make(self, *arguments, **keywords)
         return entity
 
-    def key(self, owner: Entity | Key, name: str) -> Key:
-        """The key of the part `name` of a rooted entity, or of another key."""
-        asset, part = owner if isinstance(owner, Key) else self.keys[owner]
-        return Key(asset, f"{part}/{name}" if part else name)
+    def shared(self, ifc_class: str, /, **attributes: Hashable) -> Entity:
+        return self.once(IfcFile.add, ifc_class, **attributes)
 
     def write(self, path: Path) -> None:
-        """Write the STEP file. On a full disk `file.write` would raise a bare RuntimeError and leave a scrap behind."""
+        """Write the STEP text. On a full disk `file.write` would raise a bare RuntimeError and leave a partial file."""
         path.write_text(self._file.to_string(), encoding="ascii", newline="\n")
+
+    def _path(self, key: Key) -> tuple[str, str]:
+        if not isinstance(key, tuple):
+            return (key, "") if isinstance(key, str) else self.paths[key]
+        asset, part = self._path(key[0])
+        return asset, f"{part}/{key[1]}" if part else key[1]
+
+
+class Model(IfcFile):
+    """A georeferenced IfcProject with a site and a railway. Geometry is relative to `origin` (easting, northing)."""
+
+    def __init__(self, manifest: Manifest, origin: tuple[float, float]) -> None:
+        super().__init__(f"{survey_day(manifest)}T00:00:00")
+        self.origin, self.frame = origin, Frame((*origin, 0.0))
+        units = {kind: self.add("IfcSIUnit", UnitType=kind, Name=name) for kind, name in UNITS.items()}
+        space = {"CoordinateSpaceDimension": 3, "Precision": PRECISION, "WorldCoordinateSystem": self.axes(ORIGIN)}
+        context = self.add("IfcGeometricRepresentationContext", ContextType="Model", **space)
+        view = {"ContextType": "Model", "ParentContext": context, "TargetView": "MODEL_VIEW"}
+        self.body_context = self.add("IfcGeometricRepresentationSubContext", ContextIdentifier="Body", **view)
+        self.axis_context = self.add("IfcGeometricRepresentationSubContext", ContextIdentifier="Axis", **view)
+        if manifest.crs:
+            self._georeference(context, manifest.crs, units["LENGTHUNIT"])
+        self.project = self.rooted("IfcProject", manifest.id, "Railway twin", RepresentationContexts=[context])
+        self.project.UnitsInContext = self.add("IfcUnitAssignment", Units=list(units.values()))
+        on_site = self.placement(None, ORIGIN if manifest.crs else self.frame.origin)  # a local twin has no map
+        self.railway_placement = self.placement(on_site)
+        self.site = self._spatial("IfcSite", (self.project, "site"), "Site", on_site)
+        self.railway = self._spatial("IfcRailway", (self.project, "railway"), "Railway", self.railway_placement)
+        # Collected until the end, since some readers follow only an entity's first relationship of each kind.
+        self.parts = defaultdict(list, {self.project: [self.site], self.site: [self.railway]})
+        self.contents = defaultdict[Entity, list[Entity]](list)
+
+    def axes(self, location: Sequence[float], x: Vector | None = None, z: Vector | None = None) -> Entity:
+        """An IfcAxis2Placement2D or 3D, as `location` is. An axis that is not given is the parent's."""
+        return self.add(
+            f"IfcAxis2Placement{len(location)}D",
+            Location=self.add("IfcCartesianPoint", Coordinates=location),
+            Axis=z and self.shared("IfcDirection", DirectionRatios=z),
+            RefDirection=x and self.add("IfcDirection", DirectionRatios=x),
+        )
+
+    def placement(self, parent: Entity | None, location: Point = ORIGIN) -> Entity:
+        """An IfcLocalPlacement with the parent's directions."""
+        return self.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=self.once(Model.axes, location))
+
+    def railway_part(self, key: Key, name: str, usage: str, predefined_type: str) -> Entity:
+        """A new IfcRailwayPart, aggregated to the railway and placed as it is."""
+        part = self._spatial("IfcRailwayPart", key, name, self.placement(self.railway_placement))
+        part.UsageType, part.PredefinedType = usage, predefined_type
+        self.parts[self.railway].append(part)
+        return part
+
+    def reference(self, key: Key, item: Entity, space: Entity) -> None:
+        """Relate an alignment or a system to a spatial element that does not contain it."""
+        self.rooted("IfcRelReferencedInSpatialStructure", key, RelatedElements=[item], RelatingStructure=space)
+
+    def add_spatial_relationships(self) -> None:
+        """Aggregate the collected `parts`, and contain the collected `contents`."""
+        for whole, parts in self.parts.items():
+            self.rooted("IfcRelAggregates", (whole, "parts"), RelatingObject=whole, RelatedObjects=parts)
+        for space, elements in self.contents.items():
+            key = space, "contents"
+            self.rooted("IfcRelContainedInSpatialStructure", key, RelatedElements=elements, RelatingStructure=space)
+
+    def _spatial(self, ifc_class: str, key: Key, name: str, placement: Entity) -> Entity:
+        return self.rooted(ifc_class, key, name, ObjectPlacement=placement, CompositionType="ELEMENT")
+
+    def _georeference(self, context: Entity, crs: Crs, metre: Entity) -> None:
+        """An IfcMapConversion to a CRS by EPSG codes if they define it fully, or else by WKT: IFC forbids both."""
+        uncoded_heights = crs.vertical_epsg is None and crs.wkt.startswith(("COMPOUNDCRS", "COMPD_CS"))
+        name = "WKT" if crs.epsg is None or uncoded_heights else f"EPSG:{crs.epsg}"
+        datum = f"EPSG:{crs.vertical_epsg}" if crs.vertical_epsg else None
+        target = self.add("IfcProjectedCRS", Name=name, Description=crs.name, VerticalDatum=datum, MapUnit=metre)
+        if name == "WKT":
+            self.add("IfcWellKnownText", WellKnownText=crs.wkt, CoordinateReferenceSystem=target)
+        shift = {"Eastings": self.origin[0], "Northings": self.origin[1], "OrthogonalHeight": 0.0}
+        unrotated = {"XAxisAbscissa": 1.0, "XAxisOrdinate": 0.0, "Scale": 1.0}
+        self.add("IfcMapConversion", SourceCRS=context, TargetCRS=target, **shift, **unrotated)

@@ -1,13 +1,13 @@
 """Object placements: linear, along a track's alignment, or local, by coordinates."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from exporters.ifc.model import Entity
-from exporters.ifc.project import PRECISION, UP, Frame, Project, add_axes
+from exporters.ifc.model import PRECISION, UP, Entity, Frame, Model
 from exporters.ifc.segments import as_written
 from ontology.alignment import Alignment, Floats
 from ontology.model import Asset, Track
@@ -27,39 +27,30 @@ class LinearPosition(NamedTuple):
     track: Track
     station: float  # in plan, square to the alignment
     heading: float
-    offsets: tuple[float, float, float, float]  # distance along the curve, then left, up and ahead in its sloping frame
+    offsets: list[float]  # distance along the curve, then left, up and ahead in its sloping frame
+    compact: bool  # whether its body is within MAX_REACH, and so can have a linear placement
 
 
 def linear_positions(assets: Sequence[Asset], tracks: Sequence[Track]) -> dict[str, LinearPosition]:
     """The linear position of each asset that has a nearest track, by asset id."""
-    by_track: dict[str, list[Asset]] = {}
+    by_track, positions = defaultdict(list), {}
     for asset in assets:
         for track_id in asset.relations.get("nearestTrack", [])[:1]:
-            by_track.setdefault(track_id, []).append(asset)
-    positions = {}
+            by_track[track_id].append(asset)
     for track in tracks:
-        if nearby := by_track.get(track.id):
+        if nearby := by_track[track.id]:
             design = as_written(track.alignment)
-            rows = _project_points(
-                design,
-                np.array([a.position for a in nearby]),
-                np.array([_initial_distance(design, a, track) for a in nearby]),
-            )
-            for asset, (station, heading, along, left, up, ahead) in zip(nearby, rows.tolist(), strict=True):
-                positions[asset.id] = LinearPosition(
-                    track, track.start_station + station, heading, (along, left, up, ahead)
-                )
+            initial = np.array([_initial_distance(design, asset, track) for asset in nearby])
+            rows = _project_points(design, np.array([asset.position for asset in nearby]), initial).tolist()
+            for asset, (station, heading, *offsets) in zip(nearby, rows, strict=True):
+                compact = all(math.dist(point, asset.position) <= MAX_REACH for bar in asset.body for point in bar.axis)
+                positions[asset.id] = LinearPosition(track, track.start_station + station, heading, offsets, compact)
     return positions
 
 
-def is_compact(asset: Asset) -> bool:
-    """Whether the asset's body is small enough for a linear placement."""
-    return all(math.dist(point, asset.position) <= MAX_REACH for bar in asset.body for point in bar.axis)
-
-
-def add_linear_placement(project: Project, curve: Entity, position: LinearPosition, frame: Frame) -> Entity:
+def add_linear_placement(model: Model, curve: Entity, position: LinearPosition, frame: Frame) -> Entity:
     """An IfcLinearPlacement on a gradient curve, with a Cartesian fallback for readers that cannot follow curves."""
-    model, (along, left, up, ahead) = project.model, position.offsets
+    along, left, up, ahead = position.offsets
     point = model.add(
         "IfcPointByDistanceExpression",
         DistanceAlong=model.typed("IfcLengthMeasure", round(along, DECIMALS)),
@@ -69,20 +60,20 @@ def add_linear_placement(project: Project, curve: Entity, position: LinearPositi
         BasisCurve=curve,
     )
     axes = model.add("IfcAxis2PlacementLinear", Location=point, Axis=model.shared("IfcDirection", DirectionRatios=UP))
-    parent, fallback = project.railway_placement, _add_relative_axes(project, frame, project.frame)
+    parent, fallback = model.railway_placement, _add_relative_axes(model, frame, model.frame)
     return model.add("IfcLinearPlacement", PlacementRelTo=parent, RelativePlacement=axes, CartesianPosition=fallback)
 
 
-def add_local_placement(project: Project, frame: Frame, parent: Entity, parent_frame: Frame) -> Entity:
-    axes = _add_relative_axes(project, frame, parent_frame)
-    return project.model.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=axes)
+def add_local_placement(model: Model, frame: Frame, parent: Entity, parent_frame: Frame) -> Entity:
+    axes = _add_relative_axes(model, frame, parent_frame)
+    return model.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=axes)
 
 
-def _add_relative_axes(project: Project, frame: Frame, parent: Frame) -> Entity:
+def _add_relative_axes(model: Model, frame: Frame, parent: Frame) -> Entity:
     location = tuple(round(value, DECIMALS) for value in parent.to_local(np.array(frame.origin)).tolist())
     turn = frame.heading - parent.heading
     x = round(math.cos(turn), DIRECTION_DECIMALS), round(math.sin(turn), DIRECTION_DECIMALS), 0.0
-    return add_axes(project.model, location, x, UP)
+    return model.axes(location, x, UP)
 
 
 def _initial_distance(design: Alignment, asset: Asset, track: Track) -> float:

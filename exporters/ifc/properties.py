@@ -50,25 +50,25 @@ def uncertainty(basis: str, description: str) -> Values:
     return {"UncertaintyBasis": enumerated(basis), "UncertaintyDescription": Value("IfcText", description)}
 
 
-def add_pset(model: Model, owner: Entity | Key, name: str, values: Values, objects: Sequence[Entity] = ()) -> None:
-    """An IfcPropertySet on `objects`, or else on the `owner`, from which it has its GlobalId. None if it is empty."""
+def add_pset(model: Model, owner: Key, name: str, values: Values, objects: Sequence[Entity] = ()) -> None:
+    """An IfcPropertySet on `objects`, or else on the `owner`, from which it has its GlobalId. No values, no set."""
     if values:
         members = [model.once(_add_property, *item) for item in values.items()]
-        pset = model.rooted("IfcPropertySet", model.key(owner, name), name, HasProperties=members)
+        pset = model.rooted("IfcPropertySet", (owner, name), name, HasProperties=members)
         _assign(model, pset, objects or [owner])
 
 
-def add_length_qto(model: Model, owner: Entity, name: str, metres: float) -> None:
-    """A standard IfcElementQuantity that holds the Length, to the millimetre."""
-    key, quantity = (
-        model.key(owner, name),
-        model.add("IfcQuantityLength", Name="Length", LengthValue=round(float(metres), 3)),
-    )
-    qto = model.rooted("IfcElementQuantity", key, name, MethodOfMeasurement="BaseQuantities", Quantities=[quantity])
-    _assign(model, qto, [owner])
+def add_length_quantity(model: Model, element: Entity, metres: float) -> None:
+    """The element's standard quantity set, with its Length to the millimetre."""
+    name = f"Qto_{element.is_a().removeprefix('Ifc')}BaseQuantities"
+    members = [model.add("IfcQuantityLength", Name="Length", LengthValue=round(float(metres), 3))]
+    qto = model.rooted("IfcElementQuantity", (element, name), name, Quantities=members)
+    qto.MethodOfMeasurement = "BaseQuantities"
+    _assign(model, qto, [element])
 
 
 def add_track_psets(model: Model, part: Entity, track: Track) -> None:
+    """Railtwin_Track and Railtwin_Uncertainty: statistics of the values at the track's vertices."""
     basis = np.array(track.basis)
     steps = np.linalg.norm(np.diff(np.array(track.centreline)[:, :2], axis=0), axis=1)
     shares = (np.r_[0, steps] + np.r_[steps, 0]) / 2  # the length of track that each vertex stands for
@@ -116,7 +116,7 @@ def add_rail_psets(model: Model, rail: Entity, track: Track, side: str, rail_len
         "HeadWidthBasis": label(track.head_width_basis),
     }
     add_pset(model, rail, "Railtwin_Rail", section)
-    add_length_qto(model, rail, "Qto_RailBaseQuantities", rail_length)
+    add_length_quantity(model, rail, rail_length)
 
 
 def _best_basis(track: Track) -> str:
@@ -130,6 +130,5 @@ def _add_property(model: Model, name: str, value: Value) -> Entity:
     return model.add("IfcPropertySingleValue", Name=name, NominalValue=typed)
 
 
-def _assign(model: Model, definition: Entity, objects: Sequence[Entity]) -> None:
-    key = model.key(definition, "owner")
-    model.rooted("IfcRelDefinesByProperties", key, RelatedObjects=objects, RelatingPropertyDefinition=definition)
+def _assign(model: Model, pset: Entity, objects: Sequence[Entity]) -> None:
+    model.rooted("IfcRelDefinesByProperties", (pset, "owner"), RelatedObjects=objects, RelatingPropertyDefinition=pset)

@@ -5,12 +5,11 @@ Every layout ends in a segment of no length, which marks the end point.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from exporters.ifc.model import Entity, Model
-from exporters.ifc.project import PRECISION, add_axes
+from exporters.ifc.model import PRECISION, Entity, Model
 from ontology.alignment import Alignment, CantElement, Floats, HorizontalElement, VerticalElement, evaluate_plan
 
 # Readers integrate a clothoid from its inflection point, which lies far away if its radii are nearly equal.
@@ -21,6 +20,8 @@ ARC_PAIR_ERROR = 1 / 324  # two arcs miss a clothoid by this, times its change o
 SAME_GRADIENT = 1e-9  # a micrometre in a kilometre
 MIN_RISE = 1e-7  # m: stands in for no rise, which a clothoid cannot express
 RAMP_END = 0.001  # m of constant cant between a ramp and a step; the steepest ramp moves micrometres in it
+CANT_DECIMALS = 9  # of a metre: rail heights that differ only by floating-point error then compare equal
+ORIGIN_2D = (0.0, 0.0)
 
 
 class Segment(NamedTuple):
@@ -48,11 +49,11 @@ def as_written(alignment: Alignment) -> Alignment:
     return alignment.model_copy(update={"horizontal": horizontal})
 
 
-def horizontal_segments(model: Model, alignment: Alignment, origin: tuple[float, float]) -> Iterator[Segment]:
+def horizontal_segments(model: Model, alignment: Alignment) -> Iterator[Segment]:
     pieces = _plan_pieces(alignment)
     lengths, firsts, lasts = np.array(pieces).T
     points, headings, _ = evaluate_plan(alignment.direction, lengths, firsts, lasts, np.r_[0, lengths.cumsum()])
-    points += complex(*alignment.start) - complex(*origin)
+    points += complex(*alignment.start) - complex(*model.origin)
     pieces.append((0.0, 0.0, 0.0))
     following = [*firsts[1:], 0.0, 0.0]
     for (length, first, last), point, heading, after in zip(pieces, points, headings, following, strict=True):
@@ -61,7 +62,7 @@ def horizontal_segments(model: Model, alignment: Alignment, origin: tuple[float,
             rate = (last - first) / length
             kind, parent, start = "CLOTHOID", _add_clothoid(model, rate), first / rate
         elif first:
-            kind, parent = "CIRCULARARC", model.add("IfcCircle", Position=_default_axes(model), Radius=1 / abs(first))
+            kind, parent = "CIRCULARARC", model.add("IfcCircle", Position=model.axes(ORIGIN_2D), Radius=1 / abs(first))
             run = math.copysign(length, first)
         else:
             kind, parent = "LINE", model.once(_add_line)
@@ -76,7 +77,7 @@ def horizontal_segments(model: Model, alignment: Alignment, origin: tuple[float,
             PredefinedType=kind,
         )
         transition = "CONTSAMEGRADIENTSAMECURVATURE" if math.isclose(last, after) else "CONTSAMEGRADIENT"
-        placement = add_axes(model, at, (math.cos(heading), math.sin(heading)))
+        placement = model.axes(at, (math.cos(heading), math.sin(heading)))
         yield Segment(parameters, placement, parent, start, run, transition)
 
 
@@ -91,25 +92,16 @@ def vertical_segments(model: Model, alignment: Alignment) -> Iterator[Segment]:
         if length and abs(last - first) > SAME_GRADIENT:
             kind, radius = "PARABOLICARC", length / (last - first)
             terms = (height, first, 1 / (2 * radius))
-            parent = model.add(
-                "IfcPolynomialCurve", Position=_default_axes(model), CoefficientsX=(0.0, 1.0), CoefficientsY=terms
-            )
+            axes = model.axes(ORIGIN_2D)
+            parent = model.add("IfcPolynomialCurve", Position=axes, CoefficientsX=(0.0, 1.0), CoefficientsY=terms)
         else:
             kind, radius, parent, last = "CONSTANTGRADIENT", None, model.once(_add_line), first
-        parameters = model.add(
-            "IfcAlignmentVerticalSegment",
-            StartDistAlong=start,
-            HorizontalLength=length,
-            StartHeight=height,
-            StartGradient=first,
-            EndGradient=last,
-            RadiusOfCurvature=radius,
-            PredefinedType=kind,
-        )
+        profile = {"StartHeight": height, "StartGradient": first, "EndGradient": last, "RadiusOfCurvature": radius}
+        parameters = _add_parameters(model, "IfcAlignmentVerticalSegment", kind, start, length, **profile)
         # A curve segment is measured along its slope: Simpson's rule.
         run = length * (math.hypot(1, first) + 4 * math.hypot(1, (first + last) / 2) + math.hypot(1, last)) / 6
         transition = "CONTSAMEGRADIENT" if abs(after - last) <= SAME_GRADIENT else "CONTINUOUS"
-        yield Segment(parameters, add_axes(model, (start, height), _direction(first)), parent, 0.0, run, transition)
+        yield Segment(parameters, model.axes((start, height), _direction(first)), parent, 0.0, run, transition)
 
 
 def cant_segments(model: Model, alignment: Alignment, rail_head_distance: float) -> Iterator[Segment]:
@@ -122,19 +114,11 @@ def cant_segments(model: Model, alignment: Alignment, rail_head_distance: float)
             # The clothoid's curvature times the length squared is the rise. About the track centre there is none.
             rate = math.copysign(max(abs(rise), MIN_RISE), rise) / length**3
             kind, parent, slope = "LINEARTRANSITION", _add_clothoid(model, rate), rise / length
-        parameters = model.add(
-            "IfcAlignmentCantSegment",
-            StartDistAlong=start,
-            HorizontalLength=length,
-            StartCantLeft=left,
-            EndCantLeft=end_left,
-            StartCantRight=right,
-            EndCantRight=end_right,
-            PredefinedType=kind,
-        )
+        cants = {"StartCantLeft": left, "EndCantLeft": end_left, "StartCantRight": right, "EndCantRight": end_right}
+        parameters = _add_parameters(model, "IfcAlignmentCantSegment", kind, start, length, **cants)
         tilt = (right - left) / rail_head_distance
         up = (0.0, tilt, math.sqrt(1 - tilt**2))
-        placement = add_axes(model, (start, (left + right) / 2, 0.0), (*_direction(slope), 0.0), up)
+        placement = model.axes((start, (left + right) / 2, 0.0), (*_direction(slope), 0.0), up)
         yield Segment(parameters, placement, parent, 0.0, length, "CONTINUOUS")
 
 
@@ -165,7 +149,8 @@ def _spans(elements: list[VerticalElement] | list[CantElement], length: float) -
 def _cant_pieces(alignment: Alignment) -> Iterator[tuple[float, float, Floats, Floats]]:
     """Start, length, and the heights of the left and right rail at the start and at the end."""
     starts, ends = _spans(alignment.cant, alignment.length)
-    firsts, lasts = (np.column_stack(alignment.rails(at)).round(9) for at in (starts, np.nextafter(ends, 0)))
+    limits = starts, np.nextafter(ends, 0)
+    firsts, lasts = (np.column_stack(alignment.rails(at)).round(CANT_DECIMALS) for at in limits)
     following = [*firsts[1:], lasts[-1]]
     for start, length, first, last, after in zip(starts, ends - starts, firsts, lasts, following, strict=True):
         if length <= 2 * RAMP_END or math.dist(first, last) == 0:
@@ -177,20 +162,19 @@ def _cant_pieces(alignment: Alignment) -> Iterator[tuple[float, float, Floats, F
             yield start + length - RAMP_END, RAMP_END, last, last
 
 
+def _add_parameters(model: Model, ifc_class: str, kind: str, start: float, length: float, **values: Any) -> Entity:
+    return model.add(ifc_class, StartDistAlong=start, HorizontalLength=length, PredefinedType=kind, **values)
+
+
 def _add_line(model: Model) -> Entity:
     along = model.add("IfcVector", Orientation=model.add("IfcDirection", DirectionRatios=(1.0, 0.0)), Magnitude=1.0)
-    return model.add("IfcLine", Pnt=model.add("IfcCartesianPoint", Coordinates=(0.0, 0.0)), Dir=along)
+    return model.add("IfcLine", Pnt=model.add("IfcCartesianPoint", Coordinates=ORIGIN_2D), Dir=along)
 
 
 def _add_clothoid(model: Model, rate: float) -> Entity:
     """An IfcClothoid whose curvature changes by `rate` per metre."""
-    return model.add(
-        "IfcClothoid", Position=_default_axes(model), ClothoidConstant=math.copysign(abs(rate) ** -0.5, rate)
-    )
-
-
-def _default_axes(model: Model) -> Entity:
-    return model.once(add_axes, (0.0, 0.0))
+    constant = math.copysign(abs(rate) ** -0.5, rate)
+    return model.add("IfcClothoid", Position=model.axes(ORIGIN_2D), ClothoidConstant=constant)
 
 
 def _direction(slope: float) -> tuple[float, float]:

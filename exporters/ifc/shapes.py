@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exporters.bodies import Mesh
-from exporters.ifc.model import MAX_LABEL, Entity, Model
-from exporters.ifc.project import ORIGIN, Project, add_axes
+from exporters.ifc.model import MAX_LABEL, ORIGIN, Entity, Model
 
 MILLIMETRES = 3  # decimals of a body's coordinates
 
@@ -33,29 +32,27 @@ def styled_mesh(
     return StyledMesh(points.tobytes(), mesh.triangles.tobytes(), style)
 
 
-def add_bodies(project: Project, meshes: Sequence[StyledMesh]) -> dict[StyledMesh, Entity]:
+def add_bodies(model: Model, meshes: Sequence[StyledMesh]) -> dict[StyledMesh, Entity]:
     """The IfcProductDefinitionShape of each distinct mesh. One that repeats is mapped, so viewers can instance it."""
     counts = Counter(meshes)
-    return {mesh: (add_mapped_body if count > 1 else add_body)(project, mesh) for mesh, count in counts.items()}
+    return {mesh: (add_mapped_body if count > 1 else add_body)(model, mesh) for mesh, count in counts.items()}
 
 
-def add_body(project: Project, mesh: StyledMesh) -> Entity:
+def add_body(model: Model, mesh: StyledMesh) -> Entity:
     """An IfcProductDefinitionShape that holds the mesh itself."""
-    return add_shape(project.model, _add_tessellation(project.model, project.body_context, mesh))
+    return add_shape(model, _add_tessellation(model, mesh))
 
 
-def add_mapped_body(project: Project, mesh: StyledMesh, y_scale: float = 1.0) -> Entity:
+def add_mapped_body(model: Model, mesh: StyledMesh, y_scale: float = 1.0) -> Entity:
     """An IfcProductDefinitionShape that shows the mesh by an IfcMappedItem, stretched along its y axis."""
-    model = project.model
-    source = model.once(_add_map, project.body_context, mesh)
     origin = model.shared("IfcCartesianPoint", Coordinates=ORIGIN)
     if y_scale == 1:
         target = model.shared("IfcCartesianTransformationOperator3D", LocalOrigin=origin)
     else:
         scales = {"Scale": 1.0, "Scale2": round(y_scale, 4), "Scale3": 1.0}
         target = model.shared("IfcCartesianTransformationOperator3DnonUniform", LocalOrigin=origin, **scales)
-    item = model.add("IfcMappedItem", MappingSource=source, MappingTarget=target)
-    return add_shape(model, add_representation(model, project.body_context, "Body", "MappedRepresentation", item))
+    item = model.add("IfcMappedItem", MappingSource=model.once(_add_map, mesh), MappingTarget=target)
+    return add_shape(model, add_representation(model, model.body_context, "Body", "MappedRepresentation", item))
 
 
 def add_shape(model: Model, *representations: Entity) -> Entity:
@@ -67,15 +64,15 @@ def add_representation(model: Model, context: Entity, identifier: str, kind: str
     return model.add("IfcShapeRepresentation", ContextOfItems=context, **labels, Items=[item])
 
 
-def _add_map(model: Model, context: Entity, mesh: StyledMesh) -> Entity:
-    mapped = _add_tessellation(model, context, mesh)
-    return model.add("IfcRepresentationMap", MappingOrigin=model.once(add_axes, ORIGIN), MappedRepresentation=mapped)
+def _add_map(model: Model, mesh: StyledMesh) -> Entity:
+    mapped = _add_tessellation(model, mesh)
+    return model.add("IfcRepresentationMap", MappingOrigin=model.once(Model.axes, ORIGIN), MappedRepresentation=mapped)
 
 
-def _add_tessellation(model: Model, context: Entity, mesh: StyledMesh) -> Entity:
+def _add_tessellation(model: Model, mesh: StyledMesh) -> Entity:
     """The IfcShapeRepresentation of a closed mesh."""
     triangles = np.frombuffer(mesh.triangles, np.intp).reshape(-1, 3) + 1
     points = model.add("IfcCartesianPointList3D", CoordList=np.frombuffer(mesh.points).reshape(-1, 3).tolist())
     item = model.add("IfcTriangulatedFaceSet", Coordinates=points, Closed=True, CoordIndex=triangles.tolist())
     model.add("IfcStyledItem", Item=item, Styles=[mesh.style])
-    return add_representation(model, context, "Body", "Tessellation", item)
+    return add_representation(model, model.body_context, "Body", "Tessellation", item)

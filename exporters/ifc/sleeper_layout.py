@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from exporters.bodies import Indices
-from exporters.ifc.mesh import RunningPlane
+from exporters.features import plan_distances
+from exporters.rails import RunningPlane
 from ontology.alignment import Floats
 
 SPACING = 0.6  # m, the usual on main lines
@@ -54,7 +55,7 @@ def lay_sleepers(planes: Sequence[RunningPlane], gauges: Sequence[float]) -> lis
 
 
 def _plain_line(plane: RunningPlane, gauge: float) -> Sleepers:
-    along = np.append(0, np.linalg.norm(np.diff(plane.centre[:, :2], axis=0), axis=1).cumsum())
+    along = plan_distances(plane.centre)
     stations, length = np.arange(SPACING / 2, along[-1], SPACING), round(LENGTH_IN_GAUGES * gauge, 2)
     centre, left, up = (np.column_stack([np.interp(stations, along, x) for x in values.T]) for values in plane[:3])
     ends = np.tile((-length / 2, length / 2), (len(stations), 1))
@@ -96,7 +97,7 @@ def _adjacent(own: Sleepers, other: Sleepers, among: Indices) -> tuple[Indices, 
 
 
 def _pairs(first: Floats, second: Floats, reach: float) -> tuple[Indices, Indices]:
-    """The indices of all pairs of points within `reach` in plan, and of some farther apart."""
+    """The indices of all pairs of points within `reach` in plan, and of some farther apart, by a grid hash."""
     if not len(second):
         return np.empty(0, np.intp), np.empty(0, np.intp)
     row = 2**31  # cells; more than any map has

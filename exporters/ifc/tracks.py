@@ -2,18 +2,25 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from exporters.bodies import bar_mesh
+from exporters.ids import numbered_ids
 from exporters.ifc import properties, shapes
 from exporters.ifc.alignment import add_alignment
 from exporters.ifc.facts import AssetPsets
-from exporters.ifc.mesh import RunningPlane, rail_meshes, running_plane
-from exporters.ifc.model import Entity, Key
-from exporters.ifc.project import Project, add_placement, add_railway_part
-from exporters.ifc.sleeper_layout import lay_sleepers
-from exporters.ifc.sleepers import add_sleepers
+from exporters.ifc.model import Entity, Model
+from exporters.ifc.properties import add_pset, label, length, uncertainty
+from exporters.ifc.sleeper_layout import SPACING, Sleepers, lay_sleepers
+from exporters.rails import RunningPlane, rail_meshes, running_plane
+from ontology.findings import Bar
 from ontology.model import Track
+from ontology.rails import nearest_section
 
-RAIL_COLOUR = (0.45, 0.33, 0.27)  # red, green and blue of weathered steel
-RAIL_DECIMALS = 4  # of a metre: the context's precision
+STEEL, CONCRETE = (0.45, 0.33, 0.27), (0.62, 0.60, 0.56)  # red, green and blue, as weathered
+SLEEPER_WIDTH, SLEEPER_DEPTH = 0.26, 0.20  # m, between those of timber and of concrete
+DECIMALS = 4  # of rail coordinates and sleeper directions: both are then within 0.1 mm
+ASSUMED = "Assumed, not measured: evenly spaced sleepers of a usual size under the measured rails. Do not count them."
 
 
 class TrackEntities(NamedTuple):
@@ -23,42 +30,61 @@ class TrackEntities(NamedTuple):
     rails: list[Entity]
 
 
-def add_tracks(project: Project, tracks: list[Track], psets: AssetPsets) -> dict[str, TrackEntities]:
+def add_tracks(model: Model, tracks: list[Track], psets: AssetPsets) -> dict[str, TrackEntities]:
     """The entities of each track, by its id."""
-    if not tracks:
-        return {}
-    model, entities = project.model, {}
-    planes = [running_plane(track, project.origin) for track in tracks]
+    entities, planes = {}, [running_plane(track, model.origin) for track in tracks]
     layouts = lay_sleepers(planes, [track.nominal_gauge for track in tracks])
     for track, plane, sleepers in zip(tracks, planes, layouts, strict=True):
-        part = add_railway_part(project, Key(track.id), track.name, "LONGITUDINAL", "TRACK")
+        part = model.railway_part(track.id, track.name, "LONGITUDINAL", "TRACK")
         properties.add_track_psets(model, part, track)
         psets.add_facts(part, track)
-        alignment, curve = add_alignment(project, track)
-        rails = _add_rails(project, track, plane, part)
-        key = model.key(part, "references")
-        model.rooted("IfcRelReferencedInSpatialStructure", key, RelatedElements=[alignment], RelatingStructure=part)
-        project.contents[part] += [*rails, *add_sleepers(project, track, part.ObjectPlacement, sleepers)]
-        project.parts[project.root].append(alignment)
+        alignment, curve = add_alignment(model, track)
+        model.parts[model.project].append(alignment)
+        model.reference((part, "references"), alignment, part)
+        rails = _add_rails(model, track, plane, part.ObjectPlacement)
+        model.contents[part] += [*rails, *_add_sleepers(model, track, sleepers, part.ObjectPlacement)]
         entities[track.id] = TrackEntities(part, alignment, curve, rails)
-    rails = [rail for each in entities.values() for rail in each.rails]
-    key, steel = model.key(project.root, "rail steel"), model.add("IfcMaterial", Name="Rail steel", Category="steel")
-    model.rooted("IfcRelAssociatesMaterial", key, RelatedObjects=rails, RelatingMaterial=steel)
+    if rails := [rail for each in entities.values() for rail in each.rails]:
+        key, steel = (model.project, "rail steel"), model.add("IfcMaterial", Name="Rail steel", Category="steel")
+        model.rooted("IfcRelAssociatesMaterial", key, RelatedObjects=rails, RelatingMaterial=steel)
     return entities
 
 
-def _add_rails(project: Project, track: Track, plane: RunningPlane, part: Entity) -> list[Entity]:
-    model, rails = project.model, []
-    for side, (mesh, length) in rail_meshes(track, plane).items():
-        styled = shapes.styled_mesh(model, mesh, "Rail", RAIL_COLOUR, RAIL_DECIMALS)
-        rail = model.rooted(
-            "IfcRail",
-            model.key(part, f"{side} rail"),
-            f"{track.name}, {side} rail",
-            ObjectPlacement=add_placement(model, part.ObjectPlacement),
-            Representation=shapes.add_body(project, styled),
-            PredefinedType="RAIL",
-        )
-        properties.add_rail_psets(model, rail, track, side, length)
-        rails.append(rail)
+def _add_rails(model: Model, track: Track, plane: RunningPlane, parent: Entity) -> list[Entity]:
+    rails = []
+    for side, (mesh, metres) in rail_meshes(track, plane).items():
+        body = shapes.add_body(model, shapes.styled_mesh(model, mesh, "Rail", STEEL, DECIMALS))
+        attributes = {"ObjectPlacement": model.placement(parent), "Representation": body, "PredefinedType": "RAIL"}
+        rails.append(model.rooted("IfcRail", (track.id, f"{side} rail"), f"{track.name}, {side} rail", **attributes))
+        properties.add_rail_psets(model, rails[-1], track, side, metres)
     return rails
+
+
+def _add_sleepers(model: Model, track: Track, sleepers: Sleepers, parent: Entity) -> list[Entity]:
+    """IfcTrackElements that share one mesh, each with x along the track and its origin in the middle of its top."""
+    if not len(sleepers.numbers):
+        return []
+    axis = [(0.0, end * sleepers.length / 2, -SLEEPER_DEPTH / 2) for end in (-1, 1)]
+    box = bar_mesh(Bar(axis=axis, width=SLEEPER_WIDTH, depth=SLEEPER_DEPTH))
+    mesh, sizes = shapes.styled_mesh(model, box, "Sleeper", CONCRETE), np.ptp(sleepers.ends, axis=1).round(2).tolist()
+    bodies = {size: shapes.add_mapped_body(model, mesh, size / sleepers.length) for size in sorted(set(sizes))}
+    middles = sleepers.centre + sleepers.left * sleepers.ends.mean(1, keepdims=True)
+    origins = (middles - sleepers.up * nearest_section(track.head_width).height).round(shapes.MILLIMETRES).tolist()
+    directions = np.stack([np.cross(sleepers.left, sleepers.up), sleepers.up], axis=1).round(DECIMALS).tolist()
+    axes = [model.axes(origin, tuple(x), tuple(z)) for origin, (x, z) in zip(origins, directions, strict=True)]
+    key, numbers = (track.id, "sleepers"), (sleepers.numbers + 1).tolist()
+    elements = [
+        model.add(
+            "IfcTrackElement",
+            GlobalId=guid,
+            Name=f"Sleeper {number} (assumed)",
+            ObjectPlacement=model.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=relative),
+            Representation=bodies[size],
+            PredefinedType="SLEEPER",
+        )
+        for guid, number, relative, size in zip(numbered_ids(*key, numbers), numbers, axes, sizes, strict=True)
+    ]
+    add_pset(model, key, "Pset_Uncertainty", uncertainty("INTERPRETATION", ASSUMED), elements)
+    values = {"PositionBasis": label("assumed"), "SizeBasis": label("assumed"), "Spacing": length(SPACING)}
+    add_pset(model, key, "Railtwin_Sleeper", values, elements)
+    return elements

@@ -1,13 +1,14 @@
 """A twin as LandXML 1.2: each track's plan, profile and cant, and the other assets as points and lines."""
 
+from functools import cache, partial
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, indent, tostring
 
 import pyproj
 
 from exporters.features import Feature, common_wkt, distinct, features, printable, stamp, survey_day
 from exporters.landxml.alignment import add_alignment
-from exporters.landxml.elements import add, place
+from exporters.landxml.elements import add, point_text
 from ontology.manifest import Crs, Manifest
 from ontology.model import Assets, Track
 
@@ -17,44 +18,36 @@ NAMESPACE = "http://www.landxml.org/schema/LandXML-1.2"
 
 
 def write_landxml(manifest: Manifest, assets: Assets, path: Path) -> None:
-    root = ElementTree.Element(
-        "LandXML", xmlns=NAMESPACE, version="1.2", date=str(survey_day(manifest)), time="00:00:00"
-    )
+    root = Element("LandXML", xmlns=NAMESPACE, version="1.2", date=str(survey_day(manifest)), time="00:00:00")
     units = {"linearUnit": "meter", "areaUnit": "squareMeter", "volumeUnit": "cubicMeter", "angularUnit": "radians"}
     add(add(root, "Units"), "Metric", **units, temperatureUnit="celsius", pressureUnit="HPA")
     if manifest.crs:
         _add_crs(root, manifest.crs)
     add(root, "Project", name=stamp(manifest))
     add(root, "Application", name="railtwin")
-    found = features(assets)
-    groups: dict[str, ElementTree.Element] = {}  # the schema allows no empty one
-
-    def group(tag: str) -> ElementTree.Element:
-        if tag not in groups:
-            groups[tag] = add(root, tag)
-        return groups[tag]
-
-    for feature, name in zip(found, distinct(printable(feature.asset.name) for feature in found), strict=True):
+    layer = features(assets)
+    group = cache(partial(add, root))  # made on first use, since the schema allows no empty one
+    for feature, name in zip(layer, distinct(printable(feature.asset.name) for feature in layer), strict=True):
         if isinstance(feature.asset, Track):
             add_alignment(group("Alignments"), feature.asset, name)
         elif feature.line:
             _add_line(group("PlanFeatures"), feature, name)
         else:
             labels = {"name": name, "oID": feature.asset.id, "code": feature.row["kind"], "desc": feature.row["class"]}
-            add(group("CgPoints"), "CgPoint", place(feature.position), **labels)
-    ElementTree.indent(root)
-    path.write_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
+            add(group("CgPoints"), "CgPoint", point_text(feature.position), **labels)
+    indent(root)
+    path.write_bytes(tostring(root, "utf-8", xml_declaration=True) + b"\n")
 
 
-def _add_crs(root: ElementTree.Element, crs: Crs) -> None:
-    whole = pyproj.CRS(crs.wkt)
-    heights = whole.sub_crs_list[1].name if whole.is_compound else None
+def _add_crs(root: Element, crs: Crs) -> None:
+    system = pyproj.CRS(crs.wkt)
+    heights = system.sub_crs_list[1].name if system.is_compound else None
     add(root, "CoordinateSystem", desc=crs.name, epsgCode=crs.epsg, ogcWktCode=common_wkt(crs), verticalDatum=heights)
 
 
-def _add_line(parent: ElementTree.Element, feature: Feature, name: str) -> None:
+def _add_line(parent: Element, feature: Feature, name: str) -> None:
     element = add(parent, "PlanFeature", name=name, desc=feature.row["class"])
     line = add(add(element, "CoordGeom"), "IrregularLine", oID=feature.asset.id)
-    add(line, "Start", place(feature.line[0]))
-    add(line, "End", place(feature.line[-1]))
-    add(line, "PntList3D", " ".join(map(place, feature.line)))
+    add(line, "Start", point_text(feature.line[0]))
+    add(line, "End", point_text(feature.line[-1]))
+    add(line, "PntList3D", " ".join(map(point_text, feature.line)))

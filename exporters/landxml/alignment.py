@@ -1,4 +1,4 @@
-"""A track's fitted design as a LandXML Alignment. Directions are left to the points: programs disagree on `dir`."""
+"""A track's fitted design as a LandXML Alignment. `dir` is left out, since programs disagree on it."""
 
 import math
 from collections.abc import Iterator
@@ -7,15 +7,15 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from exporters.landxml.elements import add, numbers, place
+from exporters.landxml.elements import add, numbers, point_text
 from ontology.alignment import Alignment, Floats, VerticalElement, evaluate_plan
 from ontology.model import Track
 
-MOST_TURN = 3.0  # rad in one element; at half a circle its tangents no longer meet
-SAME_GRADIENT = 1e-9  # parts the heights by a tenth of a millimetre in 100 km
+MAX_DEFLECTION = 3.0  # rad in one element; at half a circle its tangents no longer meet
+SAME_GRADIENT = 1e-9  # changes a height by a tenth of a millimetre in 100 km
 SAME_CANT = 1e-6  # m
 STEP_LENGTH = 0.001  # m over which a step in the cant is written, as no two stations may coincide
-SLIVER = 1e-4  # m; no shorter piece of the profile is cut off, as rounding would spoil its gradient
+MIN_PIECE = 1e-4  # m; no shorter piece of the profile is cut off, as rounding would spoil its gradient
 STATION_DECIMALS = 6  # fewer than are written, so that curves which touch do not overlap by rounding
 
 
@@ -23,17 +23,16 @@ def add_alignment(parent: Element, track: Track, name: str) -> None:
     design, origin = track.alignment, track.start_station
     element = add(parent, "Alignment", name=name, length=design.length, staStart=origin, oID=track.id, state="existing")
     _add_plan(add(element, "CoordGeom"), design, origin)
-    stations, left, right = _cant_knots(design)
+    stations, left, right = _cant_stations(design)
     centred = bool(np.abs(left + right).max() < SAME_CANT)
     _add_cant(element, track, name, stations, left - right, centred)
-    lifts = np.zeros(len(stations)) if centred else np.minimum(left, right)
-    _add_profile(
-        add(add(element, "Profile", name=name), "ProfAlign", name=name), _lifted(design, stations, lifts), origin
-    )
+    rises = np.zeros(len(stations)) if centred else np.minimum(left, right)
+    profile = add(add(element, "Profile", name=name), "ProfAlign", name=name)
+    _add_profile(profile, _raised(design, stations, rises), origin)
 
 
 def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:
-    """Start, end and the curvature at both. LandXML's elements turn one way only, and by under half a circle."""
+    """Start, end and both curvatures of each plan element, split so that it turns one way and under half a circle."""
     station = 0.0
     for element in design.horizontal:
         first, last = element.curvatures
@@ -41,7 +40,7 @@ def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:
         if first * last < 0:
             knots.insert(1, (station + element.length * first / (first - last), 0.0))
         for one, other in pairwise(knots if element.length else []):
-            parts = int(max(abs(one[1]), abs(other[1])) * (other[0] - one[0]) / MOST_TURN) + 1
+            parts = int(max(abs(one[1]), abs(other[1])) * (other[0] - one[0]) / MAX_DEFLECTION) + 1
             for (start, entering), (end, leaving) in pairwise(np.linspace(one, other, parts + 1).tolist()):
                 yield start, end, entering, leaving
         station += element.length
@@ -49,24 +48,24 @@ def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:
 
 def _add_plan(parent: Element, design: Alignment, origin: float) -> None:
     pieces = list(_pieces(design))
-    corners, headings, _ = design.plan([0.0, *(piece[1] for piece in pieces)])
+    vertices, headings, _ = design.plan([0.0, *(piece[1] for piece in pieces)])
     for i, (start, end, first, last) in enumerate(pieces):
         common = {"staStart": origin + start, "length": end - start}
-        ahead, turn = np.array([math.cos(headings[i]), math.sin(headings[i])]), (first + last) / 2 * (end - start)
-        points = {"Start": corners[i]}
+        ahead, deflection = np.array([math.cos(headings[i]), math.sin(headings[i])]), (first + last) / 2 * (end - start)
+        points = {"Start": vertices[i]}
         if first == last == 0:
             element = add(parent, "Line", **common)
         elif first == last:
             element = add(parent, "Curve", **common, crvType="arc", rot=_rotation(first), radius=_radius(first))
-            points["Center"] = corners[i] + np.array([-ahead[1], ahead[0]]) / first
+            points["Center"] = vertices[i] + np.array([-ahead[1], ahead[0]]) / first
         else:
             radii = {"radiusStart": _radius(first), "radiusEnd": _radius(last)}
-            element = add(parent, "Spiral", **common, spiType="clothoid", rot=_rotation(turn), **radii)
+            element = add(parent, "Spiral", **common, spiType="clothoid", rot=_rotation(deflection), **radii)
             # In its own frame, as map coordinates are too coarse for the little that a flat spiral bends.
             (chord,), *_ = evaluate_plan(0.0, np.array([end - start]), np.array([first]), np.array([last]), end - start)
-            points["PI"] = corners[i] + ahead * (chord.real - chord.imag / math.tan(turn))
-        for tag, point in (points | {"End": corners[i + 1]}).items():
-            add(element, tag, place(point))
+            points["PI"] = vertices[i] + ahead * (chord.real - chord.imag / math.tan(deflection))
+        for tag, point in (points | {"End": vertices[i + 1]}).items():
+            add(element, tag, point_text(point))
 
 
 def _rotation(leftward: float) -> str:
@@ -77,36 +76,29 @@ def _radius(curvature: float) -> float | str:
     return 1 / abs(curvature) if curvature else "INF"
 
 
-def _lifted(design: Alignment, stations: Floats, lifts: Floats) -> Alignment:
-    """With the profile raised by `lifts`, which are linear between `stations`.
+def _raised(design: Alignment, stations: Floats, rises: Floats) -> Alignment:
+    """The alignment with its profile raised by `rises` (m), which are linear between `stations`.
 
-    LandXML turns a track about its centre or about a rail, all the way along. A design may lie otherwise in places.
+    LandXML has one cant pivot for a whole track, its centre or a rail, while a design's may vary along it.
     """
-    if np.abs(lifts).max() < SAME_CANT:
+    if np.abs(rises).max() < SAME_CANT:
         return design
     vertical = []
     for element in (each for each in design.vertical if each.length):
         start, end = element.start, element.start + element.length
-        inner = stations[(stations > start + SLIVER) & (stations < end - SLIVER)]
-        for low, high in pairwise([start, *inner[np.diff(inner, prepend=start) > SLIVER].tolist(), end]):
-            first, last = np.interp([low, high], stations, lifts)
+        inner = stations[(stations > start + MIN_PIECE) & (stations < end - MIN_PIECE)]
+        for low, high in pairwise([start, *inner[np.diff(inner, prepend=start) > MIN_PIECE].tolist(), end]):
+            first, last = np.interp([low, high], stations, rises)
             slopes = np.interp([low, high], [start, end], [element.start_gradient, element.end_gradient])
             entering, leaving = slopes + (last - first) / (high - low)
             height = element.start_height + (low - start) * (element.start_gradient + slopes[0]) / 2 + first
-            vertical.append(
-                VerticalElement(
-                    start=low,
-                    length=high - low,
-                    start_height=height,
-                    start_gradient=entering,
-                    end_gradient=leaving,
-                )
-            )
+            gradients = {"start_gradient": entering, "end_gradient": leaving}
+            vertical.append(VerticalElement(start=low, length=high - low, start_height=height, **gradients))
     return design.model_copy(update={"vertical": vertical})
 
 
 def _add_profile(parent: Element, design: Alignment, origin: float) -> None:
-    """The points where gradients meet, each with the length of its parabola."""
+    """The points of vertical intersection (PVI), each with the length of its parabola."""
     gradient = math.inf
     for element in design.vertical:
         start, end = (round(origin + at, STATION_DECIMALS) for at in (element.start, element.start + element.length))
@@ -119,7 +111,7 @@ def _add_profile(parent: Element, design: Alignment, origin: float) -> None:
     add(parent, "PVI", numbers(end, design.profile(end - origin)[0][0]))
 
 
-def _cant_knots(design: Alignment) -> Floats:
+def _cant_stations(design: Alignment) -> Floats:
     """(3, n): stations, and each rail's height there. Both are linear between them, and the same rail is the lower."""
     knots: list[Floats] = []
     for element in design.cant:
@@ -139,21 +131,16 @@ def _cant_knots(design: Alignment) -> Floats:
 
 
 def _add_cant(parent: Element, track: Track, name: str, stations: Floats, cants: Floats, centred: bool) -> None:
-    """`cants` are the left rail's heights over the right one."""
+    """The Cant element. `cants` are the left rail's heights (m) over the right one at `stations`."""
     design, pivot = track.alignment, "center" if centred else "insideRail"
     element = add(parent, "Cant", name=name, gauge=track.nominal_gauge, rotationPoint=pivot)
     cants = np.where(np.abs(cants) < SAME_CANT, 0, cants)
-    bends = design.plan(stations - STEP_LENGTH)[2] + design.plan(stations + STEP_LENGTH)[2]
+    curvatures = design.plan(stations - STEP_LENGTH)[2] + design.plan(stations + STEP_LENGTH)[2]
     around = np.convolve(cants, [1, 1, 1])[1:-1]
-    for station, cant, bend, near in zip(stations, cants, bends, around, strict=True):
+    for station, cant, curvature, near in zip(stations, cants, curvatures, around, strict=True):
         # The profile may follow the low rail, which LandXML lacks: then that rail is named the inside one.
-        adverse = centred and cant * bend > 0
-        side = bend if adverse else -cant or -near or bend
-        add(
-            element,
-            "CantStation",
-            station=track.start_station + station,
-            appliedCant=abs(cant) * 1000,  # millimetres, though the gauge is in metres
-            curvature=_rotation(side),
-            adverse=str(bool(adverse)).lower(),
-        )
+        adverse = centred and cant * curvature > 0
+        side = curvature if adverse else -cant or -near or curvature
+        sense = {"curvature": _rotation(side), "adverse": str(bool(adverse)).lower()}
+        millimetres = abs(cant) * 1000  # though the gauge is in metres
+        add(element, "CantStation", station=track.start_station + station, appliedCant=millimetres, **sense)

@@ -1,4 +1,4 @@
-"""LandXML's way with numbers and places."""
+"""XML elements, numbers and points as LandXML writes them."""
 
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement
@@ -9,9 +9,8 @@ DECIMALS = 8  # readers take directions from the points, so a short element need
 
 
 def add(parent: Element, tag: str, text: str | None = None, /, **attributes: object) -> Element:
-    """Attributes that are None are left out."""
-    given = {name: value for name, value in attributes.items() if value is not None}
-    element = SubElement(parent, tag, {name: _text(value) for name, value in given.items()})
+    """A new child element. Attributes that are None are left out."""
+    element = SubElement(parent, tag, {name: _text(value) for name, value in attributes.items() if value is not None})
     element.text = text
     return element
 
@@ -20,8 +19,8 @@ def numbers(*values: float) -> str:
     return " ".join(f"{value:z.{DECIMALS}f}".rstrip("0").rstrip(".") for value in values)
 
 
-def place(point: Iterable[float]) -> str:
-    """Northing first, whatever the CRS."""
+def point_text(point: Iterable[float]) -> str:
+    """A point's coordinates, northing first whatever the CRS."""
     east, north, *height = point
     return numbers(north, east, *height)
 

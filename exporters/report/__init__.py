@@ -1,4 +1,4 @@
-"""report.html: one file that holds its data, its scripts and plotly's, and may load nothing else."""
+"""report.html: one file that holds its data, its scripts and plotly's, and is barred from loading anything else."""
 
 import base64
 import hashlib
@@ -16,9 +16,9 @@ POLICY = b"default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; b
 
 
 def render(report: Report, served: bool = False) -> bytes:
-    """The page. One that is `served` has a query box and a choice of epoch, and may call its own server."""
+    """The HTML page. One that is `served` has a query box and a choice of epoch, and may call its own server."""
     packer = Packer()
-    document, numbers = packer.texts(report.document(packer) | {"served": served})
+    document, numbers = packer.encode(report.document(packer) | {"served": served})
     scripts = {
         b"plotly": _text(_plotly()),
         b"script": b"\n".join(_text(HERE / f"{name}.js") for name in (*SCRIPTS, "main")),
@@ -36,12 +36,12 @@ def render(report: Report, served: bool = False) -> bytes:
 
 
 def _plotly() -> Path:
-    """Found without importing plotly, which would take longer than writing the page."""
+    """The path of plotly's script, found without the slow import of plotly."""
     package = find_spec("plotly")
     assert package and package.origin
     return Path(package.origin).parent / "package_data" / "plotly.min.js"
 
 
 def _text(path: Path) -> bytes:
-    """With the line ends that a browser hashes, whatever a checkout made of them."""
+    """A file's bytes without carriage returns, as a browser hashes them for the content security policy."""
     return path.read_bytes().replace(b"\r", b"")

@@ -1,4 +1,4 @@
-"""What the page shows of a twin."""
+"""The data of the report page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,16 +15,16 @@ from ontology.manifest import Manifest
 from ontology.model import Assets, Track
 
 MILLIMETRE = 0.001
-FINE = {"mm": 0.01, "m": 0.001}  # steps of a chart's values, by unit
-FINEST = 0.0001  # that of any other unit
-PLOTTED = {"centreline", "gauge", "cant", "basis", "uncertainty"}  # of a track; the series stand for these
+CHART_STEPS = {"mm": 0.01, "m": 0.001}  # steps of a chart's values, by unit
+DEFAULT_STEP = 0.0001  # for any other unit
+PER_VERTEX = {"centreline", "gauge", "cant", "basis", "uncertainty"}  # a track's fields that are packed or charted
 
 
 class Backdrop(NamedTuple):
-    """The space that the scan filled, in square blocks of columns. Grids are [block, row, column]."""
+    """The scan's occupancy grid, in square blocks of cells. Arrays are (block, row, column); lengths are metres."""
 
     corners: NDArray[np.float64]  # (blocks, 3): the lowest x, y and z of each
-    cell: float  # a column's side
+    cell: float  # a cell's side
     layer: float  # the height that each bit of `occupied` stands for
     occupied: NDArray[np.uint32]
     bed: NDArray[np.uint16]  # the height of the track's bed over the corner, in `bed_step`; 0 where there is none
@@ -65,7 +65,7 @@ class Report:
 
 
 def _epochs(manifest: Manifest) -> list[dict[str, Any]]:
-    """Scans go by their names alone, as a page that is sent on should not show its maker's folders."""
+    """A summary of each epoch. Scans are named without their folders, since the page is shared."""
     return [
         {
             "number": epoch.number,
@@ -82,24 +82,24 @@ def _track(track: Track, series: list[Series], packer: Packer) -> dict[str, Any]
     length = track.alignment.length
     ends = [track.start_station, track.start_station + length]
     longest = max((each for each in series if each.track == track.id), key=lambda s: len(s.stations), default=None)
-    ruler = (longest.stations, longest.chainage) if longest and len(longest.stations) > 1 else (ends, ends)
-    lists = dict(zip(("stations", "chainage", "cant"), (*ruler, track.cant), strict=True))
+    stationing = (longest.stations, longest.chainage) if longest and len(longest.stations) > 1 else (ends, ends)
+    lists = dict(zip(("stations", "chainage", "cant"), (*stationing, track.cant), strict=True))
     lists |= dict(zip("xyz", np.array(track.centreline).T, strict=True))
     packed = {name: packer.series(values, MILLIMETRE) for name, values in lists.items()}
-    return {name: value for name, value in track if name not in PLOTTED} | packed | {"length": length}
+    return {name: value for name, value in track if name not in PER_VERTEX} | packed | {"length": length}
 
 
 def _series(series: list[Series], packer: Packer) -> list[dict[str, Any]]:
-    found = []
+    packed_series = []
     last: list[float] | None = None
     for each in series:
         if each.chainage != last:  # most of a track's series share theirs
             last, chainage = each.chainage, packer.series(each.chainage, MILLIMETRE)
         _, unit, scale = QUANTITIES[each.quantity]
-        step = FINE.get(unit, FINEST)
+        step = CHART_STEPS.get(unit, DEFAULT_STEP)
         packed = {name: packer.series(getattr(each, name), step, scale) for name in ("values", "sigma")}
-        found.append(dict(each) | packed | {"chainage": chainage, "stations": None})
-    return found
+        packed_series.append(dict(each) | packed | {"chainage": chainage, "stations": None})
+    return packed_series
 
 
 def _backdrop(backdrop: Backdrop, packer: Packer) -> dict[str, Any]:

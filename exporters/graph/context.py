@@ -1,0 +1,79 @@
+"""What all resources of one graph share: the base IRI, geometries in GeoSPARQL, and observations in SOSA and QUDT."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyproj
+from pyoxigraph import Literal, NamedNode
+
+from exporters.features import to_crs84
+from exporters.graph.terms import EPSG, GEO, PROV, QUDT, RT, SF, SOSA, XSD, Namespace, Properties, Resource
+from ontology.alignment import Floats
+from ontology.findings import Point
+from ontology.manifest import Manifest
+
+GRID_VERTEX, CRS84_VERTEX = "%.4f %.4f %.4f", "%.9f %.9f"  # both to a tenth of a millimetre
+
+
+class Context:
+    """Names a twin's resources, and collects its geometries, so that all are transformed at once."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.node, self._crs = Namespace(manifest.base_iri), manifest.crs  # an asset's IRI from its id
+        self.of_twin = Namespace(f"{manifest.base_iri}{manifest.id}-")  # the IRIs of surveys, scans and the like
+        self.activity = self.of_twin("reconstruction", manifest.epochs[-1].number)
+        self._observed: dict[NamedNode, int] = {}  # each observed property's number, which ends its observations' IRIs
+        self._points: list[Point] = []
+        self._in_grid: dict[NamedNode, slice] = {}  # each geometry's rows of the points
+        self._in_crs84: dict[NamedNode, slice] = {}
+
+    def geometry(self, feature_id: str, points: Sequence[Point]) -> Properties:
+        """The properties that give a feature this point or line: in CRS84, and with heights in the twin's CRS."""
+        default = self.node(feature_id, "geometry")
+        surveyed = self.node(feature_id, "surveyed") if self._crs else default  # a local twin has no CRS84 form
+        self._in_crs84[default] = self._in_grid[surveyed] = slice(len(self._points), len(self._points) + len(points))
+        self._points += points
+        both = [default, surveyed] if self._crs else default
+        return {GEO.hasGeometry: both, GEO.hasDefaultGeometry: default, RT.surveyGeometry: surveyed}
+
+    def observation(
+        self, feature: NamedNode, observed: NamedNode, value: float, sigma: float, unit: NamedNode | None
+    ) -> Iterator[Resource]:
+        """An observation and its result; nothing unless the value and its standard deviation are finite."""
+        if math.isfinite(value) and math.isfinite(sigma):
+            iri = f"{feature.value}-observation-{self._observed.setdefault(observed, len(self._observed) + 1)}"
+            result = NamedNode(f"{iri}-result")
+            properties: Properties = {SOSA.hasFeatureOfInterest: feature, SOSA.observedProperty: observed}
+            properties |= {SOSA.hasResult: result, PROV.wasInformedBy: self.activity}
+            yield Resource(NamedNode(iri), (SOSA.Observation,), properties)
+            uncertainty = Literal(f"{sigma:.7f}", datatype=XSD.decimal)  # the datatype that QUDT prescribes
+            properties = {QUDT.numericValue: value, QUDT.standardUncertainty: uncertainty, QUDT.hasUnit: unit}
+            yield Resource(result, (QUDT.QuantityValue,), properties)
+
+    def collected(self) -> Iterator[Resource]:
+        """The observed properties and the geometries that have been referred to."""
+        yield from (Resource(node, (SOSA.ObservableProperty,), {}) for node in self._observed)
+        points, epsg = np.array(self._points, float).reshape(-1, 3), self._crs and self._crs.epsg
+        in_axis_order = points[:, [1, 0, 2]] if epsg and _northing_first(epsg) else points
+        yield from _wkt_resources(self._in_grid, in_axis_order, EPSG(epsg) if epsg else self.of_twin("crs"))
+        if self._crs and self._points:
+            degrees = np.column_stack(to_crs84(self._crs).transform(*points.T[:2]))
+            yield from _wkt_resources(self._in_crs84, degrees, None)
+
+
+def _wkt_resources(geometries: dict[NamedNode, slice], points: Floats, crs: NamedNode | None) -> Iterator[Resource]:
+    """Geometries from rows of `points`: (n, 3) in `crs`, or (n, 2) in CRS84 if that is None."""
+    for node, rows in geometries.items():
+        count = rows.stop - rows.start
+        kind = "LineString" if count > 1 else "Point"
+        vertices = ", ".join([GRID_VERTEX if crs else CRS84_VERTEX] * count) % tuple(points[rows].ravel().tolist())
+        wkt = f"<{crs.value}> {kind.upper()} Z ({vertices})" if crs else f"{kind.upper()} ({vertices})"
+        yield Resource(node, (GEO.Geometry, SF(kind)), {GEO.asWKT: Literal(wkt, datatype=GEO.wktLiteral)})
+
+
+def _northing_first(epsg: int) -> bool:
+    """Whether the CRS has its northing first. A WKT literal that names a CRS follows its axis order."""
+    first, second = pyproj.CRS.from_epsg(epsg).axis_info[:2]
+    polar = first.direction == second.direction
+    return first.name == "Northing" if polar else (first.direction, second.direction) == ("north", "east")

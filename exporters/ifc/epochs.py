@@ -1,0 +1,76 @@
+"""The twin's epochs: each survey with its scans as documents, and the last survey's changes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from exporters.ifc.model import MAX_LABEL, Entity, Frame, Model
+from exporters.ifc.placements import add_local_placement
+from exporters.ifc.properties import Value, Values, add_pset, label, length, measure
+from ontology.changes import Change
+from ontology.manifest import Epoch
+
+MEASURES = {"m": "IfcLengthMeasure", "rad": "IfcPlaneAngleMeasure", "m3": "IfcVolumeMeasure", None: "IfcReal"}
+
+
+def add_survey(model: Model, epoch: Epoch, products: list[Entity]) -> None:
+    """An IfcAnnotation and the document that `products` refer to. Scans have no folder, since the model is shared."""
+    name = f"Survey {epoch.number}"
+    survey = model.rooted("IfcAnnotation", (model.project, f"survey {epoch.number}"), name, PredefinedType="SURVEY")
+    model.contents[model.site].append(survey)
+    values = {
+        "Epoch": Value("IfcInteger", epoch.number),
+        "ScanCount": Value("IfcInteger", len(epoch.sources)),
+        "PointCount": Value("IfcReal", float(sum(source.points for source in epoch.sources))),  # may pass 32 bits
+    }
+    if epoch.date:
+        values |= {"Date": Value("IfcDate", str(epoch.date)), "DateFrom": label(epoch.date_from or "")}
+    add_pset(model, survey, "Railtwin_Survey", values)
+    title = f"{name}, {epoch.date}" if epoch.date else name
+    for i, source in enumerate(epoch.sources):
+        file, digest = PurePath(source.path).name[:MAX_LABEL], f"sha256:{source.sha256}"
+        scan = model.add("IfcDocumentReference", Identification=digest, Name=file, Description=f"Scan of {title}")
+        model.rooted("IfcRelAssociatesDocument", (survey, f"scan {i}"), RelatedObjects=[survey], RelatingDocument=scan)
+    identification, objects = f"survey-{epoch.number}", [survey, *products]
+    document = model.add("IfcDocumentInformation", Identification=identification, Name=title, Description="Laser scans")
+    model.rooted("IfcRelAssociatesDocument", (survey, "assets"), RelatedObjects=objects, RelatingDocument=document)
+
+
+def add_changes(model: Model, epoch: int, changes: Sequence[Change], products: list[Entity]) -> None:
+    """An IfcAnnotation at each change, a property set on each changed asset, and an IfcGroup of them all."""
+    if not changes:
+        return
+    of_epoch = {"Epoch": Value("IfcInteger", epoch)}
+    by_id = {model.paths[product][0]: product for product in products if not model.paths[product][1]}
+    marks, changed = [], defaultdict[Entity, set[str]](set)
+    for change in changes:
+        placement = add_local_placement(model, Frame(change.position), model.railway_placement, model.frame)
+        attributes = {"ObjectType": "Change", "ObjectPlacement": placement, "PredefinedType": "USERDEFINED"}
+        mark = model.rooted("IfcAnnotation", change.id, f"{change.name} {change.change}", **attributes)
+        add_pset(model, mark, "Railtwin_Change", of_epoch | _change_values(change))
+        marks.append(mark)
+        if (product := by_id.get(change.asset or "")) is not None:
+            model.rooted("IfcRelAssignsToProduct", (mark, "asset"), RelatedObjects=[mark], RelatingProduct=product)
+        for asset in change.asset, *change.parts:
+            if asset in by_id:
+                changed[by_id[asset]].add(change.change)
+    for product, kinds in changed.items():
+        add_pset(model, product, "Railtwin_Change", of_epoch | {"Change": label("; ".join(sorted(kinds)))})
+    model.contents[model.railway] += marks
+    key = model.project, f"changes {epoch}"
+    group = model.rooted("IfcGroup", key, f"Changes of survey {epoch}", ObjectType="Changes")
+    model.rooted("IfcRelAssignsToGroup", (group, "members"), RelatedObjects=[*marks, *changed], RelatingGroup=group)
+
+
+def _change_values(change: Change) -> Values:
+    values: Values = {"Change": label(change.change), "Kind": label(change.kind)}
+    if change.asset:
+        values["AssetId"] = Value("IfcIdentifier", change.asset)
+    for name, size in ("Size", change.size), ("LevelOfDetection", change.level_of_detection):
+        if size is not None:
+            values[name] = measure(MEASURES[change.unit], size)
+    if change.stations:
+        values |= {"FromStation": length(change.stations[0]), "ToStation": length(change.stations[1])}
+    if change.chainage:
+        values |= {"FromChainage": length(change.chainage[0]), "ToChainage": length(change.chainage[1])}
+    return values
