@@ -11,7 +11,7 @@ from benchmarks.bench import Bench, size_of
 from benchmarks.timing import Lines, seconds
 from exporters.graph import write_graph
 from exporters.ifc import write_ifc
-from ontology.findings import Finding
+from ontology.detections import Detection
 from ontology.naming import name_assets
 from twin.app.report import report_page
 from twin.scans.survey import open_survey
@@ -23,7 +23,7 @@ def stages(bench: Bench) -> Lines:
         scans, out = place.first(), bench.folder()
         with patch("twin.app.surveying.name_assets", wraps=name_assets) as spy:
             built = twin.build(scans, out / "twin")
-        identity, tracks, findings = spy.call_args.args[:3]
+        identity, tracks, detections = spy.call_args.args[:3]
         steps = {
             "laspy.read": partial(peers.read, scans),
             "check and decode": lambda scans=scans: deque(open_survey(scans).chunks(), maxlen=0),
@@ -31,8 +31,8 @@ def stages(bench: Bench) -> Lines:
             "write model.ifc": partial(write_ifc, built.manifest, built.assets, out / "model.ifc"),
             "write report.html": partial(report_page, built.present),
         }
-        for some in (_repeated(findings, times) for times in (1, 8, 32)):
-            naming = steps[f"name {len(some):,} findings"] = partial(name_assets, identity, tracks, some)
+        for some in (_repeated(detections, times) for times in (1, 8, 32)):
+            naming = steps[f"name {len(some):,} detections"] = partial(name_assets, identity, tracks, some)
             steps[f"write the graph of {len(some):,}"] = partial(
                 write_graph, built.manifest, naming(), out / "graph.ttl"
             )
@@ -42,11 +42,11 @@ def stages(bench: Bench) -> Lines:
             yield {"input": size_of(scans), "job": name, "CPU s": f"{cpu:.3f}", "CPU ratio": f"{ratio:.3f}"}
 
 
-def _repeated(findings: list[Finding], times: int) -> list[Finding]:
-    keys = {finding.key for finding in findings}
+def _repeated(detections: list[Detection], times: int) -> list[Detection]:
+    keys = {detection.key for detection in detections}
 
-    def copy(finding: Finding, n: int) -> Finding:
-        links = {name: [f"{k}/{n}" if k in keys else k for k in some] for name, some in finding.links.items()}
-        return finding.model_copy(update={"key": f"{finding.key}/{n}", "links": links})
+    def copy(detection: Detection, n: int) -> Detection:
+        links = {name: [f"{k}/{n}" if k in keys else k for k in some] for name, some in detection.links.items()}
+        return detection.model_copy(update={"key": f"{detection.key}/{n}", "links": links})
 
-    return [copy(finding, n) for n in range(times) for finding in findings]
+    return [copy(detection, n) for n in range(times) for detection in detections]

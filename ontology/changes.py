@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ontology.alignment import Floats
-from ontology.findings import Fact, Point
+from ontology.detections import Fact, Point
 
 BLEND = 12.0  # m, the deviation of the bell that weighs places; they lie about this far apart
 PATCH = 128  # m, the side of the squares that are worked out at a time

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from ontology.changes import Change, Registration
-from ontology.findings import Point
+from ontology.detections import Point
 from ontology.model import Assets, Track
 
 FOLLOWED = ("station", "offset", "height", "lean", "length")  # the facts that an asset's history shows

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from ontology.findings import Point
+from ontology.detections import Point
 
 COVERAGE = 1.96
 SIGNS = (
@@ -89,7 +89,7 @@ class Series(BaseModel):
     note: str = ""
 
 
-class Defect(BaseModel):
+class Finding(BaseModel):
     """A finding: a stretch or a thing that is beyond a limit, or of which the scan cannot tell."""
 
     id: str
@@ -201,7 +201,7 @@ class Criteria(BaseModel):
 class Inspection(BaseModel):
     criteria: Criteria
     notes: list[str] = []  # what was assumed and what is not known, in sentences to show beside the findings
-    findings: list[Defect] = []  # the worst first
+    findings: list[Finding] = []  # the worst first
     series: list[Series] = []
     sections: list[CrossSection] = []
     register_match: list[RegisterRow] | None = None  # None without a register

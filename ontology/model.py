@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ontology.alignment import Alignment
-from ontology.findings import Bar, Fact, Point
+from ontology.detections import Bar, Fact, Point
 
 # measured: both gauge faces were seen. estimated: the rails were seen, and the gauge is their distance less a
 # head's width. bridged: the rails were hidden or ran into others, and the track is carried across by its model.

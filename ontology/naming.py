@@ -1,4 +1,4 @@
-"""From findings to assets: the rules say what each one is."""
+"""From detections to assets: the rules say what each one is."""
 
 import logging
 import math
@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ontology.detections import Detection, Fact, asset_id, track_key
 from ontology.errors import RailtwinError
-from ontology.findings import Fact, Finding, asset_id, track_key
 from ontology.model import Asset, AssetClass, Assets, Contradiction, Mast, Object, Property, Switch, Track, Wire
 from ontology.reasons import Wording
 from ontology.rules import load_ontology
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Thing:
-    """A track or a finding, with all that is known of it."""
+    """A track or a detection, with all that is known of it."""
 
     key: str
     id: str
@@ -45,18 +45,18 @@ class Thing:
     reasons: list[Any] = field(default_factory=list)
 
 
-def name_assets(twin_id: str, tracks: list[Track], findings: list[Finding], rules: Sequence[Path] = ()) -> Assets:
+def name_assets(twin_id: str, tracks: list[Track], detections: list[Detection], rules: Sequence[Path] = ()) -> Assets:
     """`tracks` are in the order of `track_key`, and `rules` are users' files. What no rule names is dropped."""
     ontology = load_ontology(rules)
     terms = ontology.terms
     things = [Thing(track_key(i), track.id, {TRACK}, type=TRACK, name=track.name) for i, track in enumerate(tracks)]
-    for each in findings:
+    for each in detections:
         plain = ((name, value.item() if isinstance(value, np.generic) else value) for name, value in each.facts.items())
         facts = {name: value for name, value in plain if not isinstance(value, float) or math.isfinite(value)}
         things.append(Thing(each.key, asset_id(twin_id, each.key), facts=facts, links=dict(each.links), name=each.key))
     by_term = {f"{THING}{number}>": thing for number, thing in enumerate(things)}
 
-    firings, clashes = ontology.infer(_given(tracks, findings, by_term))
+    firings, clashes = ontology.infer(_given(tracks, detections, by_term))
     for firing in firings:
         for subject, predicate, value in firing.triples:
             _learn(by_term[subject], predicate, value, by_term)
@@ -64,7 +64,7 @@ def name_assets(twin_id: str, tracks: list[Track], findings: list[Finding], rule
         if clash.predicate == TYPE and by_term[clash.subject].type != TRACK:
             by_term[clash.subject].classes.add(DISPUTED)
     _classify(things, terms)
-    named = _number(list(zip(things[len(tracks) :], findings, strict=True)), len(tracks), terms)
+    named = _number(list(zip(things[len(tracks) :], detections, strict=True)), len(tracks), terms)
 
     wording = Wording(ontology, [thing.name for thing in things])
     for firing in firings:
@@ -87,15 +87,17 @@ def name_assets(twin_id: str, tracks: list[Track], findings: list[Finding], rule
     return assets
 
 
-def _given(tracks: list[Track], findings: list[Finding], by_term: dict[str, Thing]) -> list[Triple]:
+def _given(tracks: list[Track], detections: list[Detection], by_term: dict[str, Thing]) -> list[Triple]:
     term_of = {thing.key: term for term, thing in by_term.items()}
     if len(term_of) < len(by_term):
-        raise ValueError(f"two findings share the key {Counter(t.key for t in by_term.values()).most_common(1)[0][0]}")
+        raise ValueError(
+            f"two detections share the key {Counter(t.key for t in by_term.values()).most_common(1)[0][0]}"
+        )
     stated: list[tuple[str, dict[str, Any]]] = [
         ("Track", {"nominalGauge": t.nominal_gauge, "length": t.alignment.length, "confidence": t.confidence})
         for t in tracks
     ]
-    stated += [(f.shape, dict(zip("xyz", f.position, strict=True), confidence=f.confidence)) for f in findings]
+    stated += [(f.shape, dict(zip("xyz", f.position, strict=True), confidence=f.confidence)) for f in detections]
     given = []
     for (term, thing), (shape, facts) in zip(by_term.items(), stated, strict=True):
         given.append((term, TYPE, f"<{RT}{shape}>"))
@@ -137,14 +139,14 @@ def _choose(classes: frozenset[str], terms: Definitions) -> Choice:
     return chosen, [name for name in ranked if name != chosen], terms.place(naming[0]) if naming else None
 
 
-def _number(found: list[tuple[Thing, Finding]], tracks: int, terms: Definitions) -> list[tuple[Thing, Finding]]:
-    """The named findings, track by track in the order of chainage, each with its label and a number as its name."""
+def _number(found: list[tuple[Thing, Detection]], tracks: int, terms: Definitions) -> list[tuple[Thing, Detection]]:
+    """The named detections, track by track in the order of chainage, each with its label and a number as its name."""
     order = {track_key(i): i for i in range(tracks)}
 
-    def chainage(pair: tuple[Thing, Finding]) -> tuple[Any, ...]:
-        finding = pair[1]
-        track = order.get(next(iter(finding.links.get("nearestTrack", ())), ""), tracks)
-        return track, finding.facts.get("station", 0.0), finding.position, finding.key
+    def chainage(pair: tuple[Thing, Detection]) -> tuple[Any, ...]:
+        detection = pair[1]
+        track = order.get(next(iter(detection.links.get("nearestTrack", ())), ""), tracks)
+        return track, detection.facts.get("station", 0.0), detection.position, detection.key
 
     named = sorted((pair for pair in found if pair[0].type), key=chainage)
     labels = {name: terms.label(name) for name in {thing.type for thing, _ in named} if name}
@@ -156,7 +158,7 @@ def _number(found: list[tuple[Thing, Finding]], tracks: int, terms: Definitions)
     return named
 
 
-def _assets(tracks: list[tuple[Thing, Track]], named: list[tuple[Thing, Finding]], terms: Definitions) -> Assets:
+def _assets(tracks: list[tuple[Thing, Track]], named: list[tuple[Thing, Detection]], terms: Definitions) -> Assets:
     things = [thing for thing, _ in [*tracks, *named]]
     ids = {thing.key: thing.id for thing in things}
 
@@ -172,9 +174,9 @@ def _assets(tracks: list[tuple[Thing, Track]], named: list[tuple[Thing, Finding]
     )
     for name in sorted({name for thing in things for name in (*thing.facts, *thing.links)}):
         assets.properties[name] = describe_property(name, terms)
-    for thing, finding in named:
+    for thing, detection in named:
         home, kind = thing.place or ("objects", None)
-        fields = vars(finding) | known(thing) | {"id": thing.id, "name": thing.name, "type": thing.type}
+        fields = vars(detection) | known(thing) | {"id": thing.id, "name": thing.name, "type": thing.type}
         getattr(assets, home).append(make_asset(home, kind, assets.classes[str(thing.type)].label, fields))
     return assets
 

@@ -17,7 +17,7 @@ from twin.runtime import PACKAGES
 from twin.runtime.optional import require
 
 ROOT = Path(__file__).parents[1]
-SPARE = "PIL anyio distributed ezdxf fastapi ifcopenshell laszip plotly pye57 pyogrio scipy shapely sklearn starlette"
+SPARE = "PIL anyio distributed ezdxf fastapi laszip plotly pye57 pyogrio sklearn starlette"
 WITHOUT = f"""
 import sys
 sys.modules.update(dict.fromkeys("{SPARE} tifffile trimesh uvicorn".split()))
@@ -71,7 +71,6 @@ def test_a_missing_library_costs_only_its_feature(surveys, tmp_path):
         "serve t --port 0": "uvicorn",
         "train t -o model": "scikit-learn",
         "compare a b -o c.laz": "pillow",
-        "simulate s": "scipy",
     }
     command = [sys.executable, "-c", WITHOUT, *working, *lacking]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200).stderr

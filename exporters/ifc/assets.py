@@ -1,148 +1,172 @@
-"""Every asset but the tracks, as the entity that its class names: placed, drawn, described and given a home."""
+"""Every asset but the tracks as an IFC product, with its placement, body, property sets and spatial container."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
-from exporters.bodies import body_mesh
-from exporters.ifc import shapes
-from exporters.ifc.facts import Describer
-from exporters.ifc.parts import ASSEMBLY, Part, parts_of
-from exporters.ifc.placements import Place, add_linear, add_local, find_places, is_compact
-from exporters.ifc.project import Frame, Project, add_part
-from exporters.ifc.step import LONGEST_LABEL, Rooted, Token, enum, table
-from exporters.ifc.tracks import WrittenTrack
-from ontology.findings import Bar
+import ifcopenshell
+
+from exporters.bodies import THIN_DIAMETER, UPRIGHT, Mesh, body_mesh
+from exporters.ifc import placements, shapes
+from exporters.ifc.facts import AssetPsets
+from exporters.ifc.model import MAX_LABEL, SCHEMA, Entity, Frame, Key, Model
+from exporters.ifc.placements import LinearPosition
+from exporters.ifc.tracks import TrackEntities
+from ontology.detections import Bar
 from ontology.ifc_entities import entities
 from ontology.model import Asset, AssetClass, Assets
 
 # Entities and predefined types, by where in the railway they belong. All others are lineside.
-IN_TRACK = {"IfcRail", "IfcTrackElement", "IfcCourse", "TURNOUTPANEL", "TRACKPANEL", "DILATATIONPANEL", "BUMPER"}
+PANELS = {"TURNOUTPANEL", "TRACKPANEL", "DILATATIONPANEL"}
+IN_TRACK = PANELS | {"IfcRail", "IfcTrackElement", "IfcCourse", "BUMPER"}
 CONTACT_LINE = {"CONTACTWIRESEGMENT", "CATENARYWIRE", "DROPPER"}
 ABOVE_TRACK = CONTACT_LINE | {"CONDUCTORSEGMENT", "MAST", "RIGID_FRAME", "SUPPORTINGASSEMBLY", "SUSPENSIONASSEMBLY"}
-SPACES = {"ABOVETRACK": ("Overhead line", "VERTICAL"), "LINESIDE": ("Lineside", "LATERAL")}
-MEMBERSHIP = "hasSwitch"  # the relation by which one assembly is made of others
+RAILWAY_PARTS = {"ABOVETRACK": ("Overhead line", "VERTICAL"), "LINESIDE": ("Lineside", "LATERAL")}
+ASSEMBLY = "IfcElementAssembly"
 
 
-@dataclass
-class Item:
-    """An asset on its way into the file."""
+class Part(NamedTuple):
+    """An element that holds geometry for an assembly or a spatial element, which has no body of its own."""
+
+    name: str
+    ifc_class: str
+    predefined_type: str | None
+    mesh: shapes.StyledMesh
+
+
+class Draft(NamedTuple):
+    """An asset ready to be written. All are prepared first, so that meshes which repeat are known."""
 
     asset: Asset
-    described: AssetClass
-    place: Place | None
+    ifc_class: str
+    asset_class: AssetClass
+    position: LinearPosition | None
     frame: Frame
-    linear: bool
-    parts: list[Part] | None
-    drawings: list[shapes.Drawing]  # one for each part, or at most one for the asset itself
-    members: list["Item"]
+    mesh: shapes.StyledMesh | None
+    parts: list[Part]
+    switches: list["Draft"]  # those of a crossover
 
-    @property
-    def entity(self) -> str:
-        return self.described.ifc_entity or ""
-
-    @property
-    def terms(self) -> set[str | None]:
-        return {self.described.ifc_entity, self.described.ifc_type}
+    def is_any(self, ifc_types: set[str]) -> bool:
+        return self.ifc_class in ifc_types or self.asset_class.ifc_type in ifc_types
 
 
-def add_assets(project: Project, assets: Assets, tracks: dict[str, WrittenTrack], describer: Describer) -> list[Rooted]:
+def add_assets(model: Model, assets: Assets, tracks: dict[str, TrackEntities], psets: AssetPsets) -> list[Entity]:
+    """The product of each asset whose class has an IFC entity."""
     named = [asset for asset in assets.named() if assets.classes[asset.type].ifc_entity]
-    places = find_places(named, assets.tracks)
-    items = [_prepare(project, asset, assets.classes[asset.type], places.get(asset.id)) for asset in named]
-    writer = _Writer(project, tracks, describer, items)
-    for item in _nest(items):
-        writer.settle(item, writer.add(item, project.railway_placement, project.frame))
-    describer.finish()
-    _add_contact_line(project, [writer.products[item.asset.id] for item in items if item.terms & CONTACT_LINE])
-    return list(writer.products.values())
+    positions = placements.linear_positions(named, assets.tracks)
+    drafts = [_prepare(model, asset, assets.classes[asset.type], positions.get(asset.id)) for asset in named]
+    meshes = [d.mesh for d in drafts if d.mesh] + [part.mesh for d in drafts for part in d.parts]
+    bodies, products = shapes.add_bodies(model, meshes), dict[str, Entity]()
+
+    def add(draft: Draft, placement: Entity) -> Entity:
+        asset, asset_class = draft.asset, draft.asset_class
+        body = bodies[draft.mesh] if draft.mesh else None
+        product = _add_product(model, draft.ifc_class, asset_class.ifc_type, asset.id, asset.name, placement, body)
+        product.ObjectType = asset_class.label[:MAX_LABEL]
+        products[asset.id] = product
+        parts, counts = [], Counter[str]()
+        for kind, ifc_class, subtype, mesh in draft.parts:
+            counts[kind] += 1
+            key, own = (product, f"{kind} {counts[kind]}"), model.placement(placement)
+            parts.append(_add_product(model, ifc_class, subtype, key, f"{asset.name}, {key[1]}", own, bodies[mesh]))
+        psets.add(product, parts, asset, draft.position)
+        if parts:
+            (model.parts if draft.ifc_class == ASSEMBLY else model.contents)[product] += parts
+        return product
+
+    for draft in _assemble_crossovers(drafts):
+        track = tracks[draft.position.track.id] if draft.position else None
+        if track and draft.position and draft.position.compact:
+            placement = placements.add_linear_placement(model, track.gradient_curve, draft.position, draft.frame)
+        else:
+            placement = placements.add_local_placement(model, draft.frame, model.railway_placement, model.frame)
+        product = add(draft, placement)
+        _assign_container(model, draft, product, track)
+        for switch in draft.switches:
+            relative = placements.add_local_placement(model, switch.frame, placement, draft.frame)
+            model.parts[product].append(add(switch, relative))
+    psets.add_class_psets()
+    if wires := [products[draft.asset.id] for draft in drafts if draft.is_any(CONTACT_LINE)]:
+        key, kind = (model.railway, "contact line"), "OVERHEAD_CONTACTLINE_SYSTEM"
+        system = model.rooted("IfcDistributionSystem", key, "Contact line", PredefinedType=kind)
+        model.rooted("IfcRelAssignsToGroup", (system, "members"), RelatedObjects=wires, RelatingGroup=system)
+        model.reference((system, "railway"), system, model.railway)
+    return list(products.values())
 
 
-def _prepare(project: Project, asset: Asset, described: AssetClass, place: Place | None) -> Item:
-    linear = place is not None and is_compact(asset)
-    frame, parts = Frame(asset.position, place.heading if place and linear else 0.0), parts_of(asset, described)
+def _prepare(model: Model, asset: Asset, asset_class: AssetClass, position: LinearPosition | None) -> Draft:
+    frame = Frame(asset.position, position.heading if position and position.compact else 0.0)
+    ifc_class, mesh, parts = asset_class.ifc_entity or "", None, []
 
-    def draw(bars: list[Bar]) -> shapes.Drawing:
-        mesh, style = body_mesh(bars), shapes.add_style(project.step, described.label, described.colour)
-        points = frame.own(mesh.points).round(3) + 0.0  # the sum turns -0 into 0, so that equal shapes read alike
-        return shapes.Drawing(table(points, "%.3f"), shapes.faces(mesh.triangles), style)
+    def styled(bars: list[Bar]) -> shapes.StyledMesh:
+        points, triangles = body_mesh(bars)
+        return shapes.styled_mesh(model, Mesh(frame.to_local(points), triangles), asset_class.label, asset_class.colour)
 
-    bodies = [asset.body] if parts is None else [part.bars for part in parts]
-    return Item(asset, described, place, frame, linear, parts, [draw(bars) for bars in bodies if bars], [])
+    if ifc_class == ASSEMBLY:
+        parts = [Part(*_classify_bar(asset, asset_class.ifc_type, bar), styled([bar])) for bar in asset.body]
+    elif asset.body and entities()[ifc_class].role == "element":
+        mesh = styled(asset.body)
+    elif asset.body and asset_class.ifc_type == "LEVELCROSSING":
+        parts = [Part("surface", "IfcPavement", "NOTDEFINED", styled(asset.body))]
+    elif asset.body:
+        parts = [Part("structure", "IfcBuiltElement", None, styled(asset.body))]
+    return Draft(asset, ifc_class, asset_class, position, frame, mesh, parts, [])
 
 
-def _nest(items: list[Item]) -> list[Item]:
-    """Give each assembly the switches that it is made of, and return the items that belong to none."""
-    free = {item.asset.id: item for item in items}
-    for item in items:
-        if item.described.ifc_entity == ASSEMBLY and item.asset.id in free:
-            wanted = [free[i] for i in dict.fromkeys(item.asset.relations.get(MEMBERSHIP, [])) if i in free]
-            simple = [m for m in wanted if m.described.ifc_entity == ASSEMBLY and MEMBERSHIP not in m.asset.relations]
-            item.members = [free.pop(member.asset.id) for member in simple]
+def _classify_bar(asset: Asset, assembly: str | None, bar: Bar) -> tuple[str, str, str]:
+    """Name, IFC class and predefined type of a bar, from the kind of assembly and how the bar lies in it."""
+    start, end = bar.axis[0], bar.axis[-1]
+    upright = math.dist(start[:2], end[:2]) <= UPRIGHT * math.dist(start, end)
+    if assembly in PANELS:
+        if "frog" not in asset.points:
+            return "rail", "IfcRail", "RAIL"
+        frog = min(asset.body, key=lambda other: min(math.dist(point, asset.points["frog"]) for point in other.axis))
+        return ("frog", "IfcTrackElement", "FROG") if bar is frog else ("blade", "IfcRail", "BLADE")
+    if assembly == "SIGNALASSEMBLY" and bar is not min(asset.body, key=lambda other: min(p[2] for p in other.axis)):
+        return "head", "IfcSignal", "VISUAL"
+    if assembly == "SUSPENSIONASSEMBLY":
+        return "tube", "IfcMember", "MEMBER"
+    if bar.round and max(bar.width, bar.depth) < THIN_DIAMETER:
+        return "cable", "IfcMember", "STRUCTURALCABLE"
+    if upright:
+        return "post", "IfcMember", "POST"
+    return ("beam", "IfcBeam", "BEAM") if assembly == "RIGID_FRAME" else ("member", "IfcMember", "MEMBER")
+
+
+def _assemble_crossovers(drafts: list[Draft]) -> list[Draft]:
+    """Give each assembly the switches that it is made of, and return the drafts that belong to none."""
+    free = {draft.asset.id: draft for draft in drafts}
+    for draft in drafts:
+        if draft.ifc_class == ASSEMBLY and draft.asset.id in free:
+            for i in draft.asset.relations.get("hasSwitch", []):
+                if i in free and free[i].ifc_class == ASSEMBLY and "hasSwitch" not in free[i].asset.relations:
+                    draft.switches.append(free.pop(i))
     return list(free.values())
 
 
-class _Writer:
-    def __init__(
-        self, project: Project, tracks: dict[str, WrittenTrack], describer: Describer, items: list[Item]
-    ) -> None:
-        self._project, self._tracks, self._describer = project, tracks, describer
-        self._bodies = shapes.add_bodies(project, [drawing for item in items for drawing in item.drawings])
-        self._spaces: dict[str, Rooted] = {}
-        self.products: dict[str, Rooted] = {}
-
-    def add(self, item: Item, parent: Token, parent_frame: Frame) -> Rooted:
-        project, asset, described = self._project, item.asset, item.described
-        if item.place and item.linear and parent == project.railway_placement:
-            placement = add_linear(project, self._tracks[item.place.track.id].curve, item.place, item.frame)
-        else:
-            placement = add_local(project, item.frame, parent, parent_frame)
-        body = self._bodies[item.drawings[0]] if item.drawings and item.parts is None else None
-        values = [described.label[:LONGEST_LABEL], placement, body, *_attributes(item.entity, described.ifc_type)]
-        product = self.products[asset.id] = project.step.root(item.entity, (asset.id, ""), asset.name, *values)
-        parts = self._add_parts(product, placement, item, item.parts) if item.parts else []
-        self._describer.add(product, parts, asset, item.place)
-        parts += [self.add(member, placement, item.frame) for member in item.members]
-        if parts and item.entity == ASSEMBLY:
-            project.parts[product] += parts
-        elif parts:
-            project.contents[product] += parts
-        return product
-
-    def settle(self, item: Item, product: Rooted) -> None:
-        """Make a spatial asset a part of the site or the railway, and put an element into a part of the railway."""
-        project, role = self._project, entities()[item.entity].role
-        if role != "element":
-            project.parts[project.site if role == "facility" else project.railway].append(product)
-        elif item.place and any(each.terms & IN_TRACK for each in (item, *item.members)):
-            project.contents[self._tracks[item.place.track.id].part].append(product)
-        else:
-            kind = "ABOVETRACK" if item.terms & ABOVE_TRACK else "LINESIDE"
-            if kind not in self._spaces:
-                self._spaces[kind], _ = add_part(project, project.railway.child(kind), *SPACES[kind], kind)
-            project.contents[self._spaces[kind]].append(product)
-
-    def _add_parts(self, whole: Rooted, parent: Token, item: Item, parts: list[Part]) -> list[Rooted]:
-        step, written, counts = self._project.step, [], Counter[str]()
-        for part, drawing in zip(parts, item.drawings, strict=True):
-            counts[part.name] += 1
-            name = f"{part.name} {counts[part.name]}"
-            placement = step.line(f"IFCLOCALPLACEMENT({parent},{shapes.same_frame(step)})")
-            values = [None, placement, self._bodies[drawing], *_attributes(part.entity, part.type)]
-            written.append(step.root(part.entity, whole.child(name), f"{item.asset.name}, {name}", *values))
-        return written
+def _assign_container(model: Model, draft: Draft, product: Entity, track: TrackEntities | None) -> None:
+    """Aggregate a spatial element to the site or the railway, or contain an element in an IfcRailwayPart."""
+    if (role := entities()[draft.ifc_class].role) != "element":
+        model.parts[model.site if role == "facility" else model.railway].append(product)
+    elif track and any(each.is_any(IN_TRACK) for each in (draft, *draft.switches)):
+        model.contents[track.part].append(product)
+    else:
+        kind = "ABOVETRACK" if draft.is_any(ABOVE_TRACK) else "LINESIDE"
+        part = model.once(Model.railway_part, (model.railway, kind), *RAILWAY_PARTS[kind], kind)  # made on first use
+        model.contents[part].append(product)
 
 
-def _attributes(entity: str, predefined: str | None) -> list[Token | None]:
-    """Those that follow IfcProduct's."""
-    known = {"PredefinedType": predefined or "USERDEFINED", "CompositionType": "ELEMENT", "UsageType": "REGION"}
-    return [enum(known[name]) if name in known else None for name in entities()[entity].attributes]
+def _add_product(
+    model: Model, ifc_class: str, predefined: str | None, key: Key, name: str, placement: Entity, body: Entity | None
+) -> Entity:
+    types = _type_attributes(ifc_class, predefined or "USERDEFINED")
+    return model.rooted(ifc_class, key, name, ObjectPlacement=placement, Representation=body, **types)
 
 
-def _add_contact_line(project: Project, wires: list[Rooted]) -> None:
-    if wires:
-        step, key = project.step, project.railway.child("contact line")
-        system = step.root(
-            "IfcDistributionSystem", key, "Contact line", None, None, enum("OVERHEAD_CONTACTLINE_SYSTEM")
-        )
-        step.root("IfcRelAssignsToGroup", system.child("members"), None, wires, None, system)
-        step.root("IfcRelReferencedInSpatialStructure", system.child("railway"), None, [system], project.railway)
+@cache
+def _type_attributes(ifc_class: str, predefined_type: str) -> dict[str, str]:
+    """PredefinedType, CompositionType and UsageType, as far as the schema gives them to this class."""
+    values = {"PredefinedType": predefined_type, "CompositionType": "ELEMENT", "UsageType": "REGION"}
+    declared = ifcopenshell.schema_by_name(SCHEMA).declaration_by_name(ifc_class).all_attributes()
+    return {each.name(): values[each.name()] for each in declared if each.name() in values}

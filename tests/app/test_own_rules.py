@@ -7,11 +7,11 @@ from pathlib import Path
 import ifcopenshell
 import pytest
 from rdflib import Graph
-from test_graph_assets import RT, checked
 
 import twin
 from commands import railtwin
 from exporters.ids import global_id
+from graphs import RT, checked
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 QUARREL = """

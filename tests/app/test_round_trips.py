@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_ifc_alignment import alignments
 
 import twin
+from designs import alignments
 from exporters.ifc import write_ifc
 from exporters.landxml import write_landxml
 from histories import contents, next_epoch, small_twin

@@ -13,7 +13,7 @@ from syncing import first
 from twin.change import designs
 from twin.change.courses import Course
 from twin.change.names import Namer
-from twin.change.occupancy import Evidence
+from twin.change.occupancy import OccupancyGrid
 from twin.geometry.plan_index import close_pairs
 from twin.simulate.layout import design, undulating, winding
 
@@ -30,21 +30,21 @@ def winding_line(seed):
 
 def test_evidence_is_small_and_reads_back_the_same(simulated):
     scans = simulated("plain", "aircraft")
-    evidence = first(scans).evidence
-    data = evidence.to_bytes()
-    back = Evidence.from_bytes(data)
+    occupancy = first(scans).occupancy
+    data = occupancy.to_bytes()
+    back = OccupancyGrid.from_bytes(data)
     assert len(data) < sum(path.stat().st_size for path in scans.glob("*.laz")) / 20
-    assert back.to_bytes() == data == first(scans).evidence.to_bytes()
-    assert np.array_equal(back.height, evidence.height) and back.height.any() and back.numbers["Track"] == 1
+    assert back.to_bytes() == data == first(scans).occupancy.to_bytes()
+    assert np.array_equal(back.height, occupancy.height) and back.height.any() and back.numbers["Track"] == 1
 
 
 def test_damaged_or_newer_evidence_is_refused():
-    data = Evidence.blank(np.zeros(0, np.int64), np.zeros(0, np.int64)).to_bytes()
-    assert len(Evidence.from_bytes(data).keys) == 0
+    data = OccupancyGrid.blank(np.zeros(0, np.int64), np.zeros(0, np.int64)).to_bytes()
+    assert len(OccupancyGrid.from_bytes(data).keys) == 0
     with pytest.raises(RailtwinError, match="damaged"):
-        Evidence.from_bytes(data[:-9])
+        OccupancyGrid.from_bytes(data[:-9])
     with pytest.raises(RailtwinError, match="version 9"):
-        Evidence.from_bytes(zlib.compress(zlib.decompress(data).replace(b"\n\x01", b"\n\x09", 1)))
+        OccupancyGrid.from_bytes(zlib.compress(zlib.decompress(data).replace(b"\n\x01", b"\n\x09", 1)))
 
 
 @QUICK

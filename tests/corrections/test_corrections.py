@@ -12,8 +12,8 @@ import twin
 from exporters.ids import global_id
 from histories import change, contents, first_epoch, named, next_epoch, two_epochs, works
 from ifc_checks import broken_promises, validation_errors
+from ontology.detections import asset_id
 from ontology.errors import RailtwinError
-from ontology.findings import asset_id
 from ontology.rules import load_ontology
 from ontology.rules.definitions import ASSET
 from syncing import rewritten

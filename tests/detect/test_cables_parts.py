@@ -1,4 +1,4 @@
-"""The steps of the cable detector on made-up beads, and its rules on made-up findings."""
+"""The steps of the cable detector on made-up candidates, and its rules on made-up detections."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from naming import named
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.detect.cables import link_supports
 from twin.detect.cables.joining import join
 from twin.detect.cables.spans import fit_cable
@@ -33,8 +33,8 @@ def catenaries(spans, parameter, heading):
 
 def fitted(points, heading, seed=0):
     noisy = points + np.random.default_rng(seed).normal(0, 0.01, points.shape)
-    beads = np.c_[noisy, np.ones(len(points)), np.full(len(points), heading)]
-    return [fit_cable(chain, GATE) for chain in join(*trace(beads, GATE), GATE)]
+    candidates = np.c_[noisy, np.ones(len(points)), np.full(len(points), heading)]
+    return [fit_cable(chain, GATE) for chain in join(*trace(candidates, GATE), GATE)]
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
@@ -54,7 +54,7 @@ def test_a_support_hidden_under_a_bridge_is_found_from_the_spans_either_side():
     assert cable.seen == pytest.approx(0.82, abs=0.02)
 
 
-def test_scattered_beads_make_no_cable():
+def test_scattered_candidates_make_no_cable():
     points = np.random.default_rng(1).uniform(0, (100, 6, 6), (6000, 3))
     assert not any(fitted(points, 0.0))
 
@@ -62,7 +62,7 @@ def test_scattered_beads_make_no_cable():
 def cable(key="cable 1", links=(), **facts):
     usual = {"sag": 0.03, "supportCount": 3, "aloneShare": 1.0, "seenShare": 1.0, "aboveCableShare": 0.0}
     path = [(float(x), 0.0, 6.0) for x in range(101)]
-    return Finding(
+    return Detection(
         key=key,
         shape="Cable",
         position=path[50],
@@ -75,16 +75,16 @@ def cable(key="cable 1", links=(), **facts):
     )
 
 
-def roles(*findings):
-    assets = named(list(findings))
-    return [assets[finding.key].role if finding.key in assets else None for finding in findings]
+def roles(*detections):
+    assets = named(list(detections))
+    return [assets[detection.key].role if detection.key in assets else None for detection in detections]
 
 
 OVER = {"runsOver": ["track 1"]}
 
 
 @pytest.mark.parametrize(
-    ("finding", "role"),
+    ("detection", "role"),
     [
         (cable(links=OVER, undersideHeight=4.2), "contact"),
         (cable(links=OVER, undersideHeight=8.5), "other"),
@@ -94,8 +94,8 @@ OVER = {"runsOver": ["track 1"]}
         (cable(aloneShare=0.2), "other"),  # one of many on a telegraph pole
     ],
 )
-def test_a_lone_cable_is_named_by_its_facts(finding, role):
-    assert roles(finding) == [role]
+def test_a_lone_cable_is_named_by_its_facts(detection, role):
+    assert roles(detection) == [role]
 
 
 def test_only_the_wire_next_above_a_contact_wire_is_its_messenger():
@@ -110,7 +110,7 @@ def test_only_the_wire_next_above_a_contact_wire_is_its_messenger():
 
 def holder(key, shape, *axis):
     body = [Bar(axis=list(axis), width=0.1, depth=0.1)]
-    return Finding(key=key, shape=shape, position=axis[0], body=body, confidence=1, uncertainty=0.01)
+    return Detection(key=key, shape=shape, position=axis[0], body=body, confidence=1, uncertainty=0.01)
 
 
 def test_a_cable_is_held_by_what_stands_at_its_supports_and_ends_alone():

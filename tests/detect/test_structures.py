@@ -24,7 +24,7 @@ CURVE = [(110, 500, 500)]
 
 
 def structures(scan, *, workers=1, move=None):
-    """The named assets by kind, and the findings. `move` is a matrix that turns or mirrors the points."""
+    """The named assets by kind, and the detections. `move` is a matrix that turns or mirrors the points."""
     chunks = open_survey(scan).chunks()
     if move is not None:
         chunks = (_moved(chunk, move) for chunk in chunks)
@@ -34,12 +34,12 @@ def structures(scan, *, workers=1, move=None):
         tiled(chunks, Path(folder), pool) as tiles,
     ):
         site = Site(tiles, find_tracks(tiles, pool, lambda *_: None), pool)
-        findings = find_structures(site)
-        site.locate(findings)
+        detections = find_structures(site)
+        site.locate(detections)
     kinds = {}
-    for asset in named(findings).values():
+    for asset in named(detections).values():
         kinds.setdefault(asset.kind, []).append(asset)
-    return kinds, findings
+    return kinds, detections
 
 
 def _moved(chunk, move):
@@ -91,8 +91,8 @@ def test_ballast_heaped_to_the_rail_tops_is_no_crossing(tmp_path, sensor):
     for track, station, height in (outer, 20, 0.16), (middle, 45, 0.19), (middle, 70, 0.19), (outer, 70, 0.19):
         scene.shape_ballast(track, station, 16, height)
     lineside.add_level_crossing(scene, 95, 5.0)
-    kinds, findings = structures(survey(scene, tmp_path / "scan", sensor=sensor))
-    assert sum(finding.shape == "Panel" for finding in findings) >= 4
+    kinds, detections = structures(survey(scene, tmp_path / "scan", sensor=sensor))
+    assert sum(detection.shape == "Panel" for detection in detections) >= 4
     assert [asset.facts["width"] for asset in kinds["level_crossing"]] == pytest.approx([5.0], abs=0.5)
     assert sum(bed.facts["length"] for bed in kinds["ballast_bed"]) == pytest.approx(3 * (110 - 5), abs=5)
 
@@ -194,8 +194,8 @@ def test_ballast_follows_the_shoulders_and_stops_at_a_slab(tmp_path):
     scene = Scene(design([(150, 600, 600)], cant_radius=80), seed=8, corridor=(-7.0, 7.0))
     track = scene.add_track(scene.axis)
     lineside.add_slab(scene, track, 100, 160)
-    kinds, findings = structures(survey(scene, tmp_path / "scan", density=600))
-    assert sum(finding.facts["length"] for finding in findings if finding.shape == "Bed") > 145
+    kinds, detections = structures(survey(scene, tmp_path / "scan", density=600))
+    assert sum(detection.facts["length"] for detection in detections if detection.shape == "Bed") > 145
     assert sum(bed.facts["length"] for bed in kinds["ballast_bed"]) == pytest.approx(100, abs=8)
     for bed in kinds["ballast_bed"]:
         assert bed.facts["depthBasis"] == "assumed"
@@ -211,9 +211,9 @@ def test_metre_gauge_and_any_heading_mirror_or_number_of_workers(tmp_path):
     lineside.add_level_crossing(scene, 62, 5.0, skew=-0.4)
     lineside.add_fence(scene, -6.0)
     scan = survey(scene, tmp_path / "scan", sensor="drone")
-    kinds, findings = structures(scan)
+    kinds, detections = structures(scan)
     assert counts(kinds) == {"platform": 1, "level_crossing": 1, "fence": 1}
-    assert structures(scan, workers=3)[1] == findings
+    assert structures(scan, workers=3)[1] == detections
     cos, sin = np.cos(2.2), np.sin(2.2)
     move = np.array([[cos, sin, 0], [sin, -cos, 0], [0, 0, 1]])
     moved, _ = structures(scan, move=move)
@@ -247,8 +247,8 @@ def test_a_bush_is_no_buffer_stop_nor_a_thicket_a_vehicle_nor_a_crown_a_bridge(t
     for centre, radii in plants:
         leaves = foliage(scene.rng, np.array(centre), radii, int(600 * radii[0] * radii[1]), 0.15)
         scene.place(centre[0], centre[0], leaves)
-    kinds, findings = structures(survey(scene, tmp_path / "scan", sensor=sensor))
-    assert {"Bulk", "Cover"} <= {finding.shape for finding in findings}
+    kinds, detections = structures(survey(scene, tmp_path / "scan", sensor=sensor))
+    assert {"Bulk", "Cover"} <= {detection.shape for detection in detections}
     assert counts(kinds) == {}
 
 

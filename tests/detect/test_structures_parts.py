@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from naming import named
-from ontology.findings import Finding
+from ontology.detections import Detection
 from twin.detect.structures.across import outline
 from twin.detect.structures.measures import roughness
 from twin.detect.structures.strip import STEP
@@ -17,9 +17,9 @@ LEDGE = {"length": 18.0, "width": 2.8, "edgeHeight": 1.1, "edgeOffset": 1.7, "ed
 LEDGE |= {"edgeWander": 0.0, "crossfall": 0.0, "roughness": 0.0}
 
 
-def finding(key, facts, **links):
+def detection(key, facts, **links):
     shape, links = key.split()[0].title(), {"liesAlong": ["track 1"]} | links
-    return Finding(key=key, shape=shape, position=(0, 0, 0), facts=facts, links=links, confidence=1, uncertainty=0.01)
+    return Detection(key=key, shape=shape, position=(0, 0, 0), facts=facts, links=links, confidence=1, uncertainty=0.01)
 
 
 @quick
@@ -46,25 +46,25 @@ def test_roughness_leaves_out_the_noise(noise):
 
 
 def test_a_ledge_inside_a_vehicle_is_no_platform():
-    wagon = finding("bulk 1", {"length": 18.0, "width": 2.9, "height": 1.2, "filledShare": 1.0, "roughness": 0.0})
-    assets = named([wagon, finding("ledge 1", LEDGE, liesWithin=["bulk 1"]), finding("ledge 2", LEDGE)])
+    wagon = detection("bulk 1", {"length": 18.0, "width": 2.9, "height": 1.2, "filledShare": 1.0, "roughness": 0.0})
+    assets = named([wagon, detection("ledge 1", LEDGE, liesWithin=["bulk 1"]), detection("ledge 2", LEDGE)])
     assert {key: asset.kind for key, asset in assets.items()} == {"bulk 1": "vehicle", "ledge 2": "platform"}
 
 
 @pytest.mark.parametrize("other", [{"width": 0.5}, {"crossfall": 0.6}, {"edgeOffset": 2.6}, {"edgeWander": 0.2}])
 def test_a_trough_a_slope_a_far_terrace_and_a_bank_are_no_platforms(other):
-    assert not named([finding("ledge 1", LEDGE | other)])
+    assert not named([detection("ledge 1", LEDGE | other)])
 
 
 @pytest.mark.parametrize(
     ("rough", "noise", "ballast"), [(0.001, 0.003, False), (0.012, 0.003, True), (0.0, 0.03, True)]
 )
 def test_a_smooth_bed_is_ballast_only_if_the_scan_cannot_tell(rough, noise, ballast):
-    assert bool(named([finding("bed 1", {"topBelowRails": 0.2, "roughness": rough, "scanNoise": noise})])) == ballast
+    assert bool(named([detection("bed 1", {"topBelowRails": 0.2, "roughness": rough, "scanNoise": noise})])) == ballast
 
 
 @pytest.mark.parametrize(("top", "kinds"), [(3.9, []), (6.5, ["overbridge"])])
 def test_a_roof_seen_from_above_is_no_overbridge(top, kinds):
     facts = {"width": 2.9, "length": 12.0, "coveredLength": 12.0, "cutEnds": 0, "filledShare": 1.0, "roughness": 0.0}
-    cover = finding("cover 1", facts | {"deckHeight": top}, liesAcross=["track 1"])
+    cover = detection("cover 1", facts | {"deckHeight": top}, liesAcross=["track 1"])
     assert [asset.kind for asset in named([cover]).values()] == kinds

@@ -9,7 +9,7 @@ import pytest
 from scans import load, rms
 from twin.simulate import RIGHT, Label, Scene, design, lineside, overhead, parallel, survey
 from twin.simulate.mesh import tube
-from uprights import assert_matches, assets_in, findings_in, nearest, of_class, turned
+from uprights import assert_matches, assets_in, detections_in, nearest, of_class, turned
 
 MAST_ERRORS = {"mobile": 0.03, "drone": 0.06, "aircraft": 0.15}
 
@@ -159,8 +159,8 @@ def test_twin_legs_are_one_mast(tmp_path):
 
 def test_workers_and_point_order_change_nothing_and_a_turn_little(simulated):
     points, _ = load(simulated("masts", "drone"))
-    findings, _ = findings_in(points, workers=1)
-    assert findings_in(np.random.default_rng(0).permutation(points), workers=3)[0] == findings
+    detections, _ = detections_in(points, workers=1)
+    assert detections_in(np.random.default_rng(0).permutation(points), workers=3)[0] == detections
     middle = points.mean(0)
     masts = of_class(assets_in(turned(points - middle, 2.0, mirror=True)), "Mast")
     feet = np.array([mast.position for mast in of_class(assets_in(points), "Mast")])
@@ -169,9 +169,9 @@ def test_workers_and_point_order_change_nothing_and_a_turn_little(simulated):
 
 
 def test_bare_track_has_no_poles(simulated):
-    findings, tracks = findings_in(load(simulated("plain", "drone"))[0])
+    detections, tracks = detections_in(load(simulated("plain", "drone"))[0])
     assert tracks == 1
-    assert [finding for finding in findings if finding.shape != "Block"] == []
+    assert [detection for detection in detections if detection.shape != "Block"] == []
 
 
 def test_masts_that_a_thin_scan_shows_only_in_part_are_told_by_the_wires(simulated, built):

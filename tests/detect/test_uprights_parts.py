@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from naming import named
-from ontology.findings import Finding
+from ontology.detections import Detection
 from ontology.vocabulary import RT
 from twin.detect.uprights.section import fit_section
 from twin.detect.uprights.shaft import fit_shaft
@@ -59,7 +59,7 @@ def test_tubes_follow_a_cantilever():
 def pole(key="pole 1", links=None, **facts):
     plain = {"height": 9.0, "topAboveRails": 8.3, "width": 0.25, "lean": 0.0, "trackDistance": 3.2, "shaftSeen": 1.0}
     plain |= {"foliage": 0.0, "bareShare": 1.0, "poleHeadHeight": 0.0, "poleHeadWidth": 0.0, "poleHeadDepth": 0.0}
-    return Finding(
+    return Detection(
         key=key, shape="Pole", position=(0, 0, 0), facts=plain | facts, links=links or {}, confidence=1, uncertainty=0
     )
 
@@ -70,8 +70,8 @@ def arm(**facts):
     )
 
 
-def classes(*findings):
-    return {key: asset.type.removeprefix(RT) for key, asset in named(list(findings)).items()}
+def classes(*detections):
+    return {key: asset.type.removeprefix(RT) for key, asset in named(list(detections)).items()}
 
 
 def test_a_mast_in_a_crown_needs_an_arm_that_reaches_the_wire():

@@ -8,20 +8,19 @@ import pytest
 import shapely
 from numpy.testing import assert_allclose
 from pyproj import Transformer
-from pyshacl import validate
-from rdflib import OWL, RDF, SH, Graph, Literal, Namespace, URIRef
+from rdflib import OWL, RDF, Graph, Literal, URIRef
 
 import twin
 from exporters.graph import era, write_graph
 from exporters.ids import global_id
+from graphs import ERA, FOG, RT, checked
 from ontology.naming import name_assets
 from ontology.rules import load_ontology
-from ontology.vocabulary import PREFIXES, SHAPES, full_name, vocabulary_files
+from ontology.vocabulary import PREFIXES, SHAPES, full_name, short_name, vocabulary_files
 from twin.app.writing import write_twin
 from twin.queries import shipped_queries
 from twins import TWIN_ID, make_manifest, make_railway
 
-RT, ERA, FOG = (Namespace(PREFIXES[name]) for name in ("rt", "era", "fog"))
 BASE = make_manifest().base_iri
 
 
@@ -45,16 +44,6 @@ def folder(assets, tmp_path_factory):
 @pytest.fixture(scope="module")
 def graph(folder):
     return Graph().parse(folder / "graph.ttl")
-
-
-def checked(graph):
-    """The paths at fault, and the number of nodes that the shapes looked at."""
-    shapes = Graph().parse(SHAPES)
-    nodes = {node for target in shapes.objects(None, SH.targetClass) for node in graph.subjects(RDF.type, target)}
-    report = validate(graph, shacl_graph=shapes)[1]
-    return {report.value(result, SH.resultPath) for result in report.subjects(RDF.type, SH.ValidationResult)}, len(
-        nodes
-    )
 
 
 def test_the_graph_conforms_and_a_broken_one_does_not(graph, assets):
@@ -150,7 +139,7 @@ def test_every_outside_term_is_published_and_current(graph, shared):
     }
     used |= {full_name(name) for text in texts for name in re.findall(r"\b(?:era|prov|geo|fog):[\w-]+", text)}
     used |= {
-        *map(full_name, era.CLASSES.values()),
+        *(node.value for node in era.CLASSES.values()),
         *(f"{era.CONCEPTS}nominal-track-gauges/rinf/{n}" for n in era.GAUGES.values()),
     }
     spaces = tuple(PREFIXES[name] for name in ("era", "fog", "geo", "prov", "qudt", "sf", "sosa", "unit"))
@@ -162,7 +151,8 @@ def test_every_outside_term_is_published_and_current(graph, shared):
 
 def test_the_queries_shapes_and_mapping_use_only_terms_that_are_defined():
     terms = load_ontology().terms
-    text = " ".join([*(path.read_text() for path in [*shipped_queries().values(), SHAPES]), *era.CLASSES])
+    mapped = [short_name(node.value) for node in era.CLASSES]
+    text = " ".join([*(path.read_text() for path in [*shipped_queries().values(), SHAPES]), *mapped])
     assert {name for name in re.findall(r"\brt:\w+", text) if not terms.value(full_name(name), "rdfs:comment")} == set()
 
 

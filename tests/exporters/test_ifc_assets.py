@@ -14,7 +14,7 @@ from ifcopenshell.util.placement import get_axis2placement
 from exporters.ids import global_id
 from ifc_checks import bodies, body_deviation, broken_promises, carriers, to_map, validation_errors, written
 from ifc_rules import broken_rules
-from ontology.findings import asset_id
+from ontology.detections import asset_id
 from ontology.model import Assets, Property
 from twins import TWIN_ID, add_asset, make_alignment, make_assets, make_manifest, make_railway
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exporters.bodies import bar_mesh, body_mesh
-from ontology.findings import Bar
+from ontology.detections import Bar
 
 
 def volume(mesh):

@@ -7,8 +7,8 @@ from exporters.ids import global_id
 from ifc_checks import body_deviation, broken_promises, validation_errors, written
 from ifc_rules import broken_rules
 from ifc_schema import table
+from ontology.detections import asset_id
 from ontology.errors import RailtwinError
-from ontology.findings import asset_id
 from ontology.ifc_entities import TABLE, entities
 from twins import OWNER, TWIN_ID, make_railway
 

@@ -39,6 +39,7 @@ def test_station_and_offset_are_shapely_s(seed, radius, hand, reach):
     slack = 1e-4 + 0.5 * reach / radius  # abreast of a vertex, two segments are as near
     assert station == pytest.approx(shapely.line_locate_point(line, places), abs=slack)
     assert abs(left) == pytest.approx(shapely.distance(line, places), abs=1e-3)
+    assert (abs(frame.locate_smoothly(points) - wanted).max(1) < (slack, 2e-3, 2e-3)).all()
     assert np.array([left, up]) == pytest.approx(wanted[1:], abs=2e-3)
 
 

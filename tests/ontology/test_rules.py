@@ -1,4 +1,4 @@
-"""The rule engine, on rules and findings that are small enough to work out by hand."""
+"""The rule engine, on rules and detections that are small enough to work out by hand."""
 
 import logging
 import re
@@ -13,8 +13,8 @@ from pyoxigraph import RdfFormat, Store
 
 import ontology.rules
 from naming import key_id, named, plain_tracks
+from ontology.detections import Detection
 from ontology.errors import RailtwinError
-from ontology.findings import Finding
 from ontology.naming import name_assets
 from ontology.rules import check_rules, load_ontology
 from ontology.rules.checks import check_definitions
@@ -44,7 +44,7 @@ def rule(name, template, where, more=""):
 def stakes(*heights):
     """Each is linked to the next. Their chainage falls."""
     return [
-        Finding(
+        Detection(
             key=f"stake {i}",
             shape="Stake",
             position=(i, 0, 0),
@@ -66,8 +66,8 @@ def file(tmp_path):
     return write
 
 
-def run(findings, *files):
-    return name_assets(TWIN_ID, plain_tracks(1), findings, files)
+def run(detections, *files):
+    return name_assets(TWIN_ID, plain_tracks(1), detections, files)
 
 
 def kinds(assets):
@@ -85,10 +85,10 @@ def test_the_built_in_files_pass_the_checks_that_a_users_must():
 def test_the_manuals_example_names_numbers_and_explains(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/ontology.md").read_text()
     (tmp_path / "topic.ttl").write_text(re.search(r"```turtle\n(.*?)```", manual, re.DOTALL)[1])
-    findings = stakes(1, 1, 1)
-    for finding, distance in zip(findings, (3.5, 4.0, 4.5), strict=True):
-        finding.facts["trackDistance"] = distance
-    assets = run(findings, tmp_path / "topic.ttl")
+    detections = stakes(1, 1, 1)
+    for detection, distance in zip(detections, (3.5, 4.0, 4.5), strict=True):
+        detection.facts["trackDistance"] = distance
+    assets = run(detections, tmp_path / "topic.ttl")
     assert [(a.name, a.kind, a.id) for a in assets.objects] == [
         ("Bollard 1", "bollard", key_id("stake 2")),
         ("Marker 1", "marker", key_id("stake 1")),
@@ -175,7 +175,7 @@ def test_classes_that_agree_are_all_kept_also_on_tracks(file):
 
 def test_a_users_file_changes_a_threshold_and_switches_a_rule_off(file):
     facts = {"heightDifference": 2.5, "curveCount": 0}
-    place = [Finding(key="x", shape="Intersection", position=(0, 0, 0), facts=facts, confidence=1, uncertainty=0)]
+    place = [Detection(key="x", shape="Intersection", position=(0, 0, 0), facts=facts, confidence=1, uncertainty=0)]
     lower = "rt:minFlyoverHeight rt:value 2 ."
     assert named(place) == {}
     assert kinds(named(place, [file(lower)])) == {"x": "Flyover"}
@@ -185,9 +185,9 @@ def test_a_users_file_changes_a_threshold_and_switches_a_rule_off(file):
 
 
 def test_numpy_scalars_are_numbers_to_a_rule(file):
-    findings = stakes(1)
-    findings[0].facts |= {"height": np.float32(2.5), "width": np.int64(2), "radius": np.nan, "hand": np.True_}
-    assets = named(findings, [file(rule("R", "?s a ex:A", TALL + " ?s rt:width 2 ; rt:hand true"))])
+    detections = stakes(1)
+    detections[0].facts |= {"height": np.float32(2.5), "width": np.int64(2), "radius": np.nan, "hand": np.True_}
+    assets = named(detections, [file(rule("R", "?s a ex:A", TALL + " ?s rt:width 2 ; rt:hand true"))])
     assert assets["stake 0"].facts == {"height": 2.5, "width": 2, "hand": True, "station": 100}
 
 
@@ -213,7 +213,7 @@ def test_numpy_scalars_are_numbers_to_a_rule(file):
         ("ex:A a", "not valid Turtle .*line"),
     ],
 )
-def test_a_faulty_file_is_refused_in_one_line_before_any_finding(file, text, message):
+def test_a_faulty_file_is_refused_in_one_line_before_any_detection(file, text, message):
     with pytest.raises(RailtwinError, match=rf"^\S*own\.ttl: .*{message}.*$"):
         check_rules([file(text)])
 

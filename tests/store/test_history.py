@@ -21,7 +21,7 @@ from ontology.errors import RailtwinError
 from ontology.vocabulary import PREFIXES, RT, SHAPES, vocabulary_files
 from twin.app.pipeline import Synced
 from twin.app.twin import Twin
-from twin.change.occupancy import Evidence
+from twin.change.occupancy import OccupancyGrid
 from twin.cli import summaries
 from twin.store import epochs
 from twin.store.layout import DERIVED
@@ -188,12 +188,12 @@ def test_a_short_survey_of_a_long_line_is_stored_as_its_differences(tmp_path, mo
     monkeypatch.setattr(epochs, "ALLOWANCE", 0)
     monkeypatch.setattr(epochs, "SHARE", 0)
     folder = first_epoch(tmp_path / "twin", make_assets(make_alignment([(2000, None, None)]), roughness=0.002)).path
-    blanks = [Evidence.blank(np.arange(count), np.zeros(count, int)).to_bytes() for count in (2, 3)]
-    written = [next_epoch(folder, widen, evidence=each) for each in blanks]
+    blanks = [OccupancyGrid.blank(np.arange(count), np.zeros(count, int)).to_bytes() for count in (2, 3)]
+    written = [next_epoch(folder, widen, occupancy=each) for each in blanks]
     first, *others = Twin(folder).folders
     assert all(size(other) < size(first) / 20 for other in others)
     assert [Twin(folder).at(n).assets for n in (2, 3)] == [each.assets for each in written]
-    assert Twin(folder).evidence().to_bytes() == blanks[-1]
+    assert Twin(folder).occupancy().to_bytes() == blanks[-1]
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)

@@ -33,7 +33,7 @@ from ontology.rules import check_rules
 from ontology.vocabulary import PREFIXES
 from twin.app.twin import Twin
 from twin.app.writing import write_twin
-from twin.change.occupancy import Evidence
+from twin.change.occupancy import OccupancyGrid
 from twin.cli.summaries import logged
 from twin.comparison.meshes import read_mesh
 from twin.comparison.visibility import ScannerPath
@@ -115,12 +115,12 @@ def samples(folder):
 def stored_files(folder, assets, place):
     """Of a twin whose second epoch is stored as its differences from the first."""
     folder.mkdir()
-    evidence = Evidence.blank(np.arange(2), np.zeros(2, int)).to_bytes()
+    occupancy = OccupancyGrid.blank(np.arange(2), np.zeros(2, int)).to_bytes()
     slices = np.c_[assets.tracks[0].centreline[:9], np.tile([0.6, 0, 200, 0.003], (9, 1))]
     corridor = Corridor(slices, np.zeros((9, LANES)), *(np.zeros((0, len(signs))) for signs in MIRRORS.values()))
-    write_twin(folder, make_manifest(), assets, evidence=evidence, kept={epochs.CORRIDOR: corridor.to_bytes()})
+    write_twin(folder, make_manifest(), assets, occupancy=occupancy, kept={epochs.CORRIDOR: corridor.to_bytes()})
     epochs.ALLOWANCE = epochs.SHARE = 0
-    next_epoch(folder, lambda assets: [], evidence=evidence)
+    next_epoch(folder, lambda assets: [], occupancy=occupancy)
     (folder / "corrections.toml").write_text(
         f'[line]\nspeed = 160\nchainage = 1200.5\nchainage_at = {list(place[:2])}\n[[rename]]\nasset = "Mast 1"\n'
         f'name = "A"\n[[reclassify]]\nasset = "A"\nclass = "Sign"\n[[add]]\nname = "B"\nclass = "Cabinet"\n'
@@ -138,7 +138,7 @@ def stored_files(folder, assets, place):
         assert Twin(folder).manifest == manifest, "the twin changed"
         assert all(path.read_bytes() == before[path.relative_to(folder).as_posix()] for path in stored[1:])
         logged(twin.log(folder))
-        Twin(folder).evidence()
+        Twin(folder).occupancy()
         Store().load(path=folder / "graph.ttl")
 
     stored = [folder / "twin.json", folder / "corrections.toml", *sorted(folder.glob("epochs/*/*.[gzp]*"))]

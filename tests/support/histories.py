@@ -3,7 +3,7 @@
 import datetime
 
 from ontology.changes import Change, Registration
-from ontology.findings import asset_id
+from ontology.detections import asset_id
 from ontology.manifest import Epoch, Source
 from twin.app.writing import updating, write_twin
 from twins import TWIN_ID, add_asset, make_alignment, make_assets, make_manifest, make_railway

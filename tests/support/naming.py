@@ -1,6 +1,6 @@
 """Runs the rules on findings, for the tests of detectors and of their topic files."""
 
-from ontology.findings import asset_id, track_key
+from ontology.detections import asset_id, track_key
 from ontology.naming import name_assets
 from ontology.rules import load_ontology
 from ontology.vocabulary import RT

@@ -11,10 +11,10 @@ from ontology.model import Assets
 from ontology.naming import name_assets
 from scans import tiled
 from twin.app.surveying import _track
-from twin.change.gather import gather_evidence
+from twin.change.gather import gather_occupancy
 from twin.change.merge import Update, update
 from twin.change.names import highest_numbers
-from twin.change.occupancy import Evidence
+from twin.change.occupancy import OccupancyGrid
 from twin.detect.lineside import find_lineside
 from twin.detect.network.junctions import find_junctions
 from twin.detect.network.meetings import find_meetings
@@ -67,25 +67,25 @@ def _found(tiles, pool, turned):
     paths = [track.frame for track in site.tracks]
     meetings = find_meetings(paths)
     with threads(1) as driver:
-        findings = [*find_junctions(site.tracks, meetings), *find_lineside(site, driver, lambda *_: None)]
-    site.locate(findings)
-    assets = name_assets(TWIN, [_track(track, i, TWIN) for i, track in enumerate(site.tracks)], findings)
+        detections = [*find_junctions(site.tracks, meetings), *find_lineside(site, driver, lambda *_: None)]
+    site.locate(detections)
+    assets = name_assets(TWIN, [_track(track, i, TWIN) for i, track in enumerate(site.tracks)], detections)
     assets.topology = build_topology(TWIN, paths, meetings, assets)
     return site.tracks, assets
 
 
 def first(scans):
     with surveyed(scans) as (site, assets):
-        evidence = gather_evidence(site)
-        evidence.numbers = highest_numbers(assets)
-        return Update(assets, evidence, [], None)
+        occupancy = gather_occupancy(site)
+        occupancy.numbers = highest_numbers(assets)
+        return Update(assets, occupancy, [], None)
 
 
 def then(state, scans, epoch=2, turned=False):
     """The state goes through its files, as it does between two commands."""
     before = Assets.model_validate_json(state.assets.model_dump_json())
     with surveyed(scans, turned) as (site, seen):
-        after = update(TWIN, epoch, before, Evidence.from_bytes(state.evidence.to_bytes()), seen, site)
+        after = update(TWIN, epoch, before, OccupancyGrid.from_bytes(state.occupancy.to_bytes()), seen, site)
     assert before.model_dump() == state.assets.model_dump()
     check_whole(after)
     return after

@@ -6,7 +6,7 @@ import numpy as np
 import pyproj
 
 from ontology.alignment import Alignment, CantElement, HorizontalElement, VerticalElement
-from ontology.findings import Bar, asset_id
+from ontology.detections import Bar, asset_id
 from ontology.manifest import Crs, Epoch, Manifest, Source
 from ontology.model import (
     AssetClass,

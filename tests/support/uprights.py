@@ -10,17 +10,17 @@ from twin.detect.tracks.finder import find_tracks
 from twin.detect.uprights import find_uprights
 
 
-def findings_in(points, workers=2):
+def detections_in(points, workers=2):
     with tiles_of(points, workers=workers) as (tiles, pool):
         site = Site(tiles, find_tracks(tiles, pool, lambda *_: None), pool)
-        findings = find_uprights(site)
-        site.locate(findings)
-    return findings, len(site.tracks)
+        detections = find_uprights(site)
+        site.locate(detections)
+    return detections, len(site.tracks)
 
 
 def assets_in(points):
-    findings, tracks = findings_in(points)
-    return list(named(findings, tracks=plain_tracks(tracks)).values())
+    detections, tracks = detections_in(points)
+    return list(named(detections, tracks=plain_tracks(tracks)).values())
 
 
 def of_class(assets, name):

@@ -55,8 +55,8 @@ def cables_in(points, workers=2):
         return find_cables(Site(tiles, find_tracks(tiles, pool, lambda *_: None), pool))
 
 
-def wires(findings, role):
-    return [wire for wire in named(findings).values() if wire.role == role]
+def wires(detections, role):
+    return [wire for wire in named(detections).values() if wire.role == role]
 
 
 def misses(points, path):

@@ -20,7 +20,7 @@ from twin.cloud.ground_bands import GroundBands, ground_bands
 from twin.cloud.neighbours.scans import Noted, Part, Scans
 from twin.cloud.solids import GROUND, UNCLASSIFIED, Solids, label, solids
 from twin.cloud.tiling import tile_parts
-from twin.learn.clouds import Bench
+from twin.learn.clouds import Workspace
 from twin.learn.in_twin import learned_classes
 from twin.runtime.pool import threads
 from twin.runtime.progress import Progress
@@ -47,7 +47,7 @@ def write_classified(
         files, folder, learned = find_sources(epoch, scans, pool), Path(name), None
         ways = placements(files, twin.manifest, twin.records[-1].registration)
         if not fitted_only and (model := twin.folders[-1] / CLASSIFIER).exists():
-            learned = learned_classes(model, files, ways, Bench(folder, pool, progress))
+            learned = learned_classes(model, files, ways, Workspace(folder, pool, progress))
         cloud = Scans(files, ways, twin.manifest.crs, to_write=True)
         cloud.make_spool(folder / "records", pool)
         counts, tell = [part.points for part in cloud.parts], partial(progress, "Finding the ground")

@@ -58,11 +58,11 @@ def classify(
     model = model if isinstance(model, Model) else read_model(model)
     opened = open_clouds(scans, second, context, crs)
     job = job_for(opened, (), crs, model.model_dump_json())
-    with workspace(out, COMMAND, mark(COMMAND), workers, progress, job, scheduler) as bench:
+    with workspace(out, COMMAND, mark(COMMAND), workers, progress, job, scheduler) as space:
         if out.exists() and any(file.path.samefile(out) for each in opened if each for file in each.files):
             raise RailtwinError(f"{out}: is one of the scans to read; change -o")
-        first, (results, counts) = opened[0], predict(model, read_for(model, bench, *opened), bench)
-        first.write(bench.folder / DRAFT, first.layout(COMMAND, FIELDS), results, _fill, bench.pool, bench.progress)
+        first, (results, counts) = opened[0], predict(model, read_for(model, space, *opened), space)
+        first.write(space.folder / DRAFT, first.layout(COMMAND, FIELDS), results, _fill, space.pool, space.progress)
     return Classified({code: int(counts[code]) for code in model.classes}, first.total - int(counts.sum()))
 
 

@@ -16,13 +16,13 @@ from twin.cloud.neighbours.reading import stored
 from twin.cloud.neighbours.scans import Scans, job_for, opened
 from twin.cloud.neighbours.store import TILE, Block, Store, blocks
 from twin.comparison import summary
-from twin.comparison.clouds import Cloud, strays_in
+from twin.comparison.clouds import ComparedCloud, strays_in
 from twin.comparison.meshes import Mesh, read_mesh
 from twin.comparison.methods import Job, Method
 from twin.comparison.outputs import MARK, write_points
 from twin.comparison.picture import draw
-from twin.comparison.registration import register
-from twin.comparison.results import Findings
+from twin.comparison.registration import register_clouds
+from twin.comparison.results import Measurements
 from twin.comparison.settings import Options, Settings, resolve
 from twin.comparison.states import STATES
 from twin.comparison.visibility import ScannerPath
@@ -106,11 +106,11 @@ def compare(
         if registration and registration_error is None:
             settings = settings._replace(registration_error=max(settings.registration_error, registration.error))
         job = Job(method, cores, clouds[0], mesh or clouds[1], settings, local_plane, paths)
-        findings = Findings(folder, raster)
-        findings.gather(job, work, pool, progress)
-        if not findings.counts[:2].any():
+        measurements = Measurements(folder, raster)
+        measurements.gather(job, work, pool, progress)
+        if not measurements.counts[:2].any():
             raise _apart(clouds, b, settings.reach)
-        regions = findings.regions(job, work, pool)
+        regions = measurements.regions(job, work, pool)
         result = summary.Comparison(
             made_by=MARK,
             method=method,
@@ -119,21 +119,21 @@ def compare(
             core=_listed(scans[written]) if written else None,
             crs=scans[0].crs and scans[0].crs.name,
             settings=settings._asdict(),
-            points={"total": cores.store.total, **dict(zip(STATES, findings.counts.tolist(), strict=True))},
-            coverage=summary.rounded(findings.counts[:2].sum() / cores.store.total),
+            points={"total": cores.store.total, **dict(zip(STATES, measurements.counts.tolist(), strict=True))},
+            coverage=summary.rounded(measurements.counts[:2].sum() / cores.store.total),
             outliers=outliers or None,
             registration=registration,
-            volumes=findings.volumes() if method == "dod" else None,
+            volumes=measurements.volumes() if method == "dod" else None,
             regions=[summary.described(number, region) for number, region in enumerate(regions, 1)],
         )
         progress("Writing the results", 0, 1)
         laz, text, png, *tif = (folder / file.name for file in files)
-        drawing = pool.submit(draw, png, np.vstack(findings.drawn), regions, result.text().splitlines()[0], MARK)
-        write_points(laz, scans[written], findings.results, pool)
+        drawing = pool.submit(draw, png, np.vstack(measurements.drawn), regions, result.text().splitlines()[0], MARK)
+        write_points(laz, scans[written], measurements.results, pool)
         text.write_text(result.model_dump_json(indent=1) + "\n", "utf-8")
         drawing.result()
         if tif:
-            findings.raster.write(tif[0], files[-1], settings.cell, scans[0].crs, MARK)
+            measurements.raster.write(tif[0], files[-1], settings.cell, scans[0].crs, MARK)
         progress("Writing the results", 1, 1)
     return result
 
@@ -162,15 +162,15 @@ def _check(out: Path, method: str, options: Options, local_plane: bool, paths: b
             raise RailtwinError(f"{name}: has no meaning with --method {method}; leave it out")
 
 
-def _read(names: list[Names], scans: list[Scans], folder: Path, pool: Pool, progress: Progress) -> list[Cloud]:
-    clouds: list[Cloud] = []
+def _read(names: list[Names], scans: list[Scans], folder: Path, pool: Pool, progress: Progress) -> list[ComparedCloud]:
+    clouds: list[ComparedCloud] = []
 
     def overall(stage: str, done: int, _: int) -> None:
         progress(stage, done + sum(cloud.store.total for cloud in clouds), sum(each.total for each in scans))
 
     for name, each, role in zip(names, scans, ROLES, strict=False):
         store = stored(each, folder / role, pool, overall)
-        clouds.append(Cloud(str(name if isinstance(name, str | Path) else name[0]), store))
+        clouds.append(ComparedCloud(str(name if isinstance(name, str | Path) else name[0]), store))
         if not store.count:
             raise RailtwinError(f"{clouds[-1].name}: every point is withheld, noise or astray; export it again")
     return clouds
@@ -185,8 +185,8 @@ def _reaches(block: Block, mesh: Mesh | None, stores: list[Store], tiles: int = 
     )
 
 
-def _apart(clouds: list[Cloud], b: Names, reach: float | None = None) -> RailtwinError:
-    def middle(cloud: Cloud) -> str:
+def _apart(clouds: list[ComparedCloud], b: Names, reach: float | None = None) -> RailtwinError:
+    def middle(cloud: ComparedCloud) -> str:
         x, y, z = np.median([block.origin for block in blocks(cloud.store)], axis=0)
         return f"{cloud.name} is near ({x:.0f}, {y:.0f}, {z:.0f})"
 
@@ -198,19 +198,21 @@ def _apart(clouds: list[Cloud], b: Names, reach: float | None = None) -> Railtwi
     return RailtwinError(f"{other}: {cause} ({', '.join(map(middle, clouds))}); {mend}")
 
 
-def _remove_strays(cloud: Cloud, scans: Scans, path: Path, pool: Pool) -> int:
-    numbers = np.concatenate(list(pool.kept(path.name, partial(strays_in, cloud), blocks(cloud.store))))
+def _remove_strays(cloud: ComparedCloud, scans: Scans, path: Path, pool: Pool) -> int:
+    numbers = np.concatenate(list(pool.checkpointed_map(path.name, partial(strays_in, cloud), blocks(cloud.store))))
     cloud.strays = scans.column(path, bool)
     cloud.strays.mark(numbers)
     return len(numbers)
 
 
-def _register(clouds: list[Cloud], settings: Settings, pool: Pool) -> summary.Registration:
+def _register(clouds: list[ComparedCloud], settings: Settings, pool: Pool) -> summary.Registration:
     first, second = clouds
     every = blocks(first.store, second.store)
     shared = [block for block in every if _reaches(block, None, [second.store], 0)] or every
-    fit = partial(register, first, second, shared, settings, pool.here)  # on a few blocks, however large the clouds
-    second.motion, error, stable, free = pool.once("registration", fit)
+    fit = partial(
+        register_clouds, first, second, shared, settings, pool.here
+    )  # on a few blocks, however large the clouds
+    second.motion, error, stable, free = pool.checkpointed("registration", fit)
     if free:
         log.warning(
             "%s: the scene fixes only %d of the 6 ways in which it could be out of place", second.name, 6 - free

@@ -11,7 +11,7 @@ from ontology.inspection import Inspection, RegisterRow
 from ontology.manifest import Manifest
 from ontology.model import Assets
 from twin.app.inspecting import inspect_twin, named_by_register
-from twin.change.occupancy import Evidence
+from twin.change.occupancy import OccupancyGrid
 from twin.corrections import CORRECTIONS
 from twin.corrections.applying import correct
 from twin.corrections.names import refuse_shared_names
@@ -27,7 +27,7 @@ class Present:
     assets: Assets
     history: list[Record]  # one per epoch
     inspect: Callable[[], Inspection]
-    evidence: Callable[[], Evidence] | None = None  # reads the last epoch's, if it kept any
+    occupancy: Callable[[], OccupancyGrid] | None = None  # reads the last epoch's, if it kept any
     register: list[RegisterRow] | None = None  # how the owner's matched, if there is one
 
     @cached_property
@@ -51,7 +51,7 @@ def derive(twin: TwinFolder) -> Present:
 
     inspect = partial(inspect_twin, twin, assets)
 
-    return Present(twin.manifest, assets, history, inspect, twin.evidence if twin.evidence_file else None, register)
+    return Present(twin.manifest, assets, history, inspect, twin.occupancy if twin.occupancy_file else None, register)
 
 
 def _by_chainage(twin: TwinFolder, assets: Assets, history: list[Record]) -> tuple[Assets, list[Record]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from exporters.graph import write_graph
+from exporters.ifc import write_ifc
 from ontology.changes import Change
 from twin.app.derive import Present
 from twin.app.report import report_page
@@ -21,8 +22,6 @@ def _write_changes(present: Present, path: Path) -> None:
 
 
 def _write_model(present: Present, path: Path) -> None:
-    from exporters.ifc import write_ifc
-
     write_ifc(present.manifest, present.assets, path, present.changes)
 
 

@@ -6,7 +6,7 @@ from statistics import median
 from textwrap import indent
 from typing import get_args
 
-from ontology.findings import Fact
+from ontology.detections import Fact
 from ontology.model import Asset, Assets, Basis, Contradiction, Reason, Track
 from ontology.vocabulary import PREFIXES, property_iri, short_name
 from twin.app.twin import Twin
@@ -32,7 +32,7 @@ class Explanation:
     def text(self) -> str:
         asset = self.asset
         lines = [f"{asset.name} ({asset.id})"]
-        lines += _track(asset) if isinstance(asset, Track) else self._finding(asset)
+        lines += _track(asset) if isinstance(asset, Track) else self._detection(asset)
         lines += [f"Also: {', '.join(map(short_name, asset.also))}"] * bool(asset.also)
         blocks = ["\n".join(map(one_line, lines))]
         if asset.facts:
@@ -46,7 +46,7 @@ class Explanation:
             blocks.append(f"Withdrawn, as {one_line(each.cause)}:\n{withdrawn}")
         return "\n\n".join(block.rstrip() for block in blocks) + "\n"
 
-    def _finding(self, asset: Asset) -> list[str]:
+    def _detection(self, asset: Asset) -> list[str]:
         x, y, z = asset.position
         lineage = [short_name(iri) for iri in self.assets.classes[asset.type].lineage]
         return [

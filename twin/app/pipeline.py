@@ -93,10 +93,10 @@ def build(
         new_twin(out, _job(inputs)) as staging,
         surveying(survey, _epoch(1, survey, options), options, inputs.learner, staging.parent, progress) as seen,
     ):
-        assert seen.evidence
-        evidence = seen.evidence.result()
-        evidence.numbers = highest_numbers(seen.assets)
-        packing = seen.site.pool.submit(evidence.to_bytes)
+        assert seen.occupancy
+        occupancy = seen.occupancy.result()
+        occupancy.numbers = highest_numbers(seen.assets)
+        packing = seen.site.pool.submit(occupancy.to_bytes)
         files = _for_inspection(inputs, seen.corridor.result(), seen.assets) | seen.files
         base = resolve_base_iri(options.base_iri, seen.twin_id)
         manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
@@ -106,9 +106,9 @@ def build(
                 manifest,
                 seen.assets,
                 rules=options.rules,
-                evidence=packing.result(),
+                occupancy=packing.result(),
                 kept=files,
-                each=seen.site.pool.spread,
+                each=seen.site.pool.priority_map,
             )
     built.path = Path(out)
     return built
@@ -163,15 +163,15 @@ def sync(
 
 def _with_epoch(old: Twin, inputs: Inputs, epoch: Epoch, scratch: Path, progress: Progress) -> Twin:
     options, survey, learner, _ = inputs
-    before, evidence, _ = old.surveyed, old.evidence(), old.present  # faulty corrections should not wait either
+    before, occupancy, _ = old.surveyed, old.occupancy(), old.present  # faulty corrections should not wait either
     owners = [each.name for each in old.corrections.rename] + [each.name for each in old.corrections.add]
-    evidence.numbers = with_numbers_of(owners, evidence.numbers)  # so that none of the owner's names is given out
+    occupancy.numbers = with_numbers_of(owners, occupancy.numbers)  # so that none of the owner's names is given out
     if old.corrections.line.model_fields_set:
         old.present.inspect()  # nor should a fault in a file that they name
     with surveying(survey, epoch, options, learner, scratch, progress) as seen:
         with one_step("Comparing", progress):
             try:
-                new = update(old.manifest.id, epoch.number, before, evidence, seen.assets, seen.site)
+                new = update(old.manifest.id, epoch.number, before, occupancy, seen.assets, seen.site)
             except InterruptedJobError:
                 raise
             except RailtwinError as error:
@@ -187,11 +187,11 @@ def _with_epoch(old: Twin, inputs: Inputs, epoch: Epoch, scratch: Path, progress
                 manifest,
                 new.assets,
                 rules=options.rules,
-                evidence=new.evidence.to_bytes(),
+                occupancy=new.occupancy.to_bytes(),
                 changes=new.changes,
                 registration=new.registration,
                 kept=files,
-                each=seen.site.pool.spread,
+                each=seen.site.pool.priority_map,
             )
 
 

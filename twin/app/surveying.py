@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 
-from ontology.findings import asset_id, track_key
+from ontology.detections import asset_id, track_key
 from ontology.manifest import Epoch
 from ontology.model import Assets, Basis, Track, TrackUncertainty
 from ontology.naming import name_assets
-from twin.change.gather import gather_evidence
-from twin.change.occupancy import Evidence
+from twin.change.gather import gather_occupancy
+from twin.change.occupancy import OccupancyGrid
 from twin.cloud.tiling import tile_survey
 from twin.detect.lineside import find_lineside
 from twin.detect.network.junctions import find_junctions
@@ -48,7 +48,7 @@ class Seen(NamedTuple):
     assets: Assets
     site: Site
     corridor: Future[Corridor]
-    evidence: Future[Evidence] | None  # of a first epoch; a later one's is gathered once it is registered
+    occupancy: Future[OccupancyGrid] | None  # of a first epoch; a later one's is gathered once it is registered
     files: dict[str, bytes]  # for the epoch to keep
 
 
@@ -79,22 +79,22 @@ def _seen(
     found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
     local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
     meetings, site = find_meetings([track.frame for track in found]), Site(tiles, measured, pool)
-    findings = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
+    detections = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
     sources = hashing.result()
     identity = twin_id(sources)
-    fitted = pool.spread(partial(_track, twin=identity), measured, range(len(measured)))
+    fitted = pool.priority_map(partial(_track, twin=identity), measured, range(len(measured)))
     corridor = drivers.submit(gather_corridor, site)  # these two beside the naming, which uses one core
-    evidence = drivers.submit(gather_evidence, site) if epoch.number == 1 else None
-    local.locate(findings)
-    findings = [finding.moved(tiles.origin) for finding in findings]
+    occupancy = drivers.submit(gather_occupancy, site) if epoch.number == 1 else None
+    local.locate(detections)
+    detections = [detection.moved(tiles.origin) for detection in detections]
     if learner:
-        learner.tell(findings, site, scratch, progress)
+        learner.tell(detections, site, scratch, progress)
     tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
-    assets = name_assets(identity, tracks, findings, options.rules)
+    assets = name_assets(identity, tracks, detections, options.rules)
     assets.topology = build_topology(identity, [track.frame for track in measured], meetings, assets)
     resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
     files = {CLASSIFIER: learner.to_bytes()} if learner else {}
-    return Seen(identity, resolved, assets, site, corridor, evidence, files)
+    return Seen(identity, resolved, assets, site, corridor, occupancy, files)
 
 
 def _track(track: MeasuredTrack, index: int, twin: str) -> Track:

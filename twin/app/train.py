@@ -9,7 +9,7 @@ from twin.app.classified import write_classified
 from twin.app.twin import Twin
 from twin.app.workspace import DRAFT, workspace
 from twin.cloud.neighbours.scans import Scans
-from twin.learn.clouds import Bench, Cloud, Clouds, offered, open_clouds, require
+from twin.learn.clouds import FeatureCloud, FeatureClouds, Workspace, offered, open_clouds, require
 from twin.learn.growing import Grown, grow, scores
 from twin.learn.model import FORMAT, Model, encoded
 from twin.learn.recipe import USUAL_FIELDS, Recipe, radii_for, read_recipe
@@ -52,31 +52,31 @@ def train(
         raise RailtwinError(f"{twin.path}: a twin has its own labels and system; leave out --label and --crs")
     if scans and not twin:
         raise RailtwinError("--scans: only says where a twin's scans are; name the scans to learn from first")
-    with workspace(Path(out), "train", FORMAT.encode(), workers, progress) as bench:
+    with workspace(Path(out), "train", FORMAT.encode(), workers, progress) as space:
         if twin:
-            source = bench.folder / "fitted.laz"
-            write_classified(twin, source, scans, bench.progress, fitted_only=True)
+            source = space.folder / "fitted.laz"
+            write_classified(twin, source, scans, space.progress, fitted_only=True)
         assert not isinstance(source, Twin)
         opened = open_clouds(source, second, context, crs)
         if label not in offered(opened[0].files[0]):  # a column such as scalar_Classification has become a LAS field
             label = standard_name(label) or label
-        clouds, recipe, classes = _read(bench, opened, recipe, label, twin)
+        clouds, recipe, classes = _read(space, opened, recipe, label, twin)
         gap = spacing(clouds.first)
         recipe = recipe.model_copy(update={"radii": radii_for(gap) if recipe.radii is None else recipe.radii})
         if not (names := recipe.names()):
             raise RailtwinError(f"{config}: leaves no feature that these scans have; add to `features`")
-        sample, side = draw(clouds, recipe, classes, bench)
+        sample, side = draw(clouds, recipe, classes, space)
 
         trials: list[tuple[int, float]] = []
         if recipe.select:
             total = len(names)
             kept, trials = select(
-                sample, recipe.seed, bench.pool, lambda left: bench.progress("Selecting features", total - left, total)
+                sample, recipe.seed, space.pool, lambda left: space.progress("Selecting features", total - left, total)
             )
             sample, names = sample.keeping(kept), [names[i] for i in kept]
-            bench.progress("Selecting features", total, total)
-        bench.progress("Growing the forest", 0, 1)
-        grown = grow(sample, recipe.trees, recipe.seed, bench.pool)
+            space.progress("Selecting features", total, total)
+        space.progress("Growing the forest", 0, 1)
+        grown = grow(sample, recipe.trees, recipe.seed, space.pool)
         report = Report(
             label="the fitted assets" if twin else label,
             sampled=len(sample.labels),
@@ -89,8 +89,8 @@ def train(
         )
         trees = encoded(grown.forest)
         model = Model(classes=classes, features=names, spacing=round(gap, 6), recipe=recipe, report=report, trees=trees)
-        (bench.folder / DRAFT).write_bytes(f"{model.model_dump_json(indent=1)}\n".encode())
-        bench.progress("Growing the forest", 1, 1)
+        (space.folder / DRAFT).write_bytes(f"{model.model_dump_json(indent=1)}\n".encode())
+        space.progress("Growing the forest", 1, 1)
     return model
 
 
@@ -105,8 +105,8 @@ def _twin(source: Names | Twin) -> Twin | None:
 
 
 def _read(
-    bench: Bench, opened: tuple[Scans, Scans | None, Scans | None], recipe: Recipe, label: str, twin: Twin | None
-) -> tuple[Clouds, Recipe, list[int]]:
+    space: Workspace, opened: tuple[Scans, Scans | None, Scans | None], recipe: Recipe, label: str, twin: Twin | None
+) -> tuple[FeatureClouds, Recipe, list[int]]:
     """The clouds, the recipe as far as they can serve it, and the classes."""
     scans, second, context = opened
     require(scans, [label], "name the field of the classes with --label")
@@ -120,7 +120,7 @@ def _read(
     fields = list(dict.fromkeys(usual if recipe.fields is None else recipe.fields))
     for each in filter(None, (scans, second)):
         require(each, fields, "take it out of `fields` in the settings")
-    first = bench.read(scans, fields, label)
+    first = space.read(scans, fields, label)
     ignored = [NEVER_CLASSIFIED] * (label == STANDARD) if recipe.ignore is None else recipe.ignore
     classes = [code for code in np.flatnonzero(first.counts).tolist() if code not in ignored]
     if not 2 <= len(classes) <= MOST_CLASSES:
@@ -131,9 +131,9 @@ def _read(
             f"and 2 to {MOST_CLASSES} are needed; {mend}"
         )
     fields = [name for name in fields if recipe.fields or name in first.varying]
-    clouds = bench.beside(first, second, fields, context, recipe.context_field)
+    clouds = space.beside(first, second, fields, context, recipe.context_field)
     if "track" in recipe.features:
-        clouds.tracks = bench.tracks(first)
+        clouds.tracks = space.tracks(first)
     there = {"second": second, "context": context, "track": clouds.tracks}
     found_here = {"fields": fields, "features": [family for family in recipe.features if there.get(family, True)]}
     if clouds.context and recipe.context_classes is None:
@@ -143,7 +143,7 @@ def _read(
 
 
 def _by_class(
-    grown: Grown, sample: Sample, classes: list[int], cloud: Cloud, names: list[str], seed: int
+    grown: Grown, sample: Sample, classes: list[int], cloud: FeatureCloud, names: list[str], seed: int
 ) -> list[ClassReport]:
     precision, recall, iou = scores(grown.confusion).round(DECIMALS)
     shap = by_class(grown.forest, sample, seed)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ontology.errors import RailtwinError
 from twin.runtime.files import BusyError, locked
 from twin.runtime.jobs import code_digest
+from twin.runtime.optional import require
 from twin.store.folder import TwinFolder, read_manifest
 from twin.store.layout import DERIVED, MODEL
 from twin.store.publishing import drafts, is_stamped, publish
@@ -107,9 +108,8 @@ class Twin(TwinFolder):
 
     def _write(self, work: Path, names: Sequence[str]) -> Path:
         """Into a new folder in `work`, as a cluster's task may run twice, or outlive the command that gave it."""
-        from twin.app.derived_files import WRITERS
-
+        writers = require("twin.app.derived_files", f"{self.path}: writing its files").WRITERS
         (folder := work / uuid.uuid4().hex).mkdir()
         for name in names:
-            WRITERS[name](self.present, folder / name)
+            writers[name](self.present, folder / name)
         return folder

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twin.app.results import drafting
-from twin.learn.clouds import Bench
+from twin.learn.clouds import Workspace
 from twin.runtime.pool import pool_for
 from twin.runtime.progress import Progress, quiet
 
@@ -22,12 +22,12 @@ def workspace(
     progress: Progress | None,
     job: str | None = None,
     scheduler: str | None = None,
-) -> Iterator[Bench]:
+) -> Iterator[Workspace]:
     """The folder's DRAFT becomes `out` if the block ends well. Only a file that holds `mark` is replaced.
 
     Only a `job` goes on after an interruption, or on a cluster.
     """
     with drafting([out], mark, f"result of {command}", job) as folder:
         with pool_for(folder if job else None, workers, scheduler, MOST_THREADS) as pool:
-            yield Bench(folder, pool, progress or quiet)
+            yield Workspace(folder, pool, progress or quiet)
         (folder / DRAFT).replace(folder / out.name)

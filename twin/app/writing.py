@@ -39,7 +39,7 @@ def write_twin(
     assets: Assets,
     *,
     rules: Sequence[str | Path] = (),
-    evidence: bytes = b"",
+    occupancy: bytes = b"",
     changes: Sequence[Change] = (),
     registration: Registration | None = None,
     kept: Mapping[str, bytes] | None = None,
@@ -55,7 +55,7 @@ def write_twin(
     epoch = manifest.epochs[-1].model_copy(update={"follows": "".join(e.folder for e in manifest.epochs[-2:-1])})
     epoch.registration = registration.model_dump(mode="json", exclude={"places", "shifts"}) if registration else None
     twin = Twin(folder, manifest.model_copy(update={"epochs": [*earlier.manifest.epochs, epoch]}))
-    twin.surveyed, twin.records, twin.evidence_file = assets, [*earlier.records, record], evidence
+    twin.surveyed, twin.records, twin.occupancy_file = assets, [*earlier.records, record], occupancy
     twin.last_kept = dict(kept or {})
     if not earlier.manifest.epochs:
         (folder / CORRECTIONS).write_bytes(TEMPLATE.read_bytes())
@@ -63,7 +63,7 @@ def write_twin(
     with drafts(folder) as work:
         epoch.rules = [keep_rules(folder, work, Path(path)) for path in rules]
         draft = work / "epoch"
-        draft_epoch(draft, epoch, assets, record, evidence, earlier.folders, twin.last_kept)
+        draft_epoch(draft, epoch, assets, record, occupancy, earlier.folders, twin.last_kept)
         epoch.folder = name_epoch(folder, draft, epoch)
         twin.publish(work, lambda: place_epoch(folder, draft, epoch.folder), each)
     return twin

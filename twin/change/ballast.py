@@ -7,7 +7,7 @@ from ontology.alignment import Floats
 from twin.change.gather import BED_REACH
 from twin.change.layers import Columns, around, body, layers_between
 from twin.change.ledger import Ledger
-from twin.change.occupancy import HEIGHT_STEP, LAYER, Evidence
+from twin.change.occupancy import HEIGHT_STEP, LAYER, OccupancyGrid
 from twin.change.patches import joined, tell
 from twin.change.relations import MergedNetwork
 from twin.cloud.packed import CELL
@@ -24,9 +24,9 @@ SLOPE = 0.7  # of loose ballast; a column that is half in shadow may break off t
 ONE_LOSS = 5.0  # m between patches that are one loss
 
 
-def find_losses(ledger: Ledger, network: MergedNetwork, old: Evidence) -> NDArray[np.bool_]:
+def find_losses(ledger: Ledger, network: MergedNetwork, old: OccupancyGrid) -> NDArray[np.bool_]:
     """Note each loss, and return the columns whose height is to be the survey's. `old` has the survey's blocks."""
-    new = ledger.later.evidence
+    new = ledger.later.occupancy
     change = difference(old.terrain(), new.terrain())
     columns = np.flatnonzero(abs(change.distance) > np.maximum(change.lod, LEAST_DEPTH / 2))
     places = new.middles(columns)
@@ -58,9 +58,9 @@ def find_losses(ledger: Ledger, network: MergedNetwork, old: Evidence) -> NDArra
     return renewed
 
 
-def _at_edge(evidence: Evidence, columns: Columns) -> NDArray[np.bool_]:
+def _at_edge(occupancy: OccupancyGrid, columns: Columns) -> NDArray[np.bool_]:
     """Whether a column lies beside one that holds no point."""
-    return around(evidence, np.where(evidence.crowd == 0, ~np.uint32(0), np.uint32(0)), columns, 1) > 0
+    return around(occupancy, np.where(occupancy.crowd == 0, ~np.uint32(0), np.uint32(0)), columns, 1) > 0
 
 
 def _explained(ledger: Ledger, places: Floats) -> Floats:

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.changes import Registration
-from twin.change.occupancy import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Evidence, Keys, corner_of, key_of
+from twin.change.occupancy import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Keys, OccupancyGrid, corner_of, key_of
 from twin.cloud import terrain
-from twin.cloud.packed import CELL, Cloud, box
+from twin.cloud.packed import CELL, PackedPoints, box
 from twin.cloud.tiles import Tiles
 from twin.detect.site import Site
 from twin.runtime.compiled import kernel
@@ -22,21 +22,21 @@ BATCH = 128  # blocks
 PITCH = SIDE + int(np.ceil(terrain.REACH / CELL))  # columns; blocks are fitted in a row, too far apart to meet
 
 
-def gather_evidence(site: Site) -> Evidence:
+def gather_occupancy(site: Site) -> OccupancyGrid:
     """Of a survey as it lies. Its `numbers` are for the caller to set, once the assets are named."""
     return gather(site, [track.centreline for track in site.tracks])
 
 
 def gather(
-    site: Site, lines: list[Floats], registration: Registration | None = None, known: Evidence | None = None
-) -> Evidence:
+    site: Site, lines: list[Floats], registration: Registration | None = None, known: OccupancyGrid | None = None
+) -> OccupancyGrid:
     """Along `lines`, which are in the twin's frame. Blocks that are `known` keep their floor."""
     keys, rails, distances = _blocks(lines)
     floors = np.floor((rails - BELOW) / LAYER).astype(np.int64)
     if known is not None:
         at = known.find(keys)
         floors[at >= 0] = known.floors[at[at >= 0]]
-    evidence = Evidence.blank(keys, floors)
+    occupancy = OccupancyGrid.blank(keys, floors)
     corners = np.c_[corner_of(keys), floors * LAYER]
     if registration is not None:
         corners -= registration.shift_at(corners - registration.mean_shift)
@@ -46,13 +46,13 @@ def gather(
         partial(_fill, site.tiles), *([each[some] for some in batches] for each in (corners, middles))
     )
     for some, grids in zip(batches, filled, strict=True):
-        evidence.occupied[some], evidence.crowd[some], evidence.height[some], evidence.error[some] = grids
-    return evidence
+        occupancy.occupied[some], occupancy.crowd[some], occupancy.height[some], occupancy.error[some] = grids
+    return occupancy
 
 
 def _fill(tiles: Tiles, corners: Floats, middles: Floats) -> tuple[NDArray, ...]:
     """These blocks' grids."""
-    some = Evidence.blank(*np.zeros((2, len(corners)), np.int64))
+    some = OccupancyGrid.blank(*np.zeros((2, len(corners)), np.int64))
     counts = np.zeros(some.crowd.shape, np.int32)
     cloud, half, beds = tiles.cloud(), BLOCK / 2, [np.empty((3, 0), np.float32)]
     _occupy(cloud, corners, some.occupied, counts)
@@ -87,7 +87,7 @@ def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:
 
 
 @kernel
-def _occupy(cloud: Cloud, corners: Floats, occupied: NDArray, counts: NDArray) -> None:
+def _occupy(cloud: PackedPoints, corners: Floats, occupied: NDArray, counts: NDArray) -> None:
     """Set the bit of each voxel that holds a point, and count each column's points."""
     half, tall = BLOCK / 2, LAYERS * LAYER / 2
     for i in range(len(corners)):

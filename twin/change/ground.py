@@ -4,12 +4,12 @@ import numpy as np
 
 from ontology.alignment import Floats
 from twin.change.layers import column_values
-from twin.change.occupancy import GRIDS, HEIGHT_STEP, Evidence
+from twin.change.occupancy import GRIDS, HEIGHT_STEP, OccupancyGrid
 
 SAME_GROUND = 0.15  # m in the median; taking up sleepers lowers a bed by less, and a bed stands twice as high
 
 
-def shows_same_ground(old: Evidence, new: Evidence, tracks: list[Floats]) -> bool:
+def shows_same_ground(old: OccupancyGrid, new: OccupancyGrid, tracks: list[Floats]) -> bool:
     """Both under the twin's `tracks` and as a whole, since a field may lie as high as either."""
     old = old.on(new.keys, new.floors)
     both = (old.height > 0) & (new.height > 0)
@@ -19,7 +19,7 @@ def shows_same_ground(old: Evidence, new: Evidence, tracks: list[Floats]) -> boo
     return len(bed) > 0 and max(np.median(apart.flat[bed]), np.median(apart[both])) < SAME_GROUND
 
 
-def blank_known(old: Evidence, new: Evidence) -> None:
+def blank_known(old: OccupancyGrid, new: OccupancyGrid) -> None:
     """Take out of `new` the blocks that earlier surveys have seen, which then count as not seen again."""
     known = old.on(new.keys, new.floors).crowd.any(axis=(1, 2))
     for name in GRIDS:

@@ -6,13 +6,13 @@ from twin.change.ballast import find_losses
 from twin.change.growth import find_growth
 from twin.change.layers import aloft, around, lowest, painted
 from twin.change.ledger import Ledger
-from twin.change.occupancy import GRIDS, Bits, Evidence
+from twin.change.occupancy import GRIDS, Bits, OccupancyGrid
 from twin.change.relations import MergedNetwork
 
 
-def merge_land(ledger: Ledger, network: MergedNetwork) -> Evidence:
+def merge_land(ledger: Ledger, network: MergedNetwork) -> OccupancyGrid:
     """Note the changes, and return the twin's evidence with the survey's in it."""
-    old, new = ledger.earlier.evidence, ledger.later.evidence
+    old, new = ledger.earlier.occupancy, ledger.later.occupancy
     keys, first = np.unique(np.r_[old.keys, new.keys], return_index=True)
     merged = old.on(keys, np.r_[old.floors, new.floors][first])
     old = merged.on(new.keys, new.floors)
@@ -31,7 +31,7 @@ def merge_land(ledger: Ledger, network: MergedNetwork) -> Evidence:
     return merged
 
 
-def _merge_layers(old: Evidence, new: Evidence, told: Bits, gone: Bits, vehicles: Bits) -> None:
+def _merge_layers(old: OccupancyGrid, new: OccupancyGrid, told: Bits, gone: Bits, vehicles: Bits) -> None:
     """What has no entry and is no asset stays out of space that was seen empty, so that slow growth adds up."""
     old_low, new_low = (lowest(each.occupied).astype(np.int64) for each in (old, new))
     covered = (vehicles > 0) | ((old_low > 0) & (new_low > 2 * old_low))  # the survey did not get down to the ground

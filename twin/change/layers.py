@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 from ontology.model import Asset
 from twin.change.lines import subdivided
-from twin.change.occupancy import LAYER, LAYERS, Bits, Evidence
+from twin.change.occupancy import LAYER, LAYERS, Bits, OccupancyGrid
 from twin.cloud.packed import CELL
 
 Columns = NDArray[np.intp]
@@ -46,20 +46,20 @@ def thick(bits: Bits, layers: int) -> Bits:
     return bits
 
 
-def around(evidence: Evidence, grid: Bits, columns: Columns, reach: int) -> Bits:
+def around(occupancy: OccupancyGrid, grid: Bits, columns: Columns, reach: int) -> Bits:
     """The layers that any column within reach has, as layers of each of these columns."""
-    middles, found = evidence.middles(columns) + np.array([0, 0, LAYER / 2]), np.zeros(len(columns), np.int64)
+    middles, found = occupancy.middles(columns) + np.array([0, 0, LAYER / 2]), np.zeros(len(columns), np.int64)
     for east, north in product(range(-reach, reach + 1), repeat=2):
-        beside, layer = evidence.voxels(middles + np.array([east * CELL, north * CELL, 0]))
+        beside, layer = occupancy.voxels(middles + np.array([east * CELL, north * CELL, 0]))
         bits = column_values(grid, beside).astype(np.int64)
         found |= bits >> layer.clip(0, LAYERS) << (-layer).clip(0, LAYERS - 1)
     return found.astype(np.uint32)
 
 
-def painted(evidence: Evidence, assets: Iterable[Asset]) -> Bits:
+def painted(occupancy: OccupancyGrid, assets: Iterable[Asset]) -> Bits:
     """The layers that the bodies of these assets fill."""
-    grid = np.zeros_like(evidence.occupied)
-    columns, layers = evidence.voxels(np.vstack([np.empty((0, 3)), *(body(asset) for asset in assets)]))
+    grid = np.zeros_like(occupancy.occupied)
+    columns, layers = occupancy.voxels(np.vstack([np.empty((0, 3)), *(body(asset) for asset in assets)]))
     np.bitwise_or.at(grid.reshape(-1), columns[columns >= 0], layers_between(layers, layers)[columns >= 0])
     return grid
 

@@ -15,10 +15,10 @@ from twin.change.land import merge_land
 from twin.change.ledger import Ledger
 from twin.change.linear_assets import REACHES, merge_lengthy
 from twin.change.names import Namer, highest_numbers
-from twin.change.occupancy import Evidence
+from twin.change.occupancy import OccupancyGrid
 from twin.change.places import HOMES, moved
 from twin.change.point_assets import by_shape, is_part, merge_parts, merge_standing
-from twin.change.registration import register
+from twin.change.registration import register_survey
 from twin.change.relations import NEAREST, MergedNetwork, relate
 from twin.change.topology import merged_topology
 from twin.change.tracks import merge_tracks
@@ -33,12 +33,12 @@ BEYOND = 10.0  # m past a stretch of track that was not seen, within which what 
 
 class Update(NamedTuple):
     assets: Assets
-    evidence: Evidence
+    occupancy: OccupancyGrid
     changes: list[Change]
     registration: Registration
 
 
-def update(twin_id: str, epoch: int, before: Assets, evidence: Evidence, seen: Assets, site: Site) -> Update:
+def update(twin_id: str, epoch: int, before: Assets, occupancy: OccupancyGrid, seen: Assets, site: Site) -> Update:
     """Bring a survey into the twin. The site's tiles must be open, and no argument is altered.
 
     Raises RailtwinError if the survey lies somewhere else altogether.
@@ -47,17 +47,17 @@ def update(twin_id: str, epoch: int, before: Assets, evidence: Evidence, seen: A
         np.array([tile_corner(site.tiles.origin, key) for key in site.tiles.keys.tolist()]).reshape(-1, 2) + TILE / 2
     )
     lines = _within_survey([np.array(track.centreline) for track in before.tracks], tiles)
-    registered = register(before, seen)
+    registered = register_survey(before, seen)
     seen = moved(seen, registered.registration)
     own = [np.array(track.centreline) for track in seen.tracks]
-    now = gather(site, lines + own, registered.registration, evidence)
-    if not (registered.registration.anchors or shows_same_ground(evidence, now, lines)):
-        blank_known(evidence, now)
+    now = gather(site, lines + own, registered.registration, occupancy)
+    if not (registered.registration.anchors or shows_same_ground(occupancy, now, lines)):
+        blank_known(occupancy, now)
         registered = registered._replace(shows_twin=False)
         registered.registration.warnings.append("it shows no ground that matches the twin's bed, so nothing is removed")
-    numbers = {label: max(n, evidence.numbers.get(label, 0)) for label, n in highest_numbers(before).items()}
-    witnesses = Witness(evidence, is_crisp(before), seen.named()), Witness(now, is_crisp(seen), before.named())
-    ledger = Ledger(before, seen, registered, *witnesses, Namer(twin_id, epoch, evidence.numbers | numbers))
+    numbers = {label: max(n, occupancy.numbers.get(label, 0)) for label, n in highest_numbers(before).items()}
+    witnesses = Witness(occupancy, is_crisp(before), seen.named()), Witness(now, is_crisp(seen), before.named())
+    ledger = Ledger(before, seen, registered, *witnesses, Namer(twin_id, epoch, occupancy.numbers | numbers))
 
     network = MergedNetwork(merge_tracks(ledger, site))
     _by_shape(ledger, merge_standing, lambda asset: not (is_part(asset) or _is_lengthy(asset)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ontology.findings import Point, asset_id
+from ontology.detections import Point, asset_id
 from ontology.model import Assets
 
 DIGITS = 9  # of a name's number, beyond which no count of assets will ever reach it

@@ -36,7 +36,7 @@ def corner_of(keys: Keys) -> Floats:
 
 
 @dataclass(eq=False)
-class Evidence:
+class OccupancyGrid:
     """Grids are [block, row, column]."""
 
     keys: Keys  # of the blocks, rising
@@ -48,7 +48,7 @@ class Evidence:
     numbers: dict[str, int] = field(default_factory=dict)  # the highest that a name has had, by label
 
     @classmethod
-    def blank(cls, keys: Keys, floors: Keys) -> "Evidence":
+    def blank(cls, keys: Keys, floors: Keys) -> "OccupancyGrid":
         return cls(keys, floors, **{name: np.zeros((len(keys), SIDE, SIDE), kind) for name, kind in GRIDS.items()})  # type: ignore[arg-type]
 
     def find(self, keys: Keys) -> NDArray[np.intp]:
@@ -58,9 +58,9 @@ class Evidence:
         at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
         return np.where(self.keys[at] == keys, at, -1)
 
-    def on(self, keys: Keys, floors: Keys) -> "Evidence":
+    def on(self, keys: Keys, floors: Keys) -> "OccupancyGrid":
         """The same on other blocks, blank where it has none. Blocks that both have share their floor."""
-        other, at = Evidence.blank(keys, floors), self.find(keys)
+        other, at = OccupancyGrid.blank(keys, floors), self.find(keys)
         for name in GRIDS:
             getattr(other, name)[at >= 0] = getattr(self, name)[at[at >= 0]]
         return other
@@ -94,7 +94,7 @@ class Evidence:
         return packed(arrays)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Evidence":
+    def from_bytes(cls, data: bytes) -> "OccupancyGrid":
         try:
             arrays = unpacked(data)
             if (version := int(next(arrays)[0])) != VERSION:

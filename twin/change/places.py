@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ontology.alignment import Floats
 from ontology.changes import Registration
-from ontology.findings import Point
+from ontology.detections import Point
 from ontology.model import Asset, Assets
 from twin.geometry.plan_index import close_pairs
 

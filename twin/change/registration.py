@@ -43,7 +43,7 @@ class Registered(NamedTuple):
         return blend(np.array(self.registration.places), self.sigma, points)
 
 
-def register(before: Assets, seen: Assets) -> Registered:
+def register_survey(before: Assets, seen: Assets) -> Registered:
     """With nothing in common, the survey stays where it lies."""
     nothing = Registration(basis="nothing in common", anchors=0, mean_shift=(0, 0, 0), largest_shift=0, residual=0)
     nothing.warnings = [UNREGISTERED]

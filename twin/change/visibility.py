@@ -11,7 +11,7 @@ from ontology.alignment import Floats
 from ontology.model import Asset, Assets
 from twin.change.layers import column_values, layers_between
 from twin.change.lines import subdivided
-from twin.change.occupancy import HEIGHT_STEP, LAYER, Evidence
+from twin.change.occupancy import HEIGHT_STEP, LAYER, OccupancyGrid
 from twin.cloud.packed import CELL
 
 Sighting = Literal["there", "absent", "unseen"]
@@ -32,7 +32,7 @@ AROUND = np.array(list(product((-1, 0, 1), (-1, 0, 1), (0,))), float)
 
 @dataclass(eq=False)
 class Witness:
-    evidence: Evidence
+    occupancy: OccupancyGrid
     crisp: bool
     known: list[Asset]  # things that stand, on either side's word: they show what the survey is able to
     _looks: dict[int, tuple[float, float]] = field(default_factory=dict)
@@ -60,14 +60,14 @@ class Witness:
 
     def ground_seen(self, places: Floats, under: float) -> NDArray[np.uint8]:
         """The crowd of each place's column, or 0 if it holds no point as low as `under` over the place."""
-        columns, layers = self.evidence.voxels(places + np.array([0, 0, under]))
-        low = column_values(self.evidence.occupied, columns) & layers_between(np.zeros_like(layers), layers)
-        return np.where(low > 0, column_values(self.evidence.crowd, columns), 0).astype(np.uint8)
+        columns, layers = self.occupancy.voxels(places + np.array([0, 0, under]))
+        low = column_values(self.occupancy.occupied, columns) & layers_between(np.zeros_like(layers), layers)
+        return np.where(low > 0, column_values(self.occupancy.crowd, columns), 0).astype(np.uint8)
 
     def open_over(self, rails: Floats) -> NDArray[np.bool_]:
         """Whether nothing stood in a train's way over these places on a track."""
-        columns, layers = self.evidence.voxels(rails)
-        return column_values(self.evidence.occupied, columns) & layers_between(layers + 2, layers + 8) == 0
+        columns, layers = self.occupancy.voxels(rails)
+        return column_values(self.occupancy.occupied, columns) & layers_between(layers + 2, layers + 8) == 0
 
     def _look(self, asset: Asset, places: Floats | None = None) -> tuple[float, float]:
         """The share of its places that hold points, and the crowd on the ground there: 0 if that was not seen."""
@@ -76,9 +76,9 @@ class Witness:
         spots, share = outline(asset) if places is None else places, 0.0
         if len(spots):
             wide = (spots[:, None] + AROUND * (SLACK + 2 * min(asset.uncertainty, SLACK))).reshape(-1, 3)
-            columns, layers = self.evidence.voxels(wide)
+            columns, layers = self.occupancy.voxels(wide)
             thick = asset.shape in ("Cable", "Cover")  # a wire sags with the heat, and a deck's depth is a guess
-            filled = column_values(self.evidence.occupied, columns) & layers_between(layers - thick, layers + thick)
+            filled = column_values(self.occupancy.occupied, columns) & layers_between(layers - thick, layers + thick)
             share = float(filled.reshape(len(spots), -1).any(1).mean())
             feet, under = (np.array([asset.position]), LAYER) if not asset.path else (spots, -LAYER)
             crowds = self.ground_seen((feet[:, None] + AROUND * CELL).reshape(-1, 3), under - 2 * thick)
@@ -101,12 +101,12 @@ class Witness:
     def _paved(self, asset: Asset) -> Sighting:
         """A road over the track is too flat for the layers, but shows in the height of the bed."""
         places = subdivided(np.array(asset.path or [asset.position]), CELL)
-        columns, _ = self.evidence.voxels(places)
-        heights = column_values(self.evidence.height, columns)
+        columns, _ = self.occupancy.voxels(places)
+        heights = column_values(self.occupancy.height, columns)
         if (heights > 0).mean() < SHOWN:
             return "unseen"
         seen = heights > 0
-        depths = places[seen, 2] - self.evidence.middles(columns[seen])[:, 2] - heights[seen] * HEIGHT_STEP
+        depths = places[seen, 2] - self.occupancy.middles(columns[seen])[:, 2] - heights[seen] * HEIGHT_STEP
         return "absent" if (depths > FLUSH).mean() > GROUND_SEEN else "there"
 
 

@@ -31,7 +31,7 @@ Place = tuple[float, float, float]
 Points = NDArray[np.float32]  # (3, n)
 
 
-class Cloud(NamedTuple):
+class PackedPoints(NamedTuple):
     """In `words`, a tile is its level in UNITs, each cell's first point (SIDE² + 1 half words), and its points."""
 
     origin: Place  # of the tile in column and row 0, and of heights
@@ -54,7 +54,7 @@ def tile_corner(origin: Place, key: int) -> tuple[float, float]:
 
 
 @kernel
-def tile_level(cloud: Cloud, key: int) -> float:
+def tile_level(cloud: PackedPoints, key: int) -> float:
     """The mean height of its points."""
     return cloud.origin[2] + cloud.words[cloud.starts[find_key(cloud.keys, key)]] * UNIT
 
@@ -75,7 +75,7 @@ def share_of(point: int) -> int:
 
 
 @kernel
-def box(cloud: Cloud, centre: Place, heading: float, half: tuple[float, float, float], density: float) -> Points:
+def box(cloud: PackedPoints, centre: Place, heading: float, half: tuple[float, float, float], density: float) -> Points:
     """The points (3, n) in a box with these `half` sides, turned to `heading`: along, left and up from its centre.
 
     Cells denser than `density` points/m² are thinned evenly to about that.
@@ -111,7 +111,9 @@ def first_points(points: Points, count: int) -> Points:
 
 
 @kernel
-def _cells(cloud: Cloud, x: float, y: float, cos: float, sin: float, half: Place) -> tuple[NDArray[np.int64], int]:
+def _cells(
+    cloud: PackedPoints, x: float, y: float, cos: float, sin: float, half: Place
+) -> tuple[NDArray[np.int64], int]:
     """The filled cells that a box touches, and their points in all.
 
     A row is a cell's first word, one past its last, and its tile's column, row and level.

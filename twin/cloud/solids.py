@@ -12,7 +12,7 @@ from exporters.bodies import LEAST_SIZE, UPRIGHT
 from exporters.features import TRACK, numbered
 from exporters.rails import rail_tops
 from ontology.alignment import Floats
-from ontology.findings import Bar
+from ontology.detections import Bar
 from ontology.model import Asset, Assets, Track
 from ontology.rails import nearest_section
 from twin.cloud.ground_bands import Bands

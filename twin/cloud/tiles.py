@@ -17,7 +17,7 @@ from twin.cloud.packed import (
     TILE_BITS,
     UNIT,
     WITHIN,
-    Cloud,
+    PackedPoints,
     Place,
     cell_of,
     pack,
@@ -41,7 +41,7 @@ Sources = list[tuple[int, Ints]]  # of one of our tiles: a quarter, and the runs
 
 
 class Tiles(NamedTuple):
-    """The tiled points, in a file that is laid out as `Cloud` says."""
+    """The tiled points, in a file that is laid out as `PackedPoints` says."""
 
     path: Path
     origin: Place
@@ -49,10 +49,10 @@ class Tiles(NamedTuple):
     starts: Ints
     counts: Ints
 
-    def cloud(self) -> Cloud:
+    def cloud(self) -> PackedPoints:
         """A new mapping of the points. What it touches leaves memory with it, so take one per stretch of work."""
         words = mapped(self.path)
-        return Cloud(self.origin, self.keys, self.starts, words, words.view(np.uint32))
+        return PackedPoints(self.origin, self.keys, self.starts, words, words.view(np.uint32))
 
     def local(self) -> "Tiles":
         """The same points, counted from `origin`: the very same numbers, wherever the survey lies on the map."""
@@ -89,7 +89,7 @@ def ordered(folder: Path, runs: Ints, pool: Pool, *, on_the_map: bool = False) -
     )
     reserve(tiles.path, int(starts[-1]))
     jobs = [(some.start, [sources[key] for key in keys[some]]) for some in tiles.batches()]
-    done = pool.kept("ordering", partial(_put, tiles, shift), jobs, partial(holds, tiles.path))
+    done = pool.checkpointed_map("ordering", partial(_put, tiles, shift), jobs, partial(holds, tiles.path))
     written = [each for batch in done for each in batch]
     (folder / SPILL).unlink()
     return tiles, written

@@ -32,7 +32,7 @@ def tile_survey(survey: Survey, folder: Path, pool: Pool, progress: Progress) ->
     """The tiles stay in `folder`, and an interrupted job takes them up again."""
     counts = [survey.files[file].parts[number] for file, number in survey.parts]
     make = partial(tile_parts, partial(_part, survey), survey.parts, counts, folder, pool, partial(progress, STAGE))
-    tiled = pool.once("tiles", make, lambda found: holds(found.tiles.path, found.written))
+    tiled = pool.checkpointed("tiles", make, lambda found: holds(found.tiles.path, found.written))
     if tiled.left_out == survey.point_count:
         raise RailtwinError(f"{survey.files[0].path}: every point is withheld or noise; export it without the marks")
     return tiled
@@ -53,7 +53,9 @@ def tile_parts(
     *starts, end = pages(np.array(counts, np.int64)).tolist()
     reserve(path := folder / SPILL, end)
     items, runs, given = list(zip(parts, starts, strict=True)), [], 0
-    spills = pool.kept("reading", partial(_read, read, path), items, lambda found: holds(path, found.written))
+    spills = pool.checkpointed_map(
+        "reading", partial(_read, read, path), items, lambda found: holds(path, found.written)
+    )
     for spilled, done in zip(spills, accumulate(counts), strict=True):
         runs.append(spilled.runs)
         given += spilled.given

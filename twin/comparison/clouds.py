@@ -30,7 +30,7 @@ class Motion(NamedTuple):
 
 
 @dataclass
-class Cloud:
+class ComparedCloud:
     name: str
     store: Store
     strays: Column | None = None
@@ -62,7 +62,7 @@ def own(xyz: Coordinates, block: Block) -> NDArray[np.intp]:
     return np.flatnonzero((xyz[0] >= -half) & (xyz[0] < half) & (xyz[1] >= -half) & (xyz[1] < half))
 
 
-def strays_in(cloud: Cloud, block: Block) -> NDArray[np.uint32]:
+def strays_in(cloud: ComparedCloud, block: Block) -> NDArray[np.uint32]:
     """The numbers of points that lie far apart from their neighbours, by the measure of how those lie to theirs.
 
     One limit for the whole cloud would take the far side of a mobile scan, and its wires.

@@ -13,7 +13,7 @@ from scipy import ndimage
 from twin.cloud.neighbours.store import TILE, Block
 from twin.cloud.neighbours.tree import Coordinates
 from twin.cloud.terrain import LEDGE, REACH, terrain_model
-from twin.comparison.clouds import Cloud
+from twin.comparison.clouds import ComparedCloud
 from twin.comparison.regions import Cells, Region, skirted
 from twin.comparison.settings import Settings
 from twin.comparison.states import CHANGED, Change
@@ -33,7 +33,7 @@ class Ground(NamedTuple):
     change: Change
 
 
-def ground_of(first: Cloud, second: Cloud, block: Block, settings: Settings) -> Ground:
+def ground_of(first: ComparedCloud, second: ComparedCloud, block: Block, settings: Settings) -> Ground:
     cell, middle = settings.cell, np.array(block.origin[:2])
     rim = math.ceil(REACH / cell) + 1
     low, high = (np.ceil((middle + side * block.side / 2) / cell - 0.5).astype(np.int64) for side in (-1, 1))
@@ -66,7 +66,7 @@ def grid_cells(ground: Ground, block: Block, cell: float) -> Cells:
 def with_ground_volumes(
     regions: list[Region],
     cells: Cells,
-    clouds: tuple[Cloud, Cloud],
+    clouds: tuple[ComparedCloud, ComparedCloud],
     blocks: list[Block],
     settings: Settings,
     pool: Pool,
@@ -92,7 +92,7 @@ def with_ground_volumes(
         if len(near := near[away < block.side / 2 + REACH]):
             items.append((block, cells.position[members[near]], labels[near]))
     totals = np.zeros((3, len(signs)))
-    for which, tallied in pool.kept("volumes", partial(_tally, clouds, settings, signs), items):
+    for which, tallied in pool.checkpointed_map("volumes", partial(_tally, clouds, settings, signs), items):
         totals[:, which] += tallied
     lying, changed, sums = totals[:, 1:]
     square = settings.cell**2
@@ -105,7 +105,10 @@ def with_ground_volumes(
 
 
 def _tally(
-    clouds: tuple[Cloud, Cloud], settings: Settings, signs: NDArray[np.float64], item: tuple[Block, NDArray, NDArray]
+    clouds: tuple[ComparedCloud, ComparedCloud],
+    settings: Settings,
+    signs: NDArray[np.float64],
+    item: tuple[Block, NDArray, NDArray],
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """The regions that a block has some of. For each, its cells on the ground, those that changed, and their sum."""
     block, position, labels = item

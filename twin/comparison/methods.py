@@ -10,7 +10,7 @@ from twin.cloud.neighbours.store import Block
 from twin.cloud.neighbours.tree import Coordinates, Patch
 from twin.comparison.c2c import c2c
 from twin.comparison.c2m import c2m
-from twin.comparison.clouds import Cloud, own
+from twin.comparison.clouds import ComparedCloud, own
 from twin.comparison.ground import Ground, at_points, grid_cells, ground_of
 from twin.comparison.m3c2 import m3c2
 from twin.comparison.meshes import Mesh
@@ -34,9 +34,9 @@ class Measured(NamedTuple):
 @dataclass(frozen=True)
 class Job:
     method: Method
-    cores: Cloud
-    first: Cloud
-    second: Cloud | Mesh
+    cores: ComparedCloud
+    first: ComparedCloud
+    second: ComparedCloud | Mesh
     settings: Settings
     local_plane: bool
     paths: list[ScannerPath | None]  # of the first cloud's scanner and the second's
@@ -48,7 +48,7 @@ class Job:
 
     def measure(self, block: Block) -> Measured:
         settings, second = self.settings, self.second
-        if self.method == "dod" and isinstance(second, Cloud):
+        if self.method == "dod" and isinstance(second, ComparedCloud):
             cores, numbers = self.cores.points(block)
             ground = ground_of(self.first, second, block, settings)
             change, cells = at_points(ground, cores, block, settings.cell), grid_cells(ground, block, settings.cell)

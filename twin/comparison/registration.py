@@ -10,7 +10,7 @@ from ontology.errors import RailtwinError
 from twin.cloud.neighbours.search import point
 from twin.cloud.neighbours.store import Block
 from twin.cloud.neighbours.tree import Coordinates, Patch
-from twin.comparison.clouds import Cloud, Motion, own
+from twin.comparison.clouds import ComparedCloud, Motion, own
 from twin.comparison.m3c2 import FEWEST, along
 from twin.comparison.normals import normals
 from twin.comparison.settings import Settings
@@ -42,7 +42,9 @@ class _Anchors(NamedTuple):
     second: Patch
 
 
-def register(first: Cloud, second: Cloud, blocks: list[Block], settings: Settings, pool: Executor) -> Registration:
+def register_clouds(
+    first: ComparedCloud, second: ComparedCloud, blocks: list[Block], settings: Settings, pool: Executor
+) -> Registration:
     share = second.store.count / len(second.store.runs)
     wanted = min(len(blocks), MOST_BLOCKS, max(int(MOST_POINTS / share), 4))
     chosen = [blocks[i] for i in ((np.arange(wanted) + 0.5) * len(blocks) / wanted).astype(int)]
@@ -70,7 +72,7 @@ def register(first: Cloud, second: Cloud, blocks: list[Block], settings: Setting
     return Registration(motion, float(np.sqrt(max(left, 0))), float(kept.mean()), free)
 
 
-def _anchors(first: Cloud, second: Cloud, block: Block, settings: Settings, blocks: int) -> _Anchors:
+def _anchors(first: ComparedCloud, second: ComparedCloud, block: Block, settings: Settings, blocks: int) -> _Anchors:
     """Spots of the first cloud's surface, with the few that face sideways taken first."""
     patch, rng = first.patch(block, settings.normal_radii[-1]), np.random.default_rng(0)
     cores = patch.xyz.take(np.sort(rng.permutation(own(patch.xyz, block))[: TRIED // blocks]), axis=1)

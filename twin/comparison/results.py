@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from twin.cloud.neighbours.results import Numbers, Results
 from twin.cloud.neighbours.store import Block
-from twin.comparison.clouds import Cloud
+from twin.comparison.clouds import ComparedCloud
 from twin.comparison.geotiff import Raster
 from twin.comparison.ground import with_ground_volumes
 from twin.comparison.methods import Job
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     ground: tuple[NDArray[np.int64], NDArray[np.float32], Volumes] | None  # its first cell, and its change
 
 
-class Findings:
+class Measurements:
     def __init__(self, folder: Path, raster: IO[bytes]) -> None:
         self.results, self.raster = Results(folder, "changes", UNMEASURED), Raster(raster)
         self.counts = np.zeros(len(STATES), np.int64)
@@ -58,7 +58,7 @@ class Findings:
         regions = group(cells, side)
         if job.method == "visibility":  # its distances are gaps, not thicknesses
             regions = [replace(region, volume=len(region.members) * side**3) for region in regions]
-        if isinstance(job.second, Cloud):
+        if isinstance(job.second, ComparedCloud):
             regions = with_ground_volumes(regions, cells, (job.first, job.second), blocks, job.settings, pool)
         self._unpaired = regions
         return pair_moved(regions)

@@ -11,7 +11,7 @@ from twin.cloud.neighbours.search import SPARE, nearest, point
 from twin.cloud.neighbours.shape import eigenvalues, moments
 from twin.cloud.neighbours.store import TILE, Block, Store, sample
 from twin.cloud.neighbours.tree import Coordinates, Patch, patch_of
-from twin.comparison.clouds import Cloud, own
+from twin.comparison.clouds import ComparedCloud, own
 from twin.runtime.compiled import kernel
 
 ENOUGH = 16  # points in a cylinder: their mean is good to a quarter of the noise
@@ -50,7 +50,7 @@ class Settings(NamedTuple):
     noise: float  # the deviation of the noisier cloud from its local planes
 
 
-def resolve(options: Options, cores: Cloud, clouds: list[Cloud], pool: Executor) -> Settings:
+def resolve(options: Options, cores: ComparedCloud, clouds: list[ComparedCloud], pool: Executor) -> Settings:
     spots = _spots(cores.store, [cloud.store for cloud in clouds])
     measures = [_spacing(cloud, spots, pool) for cloud in clouds]
     spacing, noise = map(max, zip(*measures, strict=True))
@@ -83,7 +83,7 @@ def _spots(cores: Store, clouds: list[Store]) -> list[tuple[float, float, float]
     return [tuple(rng.choice(sample(cores, tiles[tile])).tolist()) for tile in chosen]
 
 
-def _spacing(cloud: Cloud, spots: list[tuple[float, float, float]], pool: Executor) -> tuple[float, float]:
+def _spacing(cloud: ComparedCloud, spots: list[tuple[float, float, float]], pool: Executor) -> tuple[float, float]:
     """The radius that holds ENOUGH of the cloud's points, and their deviation from a plane. Zeros if none does."""
 
     def probe(spot: tuple[float, float, float]) -> NDArray[np.float64]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ontology.detections import STATED, Bar, Point
 from ontology.errors import RailtwinError
-from ontology.findings import STATED, Bar, Point
 from ontology.history import State
 from ontology.model import Asset, Reason, Track
 from ontology.naming import make_asset

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ontology.detections import Point, asset_id
 from ontology.errors import RailtwinError
-from ontology.findings import Point, asset_id
 from ontology.history import State
 from ontology.model import Asset
 from ontology.rules import read_source

@@ -3,27 +3,27 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 
-from ontology.findings import Finding
+from ontology.detections import Detection
 from twin.detect.cables import find_cables, link_supports
 from twin.detect.site import Site
 from twin.detect.structures import find_structures
 from twin.detect.uprights import find_uprights
 from twin.runtime.progress import Progress
 
-DETECTORS: dict[str, Callable[[Site], list[Finding]]] = {
+DETECTORS: dict[str, Callable[[Site], list[Detection]]] = {
     "Finding poles": find_uprights,
     "Finding cables": find_cables,
     "Finding structures": find_structures,
 }
 
 
-def find_lineside(site: Site, drivers: Executor, progress: Progress) -> list[Finding]:
+def find_lineside(site: Site, drivers: Executor, progress: Progress) -> list[Detection]:
     """Nothing, where there is no track. Side by side, one detector's Python runs while another's kernels do."""
     running = {stage: drivers.submit(detect, site) for stage, detect in DETECTORS.items() if site.tracks}
-    findings: list[Finding] = []
+    detections: list[Detection] = []
     for stage, found in running.items():
         progress(stage, 0, 1)
-        findings += found.result()
+        detections += found.result()
         progress(stage, 1, 1)
-    link_supports(findings)
-    return findings
+    link_supports(detections)
+    return detections

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ontology.findings import Finding, track_key
+from ontology.detections import Detection, track_key
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.geometry.track_frame import Network, place_facts
@@ -27,10 +27,10 @@ class Site:
     def network(self) -> Network:
         return Network([track.frame for track in self.tracks])
 
-    def locate(self, findings: list[Finding]) -> None:
-        """State where each finding's position is from its nearest track, unless its detector has."""
-        tracks, placed = self.network.nearest(np.array([finding.position for finding in findings]).reshape(-1, 3))
-        for finding, track, place in zip(findings, tracks, placed.T, strict=True):
-            if track >= 0 and "nearestTrack" not in finding.links:
-                finding.links["nearestTrack"] = [track_key(track)]
-                finding.facts |= place_facts(*place)
+    def locate(self, detections: list[Detection]) -> None:
+        """State where each detection's position is from its nearest track, unless its detector has."""
+        tracks, placed = self.network.nearest(np.array([detection.position for detection in detections]).reshape(-1, 3))
+        for detection, track, place in zip(detections, tracks, placed.T, strict=True):
+            if track >= 0 and "nearestTrack" not in detection.links:
+                detection.links["nearestTrack"] = [track_key(track)]
+                detection.facts |= place_facts(*place)

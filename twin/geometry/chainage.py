@@ -35,7 +35,7 @@ class Ruler(NamedTuple):
     def abreast(self, points: ArrayLike) -> tuple[Floats, Floats]:
         """The station and the distance in plan of points (n, 2 or 3). NaN out of reach and past the ends."""
         plan = np.asarray(points, float)[:, :2]
-        stations, left, _ = self.frame.locate(np.c_[plan, np.zeros(len(plan))])
+        stations, left, _ = self.frame.locate_smoothly(np.c_[plan, np.zeros(len(plan))])
         return stations, abs(left)
 
 

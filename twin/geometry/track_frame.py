@@ -30,6 +30,7 @@ TANGENT, RUN_ON_STEP = (
     2.0,
 )  # m at an end that give the direction in which a line runs on, and between vertices there
 INDEXED = 8  # vertices within a reach that are indexed; a search walks from the nearest of those to the nearest of all
+EVERY = 4  # vertices of a track that a network keeps; a chord of 2 m strays 3 mm from a 190 m curve
 PLACE_FACTS = "station", "offset", "trackDistance", "aboveRails"  # that an asset has from its nearest track
 
 
@@ -108,6 +109,16 @@ class TrackFrame:
         xyz = np.ascontiguousarray(points[:, :3], float)
         return _locate(self.points, self.stations, *self._index, self.reach, self._levels_apart, xyz)
 
+    def locate_smoothly(self, points: Floats) -> Floats:
+        """As `locate`, but square to the heading at the nearest vertex.
+
+        That suits a stored track, whose vertices are close together and rounded, which turns each segment a little.
+        """
+        stations, _, up = self.locate(points)
+        vertex = np.interp(np.nan_to_num(stations), self.stations, np.arange(len(self.stations))).round().astype(int)
+        away = (points[:, :2] - self.points[vertex, :2]) @ [1, 1j] * np.exp(-1j * self.headings[vertex])
+        return np.where(np.isnan(stations), np.nan, [self.stations[vertex] + away.real, away.imag, up])
+
     def canted(self, stations: ArrayLike, left: NDArray, up: NDArray) -> tuple[Floats, Floats]:
         """Plumb offsets and heights at `stations`, in the plane of the rail tops."""
         return canted(left, up, self.sample(self.roll, stations))
@@ -144,7 +155,11 @@ class Network:
 
     def __init__(self, frames: Sequence[TrackFrame], run_on: float = 0.0) -> None:
         self.frames = list(frames)
-        self._wide = [frame.widened(CORRIDOR, (run_on, run_on)) for frame in frames]
+        self._wide = []
+        for frame in frames:
+            line = frame.points[np.r_[: len(frame.points) - 1 : EVERY, -1]]
+            coarse = TrackFrame(line, stations=frame.stations[0] + stations_of(line))
+            self._wide.append(coarse.widened(CORRIDOR, (run_on, run_on)))
 
     def locate(self, track: int, points: Floats) -> Floats:
         """(3, n): station, left and up from one track. NaN outside its corridor."""

@@ -10,7 +10,7 @@ from ontology.errors import RailtwinError
 from twin.cloud.neighbours.results import Numbers, Results
 from twin.cloud.neighbours.scans import Scans
 from twin.cloud.neighbours.store import Block
-from twin.learn.clouds import CLASSES, Bench, Clouds, require
+from twin.learn.clouds import CLASSES, FeatureClouds, Workspace, require
 from twin.learn.features import Features
 from twin.learn.forest import Forest
 from twin.learn.model import Model
@@ -42,15 +42,15 @@ def check(model: Model, scans: Scans, second: Scans | None = None, context: Scan
 
 def read_for(
     model: Model,
-    bench: Bench,
+    space: Workspace,
     scans: Scans,
     second: Scans | None = None,
     context: Scans | None = None,
     tracks: TrackSpace | None = None,
-) -> Clouds:
+) -> FeatureClouds:
     """The tracks are sought, unless they are given."""
     check(model, scans, second, context)
-    first = bench.read(scans, fields_of(model.features))
+    first = space.read(scans, fields_of(model.features))
     if blank := sorted(first.fields.keys() - first.varying):
         log.warning(
             "%s: %s is the same at every point, and the model goes by it; if it was not recorded, "
@@ -67,24 +67,24 @@ def read_for(
         )
     second, context = second if model.uses("second") else None, context if model.uses("context") else None
     fields = fields_of(model.features, ["second_mean"])
-    clouds = bench.beside(first, second, fields, context, model.recipe.context_field)
+    clouds = space.beside(first, second, fields, context, model.recipe.context_field)
     if model.uses("track"):
-        clouds.tracks = bench.tracks(first) if tracks is None else tracks
+        clouds.tracks = space.tracks(first) if tracks is None else tracks
         if not clouds.tracks:
             log.warning("%s: no track was found, so the model takes every point to be far from one", first.name)
     return clouds
 
 
-def predict(model: Model, clouds: Clouds, bench: Bench) -> tuple[Results, NDArray[np.int64]]:
+def predict(model: Model, clouds: FeatureClouds, space: Workspace) -> tuple[Results, NDArray[np.int64]]:
     """A class and a confidence for each point of the first cloud. Also each class's count."""
-    results, work = Results(bench.folder, "classes", UNCLASSIFIED), clouds.blocks()
+    results, work = Results(space.folder, "classes", UNCLASSIFIED), clouds.blocks()
     vote = partial(_vote, model.forest, np.array(model.classes, np.uint8), model.recipe, model.features, clouds)
-    counts = counted(results.find(vote, work, bench.pool), len(work), "Classifying", bench.progress)
+    counts = counted(results.find(vote, work, space.pool), len(work), "Classifying", space.progress)
     return results, sum(counts, np.zeros(CLASSES, np.int64))
 
 
 def _vote(
-    forest: Forest, codes: NDArray[np.uint8], recipe: Recipe, names: list[str], clouds: Clouds, block: Block
+    forest: Forest, codes: NDArray[np.uint8], recipe: Recipe, names: list[str], clouds: FeatureClouds, block: Block
 ) -> tuple[Numbers, NDArray, NDArray[np.int64]]:
     features = Features(clouds, block, recipe, names)
     rows = np.empty(len(features.index), UNCLASSIFIED.dtype)

@@ -26,7 +26,7 @@ LARGEST_VALUE = 1e15  # of a field; its square still fits 32 bits, and anything 
 
 
 @dataclass
-class Cloud:
+class FeatureCloud:
     scans: Scans
     store: Store
     fields: dict[str, Column] = field(default_factory=dict)
@@ -40,10 +40,10 @@ class Cloud:
 
 
 @dataclass
-class Clouds:
-    first: Cloud
-    second: Cloud | None = None
-    context: Cloud | None = None
+class FeatureClouds:
+    first: FeatureCloud
+    second: FeatureCloud | None = None
+    context: FeatureCloud | None = None
     tracks: TrackSpace = field(default_factory=lambda: TrackSpace([]))
 
     def blocks(self) -> list[Block]:
@@ -51,7 +51,7 @@ class Clouds:
 
 
 @dataclass
-class Bench:
+class Workspace:
     """Where the work is done. Its files stay in `folder`."""
 
     folder: Path
@@ -59,11 +59,16 @@ class Bench:
     progress: Progress
 
     def beside(
-        self, first: Cloud, second: Scans | None, fields: Sequence[str], context: Scans | None, context_field: str
-    ) -> Clouds:
+        self,
+        first: FeatureCloud,
+        second: Scans | None,
+        fields: Sequence[str],
+        context: Scans | None,
+        context_field: str,
+    ) -> FeatureClouds:
         if context:
             require(context, [context_field], "name the field of its classes as `context_field` when training")
-        clouds = Clouds(first)
+        clouds = FeatureClouds(first)
         clouds.second = self.read(second, fields, role="second") if second else None
         clouds.context = self.read(context, (), context_field, "context") if context else None
         for other in filter(None, (clouds.second, clouds.context)):
@@ -71,10 +76,12 @@ class Bench:
                 raise RailtwinError(f"{other.name}: does not overlap {first.name}; give a cloud of the same place")
         return clouds
 
-    def read(self, scans: Scans, fields: Sequence[str] = (), label: str | None = None, role: str = "first") -> Cloud:
+    def read(
+        self, scans: Scans, fields: Sequence[str] = (), label: str | None = None, role: str = "first"
+    ) -> FeatureCloud:
         """Withheld points are left out. Those classed as noise are not, since classes are what is to be found."""
         stem, fields = self.folder / role, list(dict.fromkeys(fields))
-        cloud = Cloud(scans, stored(scans, stem, self.pool, self.progress, with_noise=True))
+        cloud = FeatureCloud(scans, stored(scans, stem, self.pool, self.progress, with_noise=True))
         if not cloud.store.count:
             raise RailtwinError(f"{cloud.name}: every point is withheld or astray; export it again")
         if fields or label:
@@ -86,10 +93,12 @@ class Bench:
             cloud.counts = counts.sum(axis=0)
         return cloud
 
-    def tracks(self, cloud: Cloud) -> TrackSpace:
+    def tracks(self, cloud: FeatureCloud) -> TrackSpace:
         from twin.learn.tracks import tracks_in
 
-        return self.pool.once("track-space", partial(tracks_in, cloud.store, self.folder, self.pool, self.progress))
+        return self.pool.checkpointed(
+            "track-space", partial(tracks_in, cloud.store, self.folder, self.pool, self.progress)
+        )
 
 
 def open_clouds(

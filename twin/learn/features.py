@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from twin.cloud.neighbours.store import Block
 from twin.cloud.neighbours.tree import Patch, patch_of
-from twin.learn.clouds import Cloud, Clouds
+from twin.learn.clouds import FeatureCloud, FeatureClouds
 from twin.learn.local import COUNT, MEAN, NORMAL, STATISTICS, columns, describe, ground_heights
 from twin.learn.recipe import COLUMN, FINEST, PLACE, SHAPE, TRACK, Recipe, fields_of, parts
 from twin.learn.track_space import track_features
@@ -33,7 +33,7 @@ RING = 0.125  # m; points are ordered by their distance from the block, in such 
 class Around:
     """A cloud's points in and around a block: first the block's own, and then the others, nearest first."""
 
-    def __init__(self, cloud: Cloud, block: Block, margin: float) -> None:
+    def __init__(self, cloud: FeatureCloud, block: Block, margin: float) -> None:
         self.cloud, self.block = cloud, block
         xyz, index = cloud.store.points(block, margin)
         outside = np.maximum(np.maximum(xyz[0], xyz[1]), np.nextafter(-np.minimum(xyz[0], xyz[1]), -np.inf))
@@ -73,7 +73,7 @@ def _margin(radius: float) -> float:
 class Features:
     """`index` numbers the block's points."""
 
-    def __init__(self, clouds: Clouds, block: Block, recipe: Recipe, names: Sequence[str]) -> None:
+    def __init__(self, clouds: FeatureClouds, block: Block, recipe: Recipe, names: Sequence[str]) -> None:
         self._clouds, self._block, self._names = clouds, block, names
         self._finest = min(recipe.radii or [FINEST])
         self._reach = max(REACH, 2 * self._finest)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ontology.findings import Finding
+from ontology.detections import Detection
 from twin.cloud.neighbours.results import Results, Saved
 from twin.cloud.neighbours.scans import Scans
 from twin.cloud.neighbours.store import PER_METRE, TILE, Store, Tile
 from twin.cloud.solids import LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, label, solids_of
 from twin.learn.classifying import check, predict, read_for
-from twin.learn.clouds import CLASSES, Bench, Cloud
+from twin.learn.clouds import CLASSES, FeatureCloud, Workspace
 from twin.learn.model import Model, parse_model, read_model
 from twin.learn.track_space import TrackSpace
 from twin.runtime.files import reading
@@ -43,44 +43,44 @@ class Learner:
         """For the epoch's folder."""
         return zlib.compress(self.model.model_dump_json().encode())
 
-    def tell(self, findings: Sequence[Finding], site: "Site", scratch: Path, progress: Progress) -> None:
-        """Add `learnedClass` and `learnedShare` to the facts of each finding that has points on its body."""
-        if not any(bar.axis for finding in findings for bar in finding.body):
+    def tell(self, detections: Sequence[Detection], site: "Site", scratch: Path, progress: Progress) -> None:
+        """Add `learnedClass` and `learnedShare` to the facts of each detection that has points on its body."""
+        if not any(bar.axis for detection in detections for bar in detection.body):
             return
-        bench, survey = Bench(scratch, site.pool, progress), self._survey
-        cloud, results = _classified(self.model, survey.files, survey.placements, bench, TrackSpace(site.tracks))
-        votes = _votes(findings, cloud, results, site.pool)
-        for finding, counts in zip(findings, votes, strict=True):
+        space, survey = Workspace(scratch, site.pool, progress), self._survey
+        cloud, results = _classified(self.model, survey.files, survey.placements, space, TrackSpace(site.tracks))
+        votes = _votes(detections, cloud, results, site.pool)
+        for detection, counts in zip(detections, votes, strict=True):
             if counts.total() >= FEWEST_POINTS:
                 code, count = max(sorted(counts.items()), key=lambda pair: pair[1])
-                finding.facts |= {"learnedClass": code, "learnedShare": round(count / counts.total(), 2)}
+                detection.facts |= {"learnedClass": code, "learnedShare": round(count / counts.total(), 2)}
 
 
-def learned_classes(kept: Path, files: list[ScanFile], ways: list[Placement], bench: Bench) -> Results:
+def learned_classes(kept: Path, files: list[ScanFile], ways: list[Placement], space: Workspace) -> Results:
     """Each point's class and confidence, by the model that an epoch has kept."""
     with reading(kept):
         model = parse_model(zlib.decompress(kept.read_bytes()), kept)
-    return _classified(model, files, ways, bench, None)[1]
+    return _classified(model, files, ways, space, None)[1]
 
 
 def _classified(
-    model: Model, files: list[ScanFile], ways: list[Placement], bench: Bench, tracks: TrackSpace | None
-) -> tuple[Cloud, Results]:
-    clouds = read_for(model, bench, Scans(files, ways, None), tracks=tracks)
-    return clouds.first, predict(model, clouds, bench)[0]
+    model: Model, files: list[ScanFile], ways: list[Placement], space: Workspace, tracks: TrackSpace | None
+) -> tuple[FeatureCloud, Results]:
+    clouds = read_for(model, space, Scans(files, ways, None), tracks=tracks)
+    return clouds.first, predict(model, clouds, space)[0]
 
 
-def _votes(findings: Sequence[Finding], cloud: Cloud, results: Results, pool: Pool) -> list[Counter[int]]:
-    """How many of the points on each finding's body have each class."""
+def _votes(detections: Sequence[Detection], cloud: FeatureCloud, results: Results, pool: Pool) -> list[Counter[int]]:
+    """How many of the points on each detection's body have each class."""
     bodies = solids_of(
         [
-            (bar, min(max(SIGMAS * finding.uncertainty, LEAST_MARGIN), MOST_MARGIN), -math.inf, number, 0)
-            for number, finding in enumerate(findings, 1)
-            for bar in finding.body
+            (bar, min(max(SIGMAS * detection.uncertainty, LEAST_MARGIN), MOST_MARGIN), -math.inf, number, 0)
+            for number, detection in enumerate(detections, 1)
+            for bar in detection.body
             if bar.axis
         ]
     )
-    votes: list[Counter[int]] = [Counter() for _ in findings]
+    votes: list[Counter[int]] = [Counter() for _ in detections]
     for counted in pool.map(partial(_count, cloud.store, bodies), results.by_tile().items()):
         for key, points in counted.tolist():
             votes[key // CLASSES][key % CLASSES] += points

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
 from twin.cloud.neighbours.store import Block, blocks
-from twin.learn.clouds import Bench, Cloud, Clouds
+from twin.learn.clouds import FeatureCloud, FeatureClouds, Workspace
 from twin.learn.features import Features
 from twin.learn.recipe import Recipe
 
@@ -43,7 +43,7 @@ class Sample(NamedTuple):
         return self._replace(weights=self.weights / chances).points(random.random(len(chances)) < chances)
 
 
-def draw(clouds: Clouds, recipe: Recipe, classes: list[int], bench: Bench) -> tuple[Sample, float]:
+def draw(clouds: FeatureClouds, recipe: Recipe, classes: list[int], space: Workspace) -> tuple[Sample, float]:
     """Also the side of the squares."""
     cloud, names = clouds.first, recipe.names()
     chances = np.zeros(len(cloud.counts))
@@ -58,9 +58,9 @@ def draw(clouds: Clouds, recipe: Recipe, classes: list[int], bench: Bench) -> tu
         return values, labels[some], features.xyz[:2, some] + np.array(block.origin)[:2, None]
 
     work, found = clouds.blocks(), []
-    for part in bench.pool.map(measure, range(len(work)), work):
+    for part in space.pool.map(measure, range(len(work)), work):
         found.append(part)
-        bench.progress("Measuring features", len(found), len(work))
+        space.progress("Measuring features", len(found), len(work))
     values, codes, places = (np.concatenate(each, axis=-1) for each in zip(*found, strict=True))
     labels = np.searchsorted(classes, codes)
     folds, side = spatial_folds(places, labels)
@@ -83,7 +83,7 @@ def spatial_folds(places: NDArray[np.float64], labels: NDArray[np.intp]) -> tupl
     return turns[squares] % FOLDS, side
 
 
-def spacing(cloud: Cloud) -> float:
+def spacing(cloud: FeatureCloud) -> float:
     """Between the points in plan, in metres, where a typical point lies."""
     work, counts = blocks(cloud.store), []
     fullest = sorted(work, key=lambda block: -cloud.store.points_in(block.tile))[: (len(work) + 1) // 2]

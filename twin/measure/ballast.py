@@ -56,7 +56,7 @@ def bed_of(view: View, profile: Profile, lines: list[Line], assets: Assets) -> B
     sleeper = half + profile.sleeper_overhang * MM
     for other in lines:
         if other is not line and other.frame.near(line.frame):
-            abreast, apart, up = other.frame.locate(view.corridor.slices[:, :3])
+            abreast, apart, up = other.frame.locate_smoothly(view.corridor.slices[:, :3])
             apart *= -np.sign(
                 np.cos(
                     other.frame.sample(other.frame.headings, abreast)

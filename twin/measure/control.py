@@ -25,7 +25,7 @@ def check_control(path: Path, assets: Assets, lines: list[Line], content: bytes 
     found: list[dict[str, tuple]] = [{} for _ in places]
     heading, aside = np.zeros(len(places)), np.full(len(places), np.inf)
     for line in lines:
-        along, left, up = line.frame.locate(flat)
+        along, left, up = line.frame.locate_smoothly(flat)
         half = (line.frame.sample(line.gauge, along) + line.track.head_width) / 2
         rail, top = canted(np.copysign(half, left), 0 * half, -line.frame.sample(line.frame.roll, along))
         across, height = left - rail, top - up + 0 * points[:, 2]

@@ -26,7 +26,7 @@ def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
         over = [lines[each] for each in wire.relations.get("runsOver", []) if each in lines]
         if wire.role != "contact" or not over or not wire.path:
             continue
-        placed = np.array([_in_rail_plane(line, line.frame.locate(np.array(wire.path))) for line in over])
+        placed = np.array([_in_rail_plane(line, line.frame.locate_smoothly(np.array(wire.path))) for line in over])
         aside = np.nan_to_num(abs(placed[:, 1]), nan=np.inf)
         for i, line in enumerate(over):
             own = placed[i][:, (aside.argmin(0) == i) & (aside[i] < OVER)]
@@ -60,7 +60,7 @@ def _wire(line: Line, wire: Wire, placed: Floats, running: np.ndarray) -> Iterat
     along, left, height = placed
     across, upward = frame_doubts(line, placed, wire.uncertainty)
     spots = np.array(canted(left, height, -line.frame.sample(line.frame.roll, along)))
-    supports = line.frame.locate(np.array([*wire.points.values()]).reshape(-1, 3))[0]
+    supports = line.frame.locate_smoothly(np.array([*wire.points.values()]).reshape(-1, 3))[0]
     held = np.unique(along.searchsorted(supports[(supports >= along[0]) & (supports <= along[-1])]))
     # Past its last support, a wire that ends far aside is on its way to an anchor or to another track.
     leaving = np.zeros(len(along), bool)
@@ -109,7 +109,7 @@ def masts(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
         if nearest := _nearest(lines, mast):
             beside.setdefault(nearest, []).append(mast)
     for line, found in beside.items():
-        placed = line.frame.locate(np.array([mast.position for mast in found]))
+        placed = line.frame.locate_smoothly(np.array([mast.position for mast in found]))
         order = np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]
         found, placed = [found[i] for i in order], placed[:, order]
         offset = (

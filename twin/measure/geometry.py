@@ -31,7 +31,7 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     hidden = line.basis == "bridged"
     frogs = [point for each in (*assets.switches, *assets.crossings) for n, point in each.points.items() if "frog" in n]
     at_frog = np.zeros(len(along), bool)
-    for at, left, _ in line.frame.locate(np.array(frogs).reshape(-1, 3)).T:
+    for at, left, _ in line.frame.locate_smoothly(np.array(frogs).reshape(-1, 3)).T:
         if abs(left) < line.track.nominal_gauge:
             at_frog[slice(*along.searchsorted([at - FROG, at + FROG]))] = True
 
@@ -152,7 +152,7 @@ def track_spacing(lines: list[Line]) -> Iterator[Readings]:
         for other in lines[:i]:
             if len(along) < 2 or not line.frame.near(other.frame):
                 continue
-            abreast, left, up = other.frame.locate(line.frame.points[some])
+            abreast, left, up = other.frame.locate_smoothly(line.frame.points[some])
             beside = (abs(left) > BESIDE[0]) & (abs(left) < BESIDE[1]) & (abs(up) < BESIDE[0])
             angle = other.frame.sample(other.frame.headings, abreast) - line.frame.headings[some]
             beside &= (line.basis[some] != "bridged") & (other.frame.sample(other.basis == "bridged", abreast) == 0)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.findings import asset_id
-from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Values, Verdict, kilometres
+from ontology.detections import asset_id
+from ontology.inspection import COVERAGE, QUANTITIES, Finding, Limit, Series, Values, Verdict, kilometres
 from twin.geometry.series import runs
 from twin.measure.limits import LEVELS, Limits
 from twin.measure.lines import Line
@@ -47,7 +47,7 @@ class Judge:
     limits: Limits
     names: dict[str, str]  # of the assets, by id
     series: list[Series] = field(default_factory=list)
-    findings: list[Defect] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
     def add(self, readings: Readings) -> None:
         line, values, sigma = readings.line, readings.values, readings.sigma
@@ -61,10 +61,10 @@ class Judge:
         half = COVERAGE * sigma
         margins = np.where(half > min(_width(limits), readings.coarse), COARSE * half, half), -half
         sure, maybe = (((past > margin) * ranks).max(0, initial=0) * judged for margin in margins)
-        found = [_defect(self, readings, limits, past, sure, maybe, some) for some in _groups(readings, sure, maybe)]
+        found = [_finding(self, readings, limits, past, sure, maybe, some) for some in _groups(readings, sure, maybe)]
         self.findings += found
         undecided = (maybe > 0) & (sure == 0) | (False if readings.estimated is None else readings.estimated)
-        verdicts = {defect.verdict for defect in found} | ({"cannot tell"} if undecided.any() else set())
+        verdicts = {finding.verdict for finding in found} | ({"cannot tell"} if undecided.any() else set())
         digits = round(math.log10(QUANTITIES[readings.quantity].scale)) + (4 if readings.quantity == "curvature" else 2)
         self.series.append(
             Series.model_construct(
@@ -131,9 +131,9 @@ def _middle_of_peak(along: Floats, past: Floats, worst: int, depth: float, some:
     return float(np.clip(middle, along[some[0]], along[some[-1]]))
 
 
-def _defect(
+def _finding(
     judge: Judge, readings: Readings, limits: list[Limit], past: Floats, sure: NDArray, maybe: NDArray, some: NDArray
-) -> Defect:
+) -> Finding:
     line, rank = readings.line, sure[some].max()
     which = [LEVELS.index(limit.level) + 1 for limit in limits].index(rank) if rank else 0
     candidates = some[sure[some] == rank]
@@ -155,7 +155,7 @@ def _defect(
     estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
     where = f"{line.track.name} at {kilometres(chainage)}" + (f" ({judge.names[asset]})" if asset else "")
     spot = () if readings.spots is None else readings.spots[:, worst]
-    return Defect(
+    return Finding(
         id=asset_id(line.track.id, f"{readings.quantity} {readings.asset} {asset} {worst} {along:.1f}"),
         quantity=readings.quantity,
         verdict=limits[which].level if rank else "cannot tell",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ontology.alignment import Floats
-from ontology.findings import Point
+from ontology.detections import Point
 from ontology.model import Asset, Assets, Track
 from twin.geometry.chainage import REACH, SPARSE, rulers_of
 from twin.geometry.track_frame import TrackFrame
@@ -56,7 +56,7 @@ class Line:
 
     def beside(self, path: list[Point]) -> Floats:
         """(3, n): those of a path's vertices that can be placed, by rising `along`."""
-        placed = self.frame.locate(np.array(path).reshape(-1, 3))
+        placed = self.frame.locate_smoothly(np.array(path).reshape(-1, 3))
         return placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
 
     def extents(self, assets: Sequence[Asset]) -> Floats:
@@ -65,7 +65,7 @@ class Line:
         if not points:
             return np.empty((0, 3, 2))
         flat, starts = np.array([*chain(*points)]), np.cumsum([0, *map(len, points[:-1])])
-        placed = self.frame.locate(flat)
+        placed = self.frame.locate_smoothly(flat)
         for end in (0, -1):
             past = np.isnan(placed[0]) & (abs(in_plan(flat - self.frame.points[end])) < PAST_END)
             placed[0, past] = self.frame.stations[end]

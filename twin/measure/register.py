@@ -25,7 +25,7 @@ def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[Regist
     kinds = [_kinds(each, assets) for each in things]
     wanted = [SYNONYMS.get(place.kind, place.kind) for place in places]
     points = np.array([(place.x, place.y, 0.0) for place in places]).reshape(-1, 3)
-    offsets = [abs(line.frame.locate(points)[1]) for line in lines]
+    offsets = [abs(line.frame.locate_smoothly(points)[1]) for line in lines]
     surveyed = np.fmin.reduce([np.full(len(points), np.inf), *offsets]) < SURVEYED
     pairs, by_east = [], np.argsort(points[:, 0])
     east = points[by_east, 0]

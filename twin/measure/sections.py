@@ -3,7 +3,7 @@
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.inspection import QUANTITIES, CrossSection, Defect, Gap, Outline, SurveyQuality, kilometres
+from ontology.inspection import QUANTITIES, CrossSection, Finding, Gap, Outline, SurveyQuality, kilometres
 from twin.geometry.series import runs
 from twin.geometry.track_frame import canted
 from twin.measure.ballast import Bed
@@ -18,7 +18,7 @@ DENSITY_EVERY = 8  # slices
 
 
 def cross_sections(
-    views: tuple[View, View], bed: Bed, outline: Floats, obstacles: Readings, tunnels: Floats, findings: list[Defect]
+    views: tuple[View, View], bed: Bed, outline: Floats, obstacles: Readings, tunnels: Floats, findings: list[Finding]
 ) -> list[CrossSection]:
     """At the findings beside the track, at its tightest spot, in its tunnels, and at even steps."""
     (view, earlier), line = views, views[0].line
@@ -37,7 +37,7 @@ def cross_sections(
         others.append((view.along[np.nanargmin(obstacles.values)], "Nearest obstacle"))
     ring, half = np.vstack([outline, outline[::-1] * (-1, 1), outline[:1]]), line.track.rail_head_distance / 2
     sections = []
-    for along, title, defect in sorted([*places, *((*each, None) for each in others)], key=lambda each: each[0]):
+    for along, title, finding in sorted([*places, *((*each, None) for each in others)], key=lambda each: each[0]):
         if (i := view.nearest(np.array([along]))[0]) < 0:
             continue
         chainage, roll = float(line.frame.sample(line.chainage, view.along[i])), view.roll[i]
@@ -50,7 +50,7 @@ def cross_sections(
                 station=round(float(line.station(view.along[i])), 2),
                 chainage=round(chainage, 2),
                 title=f"{title}: {line.track.name} at {kilometres(chainage)}",
-                defect=defect,
+                defect=finding,
                 rails=_listed(*canted(np.array([half, -half]), np.zeros(2), -roll)),
                 outline=_listed(*canted(-ring[:, 0], ring[:, 1], -roll)),
                 points=_listed(*np.hstack([view.marks[:, view.corridor.marks[:, 0] == i], leaves])),

@@ -73,7 +73,7 @@ class Cells(NamedTuple):
 def gather_corridor(site: Site) -> Corridor:
     strips = strips_of(site)
     jobs = stretches_of((int(strip.track.frame.length / SLICE) for strip in strips), STRETCH)
-    return Corridor.joined(list(site.pool.kept("corridor", partial(_stretch, strips), jobs)))
+    return Corridor.joined(list(site.pool.checkpointed_map("corridor", partial(_stretch, strips), jobs)))
 
 
 def _stretch(strips: list[Strip], job: tuple[int, int, int]) -> Corridor:

@@ -107,7 +107,7 @@ def _laid(lines: list[Line], corridor: Corridor) -> Iterable[View]:
     slices = corridor.slices
     owner, best = np.full(len(slices), -1), np.full((3, len(slices)), np.inf)
     for i, line in enumerate(lines):
-        placed = line.frame.locate(slices[:, :HEADING])
+        placed = line.frame.locate_smoothly(slices[:, :HEADING])
         better = (abs(placed[1]) < np.minimum(abs(best[1]), ON_TRACK[0])) & (abs(placed[2]) < ON_TRACK[1])
         owner[better], best[:, better] = i, placed[:, better]
     for i, line in enumerate(lines):

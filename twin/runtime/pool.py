@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 
 class Pool(Executor):
-    """`map`, `spread` and `kept` may run in other processes, and more than once, on copies of their arguments.
+    """Workers. Each kind of map may run in other processes, and more than once, on copies of its arguments.
 
     So what a function finds must come back as its result, or go to a file in the job's folder. What all items need
     belongs in the function, as a `partial`, which each worker is sent once. `submit` runs in this process.
@@ -52,7 +52,7 @@ class Pool(Executor):
         """This process's threads, for work on what it holds in memory."""
         return self._local
 
-    def spread(self, function: Callable[..., Result], *iterables: Iterable[Any]) -> Iterator[Result]:
+    def priority_map(self, function: Callable[..., Result], *iterables: Iterable[Any]) -> Iterator[Result]:
         """As `map`, for plain Python that others wait for. Threads would not make it quicker, so the caller does it.
 
         A cluster takes it before its other work.
@@ -63,7 +63,7 @@ class Pool(Executor):
         """The same workers, for work in files that do not outlast this run."""
         return Pool(self._local, self._cluster, None)
 
-    def kept(
+    def checkpointed_map(
         self,
         stage: str,
         function: Callable[[Item], Result],
@@ -77,13 +77,13 @@ class Pool(Executor):
         Where the function writes to a file, `is_whole` must tell whether that still holds it. A cluster takes
         the `first` before its other work.
         """
-        each = self.spread if first and self._cluster else self.map
+        each = self.priority_map if first and self._cluster else self.map
         return self._journalled(stage, lambda done: each(function, items[done:]), is_whole)
 
-    def once(
+    def checkpointed(
         self, stage: str, make: Callable[[], Result], is_whole: Callable[[Result], bool] = lambda _: True
     ) -> Result:
-        """As `kept`, for one result that the calling thread makes."""
+        """As `checkpointed_map`, for one result that the calling thread makes."""
         [result] = self._journalled(stage, lambda done: [] if done else [make()], is_whole)
         return result
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ontology.history import Record
     from ontology.model import Assets
 
-EPOCH, STATE, RECORD, EVIDENCE = "epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib"
+EPOCH, STATE, RECORD, OCCUPANCY = "epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib"
 CORRIDOR, CONTROL = "corridor.zlib", "control.csv"  # for the inspection; an epoch may lack either
 CLASSIFIER = "classifier.zlib"  # the model that the survey was given, if any
 GZIP = 31  # zlib's `wbits` for a gzip file, which it writes with no time in the header
@@ -30,7 +30,7 @@ def draft_epoch(
     epoch: Epoch,
     state: "Assets",
     record: "Record",
-    evidence: bytes,
+    occupancy: bytes,
     earlier: Sequence[Path],
     kept: Mapping[str, bytes],
 ) -> None:
@@ -38,7 +38,7 @@ def draft_epoch(
     files = {
         name: zlib.compress(m.model_dump_json().encode(), LEVEL, GZIP) for name, m in [(STATE, state), (RECORD, record)]
     }
-    files[EVIDENCE] = evidence or zlib.compress(b"")
+    files[OCCUPANCY] = occupancy or zlib.compress(b"")
     if earlier and sum(map(len, [*files.values(), *kept.values()])) > max(
         ALLOWANCE, SHARE * sum(scan.size for scan in epoch.sources)
     ):
@@ -84,8 +84,8 @@ def read_record(folders: Sequence[Path]) -> "Record":
         return Record.model_validate_json(_content(folders, RECORD))
 
 
-def read_evidence(folders: Sequence[Path]) -> bytes:
-    content = _content(folders, EVIDENCE)
+def read_occupancy(folders: Sequence[Path]) -> bytes:
+    content = _content(folders, OCCUPANCY)
     return content and zlib.compress(content, 0)
 
 

@@ -16,13 +16,13 @@ from ontology.manifest import FORMAT_VERSION, Epoch, Manifest
 from ontology.texts import MB, read_bytes
 from twin.corrections import CORRECTIONS
 from twin.runtime.files import reading
-from twin.store.epochs import EPOCH, EVIDENCE, read_epoch, read_evidence, read_record, read_state
+from twin.store.epochs import EPOCH, read_epoch, read_occupancy, read_record, read_state
 from twin.store.layout import EPOCHS, MANIFEST, RULES
 
 if TYPE_CHECKING:
     from ontology.history import Record
     from ontology.model import Assets
-    from twin.change.occupancy import Evidence
+    from twin.change.occupancy import OccupancyGrid
     from twin.corrections.schema import Corrections
 
 When = int | str | datetime.date  # an epoch's number, or a day for the last epoch up to it
@@ -57,17 +57,17 @@ class TwinFolder:
         return [read_record(self.folders[:count]) for count in range(1, len(self.folders) + 1)]
 
     @cached_property
-    def evidence_file(self) -> bytes:
-        return read_evidence(self.folders)
+    def occupancy_file(self) -> bytes:
+        return read_occupancy(self.folders)
 
-    def evidence(self) -> "Evidence":
-        from twin.change.occupancy import Evidence
+    def occupancy(self) -> "OccupancyGrid":
+        from twin.change.occupancy import OccupancyGrid
 
-        content = self.evidence_file
+        content = self.occupancy_file
         try:
-            return Evidence.from_bytes(content)
+            return OccupancyGrid.from_bytes(content)
         except RailtwinError as error:
-            raise RailtwinError(f"{self.folders[-1] / EVIDENCE}: {error}") from error
+            raise RailtwinError(f"{self.folders[-1] / OCCUPANCY}: {error}") from error
 
     def check_system(self) -> None:
         """Refuse a twin.json whose CRS is damaged. That is not done on opening it, as a query does without pyproj."""

@@ -38,7 +38,7 @@ def stored(scans: Scans, stem: Path, pool: Pool, progress: Progress, *, with_noi
         return holds(path, read.written) and (scans.spool is None or holds(scans.spool, read.noted.spooled))
 
     items, runs = list(zip(scans.parts, starts, strict=False)), []
-    found = pool.kept(path.name, partial(_read, scans, path, with_noise), items, is_whole)
+    found = pool.checkpointed_map(path.name, partial(_read, scans, path, with_noise), items, is_whole)
     for read, part in zip(found, scans.parts, strict=True):
         runs.append(read.runs)
         scans.corners += read.noted.corners
@@ -68,7 +68,7 @@ def columns_of(
         return all(holds(column.path, written) for column, written in zip(columns, found[0], strict=True))
 
     notes, task = [], partial(_fill, scans, columns, extract)
-    found = pool.kept(f"{stem.name}.fields", task, range(len(scans.parts)), is_whole)
+    found = pool.checkpointed_map(f"{stem.name}.fields", task, range(len(scans.parts)), is_whole)
     for (_, some), part in zip(found, scans.parts, strict=True):
         notes += some
         progress("Reading fields", part.first + part.points, scans.total)

@@ -55,7 +55,9 @@ class Results:
     ) -> Iterator[Note]:
         """`work` gives a block's points, their rows, and what else the caller is to have of it."""
         items = [(self._folder / f"{self._stage}.{number}", block) for number, block in enumerate(blocks)]
-        for saved, note in pool.kept(self._stage, partial(_save, work), items, lambda found: found[0].is_whole()):
+        for saved, note in pool.checkpointed_map(
+            self._stage, partial(_save, work), items, lambda found: found[0].is_whole()
+        ):
             for span in saved.spans:
                 self._in_span[span].append(len(self._saved))
             self._saved.append(saved)

@@ -76,7 +76,7 @@ class Scans:
         """Scans that will be read again are kept decoded, if the disk has room."""
         if not (self.to_write and self._words):
             return
-        if pool.once(path.name, lambda: SPARE * sum(self._sizes) < shutil.disk_usage(path.parent).free):
+        if pool.checkpointed(path.name, lambda: SPARE * sum(self._sizes) < shutil.disk_usage(path.parent).free):
             reserve(path, self._words)
             self.spool = path
 

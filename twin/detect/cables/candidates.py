@@ -25,11 +25,13 @@ BATCH = 32  # squares to a stretch of work
 X, Y, Z, WEIGHT, HEADING = range(5)
 
 
-def find_beads(site: Site) -> Floats:
+def find_candidates(site: Site) -> Floats:
     """(n, 5): position, the number of points that it is the mean of, and the heading of the track nearby."""
     squares = _squares(site)
     batches = [squares[first : first + BATCH] for first in range(0, len(squares), BATCH)]
-    return np.vstack([np.empty((0, 5)), *site.pool.kept("beads", partial(_batch, site), batches, first=True)])
+    return np.vstack(
+        [np.empty((0, 5)), *site.pool.checkpointed_map("candidates", partial(_batch, site), batches, first=True)]
+    )
 
 
 def _squares(site: Site) -> Floats:
@@ -58,9 +60,9 @@ def _batch(site: Site, squares: Floats) -> Floats:
         while (points := box(cloud, centre, 0.0, half, density)).shape[1] > POINTS:
             density = min(density / 2, 4 * POINTS / SQUARE**2)
         if points.size:
-            beads = _thin(points.astype(np.float64), heading, half[2])
-            beads = beads[(abs(beads[:, :3]) <= np.subtract(half, MARGIN)).all(1)]
-            found.append(np.c_[beads[:, :3] + centre, beads[:, WEIGHT], np.full(len(beads), heading)])
+            candidates = _thin(points.astype(np.float64), heading, half[2])
+            candidates = candidates[(abs(candidates[:, :3]) <= np.subtract(half, MARGIN)).all(1)]
+            found.append(np.c_[candidates[:, :3] + centre, candidates[:, WEIGHT], np.full(len(candidates), heading)])
     return np.vstack(found)
 
 

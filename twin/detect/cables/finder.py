@@ -1,4 +1,4 @@
-"""From points to findings: beads, pieces, whole cables, their spans, and what is measured on them."""
+"""From points to detections: candidates, pieces, whole cables, their spans, and what is measured on them."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Fact, Finding, Point, track_key
+from ontology.detections import Bar, Detection, Fact, Point, track_key
 from twin.detect.cables import view
 from twin.detect.cables.arcs import Ints
-from twin.detect.cables.candidates import find_beads
+from twin.detect.cables.candidates import find_candidates
 from twin.detect.cables.hangers import find_hangers
 from twin.detect.cables.joining import join
 from twin.detect.cables.placing import HEADROOM, OVER, OverTrack, beneath, followed, over_tracks
@@ -20,13 +20,13 @@ from twin.detect.cables.tracing import LONG, trace
 from twin.detect.site import Site
 from twin.geometry.track_frame import TrackFrame
 
-# A bead lies off its wire by the wire's radius and the laser's spot, and by the scan's noise.
+# A candidate lies off its wire by the wire's radius and the laser's spot, and by the scan's noise.
 GATE, GATE_DEVIATIONS = 0.04, 3.5  # m, and multiples of the noise on the rails
 GATE_RANGE = 0.07, 0.16  # m: passes misfit by the first; over the second, an overlap's wires would run together
 HANGER_WIDTH = 0.005  # m, assumed
 
 
-def find_cables(site: Site) -> list[Finding]:
+def find_cables(site: Site) -> list[Detection]:
     """Findings of the shapes Cable and Hanger."""
     cables = _cables(site)
     if not cables:
@@ -36,24 +36,24 @@ def find_cables(site: Site) -> list[Finding]:
     _share_supports(cables, paths, under)
     lines = [cable.path for cable in cables]
     over, beside = list(over_tracks(lines, site.tracks)), abreast(lines, [cable.supports for cable in cables])
-    findings = list(site.pool.spread(partial(_finding, site), range(len(cables)), cables, paths, over, under))
-    for i, (finding, placed, others) in enumerate(zip(findings, over, beside, strict=True)):
+    detections = list(site.pool.priority_map(partial(_detection, site), range(len(cables)), cables, paths, over, under))
+    for i, (detection, placed, others) in enumerate(zip(detections, over, beside, strict=True)):
         links = {
             "runsOver": [track_key(track) for track in followed(placed.track)],
             "hangsAbove": [_key(other) for other in followed(under[i])],
             "supportedAbreastOf": [_key(other) for other in others],
         }
-        finding.links = {name: keys for name, keys in links.items() if keys}
-    return findings + _hangers(site, cables, paths, under)
+        detection.links = {name: keys for name, keys in links.items() if keys}
+    return detections + _hangers(site, cables, paths, under)
 
 
 def _cables(site: Site) -> list[Cable]:
     """Along their axes, each the way its nearest track runs, and in the order of their middles along the tracks."""
     noise = np.median([track.noise for track in site.tracks])
     gate = float(np.clip(GATE + GATE_DEVIATIONS * noise, *GATE_RANGE))
-    [(long, short)] = site.pool.spread(trace, [find_beads(site)], [gate])
-    wires = join(long, short, gate, site.pool.spread)
-    fitted = site.pool.spread(partial(fit_cable, gate=gate), wires)
+    [(long, short)] = site.pool.priority_map(trace, [find_candidates(site)], [gate])
+    wires = join(long, short, gate, site.pool.priority_map)
+    fitted = site.pool.priority_map(partial(fit_cable, gate=gate), wires)
     cables = [cable for cable in fitted if cable]
     if not cables:
         return []
@@ -77,7 +77,7 @@ def _share_supports(cables: list[Cable], paths: list[TrackFrame], under: list[In
             cables[i] = replace(cables[i], supports=np.sort(np.r_[own, at[new]]))
 
 
-def _finding(site: Site, i: int, cable: Cable, path: TrackFrame, over: OverTrack, under: Ints) -> Finding:
+def _detection(site: Site, i: int, cable: Cable, path: TrackFrame, over: OverTrack, under: Ints) -> Detection:
     line, sure = _points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_DOUBT))
     facts = {"length": path.length, "seenShare": cable.seen} | _span_facts(cable, path) | _track_facts(cable, over)
     counted = over.track >= 0 if "wireHeight" in facts else slice(None)
@@ -92,7 +92,7 @@ def _finding(site: Site, i: int, cable: Cable, path: TrackFrame, over: OverTrack
         swing = cant * facts["wireHeight"] / track.nominal_gauge
         doubts = {name: sure if name == "sag" else float(np.hypot(sure, vertical)) for name in doubts}
         doubts |= dict.fromkeys(("stagger", "greatestStagger"), float(np.linalg.norm([sure, lateral, swing])))
-    return Finding(
+    return Detection(
         key=_key(i),
         shape="Cable",
         position=line[len(line) // 2],
@@ -131,16 +131,16 @@ def _track_facts(cable: Cable, over: OverTrack) -> dict[str, float]:
     return facts
 
 
-def _hangers(site: Site, cables: list[Cable], paths: list[TrackFrame], under: list[Ints]) -> list[Finding]:
+def _hangers(site: Site, cables: list[Cable], paths: list[TrackFrame], under: list[Ints]) -> list[Detection]:
     pairs = [(upper, lower) for upper, lowers in enumerate(under) for lower in followed(lowers)]
     jobs = [(cables[upper], paths[lower], np.flatnonzero(under[upper] == lower)) for upper, lower in pairs]
-    findings: list[Finding] = []
+    detections: list[Detection] = []
     found = site.pool.map(partial(find_hangers, site.tiles), *zip(*jobs, strict=True))
     for (upper, lower), hangers in zip(pairs, found, strict=True):
         for ends, count in hangers:
             line = _points(ends)
-            finding = Finding(
-                key=f"hanger {len(findings) + 1}",
+            detection = Detection(
+                key=f"hanger {len(detections) + 1}",
                 shape="Hanger",
                 position=line[0],
                 path=line,
@@ -150,8 +150,8 @@ def _hangers(site: Site, cables: list[Cable], paths: list[TrackFrame], under: li
                 confidence=round(1 - 1 / count, 2),
                 uncertainty=round(float(np.hypot(cables[upper].noise / count**0.5, view.SURFACE_DOUBT)), 4),
             )
-            findings.append(finding)
-    return findings
+            detections.append(detection)
+    return detections
 
 
 def _key(index: int) -> str:

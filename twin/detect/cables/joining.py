@@ -17,10 +17,10 @@ LONGEST_HIDDEN = 45.0  # m; a motorway bridge hides this much from the air, and 
 NEAR, BRIDGE = 2.0, 2.0  # m, and times its own length, that a piece may be carried on by
 OVERSHOOT = 18.0  # m that a piece may have run on past a slight kink
 SHARPEST = 0.35  # rad in plan at a support; a wire turns off to its anchor by up to 0.25
-SURE_FOR = 12.0  # m past its last bead at which the doubt in an arc has doubled
+SURE_FOR = 12.0  # m past its last candidate at which the doubt in an arc has doubled
 USUAL_KINK = 0.05  # rad in plan; a way on that turns by this much is as bad as one that is a gate off
 LOOSE_END = 2.0  # gates, the cost of an end that joins nothing: a usual way on costs as much
-DOUBTFUL = 2.0  # gates; a short span may be the mingled beads of a crossing, so a long one is preferred
+DOUBTFUL = 2.0  # gates; a short span may be the mingled candidates of a crossing, so a long one is preferred
 
 
 class Ways(NamedTuple):
@@ -28,13 +28,13 @@ class Ways(NamedTuple):
 
     ends: Ints  # (n, 2)
     arcs: tuple[Arcs, Arcs]  # running outwards at either end
-    tips: Complexes  # (n, 2): the last beads of those arcs
+    tips: Complexes  # (n, 2): the last candidates of those arcs
     meetings: Complexes
     costs: Floats  # in gates
 
 
 def join(long: list[Floats], short: list[Floats], gate: float, each: Callable = map) -> list[Floats]:
-    """The beads of each whole wire, in order. A short piece counts only where it carries a long one on.
+    """The candidates of each whole wire, in order. A short piece counts only where it carries a long one on.
 
     `each` is the `map` that cuts the long ones into spans.
     """
@@ -52,7 +52,7 @@ def join(long: list[Floats], short: list[Floats], gate: float, each: Callable = 
     for end, other in partner.items():
         (k, side), outwards = best[end, other], 1 if end % 2 else -1
         piece, own, onward = joined[end // 2][::outwards], ways.arcs[side].take(k), ways.arcs[1 - side].take(k)
-        # Of the beads past the tip, those stay that lie on the way on and that the other piece has not reached.
+        # Of the candidates past the tip, those stay that lie on the way on and that the other piece has not reached.
         at, z = plan(piece), piece[:, 2]
         past = own.along(at) > own.along(ways.meetings[k])
         tail = np.logical_and.accumulate((past | (own.along(at) > own.along(ways.tips[k, side])))[::-1])[::-1]

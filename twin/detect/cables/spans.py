@@ -14,17 +14,19 @@ from twin.runtime.compiled import kernel
 
 NODE = 2.0  # m between the places where a span may first be thought to end
 SHORTEST_SPAN, LONGEST_SPAN = 8.0, 130.0  # m; the survey's edge may cut a span shorter
-FEWEST = 5  # beads of a span
+FEWEST = 5  # candidates of a span
 PENALTY = 45.0  # variances that a new span must explain: 6 unknowns at log(n) each, and some for a wire's own ripple
 QUIETEST = 0.004  # m; a wire is no truer to an arc than this
-OUTLIER = 4.0  # deviations at which a bead has lost all its weight
+OUTLIER = 4.0  # deviations at which a candidate has lost all its weight
 LIFT, TURN = (
     0.02,
     0.005,
 )  # rad up or sideways of a kink that takes a support; a dropper's makes up to 0.015, or more as the wire is slacker
-LOOSEST = 1 / 3  # of the gate; beads that line up by chance, as in a hedge, fill it evenly and scatter by half of it
+LOOSEST = (
+    1 / 3
+)  # of the gate; candidates that line up by chance, as in a hedge, fill it evenly and scatter by half of it
 ARCH = 0.0002  # 1/m, half the upward curvature of a wire that follows the track over a 2500 m crest
-ROUNDS = 4  # of fitting spans, weighing beads and moving the spans' ends
+ROUNDS = 4  # of fitting spans, weighing candidates and moving the spans' ends
 SLIMMEST = 0.025  # m from its axis that a wire's points reach in the sharpest scan, by the laser's spot
 VERTEX = 1.0  # m between a path's vertices, whose chords then stray 0.3 mm from a slack wire
 
@@ -33,9 +35,9 @@ VERTEX = 1.0  # m between a path's vertices, whose chords then stray 0.3 mm from
 class Cable:
     path: Floats  # (n, 3)
     supports: Ints  # vertices of the path
-    noise: float  # m, of a bead about the path, on each axis
+    noise: float  # m, of a candidate about the path, on each axis
     uncertainty: float  # m, of the path
-    seen: float  # the share of its length that lies within half a node of a bead
+    seen: float  # the share of its length that lies within half a node of a candidate
 
     @property
     def thickness(self) -> float:
@@ -43,14 +45,14 @@ class Cable:
         return max(3.5 * self.noise, SLIMMEST)
 
 
-def fit_cable(beads: Floats, gate: float) -> Cable | None:
+def fit_cable(candidates: Floats, gate: float) -> Cable | None:
     """None for what is too short, too sparse or too loose to be called a cable."""
-    stations = _stations(beads)
+    stations = _stations(candidates)
     seen = np.minimum(np.diff(stations), NODE).sum()
-    if len(beads) < 3 * FEWEST or seen < LONG:  # gaps do not count, as it is luck whether a piece grows over them
+    if len(candidates) < 3 * FEWEST or seen < LONG:  # gaps do not count, as it is luck whether a piece grows over them
         return None
-    points, weights = beads[:, :3], beads[:, WEIGHT] / beads[:, WEIGHT].mean()
-    (firsts, noise), trusted = part(beads, gate), weights
+    points, weights = candidates[:, :3], candidates[:, WEIGHT] / candidates[:, WEIGHT].mean()
+    (firsts, noise), trusted = part(candidates, gate), weights
     for _ in range(ROUNDS):
         fitted, arcs = firsts, fit_arcs(points, trusted, firsts, noise)
         one, other = arcs.take(slice(-1)), arcs.take(slice(1, None))
@@ -71,9 +73,13 @@ def fit_cable(beads: Floats, gate: float) -> Cable | None:
     return Cable(path, knots[held], scatter, scatter * math.sqrt(3 / counts.mean()), float(seen / stations[-1]))
 
 
-def part(beads: Floats, gate: float) -> tuple[Ints, float]:
-    """The bead at which each span starts, and the beads' noise."""
-    points, weights, stations = beads[:, :3], beads[:, WEIGHT] / beads[:, WEIGHT].mean(), _stations(beads)
+def part(candidates: Floats, gate: float) -> tuple[Ints, float]:
+    """The candidate at which each span starts, and the candidates' noise."""
+    points, weights, stations = (
+        candidates[:, :3],
+        candidates[:, WEIGHT] / candidates[:, WEIGHT].mean(),
+        _stations(candidates),
+    )
     short = np.arange(0, len(points) - FEWEST, 4 * FEWEST)
     misses = _misses(fit_arcs(points, weights, short, gate / 3), points, short)
     noise = max(float(np.median(misses * np.sqrt(weights))), QUIETEST)
@@ -86,10 +92,10 @@ def part(beads: Floats, gate: float) -> tuple[Ints, float]:
     return nodes[chosen[::-1]], noise
 
 
-def _stations(beads: Floats) -> Floats:
+def _stations(candidates: Floats) -> Floats:
     """Distances along the wire, free of the zigzag of its noise."""
-    places, index = plan(beads), np.arange(len(beads))
-    ahead = places[(index + 2 * FEWEST).clip(max=len(beads) - 1)] - places[(index - 2 * FEWEST).clip(min=0)]
+    places, index = plan(candidates), np.arange(len(candidates))
+    ahead = places[(index + 2 * FEWEST).clip(max=len(candidates) - 1)] - places[(index - 2 * FEWEST).clip(min=0)]
     steps = (np.diff(places) * np.exp(-1j * np.angle(ahead[1:]))).real
     return np.maximum.accumulate(np.r_[0, np.cumsum(steps)])
 
@@ -130,10 +136,10 @@ def _held(one: Arcs, other: Arcs, along: Floats) -> NDArray[np.bool_]:
 
 
 @kernel
-def _partition(beads: Floats, nodes: Ints, noise: float, before: Ints) -> None:
+def _partition(candidates: Floats, nodes: Ints, noise: float, before: Ints) -> None:
     """The best parting into spans, by dynamic programming. `before` gets the node at which each node's span starts.
 
-    `beads` is (n, 5): position, station and weight. `nodes` are the beads at which spans may start, then their count.
+    `candidates` is (n, 5): position, station and weight. `nodes` are those at which spans may start, then their count.
     """
     best, last = np.zeros(len(nodes)), len(nodes) - 1
     for end in range(1, len(nodes)):
@@ -141,8 +147,12 @@ def _partition(beads: Floats, nodes: Ints, noise: float, before: Ints) -> None:
         n = x = y = xx = xy = yy = t = tt = ttt = tttt = z = zt = ztt = zz = 0.0
         for start in range(end - 1, -1, -1):
             for i in range(nodes[start], nodes[start + 1]):
-                dx, dy, dz = beads[i, 0] - beads[tip, 0], beads[i, 1] - beads[tip, 1], beads[i, 2] - beads[tip, 2]
-                s, w = beads[i, 3] - beads[tip, 3], beads[i, 4]
+                dx, dy, dz = (
+                    candidates[i, 0] - candidates[tip, 0],
+                    candidates[i, 1] - candidates[tip, 1],
+                    candidates[i, 2] - candidates[tip, 2],
+                )
+                s, w = candidates[i, 3] - candidates[tip, 3], candidates[i, 4]
                 n, x, y, xx, xy, yy = (
                     n + w,
                     x + w * dx,
@@ -153,7 +163,7 @@ def _partition(beads: Floats, nodes: Ints, noise: float, before: Ints) -> None:
                 )
                 t, tt, ttt, tttt = t + w * s, tt + w * s * s, ttt + w * s * s * s, tttt + w * s * s * s * s
                 z, zt, ztt, zz = z + w * dz, zt + w * dz * s, ztt + w * dz * s * s, zz + w * dz * dz
-            length = beads[tip, 3] - beads[nodes[start], 3]
+            length = candidates[tip, 3] - candidates[nodes[start], 3]
             if length > LONGEST_SPAN and best[end] < np.inf:
                 break
             if nodes[end] - nodes[start] < FEWEST or length < (SHORTEST_SPAN if start and end < last else NODE):

@@ -7,13 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Finding
+from ontology.detections import Detection
 from twin.detect.cables.arcs import Ints, plan
 from twin.geometry.plan_index import PlanIndex
 
 HOLDERS = "Pole", "Arm", "Beam"
 HELD = 1.2  # m from a support to its holder's surface: an insulator or a bracket, which a scan may not show
-DOUBT = 2.0  # m along a cable that a slight kink may be misplaced by, or that its last bead may be short of its end
+DOUBT = (
+    2.0  # m along a cable that a slight kink may be misplaced by, or that its last candidate may be short of its end
+)
 ABREAST = 12.0  # m across the line from a track's wires to the other wires on its masts or portal legs
 ARM = 5.5  # m across the line from a wire to the mast whose cantilever holds it, at most
 SUPPORT = "support"  # starts the name of each among a cable's points
@@ -36,16 +38,16 @@ def abreast(paths: list[Floats], supports: list[Ints]) -> Iterator[list[int]]:
         yield sorted(other for other, count in shared.items() if 2 * count > min(len(held), len(supports[other])))
 
 
-def link_supports(findings: list[Finding]) -> None:
+def link_supports(detections: list[Detection]) -> None:
     """Link each cable by `heldBy` to the poles, arms and beams at its supports and its ends.
 
     Where a support shows none, link it by `supportedBeside` to the nearest pole across the line.
     """
-    holders = [finding for finding in findings if finding.shape in HOLDERS and finding.body]
+    holders = [detection for detection in detections if detection.shape in HOLDERS and detection.body]
     bars = [_segments(holder) for holder in holders]
     shares = np.linspace(0, 1, 9)[:, None, None]
     places = PlanIndex.of((start + shares * (end - start)).reshape(-1, 3) for start, end, _ in bars)
-    for cable in (finding for finding in findings if finding.shape == "Cable"):
+    for cable in (detection for detection in detections if detection.shape == "Cable"):
         links: dict[str, dict[str, None]] = defaultdict(dict)
         path = np.array(cable.path)
         index = {point: i for i, point in enumerate(cable.path)}
@@ -60,14 +62,14 @@ def link_supports(findings: list[Finding]) -> None:
         cable.links |= {name: list(keys) for name, keys in links.items()}
 
 
-def _beside(support: Floats, ahead: Floats, holders: list[Finding]) -> Finding | None:
+def _beside(support: Floats, ahead: Floats, holders: list[Detection]) -> Detection | None:
     here, turn = complex(*support[:2]), np.exp(1j * np.angle(plan(ahead)))
     places = [((complex(*pole.position[:2]) - here) / turn, pole) for pole in holders if pole.shape == "Pole"]
     across = [(abs(place), pole) for place, pole in places if abs(place.real) < DOUBT and abs(place.imag) < ARM]
     return min(across, key=lambda pair: pair[0], default=(0, None))[1]
 
 
-def _segments(holder: Finding) -> tuple[Floats, Floats, Floats]:
+def _segments(holder: Detection) -> tuple[Floats, Floats, Floats]:
     """The starts, ends and half widths of a body's straight parts."""
     parts = np.array([[*a, *b, max(bar.width, bar.depth) / 2] for bar in holder.body for a, b in pairwise(bar.axis)])
     return parts[:, :3], parts[:, 3:6], parts[:, 6]

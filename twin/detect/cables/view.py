@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from twin.cloud.packed import EVERY_POINT, Cloud, box
+from twin.cloud.packed import EVERY_POINT, PackedPoints, box
 from twin.detect.cables.arcs import Ints
 from twin.detect.cables.spans import Cable
 from twin.detect.cables.tracing import AROUND
@@ -30,7 +30,7 @@ def seen_from_below(site: Site) -> bool:
     return bool(np.median(ratios) > FALL_OFF)
 
 
-def ground_clearance(cloud: Cloud, cable: Cable) -> float | None:
+def ground_clearance(cloud: PackedPoints, cable: Cable) -> float | None:
     """The usual height over the lowest points beneath. None where the scan shows nothing under the cable."""
     heights = []
     for x, y, z in cable.path[_spread(len(cable.path))]:
@@ -40,7 +40,7 @@ def ground_clearance(cloud: Cloud, cable: Cable) -> float | None:
     return float(np.median(heights)) if heights else None
 
 
-def alone_share(cloud: Cloud, cable: Cable) -> float:
+def alone_share(cloud: PackedPoints, cable: Cable) -> float:
     """Of the points close round a cable, the share that lie on it. Small for a line along a wall or in a tree."""
     own, every = 0, 0
     for i in _spread(len(cable.path) - 1):

@@ -1,4 +1,4 @@
-"""Forks, intersections and connections as findings. The rules say which is a turnout, a slip or a crossover."""
+"""Forks, intersections and connections as detections. The rules say which is a turnout, a slip or a crossover."""
 
 import math
 from itertools import pairwise
@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Finding, Point, track_key
+from ontology.detections import Bar, Detection, Point, track_key
 from ontology.rails import nearest_section
 from twin.detect.network.meetings import Fork, Intersection, Meetings
 from twin.detect.tracks.measured import MeasuredTrack
@@ -16,17 +16,17 @@ LONGEST_LEAD = 2.5 * FARTHEST_TOE  # m from toe to frog
 FROG = 3.0, 0.3  # m: the usual length and width of a frog with its wing rails
 
 
-def find_junctions(tracks: list[MeasuredTrack], meetings: Meetings) -> list[Finding]:
+def find_junctions(tracks: list[MeasuredTrack], meetings: Meetings) -> list[Detection]:
     forks, intersections = meetings
-    findings = [found for fork in forks if (found := _fork(tracks, fork))]
-    keys = {finding.key for finding in findings}
+    detections = [found for fork in forks if (found := _fork(tracks, fork))]
+    keys = {detection.key for detection in detections}
     joining = {
         first.branch: (first, second)
         for first, second in pairwise(forks)
         if first.branch == second.branch and {fork_key(first), fork_key(second)} <= keys
     }
-    findings += [_connection(tracks, *ends) for ends in joining.values()]
-    return findings + [_intersection(tracks, each, list(joining.values())) for each in intersections]
+    detections += [_connection(tracks, *ends) for ends in joining.values()]
+    return detections + [_intersection(tracks, each, list(joining.values())) for each in intersections]
 
 
 def fork_key(fork: Fork) -> str:
@@ -37,7 +37,7 @@ def intersection_key(each: Intersection) -> str:
     return f"intersection of {' and '.join(map(track_key, each.tracks))} at {each.stations[0]:.0f}"
 
 
-def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Finding | None:
+def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Detection | None:
     """Everything is as seen from the toe. The frog is where the two gauge faces cross."""
     parent, track = tracks[fork.parent], tracks[fork.branch]
     branch = track if fork.at_start else track.reversed()
@@ -68,7 +68,7 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Finding | None:
         branch.frame.position(blade, -side * onwards * gauge / 2),
         parent.frame.position(fork.station + onwards * blade, side * gauge / 2),
     ]
-    return Finding(
+    return Detection(
         key=fork_key(fork),
         shape="Fork",
         position=_point(lead[0]),
@@ -95,10 +95,10 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Finding | None:
     )
 
 
-def _connection(tracks: list[MeasuredTrack], first: Fork, second: Fork) -> Finding:
+def _connection(tracks: list[MeasuredTrack], first: Fork, second: Fork) -> Detection:
     track = tracks[first.branch]
     path, middle = track.frame, len(track.cant) // 2
-    return Finding(
+    return Detection(
         key=f"connection by {track_key(first.branch)}",
         shape="Connection",
         position=_point(path.points[middle]),
@@ -114,7 +114,7 @@ def _connection(tracks: list[MeasuredTrack], first: Fork, second: Fork) -> Findi
     )
 
 
-def _intersection(tracks: list[MeasuredTrack], each: Intersection, joining: list[tuple[Fork, Fork]]) -> Finding:
+def _intersection(tracks: list[MeasuredTrack], each: Intersection, joining: list[tuple[Fork, Fork]]) -> Detection:
     one, other = (tracks[i] for i in each.tracks)
     headings = [t.frame.sample(t.frame.headings, np.array(s)) for t, s in zip((one, other), each.stations, strict=True)]
     angle = math.asin(abs(math.sin(headings[0] - headings[1])))
@@ -133,7 +133,7 @@ def _intersection(tracks: list[MeasuredTrack], each: Intersection, joining: list
         for track, station in zip((one, other), each.stations, strict=True)
         for side in (1, -1)
     ]
-    return Finding(
+    return Detection(
         key=intersection_key(each),
         shape="Intersection",
         position=_point(centre),

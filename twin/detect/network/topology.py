@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ontology.findings import asset_id, track_key
+from ontology.detections import asset_id, track_key
 from ontology.model import Assets, Edge, Link, Node, Topology
 from twin.detect.network.junctions import fork_key, intersection_key
 from twin.detect.network.meetings import Fork, Meetings

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.findings import Finding, Point, track_key
+from ontology.detections import Detection, Point, track_key
 from twin.detect.structures.strip import Strip
 from twin.geometry.regions import components, members
 from twin.geometry.statistics import group_medians, uniform_range
@@ -87,15 +87,15 @@ def wholes(parts: list[Parts]) -> list[list[Parts]]:
     return [[parts[i] for i in group] for group in members(components(len(parts), pairs))]
 
 
-def placed(finding: Finding, parts: list[Parts]) -> Finding:
+def placed(detection: Detection, parts: list[Parts]) -> Detection:
     """With its position midway between the outer tracks, and its links to all of them."""
     lead, ends = parts[0], [part for part, _ in outermost(parts)]
     left = float(np.nan_to_num([lead.place(part)[1] for part in ends]).mean())
     abreast = [part.middle[2] - lead.middle[2] for part in ends if abs(lead.place(part)[0]) < OTHER_LEVEL]
     up = sum(abreast) / len(ends)
-    finding.position = lead.at(left, up)
-    finding.links["liesAcross"] = [track_key(number) for number in sorted({part.strip.number for part in parts})]
-    return lead.strip.locate(finding, lead.station + lead.skew * left, left, up)
+    detection.position = lead.at(left, up)
+    detection.links["liesAcross"] = [track_key(number) for number in sorted({part.strip.number for part in parts})]
+    return lead.strip.locate(detection, lead.station + lead.skew * left, left, up)
 
 
 def outermost(parts: list[Parts]) -> list[tuple[Parts, int]]:

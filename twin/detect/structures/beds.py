@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.cloud.packed import Points
 from twin.detect.structures.measures import cells, divided, stated, steps, trust
 from twin.detect.structures.panels import Panel
 from twin.detect.structures.strip import BOX, STEP, Strip
-from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, Census, slices
+from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, ZoneCounts, slices
 from twin.geometry.series import runs
 from twin.runtime.compiled import kernel
 
@@ -70,12 +70,12 @@ def _layers(points: Points, roll: Floats, inner: float, layers: NDArray[np.int16
     return count
 
 
-def find_beds(strip: Strip, census: Census, pieces: Floats, panels: list[Panel]) -> list[Finding]:
+def find_beds(strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Panel]) -> list[Detection]:
     """Wherever the track is not paved over. A hidden or buried piece takes after its neighbours."""
     places = PIECE * (np.arange(len(pieces)) + 0.5)
-    middles = STEP * (np.arange(census.bed.shape[1]) + 0.5)
+    middles = STEP * (np.arange(zones.bed.shape[1]) + 0.5)
     on_track = (middles > strip.extent[0]) & (middles < strip.extent[1])
-    paved = np.convolve(census.paved, np.ones(5), "same") > 2
+    paved = np.convolve(zones.paved, np.ones(5), "same") > 2
     for first, last in runs(paved):
         if any(panel.heaped and first <= panel.station / STEP <= last for panel in panels):
             paved[first:last] = False
@@ -90,8 +90,10 @@ def find_beds(strip: Strip, census: Census, pieces: Floats, panels: list[Panel])
     for first, last in sorted(np.vstack([runs(on_track & ~paved & kind) for kind in (smooth, ~smooth)]).tolist()):
         for start, end in pairwise(divided(first * STEP, last * STEP, STRETCH)) if last - first > 4 else ():
             within = slices(start, end)
-            share = float(census.bed[:, within].any(0).mean())
-            found.append(_finding(strip, start, end, shape, float(np.median(rough[within])), share, bool(known.any())))
+            share = float(zones.bed[:, within].any(0).mean())
+            found.append(
+                _detection(strip, start, end, shape, float(np.median(rough[within])), share, bool(known.any()))
+            )
     return found
 
 
@@ -100,7 +102,9 @@ def _steadied(values: Floats) -> Floats:
     return np.median([padded[:-2], values, padded[2:]], axis=0)
 
 
-def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float, seen: float, dense: bool) -> Finding:
+def _detection(
+    strip: Strip, start: float, end: float, shape: Floats, rough: float, seen: float, dense: bool
+) -> Detection:
     stations = divided(start, end, PIECE)
     top, right, left = (np.interp(stations, shape[0], row) for row in shape[1:])
     # Two tracks share what lies between them.
@@ -120,7 +124,7 @@ def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float
     facts |= stated(bedDepth=DEPTH, depthBasis="assumed")
     if dense:
         facts |= stated(roughness=rough, scanNoise=noise)
-    finding = Finding(
+    detection = Detection(
         key="",
         shape="Bed",
         position=strip.world((start + end) / 2, 0.0, np.median(top))[0],
@@ -132,4 +136,4 @@ def _finding(strip: Strip, start: float, end: float, shape: Floats, rough: float
         uncertainty=round(math.hypot(LAYER, noise / 2), 3),
         fact_uncertainty=stated(width=LANE, topBelowRails=math.hypot(LAYER, noise / 2)),
     )
-    return strip.locate(finding, (start + end) / 2, 0.0, float(np.median(top)))
+    return strip.locate(detection, (start + end) / 2, 0.0, float(np.median(top)))

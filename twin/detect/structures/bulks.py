@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.findings import Bar, Finding, Point
+from ontology.detections import Bar, Detection, Point
 from twin.detect.structures.measures import VERTEX, divided, roughness, stated, trust
 from twin.detect.structures.strip import STEP, Strip
 from twin.detect.structures.zone_counts import (
@@ -14,7 +14,7 @@ from twin.detect.structures.zone_counts import (
     SOMETHING,
     VEHICLE_SIDE,
     WAIST,
-    Census,
+    ZoneCounts,
     slices,
     spans,
 )
@@ -29,16 +29,16 @@ DENSITY = 300.0  # points/m²
 FEWEST = 10  # points
 
 
-def find_bulks(strip: Strip, census: Census) -> list[Finding]:
-    yes, low = census.taken.copy(), census.pooled(census.body[0]) >= SOMETHING
+def find_bulks(strip: Strip, zones: ZoneCounts) -> list[Detection]:
+    yes, low = zones.taken.copy(), zones.pooled(zones.body[0]) >= SOMETHING
     for end in strip.free_ends:
         near = slices(end - NEAR_END, end + NEAR_END)
         yes[near] |= low[near]
-    found = spans(yes, ~yes & census.bed.all(0), COUPLING, 3 * COUPLING, STEP)
-    return [bulk for start, end in found if (bulk := _measure(strip, census, start - STEP, end + STEP))]
+    found = spans(yes, ~yes & zones.bed.all(0), COUPLING, 3 * COUPLING, STEP)
+    return [bulk for start, end in found if (bulk := _measure(strip, zones, start - STEP, end + STEP))]
 
 
-def coupled(bulks: list[Finding]) -> list[Finding]:
+def coupled(bulks: list[Detection]) -> list[Detection]:
     """A rake that hides its track may show from either piece of that. The longer part takes in the other."""
     ends = np.array([[bulk.path[0], bulk.path[-1]] for bulk in bulks]).reshape(-1, 2, 3)
     taken = np.zeros(len(bulks), bool)
@@ -54,28 +54,28 @@ def coupled(bulks: list[Finding]) -> list[Finding]:
     return [bulk for bulk, gone in zip(bulks, taken, strict=True) if not gone]
 
 
-def _extend(bulk: Finding, line: list[Point]) -> None:
+def _extend(bulk: Detection, line: list[Point]) -> None:
     path, (body,) = TrackFrame(np.array(line)), bulk.body
     x, y, z = path.sample(path.points, np.array([path.length / 2]))[0].round(4).tolist()
     bulk.position, bulk.path, body.axis = (x, y, z), line, [(x, y, z + body.depth / 2) for x, y, z in line]
     bulk.facts |= stated(length=path.length)
 
 
-def link_within(findings: list[Finding], bulks: list[Finding]) -> None:
-    """State which findings lie mostly inside a bulk, so that no part of a vehicle is taken for something else."""
-    middles = np.array([finding.position for finding in findings]).reshape(-1, 3)
+def link_within(detections: list[Detection], bulks: list[Detection]) -> None:
+    """State which detections lie mostly inside a bulk, so that no part of a vehicle is taken for something else."""
+    middles = np.array([detection.position for detection in detections]).reshape(-1, 3)
     for bulk in bulks:
         path, (body,) = TrackFrame(np.array(bulk.path), 2 * VERTEX, ROOF), bulk.body
         for i in np.flatnonzero(abs(path.locate(middles)[1]) < body.width / 2 + MARGIN):
-            if np.mean(abs(path.locate(np.array(findings[i].path))[1]) < body.width / 2 + MARGIN) > 0.5:
-                findings[i].links.setdefault("liesWithin", []).append(bulk.key)
+            if np.mean(abs(path.locate(np.array(detections[i].path))[1]) < body.width / 2 + MARGIN) > 0.5:
+                detections[i].links.setdefault("liesWithin", []).append(bulk.key)
 
 
-def _measure(strip: Strip, census: Census, start: float, end: float) -> Finding | None:
+def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detection | None:
     wide, noise = strip.half_gauge + VEHICLE_SIDE, strip.track.noise
     # Wires and signs hang over a low thing, and have few points beside its own.
     inside = slices(start, end)
-    tall = census.roof[:, inside].sum() > 0.1 * census.body[:, inside].sum()
+    tall = zones.roof[:, inside].sum() > 0.1 * zones.body[:, inside].sum()
     density = DENSITY * min(1, 100 / (end - start))
     along, left, up = strip.points((start, end), (-wide - STEP, wide + STEP), (0.0, ROOF + STEP), density)
     left, up = strip.frame.canted(start + along, left, up)
@@ -105,7 +105,7 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Finding 
     )
     if strip.free_ends:
         facts |= stated(fromTrackEnd=min(abs(middle - free) for free in strip.free_ends))
-    finding = Finding(
+    detection = Detection(
         key="",
         shape="Bulk",
         position=strip.world(middle)[0],
@@ -116,7 +116,7 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Finding 
         confidence=trust(len(along), 3 * FEWEST),
         uncertainty=round(max(0.1, noise), 3),
     )
-    return strip.locate(finding, middle)
+    return strip.locate(detection, middle)
 
 
 def _top_scatter(left: NDArray, up: NDArray, half_gauge: float) -> float:

@@ -6,12 +6,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.cloud.packed import EVERY_POINT
 from twin.detect.structures.across import Part, outermost, outline, placed, wholes
 from twin.detect.structures.measures import cells, divided, roughness, stated, trust, unbroken
 from twin.detect.structures.strip import STEP, Strip
-from twin.detect.structures.zone_counts import BAND, BANDS, HIGHEST, ROOF, VEHICLE_SIDE, WAIST, Census, slices, spans
+from twin.detect.structures.zone_counts import (
+    BAND,
+    BANDS,
+    HIGHEST,
+    ROOF,
+    VEHICLE_SIDE,
+    WAIST,
+    ZoneCounts,
+    slices,
+    spans,
+)
 from twin.geometry.statistics import group_medians
 
 SHORTEST = 1.5  # m along the track
@@ -46,18 +56,18 @@ class Cover(Part):
     cut_ends: int
 
 
-def find_covers(strip: Strip, census: Census) -> list[Cover]:
-    taken = census.taken
-    bands = (census.pooled(census.overhead + census.roof * ~taken, least=1) > 0).sum(0)
-    found = spans(bands >= BANDS - 1, (bands < BANDS / 2) & (census.bed.any(0) | taken), GAP, HIDDEN, SHORTEST)
+def find_covers(strip: Strip, zones: ZoneCounts) -> list[Cover]:
+    taken = zones.taken
+    bands = (zones.pooled(zones.overhead + zones.roof * ~taken, least=1) > 0).sum(0)
+    found = spans(bands >= BANDS - 1, (bands < BANDS / 2) & (zones.bed.any(0) | taken), GAP, HIDDEN, SHORTEST)
     first, last = strip.extent
-    return [cover for a, b in found if a < last and b > first and (cover := _measure(strip, census, a, b))]
+    return [cover for a, b in found if a < last and b > first and (cover := _measure(strip, zones, a, b))]
 
 
-def _measure(strip: Strip, census: Census, start: float, end: float) -> Cover | None:
+def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Cover | None:
     station, length, skew = (start + end) / 2, end - start, 0.0
     under = slices(start, end)
-    high = (census.overhead[:, under].sum(1) > census.roof[:, under] @ ~census.taken[under]).all()
+    high = (zones.overhead[:, under].sum(1) > zones.roof[:, under] @ ~zones.taken[under]).all()
     floor = ROOF if high else WAIST  # so that a vehicle under it is not measured in its place
     if length < 3 * SAMPLE:
         wide = BANDS * BAND
@@ -66,13 +76,13 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Cover | 
         if (within & (abs(left) < wide / 2)).sum() < FEWEST:
             return None
         deck = abs(up - np.median(up[within & (abs(left) < wide / 2)])) < LAYER
-        deck[deck] = _broad(along[deck], left[deck], max(2 * census.blur, 1) * STEP)
+        deck[deck] = _broad(along[deck], left[deck], max(2 * zones.blur, 1) * STEP)
         if deck.sum() < FEWEST:
             return None
         middle, length, skew = outline(along[deck], left[deck])
         station = start - AROUND + middle
     else:
-        length -= (2 * max(census.blur, 1) + 1) * STEP  # what pooling has added
+        length -= (2 * max(zones.blur, 1) + 1) * STEP  # what pooling has added
     if length < SHORTEST:
         return None
     count = min(int(length / SAMPLE) + 1, SAMPLES)
@@ -83,7 +93,7 @@ def _measure(strip: Strip, census: Census, start: float, end: float) -> Cover | 
     if not sections:
         return None
     section = Section(*np.median(sections, axis=0))._replace(lowest=min(section.lowest for section in sections))
-    cut = int(start < census.shown[0] + AROUND) + int(end > census.shown[1] - AROUND)
+    cut = int(start < zones.shown[0] + AROUND) + int(end > zones.shown[1] - AROUND)
     reach = section.right, section.left
     return Cover(strip, station, length, skew, reach, section, _from_below(strip, station, length), cut)
 
@@ -138,11 +148,11 @@ def _from_below(strip: Strip, station: float, length: float) -> bool:
     return bed(station, min(length / 3, AROUND)) > SHADED * outside
 
 
-def cover_findings(covers: list[Cover]) -> list[Finding]:
-    return [placed(_finding(parts), parts) for parts in wholes(covers)]
+def cover_detections(covers: list[Cover]) -> list[Detection]:
+    return [placed(_detection(parts), parts) for parts in wholes(covers)]
 
 
-def _finding(parts: list[Cover]) -> Finding:
+def _detection(parts: list[Cover]) -> Detection:
     lead, below = parts[0], [part for part in parts if part.from_below]
     strip, noise = lead.strip, lead.strip.track.noise
     best = max(below or parts, key=lambda part: part.section.points)
@@ -172,7 +182,7 @@ def _finding(parts: list[Cover]) -> Finding:
     upward = np.linalg.norm(
         [0.005, noise / 2, strip.frame.sample(strip.sigma, lead.station)[1], best.section.roughness]
     )
-    return Finding(
+    return Detection(
         key="",
         shape="Cover",
         position=lead.middle,

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.detect.structures.measures import divided, roughness, stated, trust, unbroken
 from twin.detect.structures.strip import STEP, Strip
-from twin.detect.structures.zone_counts import LEDGE_HEIGHTS, LEDGE_TOP, Census, spans
+from twin.detect.structures.zone_counts import LEDGE_HEIGHTS, LEDGE_TOP, ZoneCounts, spans
 from twin.geometry.series import runs
 from twin.geometry.statistics import group_medians, uniform_range
 
@@ -41,14 +41,14 @@ class Piece(NamedTuple):
     top_doubt: float
 
 
-def find_ledges(strip: Strip, census: Census) -> list[Finding]:
+def find_ledges(strip: Strip, zones: ZoneCounts) -> list[Detection]:
     found = []
-    for side, raised, below in zip((-1, 1), census.pooled(census.raised), census.pooled(census.open), strict=True):
+    for side, raised, below in zip((-1, 1), zones.pooled(zones.raised), zones.pooled(zones.open), strict=True):
         yes = raised > 2 * below
         for start, end in spans(yes, ~yes & (below > 0), GAP, HIDDEN, SHORTEST):
             cuts = divided(start - STEP, end + STEP)
             pieces = [piece for ends in pairwise(cuts) if (piece := _piece(strip, side, *ends))]
-            found += [_finding(strip, side, run) for run in _edges(pieces) if run[-1].end - run[0].start >= SHORTEST]
+            found += [_detection(strip, side, run) for run in _edges(pieces) if run[-1].end - run[0].start >= SHORTEST]
     return found
 
 
@@ -110,7 +110,7 @@ def _edge(out: NDArray, above: NDArray, top: NDArray, noise: float) -> tuple[flo
     return edge, np.sqrt(rank + 1) / per_metre
 
 
-def _finding(strip: Strip, side: int, pieces: list[Piece]) -> Finding:
+def _detection(strip: Strip, side: int, pieces: list[Piece]) -> Detection:
     each = Piece(*np.array(pieces).T)
     usual = Piece(*np.median(pieces, axis=0))
     start, end, middles = pieces[0].start, pieces[-1].end, np.add(each.start, each.end) / 2
@@ -128,7 +128,7 @@ def _finding(strip: Strip, side: int, pieces: list[Piece]) -> Finding:
     upward = np.linalg.norm([usual.top_doubt / root, bias, sigma[1], lever * usual.edge])
     depth, width, stations = max(usual.drop, COPING), max(usual.width, STEP), divided(start, end)
     middle = (start + end) / 2
-    finding = Finding(
+    detection = Detection(
         key="",
         shape="Ledge",
         position=at(np.array([middle]))[0],
@@ -153,4 +153,4 @@ def _finding(strip: Strip, side: int, pieces: list[Piece]) -> Finding:
         ),
     )
     edge, top = (float(np.interp(middle, middles, values)) for values in (each.edge, each.top))
-    return strip.locate(finding, middle, side * edge, top)
+    return strip.locate(detection, middle, side * edge, top)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.findings import Fact, Finding
+from ontology.detections import Detection, Fact
 from twin.geometry.series import runs
 from twin.geometry.statistics import robust_sigma
 from twin.geometry.track_frame import TrackFrame
@@ -56,15 +56,15 @@ def stated(**facts: Fact | np.floating) -> dict[str, Fact]:
     return {name: value if isinstance(value, int | str) else round(float(value), 3) for name, value in facts.items()}
 
 
-def distinct(findings: Iterable[Finding], within: float) -> list[Finding]:
+def distinct(detections: Iterable[Detection], within: float) -> list[Detection]:
     """Without those whose path lies mostly `within` a longer one's, as where two tracks see one thing."""
-    kept: list[tuple[Finding, TrackFrame]] = []
+    kept: list[tuple[Detection, TrackFrame]] = []
     bounds = np.empty((0, 2, 2))
-    for finding in sorted(findings, key=lambda finding: -float(finding.facts["length"])):
-        path = TrackFrame(np.array(finding.path), 2 * VERTEX)
+    for detection in sorted(detections, key=lambda detection: -float(detection.facts["length"])):
+        path = TrackFrame(np.array(detection.path), 2 * VERTEX)
         near = np.flatnonzero(((bounds[:, 0] < path.bounds[1]) & (bounds[:, 1] > path.bounds[0])).all(1))
         probes = path.sample(path.points, np.linspace(0, path.length, 11))
         if not any(np.mean(abs(kept[i][1].locate(probes)[1]) < within) > 0.5 for i in near):
-            kept.append((finding, path))
+            kept.append((detection, path))
             bounds = np.concatenate([bounds, [path.bounds]])
-    return [finding for finding, _ in kept]
+    return [detection for detection, _ in kept]

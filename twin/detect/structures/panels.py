@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.detect.structures.across import Part, outermost, outline, placed, wholes
 from twin.detect.structures.measures import roughness, stated, trust
 from twin.detect.structures.strip import STEP, Strip
-from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, FLUSH, Census, spans
+from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, FLUSH, ZoneCounts, spans
 from twin.geometry.statistics import group_medians
 
 SHORTEST, LONGEST = 1.0, 100.0  # m along the track: a footpath, and more than any road
@@ -39,8 +39,8 @@ class Panel(Part):
         return max(self.falls) > KERB and not (self.roughness < PAVING and self.strip.track.noise < SHARP)
 
 
-def find_panels(strip: Strip, census: Census) -> list[Panel]:
-    found = spans(census.paved, ~census.paved & census.bed.any(0), STEP, HIDDEN, SHORTEST)
+def find_panels(strip: Strip, zones: ZoneCounts) -> list[Panel]:
+    found = spans(zones.paved, ~zones.paved & zones.bed.any(0), STEP, HIDDEN, SHORTEST)
     found = found[(found[:, 1] > strip.extent[0]) & (found[:, 0] < strip.extent[1])]
     return [panel for start, end in found if end - start < LONGEST and (panel := _measure(strip, start, end))]
 
@@ -96,17 +96,17 @@ def _reach(strip: Strip, station: float, length: float, skew: float) -> tuple[fl
     return reach[0], reach[1]
 
 
-def panel_findings(panels: list[Panel]) -> list[Finding]:
-    return [placed(_finding(parts), parts) for parts in wholes(panels)]
+def panel_detections(panels: list[Panel]) -> list[Detection]:
+    return [placed(_detection(parts), parts) for parts in wholes(panels)]
 
 
-def _finding(parts: list[Panel]) -> Finding:
+def _detection(parts: list[Panel]) -> Detection:
     ends = [(part, side, part.reach[side > 0]) for part, side in outermost(parts)]
     tips = [part.at(side * min(max(reach, STEP), APRON), 0.0) for part, side, reach in ends]
     width = float(np.median([part.width for part in parts]))
     count = sum(part.points for part in parts)
     doubt = round(max(0.05, 3 * parts[0].length / count * len(parts)), 3)
-    return Finding(
+    return Detection(
         key="",
         shape="Panel",
         position=parts[0].middle,

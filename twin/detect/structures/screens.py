@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.cloud.ground import EMPTY, Grid, eroded, lowest
 from twin.cloud.packed import Points
 from twin.detect.chains import chains, match
@@ -92,9 +92,9 @@ def find_screens(strip: Strip, marks: Floats) -> list[Floats]:
     return found
 
 
-def screen_findings(lines: list[Floats]) -> list[Finding]:
+def screen_detections(lines: list[Floats]) -> list[Detection]:
     """Lines that run on from each other are one, whichever tracks they were seen from."""
-    return [_finding(line) for line in _joined(lines)]
+    return [_detection(line) for line in _joined(lines)]
 
 
 def _joined(lines: list[Floats]) -> list[Floats]:
@@ -113,7 +113,7 @@ def _joined(lines: list[Floats]) -> list[Floats]:
     return chains(dict(enumerate(lines)), match(costs))
 
 
-def _finding(line: Floats) -> Finding:
+def _detection(line: Floats) -> Detection:
     along = stations_of(line)
     piece = (along / VERTEX).astype(np.int64)
     counts = np.bincount(piece)
@@ -126,7 +126,7 @@ def _finding(line: Floats) -> Finding:
     def at(places: Floats, up: float = 0.0) -> list:
         return list(map(tuple, frame.position(places, up=up).round(3).tolist()))
 
-    return Finding(
+    return Detection(
         key="",
         shape="Screen",
         position=at(np.array([length / 2]))[0],

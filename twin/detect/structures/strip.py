@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ontology.alignment import Floats
-from ontology.findings import Finding, Point, track_key
-from twin.cloud.packed import Cloud, Points, box, first_points
+from ontology.detections import Detection, Point, track_key
+from twin.cloud.packed import PackedPoints, Points, box, first_points
 from twin.detect.site import Site
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.geometry.track_frame import TrackFrame, place_facts
@@ -65,12 +65,12 @@ class Strip:
         """As `frame.position`, in the form that is stored."""
         return [(x, y, z) for x, y, z in self.frame.position(stations, left, up).round(4).tolist()]
 
-    def locate(self, finding: Finding, station: float, left: float = 0.0, up: float = 0.0) -> Finding:
+    def locate(self, detection: Detection, station: float, left: float = 0.0, up: float = 0.0) -> Detection:
         """State its place from this track, even if another is nearer. What lies past an end is placed at that end."""
         along = min(max(station - self.lead, 0.0), self.track.frame.length)
-        finding.links["nearestTrack"] = [self.key]
-        finding.facts |= place_facts(along, left, up, decimals=3)
-        return finding
+        detection.links["nearestTrack"] = [self.key]
+        detection.facts |= place_facts(along, left, up, decimals=3)
+        return detection
 
     def next_track(self, station: float, side: int) -> float:
         """How far it lies to the left (side 1) or to the right (-1)."""
@@ -118,7 +118,7 @@ def _strip(site: Site, number: int, others: list[TrackFrame]) -> Strip:
 
 @kernel
 def _in_box(
-    cloud: Cloud, line: Floats, headings: Floats, limits: Floats, density: float, first: int, last: int
+    cloud: PackedPoints, line: Floats, headings: Floats, limits: Floats, density: float, first: int, last: int
 ) -> Points:
     """The points of the slices from `first` up to `last` that lie within `limits` (3, 2), in track coordinates."""
     middle, half, frames = (limits[1, 0] + limits[1, 1]) / 2, (limits[1, 1] - limits[1, 0]) / 2, np.empty((BOX, 6))

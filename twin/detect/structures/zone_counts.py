@@ -32,7 +32,7 @@ Counts = NDArray[np.int32]
 
 
 @dataclass(eq=False)
-class Census:
+class ZoneCounts:
     """Each is (zones, slices). Pairs are right, then left. Zones lie in the canted frame."""
 
     flush: Counts  # between the rails and level with them
@@ -44,7 +44,7 @@ class Census:
     overhead: Counts  # above that
 
     @classmethod
-    def of(cls, counts: Counts) -> "Census":
+    def of(cls, counts: Counts) -> "ZoneCounts":
         return cls(*np.split(counts, [2, 4, 6, 8, 10, 10 + BANDS]))
 
     @cached_property

@@ -13,7 +13,7 @@ from twin.detect.tracks.joins import bridge_gaps
 from twin.detect.tracks.leads import relaid
 from twin.detect.tracks.measured import MeasuredTrack, clearances, head_width, measure
 from twin.detect.tracks.rail_fit import Rails, fit_rails
-from twin.detect.tracks.reference_line import BEYOND, Guide
+from twin.detect.tracks.reference_line import BEYOND, ReferenceLine
 from twin.detect.tracks.routes import cross_diamonds, straighten_routes
 from twin.detect.tracks.seeds import SEED, tile_seeds
 from twin.detect.tracks.selection import choose
@@ -30,19 +30,21 @@ MARGIN = 40  # stations by which stretches overlap, so that none has a loose end
 
 
 def find_tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
-    return pool.once("tracks", partial(_tracks, tiles, pool, progress))
+    return pool.checkpointed("tracks", partial(_tracks, tiles, pool, progress))
 
 
 def _tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
     batches = tiles.batches()
-    seeds = counted(pool.kept("seeds", partial(_seeds, tiles), batches), len(batches), "Finding rails", progress)
+    seeds = counted(
+        pool.checkpointed_map("seeds", partial(_seeds, tiles), batches), len(batches), "Finding rails", progress
+    )
     traces = keep_rails(tiles, trace_all(tiles, np.vstack([np.empty((0, len(SEED))), *seeds]), pool.map), pool)
     traces = choose(bridge_gaps(tiles, without_doubles(traces)))
     traces = bridge_gaps(tiles, cross_diamonds(straighten_routes(traces)))
     traces = to_toes(to_toes(traces, partial(relaid, tiles)), trace_to_toe)
-    guides = list(pool.map(Guide.of, traces + find_slips(tiles, traces)))
-    rails = _fit(tiles, guides, pool, progress)
-    measured = pool.map(partial(measure, survey_width=head_width(rails) if rails else None), guides, rails)
+    references = list(pool.map(ReferenceLine.of, traces + find_slips(tiles, traces)))
+    rails = _fit(tiles, references, pool, progress)
+    measured = pool.map(partial(measure, survey_width=head_width(rails) if rails else None), references, rails)
     tracks = to_toes([_unlapped(track) for track in measured if track], track_to_toe)
     return sorted(map(_oriented, tracks), key=lambda track: (-len(track.cant) // 20, *track.centreline[0]))
 
@@ -51,25 +53,27 @@ def _seeds(tiles: Tiles, batch: slice) -> Floats:
     return np.vstack([tile_seeds(tiles.cloud(), key) for key in tiles.keys[batch]])
 
 
-def _fit(tiles: Tiles, guides: list[Guide], pool: Pool, progress: Progress) -> list[Rails]:
-    crowns = [np.array([guide.rail(0), guide.rail(1)]) for guide in guides]
+def _fit(tiles: Tiles, references: list[ReferenceLine], pool: Pool, progress: Progress) -> list[Rails]:
+    crowns = [np.array([reference.rail(0), reference.rail(1)]) for reference in references]
     jobs = []
-    for i, guide in enumerate(guides):
-        cuts = np.linspace(0, len(guide.cant), len(guide.cant) // STRETCH + 2).astype(int)
+    for i, reference in enumerate(references):
+        cuts = np.linspace(0, len(reference.cant), len(reference.cant) // STRETCH + 2).astype(int)
         jobs += [(i, first, last) for first, last in pairwise(cuts)]
-    fitted = pool.kept("rails", partial(_fit_stretch, tiles, guides, crowns, clearances(guides, crowns)), jobs)
-    parts: list[list] = [[] for _ in guides]
+    fitted = pool.checkpointed_map(
+        "rails", partial(_fit_stretch, tiles, references, crowns, clearances(references, crowns)), jobs
+    )
+    parts: list[list] = [[] for _ in references]
     for job, part in zip(jobs, counted(fitted, len(jobs), "Fitting rails", progress), strict=True):
         parts[job[0]].append(part)
     return [Rails(*(np.concatenate(field, -1) for field in zip(*stretches, strict=True))) for stretches in parts]
 
 
 def _fit_stretch(
-    tiles: Tiles, guides: list[Guide], crowns: list[Floats], clear: list[Floats], job: tuple[int, int, int]
+    tiles: Tiles, references: list[ReferenceLine], crowns: list[Floats], clear: list[Floats], job: tuple[int, int, int]
 ) -> list[np.ndarray]:
     i, first, last = job
     start = max(first - MARGIN, 0)
-    found = fit_rails(tiles.cloud(), guides[i], crowns[i], clear[i], slice(start, last + MARGIN))
+    found = fit_rails(tiles.cloud(), references[i], crowns[i], clear[i], slice(start, last + MARGIN))
     return [field[..., first - start : last - start] for field in found]
 
 

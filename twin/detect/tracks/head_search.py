@@ -16,8 +16,8 @@ from twin.detect.tracks.smoother import STEP
 from twin.runtime.compiled import kernel
 
 GRID = 0.003  # m between the shifts that are tried
-SHIFTS = 31  # along each axis, so 45 mm either way: the guide may lie on a face
-RAISED = 0.018  # m by which the search is centred above the guide, which may lie part-way down a face
+SHIFTS = 31  # along each axis, so 45 mm either way: the reference may lie on a face
+RAISED = 0.018  # m by which the search is centred above the reference, which may lie part-way down a face
 BLOCK_POINTS = 70  # that place a head to a few millimetres
 SHORTEST_BLOCK = 4.0  # m
 TRIAL_BLOCKS = 12  # on which the noise is chosen

@@ -1,4 +1,4 @@
-"""A track as measured: the rail fit's findings smoothed along it, with their uncertainty."""
+"""A track as measured: the rail fit's detections smoothed along it, with their uncertainty."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from twin.detect.tracks.rail_fit import CRISP, WIDTH, Rails, pairs
-from twin.detect.tracks.reference_line import Guide
+from twin.detect.tracks.reference_line import ReferenceLine
 from twin.detect.tracks.smoother import BLURRED_GAUGE, GAUGE
 from twin.geometry.series import moving_sum
 from twin.geometry.statistics import median_with_error
@@ -88,10 +88,10 @@ def _median(values: Floats) -> tuple[float, float]:
     return median_with_error(values) if len(values) >= WIDTH_STATIONS else (np.nan, np.inf)
 
 
-def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredTrack | None:
+def measure(reference: ReferenceLine, rails: Rails, survey_width: float | None) -> MeasuredTrack | None:
     """None if the fit found no rail. `survey_width` is the head that other tracks have, for one that shows none."""
     own_width = head_width([rails])
-    width = own_width or survey_width or USUAL_HEADS[guide.gauge > 1.4]
+    width = own_width or survey_width or USUAL_HEADS[reference.gauge > 1.4]
     # A head's place comes from its gauge face where that shows, so that side wear is in the gauge.
     face = rails.faces & (rails.edge_weights > 0)
     gauged = (face & INNER).any(1)
@@ -106,16 +106,18 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
     seen = np.flatnonzero(showing.any(0) & ((nearby > 0).all(0) | (nearby.sum(0) > gap)))
     if len(seen) < 2:
         return None
-    plan, profile = pairs(guide, slice(None), GAUGE if np.median(rails.noise[0]) < CRISP else BLURRED_GAUGE)
+    plan, profile = pairs(reference, slice(None), GAUGE if np.median(rails.noise[0]) < CRISP else BLURRED_GAUGE)
     (offset, wider), plan_variances = plan(across, across_weights, ROUNDS)
     (lift, steeper), profile_variances = profile(rails.tops, rails.top_weights, ROUNDS)
-    centreline = guide.frame.position(guide.frame.stations, offset)
+    centreline = reference.frame.position(reference.frame.stations, offset)
     centreline[:, 2] += lift
-    cant = guide.cant + steeper
-    gauge = np.hypot(2 * guide.half_spacing + wider, cant) - width
+    cant = reference.cant + steeper
+    gauge = np.hypot(2 * reference.half_spacing + wider, cant) - width
     if not (own_width or survey_width or gauged.all(0).any()):
         # Only the heads' distance is known. Heads differ more than a track's mean gauge does from the nominal.
-        excess = float(np.clip(np.median(gauge) - guide.gauge, -2 * WIDTH_DOUBT[1], 2 * WIDTH_DOUBT[1])) * HEAD_SHARE
+        excess = (
+            float(np.clip(np.median(gauge) - reference.gauge, -2 * WIDTH_DOUBT[1], 2 * WIDTH_DOUBT[1])) * HEAD_SHARE
+        )
         gauge, width = gauge - excess, width + excess
 
     basis = np.where(nearby.any(0), ESTIMATED, BRIDGED)
@@ -132,18 +134,20 @@ def measure(guide: Guide, rails: Rails, survey_width: float | None) -> MeasuredT
         profile_variances[1] + bias[3] ** 2,
     ]
     sigma, typical = np.sqrt(variances).T, float(np.median(noise))
-    track = MeasuredTrack(centreline, gauge, cant, basis, sigma, guide.gauge, width, own_width is not None, typical)
+    track = MeasuredTrack(centreline, gauge, cant, basis, sigma, reference.gauge, width, own_width is not None, typical)
     beyond = round(1 / showing.mean() - 1)  # a rail goes on past its last point by about the gap between points
     return track.take(slice(max(seen[0] - beyond, 0), seen[-1] + beyond + 1))
 
 
-def clearances(guides: list[Guide], rails: list[Floats]) -> list[Floats]:
-    """For each guide (2, n): how far each of its `rails` lies from the nearest rail of another."""
-    found = [np.full((2, len(guide.cant)), np.inf) for guide in guides]
-    for guide, own, clearance in zip(guides, rails, found, strict=True):
-        for other in guides:
-            if other is not guide and other.frame.near(guide.frame):
-                near = np.flatnonzero(abs(other.frame.locate(guide.frame.points)[1]) < guide.spacing + other.spacing)
+def clearances(references: list[ReferenceLine], rails: list[Floats]) -> list[Floats]:
+    """For each reference (2, n): how far each of its `rails` lies from the nearest rail of another."""
+    found = [np.full((2, len(reference.cant)), np.inf) for reference in references]
+    for reference, own, clearance in zip(references, rails, found, strict=True):
+        for other in references:
+            if other is not reference and other.frame.near(reference.frame):
+                near = np.flatnonzero(
+                    abs(other.frame.locate(reference.frame.points)[1]) < reference.spacing + other.spacing
+                )
                 for side in range(2):
                     apart = abs(abs(other.frame.locate(own[side, near])[1]) - other.spacing / 2)
                     clearance[side, near] = np.fmin(clearance[side, near], apart)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from twin.cloud.packed import Cloud
+from twin.cloud.packed import PackedPoints
 from twin.detect.tracks import head, smoother
 from twin.detect.tracks.head_search import ABOVE, BOTH, search
-from twin.detect.tracks.reference_line import Guide, gather
+from twin.detect.tracks.reference_line import ReferenceLine, gather
 from twin.detect.tracks.seeds import HEAD_WIDTH
 from twin.detect.tracks.smoother import STEP, Smoother, unrolled
 from twin.geometry.series import along_first, moving_sum
@@ -25,7 +25,7 @@ SHARE_ROUNDS = 12
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
 SHARED = 3  # stations either way that a point stands for, in the thinnest scan
 EARLY_POINTS = 20  # a metre, for the rounds that only home in
-CLEAR = 0.15  # m from another track's rail, within which a guide may be on the wrong one
+CLEAR = 0.15  # m from another track's rail, within which a reference may be on the wrong one
 CROWDED = 0.12  # points right beside the head, as a share of those on it, that mean paving or a second rail
 FACE_SEEN = 0.035  # share of a head's points that lie on a face that can be measured
 
@@ -33,7 +33,7 @@ FACE_SEEN = 0.035  # share of a head's points that lie on a face that can be mea
 class Rails(NamedTuple):
     """What the points say at each station, unsmoothed. The first axis is the left and right rail.
 
-    Offsets are from the guide's rails, and weights are inverse variances.
+    Offsets are from the reference's rails, and weights are inverse variances.
     """
 
     edges: Floats  # (2, 2, n): offset to the left of the head's left and right side
@@ -49,9 +49,9 @@ class Rails(NamedTuple):
 class Pair:
     """Smooths two rails as their middle and their difference, so that one rail is enough to go on with."""
 
-    def __init__(self, middle: smoother.Model, difference: smoother.Model, guide: Floats, apart: Floats) -> None:
-        self._middle, self._difference = Smoother(middle, len(guide)), Smoother(difference, len(guide))
-        self._guide, self._apart = guide, apart
+    def __init__(self, middle: smoother.Model, difference: smoother.Model, reference: Floats, apart: Floats) -> None:
+        self._middle, self._difference = Smoother(middle, len(reference)), Smoother(difference, len(reference))
+        self._reference, self._apart = reference, apart
 
     def __call__(self, offsets: Floats, weights: Floats, rounds: int = 1) -> tuple[Floats, Floats]:
         """From (2, n) offsets of the left and right rail: (middle, difference) as offsets, and their variances."""
@@ -62,9 +62,9 @@ class Pair:
         difference, doubt = self._difference(values, seen + hold, rounds)
         difference -= self._apart
         lean = (weights[0] - weights[1]) / total / 2
-        values = self._guide + (offsets * weights).sum(0) / total - lean * difference
+        values = self._reference + (offsets * weights).sum(0) / total - lean * difference
         middle, variance = self._middle(values, total / (1 + total * lean**2 * doubt) + hold, rounds)
-        return np.array([middle - self._guide, difference]), np.array([variance, doubt])
+        return np.array([middle - self._reference, difference]), np.array([variance, doubt])
 
 
 def _abreast(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -81,27 +81,27 @@ def _abreast(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return offsets[0] - offsets[1], weights.prod(0) / np.maximum(weights.sum(0), 1e-9)
 
 
-def pairs(guide: Guide, stretch: slice, gauge: smoother.Model = smoother.GAUGE) -> tuple[Pair, Pair]:
+def pairs(reference: ReferenceLine, stretch: slice, gauge: smoother.Model = smoother.GAUGE) -> tuple[Pair, Pair]:
     """The smoothers across and up."""
-    points = guide.frame.points[stretch]
+    points = reference.frame.points[stretch]
     across = Pair(smoother.PLAN, gauge, unrolled(points), np.zeros(len(points)))
-    return across, Pair(smoother.HEIGHT, smoother.CANT, points[:, 2], guide.cant[stretch])
+    return across, Pair(smoother.HEIGHT, smoother.CANT, points[:, 2], reference.cant[stretch])
 
 
-def fit_rails(cloud: Cloud, guide: Guide, rails: Floats, clearance: Floats, stretch: slice) -> Rails:
-    """`rails` is both of guide.rail, and `clearance` (2, n) each one's distance to another track's."""
+def fit_rails(cloud: PackedPoints, reference: ReferenceLine, rails: Floats, clearance: Floats, stretch: slice) -> Rails:
+    """`rails` is both of reference.rail, and `clearance` (2, n) each one's distance to another track's."""
     points = [gather(cloud, rail[stretch]) for rail in rails]
     points = [rail[along_first(rail.T)] for rail in points]  # so that a sample does not follow the files' order
-    smoothers, count = pairs(guide, stretch), len(guide.cant[stretch])
+    smoothers, count = pairs(reference, stretch), len(reference.cant[stretch])
     axes = np.zeros((2, 3, count))
-    start = search(points, guide.open[stretch] & (clearance[:, stretch] > CLEAR))
-    axes[:, :2], axes[:, 2] = start.offsets, guide.tilt[stretch]
+    start = search(points, reference.open[stretch] & (clearance[:, stretch] > CLEAR))
+    axes[:, :2], axes[:, 2] = start.offsets, reference.tilt[stretch]
     noise, width, shares = np.full(2, start.noise), HEAD_WIDTH, start.shares
     crowded = np.zeros((2, count), bool)
     for left in reversed(range(ROUNDS)):
         every = 1 if left < 2 else max(int(min(map(len, points)) / (count * STEP * EARLY_POINTS)), 1)
         reach = width / 2 + 3 * noise[0]
-        usable = guide.open[stretch] & (clearance[:, stretch] > max(reach + width / 2, CLEAR)) & ~crowded
+        usable = reference.open[stretch] & (clearance[:, stretch] > max(reach + width / 2, CLEAR)) & ~crowded
         tables, beside = head.tables(width, *noise), (reach, reach + 0.02)
         lighting = head.lighting(width)
         on_strips = (shares @ lighting).astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from twin.cloud.packed import Cloud
+from twin.cloud.packed import PackedPoints
 from twin.detect.tracks import smoother
 from twin.detect.tracks.seeds import section
 from twin.detect.tracks.smoother import STEP, Smoother, unrolled
@@ -25,7 +25,7 @@ ACROSS, DOWN, UP = 0.16, 0.12, 0.14  # m about a rail's expected crown that are 
 
 
 @dataclass(eq=False)
-class Guide:
+class ReferenceLine:
     """A vertex every STEP."""
 
     frame: TrackFrame
@@ -35,7 +35,7 @@ class Guide:
     open: NDArray[np.bool_]  # where the tracker saw a rail stand free
 
     @classmethod
-    def of(cls, trace: Trace) -> "Guide":
+    def of(cls, trace: Trace) -> "ReferenceLine":
         rough = trace.frame
         stations = np.arange(-BEYOND * trace.rows[0, LENGTH], rough.length + BEYOND * trace.rows[-1, LENGTH], STEP)
         points, outside = rough.sample(rough.points, stations), stations - stations.clip(0, rough.length)
@@ -71,7 +71,7 @@ class Guide:
 
 
 @kernel
-def gather(cloud: Cloud, rail: Floats) -> NDArray[np.float32]:
+def gather(cloud: PackedPoints, rail: Floats) -> NDArray[np.float32]:
     """(n, 3): station, left and up of the points about a rail's crown."""
     middles, half = range(BLOCK // 2, len(rail), BLOCK), (BLOCK * STEP / 2, ACROSS, max(UP, DOWN))
     blocks, room = [section(cloud, rail[middle], half, DENSITY) for middle in middles], 0

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.rails import NOMINAL_GAUGES
 from twin.cloud.ground import heights
-from twin.cloud.packed import TILE, Cloud, Points, box, tile_corner, tile_level
+from twin.cloud.packed import TILE, PackedPoints, Points, box, tile_corner, tile_level
 from twin.detect.tracks import furrows, ridge
 from twin.detect.tracks.lines import find_lines, raised_spots
 from twin.runtime.compiled import kernel
@@ -44,7 +44,7 @@ X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, USUAL_R
 
 
 @kernel
-def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
+def tile_seeds(cloud: PackedPoints, key: int) -> NDArray[np.float64]:
     """The seeds in one tile. Rows as in SEED."""
     (west, south), z = tile_corner(cloud.origin, key), tile_level(cloud, key)
     seeds, found = np.empty((MOST_SEEDS, len(SEED))), 0
@@ -74,7 +74,7 @@ def tile_seeds(cloud: Cloud, key: int) -> NDArray[np.float64]:
 
 
 @kernel
-def section(cloud: Cloud, at: NDArray, half: tuple[float, float, float], density: float) -> Points:
+def section(cloud: PackedPoints, at: NDArray, half: tuple[float, float, float], density: float) -> Points:
     """As `box`, about a place (X to GRADIENT), with its curvature and gradient taken out."""
     sag, rise = abs(at[CURVATURE]) * half[0] ** 2 / 2, abs(at[GRADIENT]) * half[0]
     points = box(cloud, (at[X], at[Y], at[Z]), at[HEADING], (half[0], half[1] + sag, half[2] + rise), density)
@@ -85,7 +85,7 @@ def section(cloud: Cloud, at: NDArray, half: tuple[float, float, float], density
 
 
 @kernel
-def _pair(cloud: Cloud, line: NDArray, half: float, seeds: NDArray, found: int) -> int:
+def _pair(cloud: PackedPoints, line: NDArray, half: float, seeds: NDArray, found: int) -> int:
     """Add a seed for each ridge that stands a gauge from `line`."""
     points = section(cloud, line, (half, ridge.FLANK[1], 0.5), DENSITY / 2)
     first = ridge.measure(points, 0.0, 0.0, 0.1)
@@ -122,7 +122,7 @@ def _pair(cloud: Cloud, line: NDArray, half: float, seeds: NDArray, found: int) 
 
 
 @kernel
-def in_furrows(cloud: Cloud, at: NDArray, half: float, across: float) -> bool:
+def in_furrows(cloud: PackedPoints, at: NDArray, half: float, across: float) -> bool:
     """Whether the ridge `across` from a place is one of a field's."""
     points = section(cloud, at, (half, furrows.REACH + abs(across), FIELD_HEIGHT), FIELD_DENSITY)
     return furrows.is_furrowed(points, across)

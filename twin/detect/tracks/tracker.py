@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.cloud.packed import Cloud
+from twin.cloud.packed import PackedPoints
 from twin.detect.tracks import ridge
 from twin.detect.tracks.seeds import (
     CANT,
@@ -61,7 +61,7 @@ def start(seed: NDArray[np.float64], backwards: bool) -> tuple[NDArray, NDArray,
 
 
 @kernel
-def follow(cloud: Cloud, state: NDArray, covariance: NDArray, alone: NDArray, steps: int) -> NDArray[np.float64]:
+def follow(cloud: PackedPoints, state: NDArray, covariance: NDArray, alone: NDArray, steps: int) -> NDArray[np.float64]:
     """Go on for `steps`, or until the track is lost. Returns a row as in STEP_ROW for each step."""
     rows = np.zeros((steps, len(STEP_ROW)))
     for i in range(steps):
@@ -108,7 +108,7 @@ def _predict(state: NDArray, covariance: NDArray, length: float) -> None:
 
 
 @kernel
-def _look(cloud: Cloud, state: NDArray, covariance: NDArray, length: float) -> tuple[ridge.Ridge, ridge.Ridge]:
+def _look(cloud: PackedPoints, state: NDArray, covariance: NDArray, length: float) -> tuple[ridge.Ridge, ridge.Ridge]:
     """The left and right rail ahead. They are chosen as a pair, so that in a turnout both belong to one route."""
     doubt, half = math.sqrt(covariance[0, 0, 0]), state[SPACING] / 2
     gate, reach = GATE + 2.5 * doubt, min(GATE / 2 + 2.5 * math.sqrt(covariance[1, 0, 0]), 0.2)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ontology.findings import Finding
+from ontology.detections import Detection
 from twin.detect.site import Site
 from twin.detect.uprights.boxes import find_boxes
 from twin.detect.uprights.cover import Stretch, stretches
@@ -14,10 +14,13 @@ from twin.detect.uprights.standing import Standing, standing_in
 BATCH = 6  # stretches to a task, which share a mapping of the points
 
 
-def find_uprights(site: Site) -> list[Finding]:
+def find_uprights(site: Site) -> list[Detection]:
     every = stretches(site.tracks)
     batches = [every[i : i + BATCH] for i in range(0, len(every), BATCH)]
-    return gather(site, [seen for batch in site.pool.kept("uprights", partial(_look, site), batches) for seen in batch])
+    return gather(
+        site,
+        [seen for batch in site.pool.checkpointed_map("uprights", partial(_look, site), batches) for seen in batch],
+    )
 
 
 def _look(site: Site, batch: list[Stretch]) -> list[Sighting]:
@@ -31,9 +34,11 @@ def _sightings(standing: Standing) -> list[Sighting]:
     members = find_members(standing, poles)
     for leg in (leg for member in members for leg in member.legs):
         found_under_platform(standing, leg)
-    seen = [Sighting.of(standing.stretch, pole.foot, pole.finding) for pole in poles]
-    seen += [Sighting.of(standing.stretch, foot, finding) for foot, finding in blocks]
+    seen = [Sighting.of(standing.stretch, pole.foot, pole.detection) for pole in poles]
+    seen += [Sighting.of(standing.stretch, foot, detection) for foot, detection in blocks]
     for member in members:
-        seen.append(Sighting.of(standing.stretch, member.middle, member.finding, [leg.finding for leg in member.legs]))
-        seen += [Sighting.of(standing.stretch, member.middle, arm, [member.finding]) for arm in member.hung]
+        seen.append(
+            Sighting.of(standing.stretch, member.middle, member.detection, [leg.detection for leg in member.legs])
+        )
+        seen += [Sighting.of(standing.stretch, member.middle, arm, [member.detection]) for arm in member.hung]
     return seen

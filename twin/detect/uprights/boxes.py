@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.detect.uprights.cover import Axes
 from twin.detect.uprights.poles import Pole
 from twin.detect.uprights.standing import Standing
@@ -24,7 +24,7 @@ TURNS = np.radians(np.arange(-45, 45, 3))
 SAMPLE = 300  # points that are enough to find which way a box faces
 
 
-def find_boxes(standing: Standing, poles: list[Pole]) -> list[tuple[Floats, Finding]]:
+def find_boxes(standing: Standing, poles: list[Pole]) -> list[tuple[Floats, Detection]]:
     """Each with its foot in the stretch's frame."""
     points = standing.points[:, standing.short]
     points = points[:, standing.over_ground(points) < TALLEST + 0.5]
@@ -52,7 +52,7 @@ def _crowding(standing: Standing, axes: Axes, half: Floats, height: float) -> fl
     return float((points.shape[1] - own) / max(own, 1))
 
 
-def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
+def _box(standing: Standing, points: Floats) -> tuple[Floats, Detection] | None:
     noise, origin = standing.stretch.noise, points.mean(1) * (1, 1, 0)
     some = points[:2, :: points.shape[1] // SAMPLE + 1] - origin[:2, None]
     cos, sin = np.cos(TURNS)[:, None], np.sin(TURNS)[:, None]
@@ -78,7 +78,7 @@ def _box(standing: Standing, points: Floats) -> tuple[Floats, Finding] | None:
     slant = axes.heading - lane.heading(foot[0])
     axis = [standing.stretch.axes.stored(foot), standing.stretch.axes.stored((foot[0], foot[1], top))]
     depth, width = size[:2].round(3).tolist()
-    return foot, Finding(
+    return foot, Detection(
         key="",
         shape="Block",
         position=axis[0],

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.findings import Point
+from ontology.detections import Point
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.geometry.plan_index import PlanIndex
 from twin.geometry.series import runs

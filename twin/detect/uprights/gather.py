@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Finding, Point
+from ontology.detections import Detection, Point
 from twin.detect.site import Site
 from twin.detect.uprights.cover import BAND, Stretch
 from twin.geometry.plan_index import close_pairs
@@ -27,57 +27,57 @@ DECIMALS = 4
 
 @dataclass(frozen=True)
 class Sighting:
-    finding: Finding
-    fixed_to: Sequence[Finding]
+    detection: Detection
+    fixed_to: Sequence[Detection]
     outside: float  # how far off its stretch's middle it is, as a share of the stretch
 
     @classmethod
-    def of(cls, stretch: Stretch, at: Floats, finding: Finding, fixed_to: Sequence[Finding] = ()) -> Self:
-        return cls(finding, fixed_to, max(abs(at[0]) / stretch.half_length, abs(at[1]) / (BAND + CORRIDOR / 2)))
+    def of(cls, stretch: Stretch, at: Floats, detection: Detection, fixed_to: Sequence[Detection] = ()) -> Self:
+        return cls(detection, fixed_to, max(abs(at[0]) / stretch.half_length, abs(at[1]) / (BAND + CORRIDOR / 2)))
 
 
-def _neighbours(findings: list[Finding], reach: float) -> dict[int, list[Finding]]:
+def _neighbours(detections: list[Detection], reach: float) -> dict[int, list[Detection]]:
     """By `id`, the others that lie within `reach` m of each in plan."""
-    positions = np.array([finding.position for finding in findings]).reshape(-1, 3)
-    near: dict[int, list[Finding]] = defaultdict(list)
+    positions = np.array([detection.position for detection in detections]).reshape(-1, 3)
+    near: dict[int, list[Detection]] = defaultdict(list)
     for i, j in zip(*close_pairs(positions, positions, reach), strict=True):
-        near[id(findings[i])] += [findings[j]] * int(i != j)
+        near[id(detections[i])] += [detections[j]] * int(i != j)
     return near
 
 
-def gather(site: Site, sightings: list[Sighting]) -> list[Finding]:
-    sightings = sorted(sightings, key=lambda seen: (seen.finding.facts.get("shaftSeen") == 0, seen.outside))
-    near: dict[int, list[Finding]] = {}
+def gather(site: Site, sightings: list[Sighting]) -> list[Detection]:
+    sightings = sorted(sightings, key=lambda seen: (seen.detection.facts.get("shaftSeen") == 0, seen.outside))
+    near: dict[int, list[Detection]] = {}
     for shape, reach in SAME.items():
-        near |= _neighbours([seen.finding for seen in sightings if seen.finding.shape == shape], reach)
-    stands_for: dict[int, Finding] = {}
-    for own in (seen.finding for seen in sightings):
+        near |= _neighbours([seen.detection for seen in sightings if seen.detection.shape == shape], reach)
+    stands_for: dict[int, Detection] = {}
+    for own in (seen.detection for seen in sightings):
         stands_for[id(own)] = next((other for other in near[id(own)] if stands_for.get(id(other)) is other), own)
-    kept = [seen for seen in sightings if stands_for[id(seen.finding)] is seen.finding]
+    kept = [seen for seen in sightings if stands_for[id(seen.detection)] is seen.detection]
     roots: dict[int, list[Point]] = defaultdict(list)
     for seen in kept:
-        for bearer in seen.fixed_to if seen.finding.shape == "Arm" else ():
-            roots[id(stands_for[id(bearer)])].append(seen.finding.position)
-    doubles = _doubles([seen.finding for seen in kept if seen.finding.shape == "Pole"], roots)
-    stands_for = {key: doubles.get(id(finding), finding) for key, finding in stands_for.items()}
-    kept = [seen for seen in kept if id(seen.finding) not in doubles]
-    tracks, placed = site.network.nearest(np.array([seen.finding.position for seen in kept]).reshape(-1, 3))
+        for bearer in seen.fixed_to if seen.detection.shape == "Arm" else ():
+            roots[id(stands_for[id(bearer)])].append(seen.detection.position)
+    doubles = _doubles([seen.detection for seen in kept if seen.detection.shape == "Pole"], roots)
+    stands_for = {key: doubles.get(id(detection), detection) for key, detection in stands_for.items()}
+    kept = [seen for seen in kept if id(seen.detection) not in doubles]
+    tracks, placed = site.network.nearest(np.array([seen.detection.position for seen in kept]).reshape(-1, 3))
     kept = [kept[i] for i in np.lexsort((placed[1].round(2), placed[0].round(2), tracks))]
     numbers: Counter[str] = Counter()
     for seen in kept:
-        finding = seen.finding
-        numbers[finding.shape] += 1
-        finding.key = f"{finding.shape.lower()} {numbers[finding.shape]}"
-        _round(finding)
+        detection = seen.detection
+        numbers[detection.shape] += 1
+        detection.key = f"{detection.shape.lower()} {numbers[detection.shape]}"
+        _round(detection)
     for seen in kept:
         if seen.fixed_to:
-            seen.finding.links["fixedTo"] = sorted({stands_for[id(other)].key for other in seen.fixed_to})
-    findings = [seen.finding for seen in kept]
-    _link_rows(site, [finding for finding in findings if float(finding.facts.get("topAboveRails", 0)) > TALL])
-    return findings
+            seen.detection.links["fixedTo"] = sorted({stands_for[id(other)].key for other in seen.fixed_to})
+    detections = [seen.detection for seen in kept]
+    _link_rows(site, [detection for detection in detections if float(detection.facts.get("topAboveRails", 0)) > TALL])
+    return detections
 
 
-def _doubles(poles: list[Finding], roots: dict[int, list[Point]]) -> dict[int, Finding]:
+def _doubles(poles: list[Detection], roots: dict[int, list[Point]]) -> dict[int, Detection]:
     """By id, the poles that are a part of another, given the `roots` of each one's arms.
 
     In foliage one mast may give a column under each arm. The one that stands nearest the middle of the arms stays.
@@ -85,11 +85,11 @@ def _doubles(poles: list[Finding], roots: dict[int, list[Point]]) -> dict[int, F
     poles = [pole for pole in poles if id(pole) in roots]
     nearby = _neighbours(poles, OVERGROWN[1])
 
-    def off_middle(pole: Finding) -> float:
+    def off_middle(pole: Detection) -> float:
         middle = np.mean([root for each in (pole, *nearby[id(pole)]) for root in roots[id(each)]], axis=0)
         return math.dist(middle[:2], pole.position[:2])
 
-    doubles: dict[int, Finding] = {}
+    doubles: dict[int, Detection] = {}
     crowded = [pole for pole in poles if nearby[id(pole)]]
     for pole in sorted(crowded, key=lambda pole: (pole.facts["shaftSeen"] == 0, off_middle(pole))):
         for other in nearby[id(pole)] if id(pole) not in doubles else ():
@@ -98,16 +98,21 @@ def _doubles(poles: list[Finding], roots: dict[int, list[Point]]) -> dict[int, F
     return doubles
 
 
-def _round(finding: Finding) -> None:
-    for name, value in finding.facts.items():
-        finding.facts[name] = round(float(value), DECIMALS) + 0.0 if isinstance(value, float) else value
-    finding.fact_uncertainty = {name: round(float(value), DECIMALS) for name, value in finding.fact_uncertainty.items()}
-    finding.confidence, finding.uncertainty = round(float(finding.confidence), 2), round(finding.uncertainty, DECIMALS)
-    for bar in finding.body:
+def _round(detection: Detection) -> None:
+    for name, value in detection.facts.items():
+        detection.facts[name] = round(float(value), DECIMALS) + 0.0 if isinstance(value, float) else value
+    detection.fact_uncertainty = {
+        name: round(float(value), DECIMALS) for name, value in detection.fact_uncertainty.items()
+    }
+    detection.confidence, detection.uncertainty = (
+        round(float(detection.confidence), 2),
+        round(detection.uncertainty, DECIMALS),
+    )
+    for bar in detection.body:
         bar.heading = round(bar.heading % math.pi, DECIMALS)
 
 
-def _link_rows(site: Site, poles: list[Finding]) -> None:
+def _link_rows(site: Site, poles: list[Detection]) -> None:
     nearby, abreast = _neighbours(poles, ROW), []
     for pole in poles:
         near = sorted(nearby[id(pole)], key=lambda other: other.key)
@@ -121,7 +126,7 @@ def _link_rows(site: Site, poles: list[Finding]) -> None:
             pole.links.setdefault("faces", []).append(other.key)
 
 
-def _abreast(pole: Finding, other: Finding) -> bool:
+def _abreast(pole: Detection, other: Detection) -> bool:
     east, north, _ = np.subtract(other.position, pole.position).tolist()
     along = east * math.cos(pole.body[0].heading) + north * math.sin(pole.body[0].heading)
     return abs(along) < ABREAST and math.hypot(east, north) < PROBES

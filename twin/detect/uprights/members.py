@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Finding
+from ontology.detections import Bar, Detection
 from twin.detect.uprights.cover import HALF_WIDTH, Axes
 from twin.detect.uprights.grids import PLOT
 from twin.detect.uprights.planes import (
@@ -40,8 +40,8 @@ ROOT, ROOT_DEPTH = 2.6, 1.0  # m from the track, and m of height, at which an ar
 class Member:
     middle: Floats  # in the stretch's frame
     legs: list[Pole]
-    finding: Finding
-    hung: list[Finding]
+    detection: Detection
+    hung: list[Detection]
 
 
 def find_members(standing: Standing, poles: list[Pole]) -> list[Member]:
@@ -81,29 +81,29 @@ def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | No
     points = points[:, (points[1] >= right) & (points[1] <= left)]
     for offset, pole in legs:
         points = points[
-            :, abs(points[1] - offset) > 0.6 * pole.finding.body[0].width + (THIN if len(legs) == 2 else STEP / 2)
+            :, abs(points[1] - offset) > 0.6 * pole.detection.body[0].width + (THIN if len(legs) == 2 else STEP / 2)
         ]
     if steps_in(points[1]) < FEWEST_STEPS - 1:
         return None
     tracks = [number for number, offset in plane.tracks.items() if right - OVER / 2 < offset < left + OVER / 2]
-    hung: list[Finding] = []
+    hung: list[Detection] = []
     if len(legs) == 2:
-        finding, hung = _beam(plane, points, right, left, tracks)
+        detection, hung = _beam(plane, points, right, left, tracks)
     else:
         root = max(right, left, key=abs) if not legs else legs[0][0]
         if not legs and (unseen := _unseen_pole(plane, points, root, poles)):
             poles.append(unseen)
             legs = [(root, unseen)]
         at = np.array([0, root, points[2].min()])
-        finding = plane.finding("Arm", at, points, plane.tubes(points, 4, poles=[pole for _, pole in legs]), tracks)
+        detection = plane.detection("Arm", at, points, plane.tubes(points, 4, poles=[pole for _, pole in legs]), tracks)
         tip = left if root == right else right
-        finding.facts |= {"length": left - right, "tipOffset": math.copysign(1, root) * tip}
+        detection.facts |= {"length": left - right, "tipOffset": math.copysign(1, root) * tip}
     for offset, pole in legs:
         if _is_members_end(plane, points, offset, pole):
             pole.drop_head()
-    finding.facts["thicket"] = max(_thicket(points, around[:, high]), _deck(plane))
+    detection.facts["thicket"] = max(_thicket(points, around[:, high]), _deck(plane))
     middle = plane.axes.outer((0, (right + left) / 2, 0))
-    return Member(middle, [pole for _, pole in legs], finding, hung), min(right, -1), max(left, 1)
+    return Member(middle, [pole for _, pole in legs], detection, hung), min(right, -1), max(left, 1)
 
 
 def _legs(plane: Plane, poles: list[Pole], right: float, left: float, gap: float) -> list[tuple[float, Pole]]:
@@ -134,10 +134,12 @@ def _is_members_end(plane: Plane, points: Floats, offset: float, pole: Pole) -> 
     low = plane.axes.local(plane.standing.stretch.axes.local(np.array(pole.head.axis[0])))
     behind = math.copysign(1, offset) * (low[1] - offset) + pole.head.width / 2
     beside = points[2, abs(points[1] - offset) < HEAD_REACH]
-    return bool(behind < pole.finding.body[0].width / 2 + STEP and (beside > low[2] - STEP).any())
+    return bool(behind < pole.detection.body[0].width / 2 + STEP and (beside > low[2] - STEP).any())
 
 
-def _beam(plane: Plane, points: Floats, right: float, left: float, tracks: list[int]) -> tuple[Finding, list[Finding]]:
+def _beam(
+    plane: Plane, points: Floats, right: float, left: float, tracks: list[int]
+) -> tuple[Detection, list[Detection]]:
     """A beam, and the arms that hang under it."""
     # The girder is the band of heights that is filled nearly all the way across.
     cells = np.unique(np.floor(points[2] / STEP) * 4096 + np.floor((points[1] - right) / 0.5))
@@ -152,7 +154,7 @@ def _beam(plane: Plane, points: Floats, right: float, left: float, tracks: list[
     body = [plane.bar(ends, width, max(high[2] - low[2], width), tube=False)]
     if width < TUBE:
         body = plane.tubes(points, 6, width)
-    beam = plane.finding("Beam", np.array([*ends.mean(0)[:2], low[2]]), points, body, tracks)
+    beam = plane.detection("Beam", np.array([*ends.mean(0)[:2], low[2]]), points, body, tracks)
     beam.facts |= {"length": left - right, "width": width}
     arms = []
     for track in tracks if width >= TUBE else ():
@@ -161,7 +163,7 @@ def _beam(plane: Plane, points: Floats, right: float, left: float, tracks: list[
         under = points[:, mine & (abs(points[1] - plane.tracks[track]) < OVER) & (points[2] < low[2] - THIN)]
         if steps_in(under[1]) >= FEWEST_STEPS:
             at = np.array([0, median(under[1]), under[2].min()])
-            arms.append(plane.finding("Arm", at, under, plane.tubes(under, 3), [track]))
+            arms.append(plane.detection("Arm", at, under, plane.tubes(under, 3), [track]))
     return beam, arms
 
 
@@ -194,7 +196,7 @@ def _unseen_pole(plane: Plane, points: Floats, root: float, poles: list[Pole]) -
     foot = np.array([top[0], top[1], ground])
     foliage = foliage_about(plane.standing.about(Axes(foot, 0.0), SURROUNDS, SURROUNDS)[0], top[2] - ground)
     axis = [stretch.axes.stored(foot), stretch.axes.stored(top)]
-    finding = Finding(
+    detection = Detection(
         key="",
         shape="Pole",
         position=axis[0],
@@ -210,4 +212,4 @@ def _unseen_pole(plane: Plane, points: Floats, root: float, poles: list[Pole]) -
         confidence=0.4,
         uncertainty=THIN,
     )
-    return Pole(foot, top, finding)
+    return Pole(foot, top, detection)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Fact, Finding, track_key
+from ontology.detections import Bar, Detection, Fact, track_key
 from twin.detect.uprights.cover import Axes, Lane
 from twin.detect.uprights.poles import Pole
 from twin.detect.uprights.standing import Standing
@@ -38,11 +38,11 @@ class Plane:
         axis = [self.standing.stretch.axes.stored(self.axes.outer(end)) for end in ends]
         return Bar(axis=axis, width=round(width, 3), depth=round(depth, 3), round=tube)
 
-    def finding(self, shape: str, at: Floats, points: Floats, body: list[Bar], tracks: list[int]) -> Finding:
+    def detection(self, shape: str, at: Floats, points: Floats, body: list[Bar], tracks: list[int]) -> Detection:
         low, high = trimmed_range(points)
         facts: dict[str, Fact] = {"length": high[1] - low[1], "height": high[2] - low[2], "lowestAboveRails": low[2]}
         level = np.array([(0, left, high[2]) for left in (low[1], high[1])])
-        return Finding(
+        return Detection(
             key="",
             shape=shape,
             position=self.standing.stretch.axes.stored(self.axes.outer(at)),

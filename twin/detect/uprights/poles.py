@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.findings import Bar, Fact, Finding
+from ontology.detections import Bar, Detection, Fact
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import Axes
 from twin.detect.uprights.grids import DEEPEST, SLICE, VOXEL
@@ -37,17 +37,17 @@ HEADLESS: dict[str, Fact] = {"poleHeadHeight": 0.0, "poleHeadWidth": 0.0, "poleH
 class Pole:
     foot: Floats  # in the stretch's frame
     top: Floats
-    finding: Finding
+    detection: Detection
     head: Bar | None = None
 
     @property
     def half_depth(self) -> float:
         """Along the track, with both its legs if it has two."""
-        return (self.finding.body[0].depth + (APART if self.finding.facts.get("legs") == 2 else 0)) / 2
+        return (self.detection.body[0].depth + (APART if self.detection.facts.get("legs") == 2 else 0)) / 2
 
     def drop_head(self) -> None:
-        self.finding.body = [bar for bar in self.finding.body if bar is not self.head]
-        self.finding.facts |= HEADLESS
+        self.detection.body = [bar for bar in self.detection.body if bar is not self.head]
+        self.detection.facts |= HEADLESS
         self.head = None
 
 
@@ -69,12 +69,12 @@ def found_under_platform(standing: Standing, pole: Pole) -> None:
         return
     edge = standing.ground_about(along, left - offset + math.copysign(PLATFORM_EDGE, offset), 1)
     if len(edge) and abs(edge[-1] - up) < PLATFORM[0]:
-        depth, finding = up - rails + FORMATION, pole.finding
+        depth, detection = up - rails + FORMATION, pole.detection
         pole.foot = pole.foot - (pole.top - pole.foot) * depth / (pole.top[2] - up)
-        finding.position = standing.stretch.axes.stored(pole.foot)
-        if finding.facts.get("legs") == 1:
-            finding.body[0].axis[0] = finding.position
-        finding.facts |= {"assumedDepth": depth, "height": pole.top[2] - pole.foot[2]}
+        detection.position = standing.stretch.axes.stored(pole.foot)
+        if detection.facts.get("legs") == 1:
+            detection.body[0].axis[0] = detection.position
+        detection.facts |= {"assumedDepth": depth, "height": pole.top[2] - pole.foot[2]}
 
 
 def _columns(standing: Standing) -> list[tuple[float, float]]:
@@ -144,7 +144,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     world, heading = stretch.axes, stretch.axes.heading + axes.heading
     depth, width = shaft.size.round(3).tolist()
     axis = [world.stored(foot), world.stored(top)]
-    finding = Finding(
+    detection = Detection(
         key="",
         shape="Pole",
         position=axis[0],
@@ -159,7 +159,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
             "height": math.hypot(height / len(heights), stretch.noise, 0.05),
         },
     )
-    return Pole(foot, top, finding, *head_bars)
+    return Pole(foot, top, detection, *head_bars)
 
 
 def _unbroken(heights: Floats, short: Floats) -> Floats:
@@ -212,12 +212,12 @@ def _pair_legs(standing: Standing, poles: list[Pole]) -> list[Pole]:
     for pole in poles:
         for other in kept:
             along, across, up = abs(pole.top - other.top)
-            if along < TWIN and across < APART * 0.6 and up < APART and other.finding.facts["legs"] == 1:
+            if along < TWIN and across < APART * 0.6 and up < APART and other.detection.facts["legs"] == 1:
                 other.foot, other.top = (other.foot + pole.foot) / 2, (other.top + pole.top) / 2
-                other.finding.position = standing.stretch.axes.stored(other.foot)
-                other.finding.points["top"] = standing.stretch.axes.stored(other.top)
-                other.finding.body.append(pole.finding.body[0])
-                other.finding.facts["legs"] = 2
+                other.detection.position = standing.stretch.axes.stored(other.foot)
+                other.detection.points["top"] = standing.stretch.axes.stored(other.top)
+                other.detection.body.append(pole.detection.body[0])
+                other.detection.facts["legs"] = 2
                 break
         else:
             kept.append(pole)

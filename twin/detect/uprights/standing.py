@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from twin.cloud.ground import EMPTY, ground_under, lowest
-from twin.cloud.packed import Cloud, box
+from twin.cloud.packed import PackedPoints, box
 from twin.detect.uprights import grids
 from twin.detect.uprights.cover import HALF_WIDTH, MARGIN, Axes, Stretch
 from twin.detect.uprights.grids import DEEPEST, KNEE, PLOT, TALLEST, VOXEL, Ints
@@ -63,7 +63,7 @@ class Standing:
         return rows, columns, (int(2 * self.half[0] / VOXEL) + 2 * RIM, int(2 * self.half[1] / VOXEL) + 2 * RIM)
 
 
-def standing_in(stretch: Stretch, cloud: Cloud) -> Standing:
+def standing_in(stretch: Stretch, cloud: PackedPoints) -> Standing:
     """The points of a stretch that are more than a KNEE over the ground, without outliers."""
     (x, y, z), length = stretch.axes.origin.tolist(), stretch.half_length + MARGIN
     middle, half = (TALLEST - DEEPEST) / 2, (length + VOXEL, HALF_WIDTH + VOXEL)

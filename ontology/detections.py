@@ -25,7 +25,7 @@ class Bar(BaseModel):
     round: bool = False
 
 
-class Finding(BaseModel):
+class Detection(BaseModel):
     """The names of `shape`, `facts` and `links` are terms of the `rt:` vocabulary, without the prefix."""
 
     key: str  # names it within one survey, such as "pole 12"; tracks are "track 1" and so on
@@ -35,12 +35,12 @@ class Finding(BaseModel):
     points: dict[str, Point] = {}  # other named places, such as "frog" or "top"
     body: list[Bar] = []
     facts: dict[str, Fact] = {}  # metres and radians
-    links: dict[str, list[str]] = {}  # to the keys of tracks and other findings
+    links: dict[str, list[str]] = {}  # to the keys of tracks and other detections
     confidence: float
     uncertainty: float  # standard deviation of its position, relative to the scan
     fact_uncertainty: dict[str, float] = {}
 
-    def moved(self, shift: Point) -> "Finding":
+    def moved(self, shift: Point) -> "Detection":
         """Its places are rounded to a tenth of a millimetre."""
 
         east, north, up = shift
@@ -66,5 +66,5 @@ def track_key(index: int) -> str:
 
 
 def asset_id(twin_id: str, key: str) -> str:
-    """The UUID of the track or finding that has `key`, which no other twin shares."""
+    """The UUID of the track or detection that has `key`, which no other twin shares."""
     return str(uuid.uuid5(uuid.UUID(twin_id), key))
