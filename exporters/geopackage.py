@@ -15,6 +15,7 @@ import shapely
 
 from exporters.features import COMMON, DECIMALS, Feature, columns, features, plan_distances, stamp, survey_day
 from ontology.detections import Fact
+from ontology.errors import RailtwinError
 from ontology.manifest import Manifest
 from ontology.model import Assets, Track
 
@@ -49,7 +50,8 @@ def write_geopackage(manifest: Manifest, assets: Assets, path: Path) -> None:
                         layer_options=options,
                     )
             except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-                raise OSError(f"GDAL failed in {folder}: {error}") from error
+                cause = f"GDAL failed in {folder} ({error}); see that there is room there"
+                raise RailtwinError(f"{path.name}: cannot be written, as {cause}") from error
         shutil.copyfile(draft, path)
 
 

@@ -16,7 +16,7 @@ from ontology.manifest import FORMAT_VERSION, Epoch, Manifest
 from ontology.texts import MB, read_bytes
 from twin.corrections import CORRECTIONS
 from twin.runtime.files import reading
-from twin.store.epochs import EPOCH, read_epoch, read_occupancy, read_record, read_state
+from twin.store.epochs import EPOCH, OCCUPANCY, read_epoch, read_occupancy, read_record, read_state
 from twin.store.layout import EPOCHS, MANIFEST, RULES
 
 if TYPE_CHECKING:
