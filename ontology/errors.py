@@ -4,7 +4,7 @@ LONGEST = 1400  # characters of a message; only a quotation from a damaged file 
 
 
 class RailtwinError(Exception):
-    """Bad input. The message is one line that names the file, the cause and the mend."""
+    """Bad input. The message is one line that names the file, the cause and what to do."""
 
     def __str__(self) -> str:
         message = super().__str__()

@@ -35,7 +35,7 @@ def check_classes(classes: Mapping[str, AssetClass]) -> None:
 
 
 def ifc_fault(name: str, predefined: str | None) -> str | None:
-    """What is wrong with this entity and predefined type, and the mend; None if they suit an asset."""
+    """What is wrong with this entity and predefined type, and a hint; None if they suit an asset."""
     entity = entities().get(name)
     if entity is None:
         lowered = {known.lower(): known for known in entities()}

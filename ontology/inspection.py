@@ -90,7 +90,7 @@ class Series(BaseModel):
 
 
 class Finding(BaseModel):
-    """A finding: a stretch or a thing that is beyond a limit, or of which the scan cannot tell."""
+    """A stretch or a thing that is beyond a limit, or of which the scan cannot tell."""
 
     id: str
     quantity: str
@@ -175,7 +175,7 @@ class Gap(BaseModel):
 
 
 class SurveyQuality(BaseModel):
-    """Of one track."""
+    """How well one track was surveyed."""
 
     track: str
     chainage: list[float]
@@ -199,6 +199,8 @@ class Criteria(BaseModel):
 
 
 class Inspection(BaseModel):
+    """A twin's measurements, and its findings against limits."""
+
     criteria: Criteria
     notes: list[str] = []  # what was assumed and what is not known, in sentences to show beside the findings
     findings: list[Finding] = []  # the worst first

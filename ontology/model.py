@@ -12,6 +12,9 @@ from ontology.detections import Bar, Fact, Point
 Basis = Literal["measured", "estimated", "bridged"]
 
 
+ASSET_LISTS = ("switches", "crossings", "masts", "wires", "objects")  # the fields of Assets that hold what is no track
+
+
 class TrackUncertainty(BaseModel):
     """Standard deviations per vertex, relative to the scan. The scan's own place on the map is not known."""
 
@@ -57,7 +60,7 @@ class Track(BaseModel):
 
 
 class Asset(BaseModel):
-    """A finding that the rules have named. `facts` and `relations` hold what was measured and what was concluded."""
+    """A detection that the rules have named. `facts` and `relations` hold what was measured and what was concluded."""
 
     id: str
     name: str
@@ -114,9 +117,9 @@ class Property(BaseModel):
 
 
 class Contradiction(BaseModel):
-    """Conclusions about one finding that cannot all hold. None of them was kept."""
+    """Conclusions about one detection that cannot all hold. None of them was kept."""
 
-    asset: str | None  # None if the finding was left without a name
+    asset: str | None  # None if the detection was left without a name
     cause: str
     reasons: list[Reason]
 
@@ -154,6 +157,8 @@ class Topology(BaseModel):
 
 
 class Assets(BaseModel):
+    """All that a twin knows of the railway."""
+
     tracks: list[Track] = []
     switches: list[Switch] = []
     crossings: list[Object] = []

@@ -24,4 +24,5 @@ GAUGE_DEPTH = 0.014  # gauge is taken between the inner faces, this far under th
 
 
 def nearest_section(head_width: float) -> RailSection:
+    """The standard rail section whose head is nearest this width in m."""
     return min(SECTIONS, key=lambda section: abs(section.head_width - head_width))

@@ -1,4 +1,4 @@
-"""The evidence's file, and the cutting and extending of alignments."""
+"""The occupancy grid's file, and the cutting and extending of alignments."""
 
 import uuid
 import zlib

@@ -64,7 +64,7 @@ def test_sound_track_gives_no_finding_in_spite_of_stray_points(tmp_path, built):
     rng, tile = np.random.default_rng(0), laspy.read(scans / "tile-01.laz")
     tile.points = tile.points[rng.choice(len(tile.points), 3000, replace=False)]
     tile.z = tile.z + rng.uniform(-1, 7, 3000)
-    tile.write(scans / "strays.laz")
+    tile.write(scans / "outliers.laz")
     inspection = built(scans).inspection
     assert [each.text for each in inspection.findings] == []
     series = {each.quantity: each for each in inspection.series}

@@ -18,6 +18,8 @@ UNITS = {PREFIXES["unit"] + name: symbol for name, symbol in {"M": "m", "RAD": "
 
 @dataclass(frozen=True)
 class Explanation:
+    """An asset, with its facts and the rules that fired on them."""
+
     asset: Asset | Track
     assets: Assets
 
@@ -76,7 +78,7 @@ class Explanation:
 
 
 def explain(twin: Twin | str | Path, asset: str) -> Explanation:
-    """`asset` is a name, in any case; an id, or its start; or an IRI or IFC GlobalId."""
+    """Why an asset is what it is. `asset` is a name, in any case; an id, or its start; or an IRI or IFC GlobalId."""
     twin = twin if isinstance(twin, Twin) else Twin(twin)
     twin.repair()
     things = {thing.id: thing for thing in _things(twin.assets)}

@@ -11,6 +11,8 @@ from twin.app.writing import republish, updating
 
 @dataclass(frozen=True)
 class Log:
+    """A twin's epochs, and those that were taken back."""
+
     twin: Twin
     taken_back: list[Epoch]  # still on disk
 

@@ -24,6 +24,7 @@ from twin.store.folder import TwinFolder
 
 
 def inspect_twin(twin: TwinFolder, assets: Assets) -> Inspection:
+    """The inspection of the corrected `assets`."""
     line = twin.corrections.line
     given: dict[str, Any] = line.model_dump(exclude={"register_"}) | line.files(twin.path)
     given["control"], given["control_content"] = _control_file(twin)
@@ -31,7 +32,7 @@ def inspect_twin(twin: TwinFolder, assets: Assets) -> Inspection:
 
 
 def control_of(twin: TwinFolder, assets: Assets) -> Control | None:
-    """As in the inspection, without the rest of its work."""
+    """The control points' residuals as in the inspection, without the rest of its work."""
     path, content = _control_file(twin)
     return check_control(path, assets, lines_of(assets.tracks), content) if path else None
 
@@ -39,7 +40,7 @@ def control_of(twin: TwinFolder, assets: Assets) -> Control | None:
 def named_by_register(
     twin: TwinFolder, assets: Assets, history: list[Record]
 ) -> tuple[Assets, list[Record], list[RegisterRow]]:
-    """A name in corrections.toml goes before the register's."""
+    """The assets and history with the register's names, and its rows. A name in corrections.toml goes first."""
     register = Register(twin, assets, history)
     surveyed = {(state.id, state.name) for record in twin.records for state in record.states}
     names = {asset: name for asset, name in register.names.items() if (asset, register.called[asset]) in surveyed}
@@ -47,7 +48,7 @@ def named_by_register(
 
 
 def unknown_kinds(twin: TwinFolder, kinds: Collection[str]) -> dict[str, str]:
-    """Those of a register's `kinds` that no asset could be matched by, each with its mend."""
+    """Those of a register's `kinds` that no asset could be matched by, each with a hint."""
     terms = Definitions.read([read_source(path) for path in twin.rules])
     classes = [iri for iri in terms.classes if ASSET in terms.lineage(iri) and terms.place(iri)[0] != "wires"]
     known = {name.lower().replace(" ", "_") for iri in classes for name in (terms.label(iri), terms.kind(iri))}
@@ -55,7 +56,7 @@ def unknown_kinds(twin: TwinFolder, kinds: Collection[str]) -> dict[str, str]:
 
 
 def _control_file(twin: TwinFolder) -> tuple[Path | None, bytes | None]:
-    """That of the corrections, or else the latest that an epoch kept, with its content."""
+    """The file that the corrections name, or else the latest that an epoch kept, with its content."""
     named = twin.corrections.line.files(twin.path).get("control")
     return (named, None) if named else next(twin.kept(CONTROL), (None, None))
 

@@ -46,6 +46,8 @@ class Inputs(NamedTuple):
 
 
 class Synced(NamedTuple):
+    """What `sync` gives: the twin, and what changed."""
+
     twin: Twin
     repeats: Epoch | None = None  # the epoch that had these scans already, in which case nothing was added
 
@@ -215,7 +217,7 @@ def _job(inputs: Inputs, *more: object) -> str:
 
 
 def _for_inspection(inputs: Inputs, corridor: Corridor, assets: Assets) -> dict[str, bytes]:
-    """The files that the epoch keeps for it."""
+    """The files that an epoch keeps for the inspection, by name."""
     files = {CORRIDOR: corridor.to_bytes()}
     if inputs.options.control:
         files[CONTROL] = inputs.control
@@ -224,7 +226,7 @@ def _for_inspection(inputs: Inputs, corridor: Corridor, assets: Assets) -> dict[
 
 
 def _epoch(number: int, survey: Survey, options: Options) -> Epoch:
-    """As far as the headers tell."""
+    """The epoch's number and date, as far as the options and the headers tell."""
     if options.date:
         note_future(options.date)
     day, date_from = (options.date, "option") if options.date else survey.date()

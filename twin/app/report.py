@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def report_page(present: Present, served: bool = False) -> bytes:
+    """report.html, or the page of `serve`."""
     if not find_spec("plotly"):  # the twin is worth having without its page
         lack = f"report.html needs {not_installed('plotly')}, then delete the page and run `railtwin refresh`"
         log.warning(lack)

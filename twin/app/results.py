@@ -51,6 +51,7 @@ def _scratch(target: Path, job: str | None) -> Iterator[Path]:
 
 
 def refuse_if_foreign(file: Path, mark: bytes, whose: str) -> None:
+    """Refuse a file that exists, is not empty and lacks the `mark` of our own."""
     with suppress(FileNotFoundError), file.open("rb") as stream:
         start = stream.read(MARK_WITHIN)
         if start and mark not in start:

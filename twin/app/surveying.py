@@ -98,6 +98,8 @@ def _seen(
 
 
 def _track(track: MeasuredTrack, index: int, twin: str) -> Track:
+    """A measured track as the twin stores it, with its fitted alignment."""
+
     def stored(values: np.ndarray) -> list:
         return (values.round(DECIMALS) + 0.0).tolist()
 

@@ -31,7 +31,7 @@ class Twin(TwinFolder):
 
     @property
     def assets(self) -> "Assets":
-        """With the owner's corrections."""
+        """The assets, with the owner's corrections."""
         return self.present.assets
 
     @property

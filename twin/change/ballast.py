@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 from twin.change.gather import BED_REACH
 from twin.change.layers import Columns, around, body, layers_between
-from twin.change.ledger import Ledger
 from twin.change.occupancy import HEIGHT_STEP, LAYER, OccupancyGrid
 from twin.change.patches import joined, tell
 from twin.change.relations import MergedNetwork
+from twin.change.state import Sync
 from twin.cloud.packed import CELL
 from twin.comparison.regions import Cells, group
 from twin.comparison.volumes import difference
@@ -24,16 +24,16 @@ SLOPE = 0.7  # of loose ballast; a column that is half in shadow may break off t
 ONE_LOSS = 5.0  # m between patches that are one loss
 
 
-def find_losses(ledger: Ledger, network: MergedNetwork, old: OccupancyGrid) -> NDArray[np.bool_]:
+def find_losses(sync: Sync, network: MergedNetwork, old: OccupancyGrid) -> NDArray[np.bool_]:
     """Note each loss, and return the columns whose height is to be the survey's. `old` has the survey's blocks."""
-    new = ledger.later.occupancy
+    new = sync.later.occupancy
     change = difference(old.terrain(), new.terrain())
     columns = np.flatnonzero(abs(change.distance) > np.maximum(change.lod, LEAST_DEPTH / 2))
     places = new.middles(columns)
     places[:, 2] += old.height.flat[columns] * HEIGHT_STEP
     depths, (tracks, (_, left, up)) = -change.distance.flat[columns].astype(float), network.nearest(places)
-    lods = np.maximum(change.lod.flat[columns] + 2 * ledger.registered.doubt(places).max(1), LEAST_DEPTH)
-    lods += _explained(ledger, places)
+    lods = np.maximum(change.lod.flat[columns] + 2 * sync.registered.sigma_at(places).max(1), LEAST_DEPTH)
+    lods += _explained(sync, places)
     # Where something stood on the bed, as a wagon's wheels or a tuft, the height may be its own.
     _, layers = new.voxels(places)
     lods[old.occupied.flat[columns] & layers_between(layers + 2, layers + 5) > 0] = np.inf
@@ -53,7 +53,7 @@ def find_losses(ledger: Ledger, network: MergedNetwork, old: OccupancyGrid) -> N
         volumes, lod = depths[members] * CELL**2, max(lods[members].sum() * CELL**2, LEAST_LOSS)
         if volumes.sum() > lod:
             facts = {"depth": depths[members].max(), "area": len(members) * CELL**2}
-            tell(ledger, network, "removed", "ballast", places[members], volumes, lod, **facts)
+            tell(sync, network, "removed", "ballast", places[members], volumes, lod, **facts)
             renewed.flat[columns[close_pairs(places, places[members], DISTURBED)[0]]] = True
     return renewed
 
@@ -63,16 +63,16 @@ def _at_edge(occupancy: OccupancyGrid, columns: Columns) -> NDArray[np.bool_]:
     return around(occupancy, np.where(occupancy.crowd == 0, ~np.uint32(0), np.uint32(0)), columns, 1) > 0
 
 
-def _explained(ledger: Ledger, places: Floats) -> Floats:
+def _explained(sync: Sync, places: Floats) -> Floats:
     """How much of a change in height at each place goes with another change: of track, or of what stood there."""
     depths = np.zeros(len(places))
-    for entry in ledger.changes:
+    for entry in sync.changes:
         if entry.kind == "track" and entry.change != "unobserved" and entry.stations:
             reach = (entry.stations[1] - entry.stations[0]) / (1 if entry.change == "moved" else 2) + BED_REACH
             beside = np.linalg.norm(places - entry.position, axis=1) < reach
             depths[beside] += (entry.size or 0) if entry.change == "moved" else np.inf
-    changed = {entry.asset for entry in ledger.changes if entry.change != "unobserved"}
-    things = [each for each in (*ledger.before.named(), *ledger.assets.values()) if each.id in changed]
+    changed = {entry.asset for entry in sync.changes if entry.change != "unobserved"}
+    things = [each for each in (*sync.before.named(), *sync.assets.values()) if each.id in changed]
     spots = [body(each) for each in things if each.shape not in ("Cover", "Cable")]
     depths[close_pairs(places, np.vstack([np.empty((0, 3)), *spots]), DISTURBED)[0]] = np.inf
     return depths

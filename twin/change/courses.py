@@ -20,6 +20,8 @@ BASES = get_args(Basis)
 
 @dataclass(eq=False)
 class Course:
+    """A track's measurements as one table (n, COLUMNS), a row for each vertex."""
+
     rows: Floats
 
     @cached_property
@@ -33,7 +35,7 @@ class Course:
         return rows
 
     def fields(self) -> dict[str, Any]:
-        """Those of a Track."""
+        """The table as the fields of a Track."""
         gauge, cant, _, *sigmas = (self.rows[:, GAUGE:].round(DECIMALS) + 0.0).T.tolist()
         return {
             "centreline": points(self.rows[:, :3]),

@@ -18,11 +18,12 @@ Ramp = TypeVar("Ramp", VerticalElement, CantElement)
 
 
 def fitted(rows: Floats) -> Alignment:
+    """The alignment fitted to a course's rows."""
     return fit_alignment(rows[:, :3], rows[:, CANT], rows[:, [LATERAL, HEIGHT, CANT_SIGMA]])
 
 
 def extended(design: Alignment, course: Course, added: float) -> Alignment:
-    """With elements for the last `added` metres of the course, continuous in place, heading, height and cant."""
+    """The design with elements for the last `added` m of the course, continuous in place, heading, height and cant."""
     stations = course.frame.stations
     fit = fitted(course.rows[stations >= stations[-1] - added - RUN_UP])
     more, length = cut(fit, max(fit.length - added, 0), fit.length), design.length
@@ -43,7 +44,7 @@ def extended(design: Alignment, course: Course, added: float) -> Alignment:
 
 
 def cut(design: Alignment, start: float, end: float) -> Alignment:
-    """The part between two stations. Past the end, the last elements go on."""
+    """The part of a design between two stations. Past the end, the last elements go on."""
     edges = _edges(np.cumsum([element.length for element in design.horizontal]), start, end)
     horizontal = []
     for element, (origin, low, high) in zip(design.horizontal, edges, strict=True):
@@ -67,6 +68,7 @@ def cut(design: Alignment, start: float, end: float) -> Alignment:
 
 
 def backwards(design: Alignment) -> Alignment:
+    """The same design, run from its end."""
     length = design.length
     place, heading, _ = design.plan(length)
     horizontal = [
@@ -125,8 +127,8 @@ def _joint(design: Alignment, more: Alignment, reach: float) -> list[HorizontalE
     for _ in range(STEPS):
         bends = np.array([first, turn / half - first])
         reached = evaluate_plan(heading[0], np.full(2, half), bends, bends, 2 * half)[0][0]
-        miss = (chord - reached) * abs(chord) / chord
-        half, first = half + miss.real / 2, first + miss.imag / half**2
+        residual = (chord - reached) * abs(chord) / chord
+        half, first = half + residual.real / 2, first + residual.imag / half**2
     return [_element(half, bend, bend) for bend in (first, turn / half - first)]
 
 

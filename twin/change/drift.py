@@ -1,4 +1,4 @@
-"""A survey's error as a smooth field in plan: a Gaussian process, fitted so that what really moved does not pull it."""
+"""A survey's error as a smooth field in plan: Gaussian process regression, made robust against what really moved."""
 
 from typing import NamedTuple
 
@@ -18,14 +18,14 @@ KNOTS = 35.0  # m between the places at which the field is held
 WINDOW, MARGIN = 1000.0, 400.0  # m; squares are fitted one by one, with the anchors around them
 NEGLIGIBLE = 3e-4  # m, the deviation of a mode that is left out
 ROUNDS = 6
-STRAY = 2.5  # deviations at which an anchor has a quarter of its weight left
+OUTLIER = 2.5  # deviations at which an anchor has a quarter of its weight left
 BETTER = 12.0  # the gain in chi squared, on poles and wires alone, that admits the quicker drift
 
 Spots = NDArray[np.complex128]
 
 
 class Anchors(NamedTuple):
-    """Each is one component of the shift, at a spot."""
+    """Observations of the shift, in m: each is its component in one direction at a spot (x + iy)."""
 
     spot: Spots
     direction: Floats  # (n, 2) in plan, or (n, 1) in height
@@ -38,12 +38,16 @@ class Anchors(NamedTuple):
 
 
 class Drift(NamedTuple):
+    """The fitted shift at given places, in m."""
+
     shift: Floats  # at each place, a column for each component
     sigma: Floats  # in each place's direction
     residuals: Floats  # of the anchors; NaN for those that were not used
 
 
-class Fit(NamedTuple):
+class DriftFit(NamedTuple):
+    """The posterior over the weights of the prior's eigenmodes, in one window."""
+
     knots: Spots
     terms: tuple[tuple[float, float], ...]
     modes: Floats
@@ -54,19 +58,21 @@ class Fit(NamedTuple):
 
     def at(self, spots: Spots, directions: Floats) -> tuple[Floats, Floats]:
         """The field's component in these directions, and its deviation."""
-        rows = _rows(_kernel(spots, self.knots, self.terms) @ self.modes, directions)
+        rows = _rows(_covariance(spots, self.knots, self.terms) @ self.modes, directions)
         return rows @ self.mean, np.sqrt(((rows @ self.covariance) * rows).sum(1).clip(0))
 
     @property
-    def misfits(self) -> Floats:
+    def normalised(self) -> Floats:
         return self.residuals / self.deviations
 
 
 def fit_drift(anchors: Anchors, places: Spots, directions: Floats) -> Drift:
-    """Far from any anchor, the nearest square's shift goes on."""
+    """Fit overlapping square windows one by one. Far from any anchor, the nearest window's shift goes on."""
     width = directions.shape[1]
     drift = Drift(np.zeros((len(places), width)), np.full(len(places), np.inf), np.full(len(anchors.spot), np.nan))
-    squares, homes = (_squared(spots - places[0] + MARGIN * (1 + 1j), WINDOW) for spots in (places, anchors.spot))
+    squares, anchor_squares = (
+        _squared(spots - places[0] + MARGIN * (1 + 1j), WINDOW) for spots in (places, anchors.spot)
+    )
     for square in np.unique(squares):
         here, away = squares == square, anchors.spot - (places[0] - MARGIN * (1 + 1j) + (square + 0.5 + 0.5j) * WINDOW)
         near = np.flatnonzero(np.maximum(abs(away.real), abs(away.imag)) < WINDOW / 2 + MARGIN)
@@ -76,7 +82,7 @@ def fit_drift(anchors: Anchors, places: Spots, directions: Floats) -> Drift:
         for axis, unit in enumerate(np.eye(width)):
             drift.shift[here, axis] = fit.at(places[here], np.tile(unit, (here.sum(), 1)))[0]
         drift.sigma[here] = fit.at(places[here], directions[here])[1]
-        used = (homes[near[kept]] == square) & (abs(fit.misfits) < 2 * STRAY)
+        used = (anchor_squares[near[kept]] == square) & (abs(fit.normalised) < 2 * OUTLIER)
         drift.residuals[near[kept][used]] = fit.residuals[used]
     held = np.flatnonzero(np.isfinite(drift.sigma))
     for i in np.flatnonzero(np.isinf(drift.sigma)) if len(held) else ():
@@ -84,21 +90,21 @@ def fit_drift(anchors: Anchors, places: Spots, directions: Floats) -> Drift:
     return drift._replace(sigma=np.minimum(drift.sigma, LEAST_OFFSET))
 
 
-def _fit_window(anchors: Anchors, places: Spots) -> tuple[NDArray[np.bool_], Fit]:
+def _fit_window(anchors: Anchors, places: Spots) -> tuple[NDArray[np.bool_], DriftFit]:
     """Poles rule out what has clearly moved against them. The rest vote, on a stiff field first."""
     spots = np.r_[anchors.spot, places]
     knots = spots[np.unique(_squared(spots, KNOTS), return_index=True)[1]]
     stiff = (max(LEAST_OFFSET, 2 * float(np.median(abs(anchors.value)))), np.inf), TREND
     kept, poles = np.ones(len(anchors.spot), bool), anchors.kind == POLE
     if poles.sum() >= 4 * anchors.direction.shape[1]:
-        expected, doubt = _fit(anchors.take(poles), knots, (*stiff, DRIFTS[0])).at(anchors.spot, anchors.direction)
-        kept = poles | (abs(anchors.value - expected) < 3 * np.hypot(doubt, anchors.sigma))
+        expected, sigma = _fit(anchors.take(poles), knots, (*stiff, DRIFTS[0])).at(anchors.spot, anchors.direction)
+        kept = poles | (abs(anchors.value - expected) < 3 * np.hypot(sigma, anchors.sigma))
     anchors = anchors.take(kept)
     fit = _fit(anchors, knots, (*stiff, DRIFTS[0]), _fit(anchors, knots, stiff).residuals)
     still = anchors.kind != RAIL
-    if (abs(fit.residuals[still]) > STRAY * anchors.sigma[still]).any():
+    if (abs(fit.residuals[still]) > OUTLIER * anchors.sigma[still]).any():
         supple = _fit(anchors, knots, (*stiff, *DRIFTS))
-        gain = np.subtract(*(np.minimum((each.residuals / anchors.sigma) ** 2, STRAY**2) for each in (fit, supple)))
+        gain = np.subtract(*(np.minimum((each.residuals / anchors.sigma) ** 2, OUTLIER**2) for each in (fit, supple)))
         if gain[still].sum() > BETTER and gain[~still].sum() >= 0:
             return kept, supple
     return kept, fit
@@ -106,33 +112,34 @@ def _fit_window(anchors: Anchors, places: Spots) -> tuple[NDArray[np.bool_], Fit
 
 def _fit(
     anchors: Anchors, knots: Spots, terms: tuple[tuple[float, float], ...], residuals: Floats | None = None
-) -> Fit:
+) -> DriftFit:
     """Reweighted least squares on the prior's leading modes, starting from another fit's residuals if given."""
-    variances, vectors = np.linalg.eigh(_kernel(knots, knots, terms))
+    variances, vectors = np.linalg.eigh(_covariance(knots, knots, terms))
     modes = vectors[:, variances > NEGLIGIBLE**2] / np.sqrt(variances[variances > NEGLIGIBLE**2])
-    rows = _rows(_kernel(anchors.spot, knots, terms) @ modes, anchors.direction)
+    rows = _rows(_covariance(anchors.spot, knots, terms) @ modes, anchors.direction)
     deviations = anchors.sigma.copy()
     for _ in range(ROUNDS):
         weights = VOTES[anchors.kind] / deviations**2
         if residuals is not None:
             deviations = anchors.sigma * _scatter(residuals / anchors.sigma, anchors.kind)
-            weights = VOTES[anchors.kind] / (deviations * (1 + (residuals / deviations / STRAY) ** 2)) ** 2
+            weights = VOTES[anchors.kind] / (deviations * (1 + (residuals / deviations / OUTLIER) ** 2)) ** 2
         normal = (rows.T * weights) @ rows + np.eye(rows.shape[1])
         mean = np.linalg.solve(normal, rows.T @ (weights * anchors.value))
         residuals = anchors.value - rows @ mean
     assert residuals is not None
-    return Fit(knots, terms, modes, mean, np.linalg.inv(normal), residuals, deviations)
+    return DriftFit(knots, terms, modes, mean, np.linalg.inv(normal), residuals, deviations)
 
 
-def _scatter(misfits: Floats, kinds: NDArray[np.int_]) -> Floats:
+def _scatter(normalised: Floats, kinds: NDArray[np.int_]) -> Floats:
     """For each anchor, how its kind scatters, in stated deviations. Rails that all moved must not excuse themselves."""
-    sizes = [robust_sigma(misfits[kinds == kind]) if kind in kinds else 1.0 for kind in range(3)]
+    sizes = [robust_sigma(normalised[kinds == kind]) if kind in kinds else 1.0 for kind in range(3)]
     if WIRE in kinds:
         sizes[RAIL] = min(sizes[RAIL], sizes[WIRE])
     return np.maximum(sizes, np.where(np.bincount(kinds, minlength=3) >= 8, TRUST, 1))[kinds]
 
 
-def _kernel(spots: Spots, knots: Spots, terms: tuple[tuple[float, float], ...]) -> Floats:
+def _covariance(spots: Spots, knots: Spots, terms: tuple[tuple[float, float], ...]) -> Floats:
+    """The prior's, between spots and knots: a sum of squared exponentials, each with a deviation and a length."""
     squares = abs(spots[:, None] - knots) ** 2
     return np.sum([size**2 * np.exp(-squares / (2 * length**2)) for size, length in terms], axis=0)
 

@@ -1,4 +1,4 @@
-"""Reduces a survey's points to evidence."""
+"""Fills an occupancy grid from a survey's points."""
 
 from functools import partial
 
@@ -23,14 +23,14 @@ PITCH = SIDE + int(np.ceil(terrain.REACH / CELL))  # columns; blocks are fitted 
 
 
 def gather_occupancy(site: Site) -> OccupancyGrid:
-    """Of a survey as it lies. Its `numbers` are for the caller to set, once the assets are named."""
+    """The grid along a survey's tracks, as it lies. The caller sets its `numbers`, once the assets are named."""
     return gather(site, [track.centreline for track in site.tracks])
 
 
 def gather(
     site: Site, lines: list[Floats], registration: Registration | None = None, known: OccupancyGrid | None = None
 ) -> OccupancyGrid:
-    """Along `lines`, which are in the twin's frame. Blocks that are `known` keep their floor."""
+    """The grid along `lines` (n, 3), in the twin's frame. Blocks that are `known` keep their floor."""
     keys, rails, distances = _blocks(lines)
     floors = np.floor((rails - BELOW) / LAYER).astype(np.int64)
     if known is not None:
@@ -76,8 +76,8 @@ def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:
     """The blocks within reach, with the height of the nearest rails and their distance from the block's middle."""
     points = np.vstack([np.empty((0, 3)), *(line[np.r_[: len(line) : 4, -1]] for line in lines)])
     steps = np.arange(-np.ceil(REACH / BLOCK), np.ceil(REACH / BLOCK) + 1)
-    home = np.floor(points[:, :2] / BLOCK)
-    keys = key_of(home[:, 0, None, None] + steps[:, None], home[:, 1, None, None] + steps).ravel()
+    own_block = np.floor(points[:, :2] / BLOCK)
+    keys = key_of(own_block[:, 0, None, None] + steps[:, None], own_block[:, 1, None, None] + steps).ravel()
     points = points.repeat(len(steps) ** 2, axis=0)
     distances = np.hypot(*(corner_of(keys) + BLOCK / 2 - points[:, :2]).T)
     order = np.flatnonzero(distances < REACH + BLOCK / 4)

@@ -10,7 +10,7 @@ SAME_GROUND = 0.15  # m in the median; taking up sleepers lowers a bed by less, 
 
 
 def shows_same_ground(old: OccupancyGrid, new: OccupancyGrid, tracks: list[Floats]) -> bool:
-    """Both under the twin's `tracks` and as a whole, since a field may lie as high as either."""
+    """Whether the heights agree under the twin's `tracks` and as a whole, since a field may pass either test."""
     old = old.on(new.keys, new.floors)
     both = (old.height > 0) & (new.height > 0)
     apart = abs(old.height.astype(np.int32) - new.height) * HEIGHT_STEP

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.change.layers import aloft, around, thick
-from twin.change.ledger import Ledger
 from twin.change.occupancy import LAYER, LAYERS, Bits, OccupancyGrid
 from twin.change.patches import joined, tell
 from twin.change.relations import MergedNetwork
+from twin.change.state import Sync
 from twin.cloud.packed import CELL
 from twin.comparison.regions import Cells, group
 
@@ -23,9 +23,9 @@ TRAIN, MOSTLY = 2.0, 0.6  # m from a track, and the share of a vehicle that lies
 VOXEL = CELL * CELL * LAYER
 
 
-def find_growth(ledger: Ledger, network: MergedNetwork, old: OccupancyGrid, explained: Bits) -> Bits:
+def find_growth(sync: Sync, network: MergedNetwork, old: OccupancyGrid, explained: Bits) -> Bits:
     """Note each growth, and return its columns with every layer set. `old` has the survey's blocks."""
-    new, earlier = ledger.later.occupancy, aloft(old.occupied)
+    new, earlier = sync.later.occupancy, aloft(old.occupied)
     fresh = aloft(new.occupied) & aloft(old.occupied, whole=True) & ~(thick(earlier, HEADROOM) | thick(explained, 1))
     columns = np.flatnonzero(fresh)
     bits = fresh.flat[columns] & ~thick(around(new, earlier, columns, GAP), HEADROOM)
@@ -43,7 +43,7 @@ def find_growth(ledger: Ledger, network: MergedNetwork, old: OccupancyGrid, expl
         away, thickness = abs(left[members]), np.linalg.eigvalsh(np.cov(places[members, :2].T))[0]
         if len(members) * VOXEL > LEAST_GROWTH and thickness > THINNEST**2 and (away < TRAIN).mean() < MOSTLY:
             facts = {"trackDistance": away.min(), "aboveRails": up[members[away < away.min() + 2 * CELL]].mean()}
-            tell(ledger, network, "added", "vegetation", places[members], ones[patch] * VOXEL, LEAST_GROWTH, **facts)
+            tell(sync, network, "added", "vegetation", places[members], ones[patch] * VOXEL, LEAST_GROWTH, **facts)
             grown.flat[columns[number[members]]] = ~np.uint32(0)
     return grown
 

@@ -1,29 +1,29 @@
-"""The land after a survey: what changed on it, and the evidence to keep for the next."""
+"""The land after a survey: what changed on it, and the occupancy grid to keep for the next."""
 
 import numpy as np
 
 from twin.change.ballast import find_losses
 from twin.change.growth import find_growth
 from twin.change.layers import aloft, around, lowest, painted
-from twin.change.ledger import Ledger
 from twin.change.occupancy import GRIDS, Bits, OccupancyGrid
 from twin.change.relations import MergedNetwork
+from twin.change.state import Sync
 
 
-def merge_land(ledger: Ledger, network: MergedNetwork) -> OccupancyGrid:
-    """Note the changes, and return the twin's evidence with the survey's in it."""
-    old, new = ledger.earlier.occupancy, ledger.later.occupancy
+def merge_land(sync: Sync, network: MergedNetwork) -> OccupancyGrid:
+    """Note the changes, and return the twin's occupancy grid with the survey's in it."""
+    old, new = sync.earlier.occupancy, sync.later.occupancy
     keys, first = np.unique(np.r_[old.keys, new.keys], return_index=True)
     merged = old.on(keys, np.r_[old.floors, new.floors][first])
     old = merged.on(new.keys, new.floors)
-    things = [asset for asset in ledger.assets.values() if asset.shape not in ("Bed", "Hanger")]
-    built, vehicles = painted(new, things), painted(new, ledger.seen.transients)
-    gone = painted(new, [asset for asset in ledger.before.named() if asset.id not in ledger.assets])
-    grown = find_growth(ledger, network, old, built | vehicles | gone)
-    renewed = find_losses(ledger, network, old) & (vehicles == 0)
+    things = [asset for asset in sync.assets.values() if asset.shape not in ("Bed", "Hanger")]
+    built, vehicles = painted(new, things), painted(new, sync.seen.transients)
+    gone = painted(new, [asset for asset in sync.before.named() if asset.id not in sync.assets])
+    grown = find_growth(sync, network, old, built | vehicles | gone)
+    renewed = find_losses(sync, network, old) & (vehicles == 0)
     old.height[renewed], old.error[renewed] = new.height[renewed], new.error[renewed]
 
-    parked = painted(new, ledger.before.transients)
+    parked = painted(new, sync.before.transients)
     _merge_layers(old, new, built | grown, gone | parked, vehicles)
     at = merged.find(new.keys)
     for name in GRIDS:

@@ -1,4 +1,4 @@
-"""Sums on the evidence's columns, whose layers are bits."""
+"""Operations on an occupancy grid's columns, whose layers are the bits of an integer."""
 
 from collections.abc import Iterable
 from itertools import product
@@ -16,7 +16,7 @@ Columns = NDArray[np.intp]
 
 
 def column_values(grid: NDArray, columns: NDArray[np.intp]) -> NDArray:
-    """0 for a column of -1."""
+    """A grid's values at flat column indices, and 0 for an index of -1."""
     return (
         np.where(columns >= 0, grid.ravel()[columns], 0).astype(grid.dtype)
         if grid.size
@@ -31,16 +31,18 @@ def layers_between(low: NDArray[np.int64], high: NDArray[np.int64]) -> Bits:
 
 
 def lowest(bits: Bits) -> Bits:
+    """Each column's lowest set bit alone."""
     return bits & (~bits + np.uint32(1))
 
 
 def aloft(bits: Bits, whole: bool = False) -> Bits:
-    """Without the ground's layer and the next. If `whole`, every layer above those, but none of an empty column."""
+    """The bits without the ground's layer and the next. If `whole`, all layers above those, unless it is empty."""
     above = ~((lowest(bits) << np.uint32(2)) - np.uint32(1))
     return above if whole else bits & above
 
 
 def thick(bits: Bits, layers: int) -> Bits:
+    """The bits, dilated by so many layers up and down."""
     for _ in range(layers):
         bits = bits | bits << np.uint32(1) | bits >> np.uint32(1)
     return bits

@@ -3,8 +3,8 @@
 import numpy as np
 
 from twin.change.courses import CANT, GAUGE, Course
-from twin.change.ledger import Ledger
 from twin.change.lines import Mask, runs
+from twin.change.state import Sync
 from twin.cloud.packed import box
 from twin.detect.site import Site
 
@@ -16,25 +16,25 @@ FLAT = 0.1  # m that bare bed rises over its median at the most; the lowest rail
 DENSITY = 400.0  # points/m²
 
 
-def bare(ledger: Ledger, site: Site, course: Course, unseen: Mask) -> Mask:
+def bare(sync: Sync, site: Site, course: Course, unseen: Mask) -> Mask:
     """The vertices among `unseen` at which both rails' places show the bed, with nothing standing on it."""
-    path, found = course.frame, np.zeros(len(unseen), bool)
-    if not ledger.registered.shows_twin:
+    frame, found = course.frame, np.zeros(len(unseen), bool)
+    if not sync.registered.shows_twin:
         return found
     cloud = site.tiles.cloud()
-    for stretch in runs(unseen & (ledger.later.ground_seen(path.points, 0.0) > 0), path.stations, PIECE, PIECE):
+    for stretch in runs(unseen & (sync.later.ground_seen(frame.points, 0.0) > 0), frame.stations, PIECE, PIECE):
         pieces = np.array_split(
-            np.arange(stretch.start, stretch.stop), max(int(np.ptp(path.stations[stretch]) / PIECE), 1)
+            np.arange(stretch.start, stretch.stop), max(int(np.ptp(frame.stations[stretch]) / PIECE), 1)
         )
         pieces = [piece for piece in pieces if len(piece) > 1]
-        middles = np.array([path.points[piece[[0, -1]]].mean(0) for piece in pieces]).reshape(-1, 3)
-        registration = ledger.registered.registration
+        middles = np.array([frame.points[piece[[0, -1]]].mean(0) for piece in pieces]).reshape(-1, 3)
+        registration = sync.registered.registration
         for piece, (x, y, z) in zip(pieces, middles - registration.shift_at(middles), strict=True):
             gauge, cant = course.rows[piece][:, [GAUGE, CANT]].mean(0)
-            half, length = gauge / 2 + 0.035, float(np.ptp(path.stations[piece]))
+            half, length = gauge / 2 + 0.035, float(np.ptp(frame.stations[piece]))
             size = length / 2, half + BAND, 1.5
-            along, left, up = box(cloud, (x, y, z), path.headings[piece].mean(), size, DENSITY)
-            up = up - left * cant / (2 * half) - along * np.diff(path.points[piece[[0, -1]], 2]) / length
+            along, left, up = box(cloud, (x, y, z), frame.headings[piece].mean(), size, DENSITY)
+            up = up - left * cant / (2 * half) - along * np.diff(frame.points[piece[[0, -1]], 2]) / length
             found[piece] = all(
                 _is_bed(up[abs(left - side * half) < BAND], registration.anchors > 0) for side in (-1, 1)
             )

@@ -7,9 +7,9 @@ import numpy as np
 
 from ontology.alignment import Floats
 from ontology.model import Asset
-from twin.change.ledger import Ledger, label_of
 from twin.change.lines import JOIN, Pairing, counterparts, pair, runs, spares, subdivided, within
 from twin.change.places import DECIMALS, point, points
+from twin.change.state import Sync, label_of
 from twin.change.wires import compare_wire, kin_of
 from twin.geometry.track_frame import TrackFrame
 
@@ -19,60 +19,60 @@ SHORTEST_EXTENSION = 4.0  # m; two surveys find the end of a fence or a wire thi
 SHORTEST = 20.0  # m, the least part of a thing that counts as new or lost; a whole thing may be shorter
 
 
-def merge_lengthy(ledger: Ledger, old: Sequence[Asset], new: Sequence[Asset]) -> None:
-    """Both are of one shape."""
+def merge_linear_assets(sync: Sync, old: Sequence[Asset], new: Sequence[Asset]) -> None:
+    """Pair the twin's and the survey's assets of one shape vertex by vertex; compare, cut and extend them."""
     shape = (old or new)[0].shape
     old, new = (sorted(side, key=lambda each: getattr(each, "role", "") != "contact") for side in (old, new))
     ours, theirs = ([TrackFrame(subdivided(np.array(each.path), STEP)) for each in side] for side in (old, new))
     pairings = pair(ours, theirs, REACHES[shape])
-    ledger.ids |= {new[j].id: old[i].id for j, i in counterparts(pairings).items()}
-    for asset, path, pairing in zip(old, ours, pairings, strict=True):
+    sync.ids |= {new[j].id: old[i].id for j, i in counterparts(pairings).items()}
+    for asset, frame, pairing in zip(old, ours, pairings, strict=True):
         if shape == "Cable" and (pairing.partner >= 0).any():
-            compare_wire(ledger, asset, path, pairing, new)
+            compare_wire(sync, asset, frame, pairing, new)
         if shape != "Bed":
-            _missing(ledger, ledger.assets[asset.id], path, pairing)
+            _missing(sync, sync.assets[asset.id], frame, pairing)
     for spare in spares(ours, theirs, REACHES[shape], 0.1):
         source, line = new[spare.line], theirs[spare.line]
         length, whole = np.ptp(line.stations[spare.vertices]), len(spare.vertices) == len(line.points)
-        onto = None if spare.onto is None else ledger.assets.get(old[spare.onto].id)
+        onto = None if spare.onto is None else sync.assets.get(old[spare.onto].id)
         if onto and math.dist(onto.path[spare.at_start - 1], line.points[spare.vertices[0]]) < 2 * JOIN:
-            ledger.ids.setdefault(source.id, onto.id)
+            sync.ids.setdefault(source.id, onto.id)
             if length > SHORTEST_EXTENSION:
-                ledger.assets[onto.id] = _extended(onto, source, line.points[spare.vertices], spare.at_start)
+                sync.assets[onto.id] = _extended(onto, source, line.points[spare.vertices], spare.at_start)
         elif whole or length > SHORTEST:
-            entered = ledger.enter(source if whole else _along(source, line.points[np.sort(spare.vertices)]))
-            if shape != "Bed" and ledger.earlier.sighting(entered) == "absent":
-                kin = [ledger.ids.get(each, "") for each in kin_of(source)]
-                _tell(ledger, "added", entered, entered.position, float(length), kin)
+            entered = sync.enter(source if whole else _along(source, line.points[np.sort(spare.vertices)]))
+            if shape != "Bed" and sync.earlier.visibility(entered) == "absent":
+                kin = [sync.ids.get(each, "") for each in kin_of(source)]
+                _tell(sync, "added", entered, entered.position, float(length), kin)
 
 
-def _missing(ledger: Ledger, asset: Asset, path: TrackFrame, pairing: Pairing) -> None:
+def _missing(sync: Sync, asset: Asset, frame: TrackFrame, pairing: Pairing) -> None:
     """Take out the stretches that the survey saw through, and note those that it could not see."""
-    stations, gone = path.stations, []
-    for each in runs(pairing.partner < 0, stations, min(SHORTEST, 0.8 * path.length), STEP + 1):
-        sighting = ledger.later.sighting(asset, path.points[each])
-        middle, length = path.points[(each.start + each.stop) // 2], float(np.ptp(stations[each]))
-        if sighting != "there":
-            place = asset.position if length > 0.8 * path.length else middle
-            _tell(ledger, "removed" if sighting == "absent" else "unobserved", asset, place, length, kin_of(asset))
-        gone += [each] * (sighting == "absent")
+    stations, gone = frame.stations, []
+    for each in runs(pairing.partner < 0, stations, min(SHORTEST, 0.8 * frame.length), STEP + 1):
+        visibility = sync.later.visibility(asset, frame.points[each])
+        middle, length = frame.points[(each.start + each.stop) // 2], float(np.ptp(stations[each]))
+        if visibility != "there":
+            place = asset.position if length > 0.8 * frame.length else middle
+            _tell(sync, "removed" if visibility == "absent" else "unobserved", asset, place, length, kin_of(asset))
+        gone += [each] * (visibility == "absent")
     if gone:
-        del ledger.assets[asset.id]
+        del sync.assets[asset.id]
         left = runs(~within(gone, stations), stations, SHORTEST_EXTENSION)
         for number, each in enumerate(sorted(left, key=lambda each: each.start - each.stop)):
             piece = _along(asset, subdivided(np.array(asset.path), STEP)[each])
             if number:
-                piece.id, piece.name = ledger.namer.id(asset.id, piece.position), ledger.namer.name(label_of(asset))
-            ledger.assets[piece.id], ledger.homes[piece.id] = piece, ledger.homes[asset.id]
-            ledger.renewed.add(piece.id)
+                piece.id, piece.name = sync.namer.id(asset.id, piece.position), sync.namer.name(label_of(asset))
+            sync.assets[piece.id], sync.lists[piece.id] = piece, sync.lists[asset.id]
+            sync.renewed.add(piece.id)
 
 
-def _tell(ledger: Ledger, change: str, asset: Asset, place: Floats | tuple, length: float, kin: list[str]) -> None:
-    """The wires of one catenary come and go together, under its contact wire."""
-    if entry := ledger.entry_of(kin, change):
+def _tell(sync: Sync, change: str, asset: Asset, place: Floats | tuple, length: float, kin: list[str]) -> None:
+    """Note a change. The wires of one catenary come and go together, under its contact wire."""
+    if entry := sync.entry_of(kin, change):
         entry.parts.append(asset.id)
     else:
-        ledger.tell(change, asset, place, size=length, level_of_detection=min(SHORTEST, length), unit="m")
+        sync.tell(change, asset, place, size=length, level_of_detection=min(SHORTEST, length), unit="m")
 
 
 def _extended(asset: Asset, source: Asset, more: Floats, at_start: bool) -> Asset:

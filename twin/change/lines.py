@@ -57,11 +57,12 @@ def within(stretches: list[slice], stations: Floats, margin: float = 0.0) -> Mas
 
 
 def widened(mask: Mask, stations: Floats, margin: float) -> Mask:
+    """The mask, grown by `margin` m along the line."""
     return within(runs(mask, stations), stations, margin)
 
 
 def subdivided(points: Floats, longest: float) -> Floats:
-    """With vertices put into each segment that is longer."""
+    """A line (n, 3) with vertices put into each segment that is longer than `longest` m."""
     parts = np.ceil(np.linalg.norm(np.diff(points, axis=0), axis=1) / longest).clip(1).astype(int)
     knots = np.r_[0, parts.cumsum()]
     return np.column_stack([np.interp(np.arange(knots[-1] + 1), knots, column) for column in points.T])
@@ -74,7 +75,7 @@ def nearby(lines: list[TrackFrame], others: list[TrackFrame]) -> list[list[int]]
 
 
 def distance(points: Floats, lines: list[TrackFrame]) -> Floats:
-    """Square to the nearest of the lines, or infinity."""
+    """Each point's distance in m square to the nearest of the lines, or infinity."""
     least = np.full(len(points), np.inf)
     for line in lines:
         least = np.fmin(least, np.hypot(*line.locate(points)[1:]))
@@ -82,7 +83,7 @@ def distance(points: Floats, lines: list[TrackFrame]) -> Floats:
 
 
 def pair(ours: list[TrackFrame], theirs: list[TrackFrame], reach: float) -> list[Pairing]:
-    """Two lines are paired where they are parallel, within reach, and each other's nearest."""
+    """A pairing for each of `ours`. Lines pair where they are parallel, within reach, and each other's nearest."""
     pairings = []
     for i, (line, near, rivals) in enumerate(zip(ours, nearby(ours, theirs), nearby(ours, ours), strict=True)):
         count = len(line.points)

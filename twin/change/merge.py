@@ -8,21 +8,21 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.changes import Change, Registration
 from ontology.errors import RailtwinError
-from ontology.model import Asset, Assets
+from ontology.model import ASSET_LISTS, Asset, Assets
 from twin.change.gather import gather
 from twin.change.ground import blank_known, shows_same_ground
 from twin.change.land import merge_land
-from twin.change.ledger import Ledger
-from twin.change.linear_assets import REACHES, merge_lengthy
+from twin.change.linear_assets import REACHES, merge_linear_assets
 from twin.change.names import Namer, highest_numbers
 from twin.change.occupancy import OccupancyGrid
-from twin.change.places import HOMES, moved
-from twin.change.point_assets import by_shape, is_part, merge_parts, merge_standing
+from twin.change.places import moved
+from twin.change.point_assets import by_shape, is_part, merge_parts, merge_point_assets
 from twin.change.registration import register_survey
 from twin.change.relations import NEAREST, MergedNetwork, relate
+from twin.change.state import Sync
 from twin.change.topology import merged_topology
 from twin.change.tracks import merge_tracks
-from twin.change.visibility import Witness, is_crisp
+from twin.change.visibility import VisibilityTest, is_crisp
 from twin.cloud.packed import TILE, tile_corner
 from twin.detect.site import Site
 from twin.geometry.track_frame import TrackFrame
@@ -32,6 +32,8 @@ BEYOND = 10.0  # m past a stretch of track that was not seen, within which what 
 
 
 class Update(NamedTuple):
+    """The twin after a sync, and what the sync found."""
+
     assets: Assets
     occupancy: OccupancyGrid
     changes: list[Change]
@@ -56,36 +58,42 @@ def update(twin_id: str, epoch: int, before: Assets, occupancy: OccupancyGrid, s
         registered = registered._replace(shows_twin=False)
         registered.registration.warnings.append("it shows no ground that matches the twin's bed, so nothing is removed")
     numbers = {label: max(n, occupancy.numbers.get(label, 0)) for label, n in highest_numbers(before).items()}
-    witnesses = Witness(occupancy, is_crisp(before), seen.named()), Witness(now, is_crisp(seen), before.named())
-    ledger = Ledger(before, seen, registered, *witnesses, Namer(twin_id, epoch, occupancy.numbers | numbers))
+    tests = (
+        VisibilityTest(occupancy, is_crisp(before), seen.named()),
+        VisibilityTest(now, is_crisp(seen), before.named()),
+    )
+    sync = Sync(before, seen, registered, *tests, Namer(twin_id, epoch, occupancy.numbers | numbers))
 
-    network = MergedNetwork(merge_tracks(ledger, site))
-    _by_shape(ledger, merge_standing, lambda asset: not (is_part(asset) or _is_lengthy(asset)))
-    _by_shape(ledger, merge_lengthy, _is_lengthy)
-    _by_shape(ledger, merge_parts, is_part)
-    merged = merge_land(ledger, network)
+    network = MergedNetwork(merge_tracks(sync, site))
+    _by_shape(sync, merge_point_assets, lambda asset: not (is_part(asset) or _is_linear(asset)))
+    _by_shape(sync, merge_linear_assets, _is_linear)
+    _by_shape(sync, merge_parts, is_part)
+    merged = merge_land(sync, network)
     for vehicle in seen.transients:
-        ledger.enter(vehicle)
-    tracks = relate(ledger, network)
-    merged.numbers = ledger.namer.numbers
+        sync.enter(vehicle)
+    tracks = relate(sync, network)
+    merged.numbers = sync.namer.numbers
 
-    homes = {home: [a for a in ledger.assets.values() if ledger.homes[a.id] == home] for home in (*HOMES, "transients")}
-    after = before.model_copy(update={"tracks": tracks, **homes})
+    lists = {
+        asset_list: [a for a in sync.assets.values() if sync.lists[a.id] == asset_list]
+        for asset_list in (*ASSET_LISTS, "transients")
+    }
+    after = before.model_copy(update={"tracks": tracks, **lists})
     after.classes, after.properties = (before.classes | seen.classes), (before.properties | seen.properties)
-    after.contradictions = [each for each in before.contradictions if each.asset is None or each.asset in ledger.assets]
+    after.contradictions = [each for each in before.contradictions if each.asset is None or each.asset in sync.assets]
     after.contradictions += [
-        each.model_copy(update={"asset": ledger.ids[each.asset]})
+        each.model_copy(update={"asset": sync.ids[each.asset]})
         for each in seen.contradictions
-        if each.asset and ledger.ids.get(each.asset) in ledger.entered
+        if each.asset and sync.ids.get(each.asset) in sync.entered
     ]
     after.topology = merged_topology(
-        before.topology, after, [TrackFrame(track.centreline) for track in network.tracks], ledger.namer
+        before.topology, after, [TrackFrame(track.centreline) for track in network.tracks], sync.namer
     )
-    return Update(after, merged, _listed(ledger, network), registered.registration)
+    return Update(after, merged, _listed(sync, network), registered.registration)
 
 
 def _within_survey(lines: list[Floats], tiles: Floats) -> list[Floats]:
-    """The stretches of the twin's tracks by which the survey has points."""
+    """The stretches (n, 3) of the twin's tracks that lie by the survey's `tiles` (n, 2)."""
     stretches = [line[first : first + 100] for line in lines for first in range(0, len(line), 100)]
     away = [np.hypot(*(tiles - each[len(each) // 2, :2]).T).min(initial=np.inf) for each in stretches]
     if stretches and min(away) > FARTHEST:
@@ -96,23 +104,23 @@ def _within_survey(lines: list[Floats], tiles: Floats) -> list[Floats]:
     return [each for each, gap in zip(stretches, away, strict=True) if gap < 3 * TILE]
 
 
-def _is_lengthy(asset: Asset) -> bool:
+def _is_linear(asset: Asset) -> bool:
     return asset.shape in REACHES and len(asset.path) > 1 and not is_part(asset)
 
 
 def _by_shape(
-    ledger: Ledger, merge: Callable[[Ledger, Sequence[Asset], Sequence[Asset]], None], wanted: Callable[[Asset], bool]
+    sync: Sync, merge: Callable[[Sync, Sequence[Asset], Sequence[Asset]], None], wanted: Callable[[Asset], bool]
 ) -> None:
-    ours, theirs = (by_shape([each for each in side.named() if wanted(each)]) for side in (ledger.before, ledger.seen))
+    ours, theirs = (by_shape([each for each in side.named() if wanted(each)]) for side in (sync.before, sync.seen))
     for shape in sorted({*ours, *theirs}):
-        merge(ledger, ours[shape], theirs[shape])
+        merge(sync, ours[shape], theirs[shape])
 
 
-def _listed(ledger: Ledger, network: MergedNetwork) -> list[Change]:
-    """With their stations, in that order. What went unobserved along with its track is part of that track's entry."""
-    hidden = [each for each in ledger.changes if (each.change, each.kind) == ("unobserved", "track")]
-    known, changes = {asset.id: asset for asset in ledger.before.named()} | ledger.assets, []
-    for entry in ledger.changes:
+def _listed(sync: Sync, network: MergedNetwork) -> list[Change]:
+    """The changes with their stations, in that order. What went unobserved with its track joins that entry."""
+    hidden = [each for each in sync.changes if (each.change, each.kind) == ("unobserved", "track")]
+    known, changes = {asset.id: asset for asset in sync.before.named()} | sync.assets, []
+    for entry in sync.changes:
         if entry.stations is None:
             _locate(entry, known[str(entry.asset)], network)
         whole = next((each for each in hidden if entry.change == "unobserved" and _along(entry, each)), entry)

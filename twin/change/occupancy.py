@@ -28,16 +28,18 @@ GRIDS = {"occupied": "<u4", "crowd": "u1", "height": "<u2", "error": "u1"}
 
 
 def key_of(column: NDArray, row: NDArray) -> Keys:
+    """The key of the block in this column and row."""
     return (column.astype(np.int64) << 32) + row.astype(np.int64) + HALF
 
 
 def corner_of(keys: Keys) -> Floats:
+    """(n, 2): the south-west corners of these blocks."""
     return np.column_stack([keys >> 32, (keys & 0xFFFFFFFF) - HALF]) * BLOCK
 
 
 @dataclass(eq=False)
 class OccupancyGrid:
-    """Grids are [block, row, column]."""
+    """Which voxels held points, and the height of the bed. Grids are [block, row, column]."""
 
     keys: Keys  # of the blocks, rising
     floors: Keys  # the height of each block's lowest layer, in layers
@@ -49,6 +51,7 @@ class OccupancyGrid:
 
     @classmethod
     def blank(cls, keys: Keys, floors: Keys) -> "OccupancyGrid":
+        """These blocks, with nothing seen in them."""
         return cls(keys, floors, **{name: np.zeros((len(keys), SIDE, SIDE), kind) for name, kind in GRIDS.items()})  # type: ignore[arg-type]
 
     def find(self, keys: Keys) -> NDArray[np.intp]:
@@ -59,7 +62,7 @@ class OccupancyGrid:
         return np.where(self.keys[at] == keys, at, -1)
 
     def on(self, keys: Keys, floors: Keys) -> "OccupancyGrid":
-        """The same on other blocks, blank where it has none. Blocks that both have share their floor."""
+        """The same grid on other blocks, blank where it has none. Blocks that both have share their floor."""
         other, at = OccupancyGrid.blank(keys, floors), self.find(keys)
         for name in GRIDS:
             getattr(other, name)[at >= 0] = getattr(self, name)[at[at >= 0]]
@@ -73,13 +76,13 @@ class OccupancyGrid:
         return np.where(block < 0, -1, (block * SIDE + row % SIDE) * SIDE + column % SIDE), layer
 
     def middles(self, columns: NDArray[np.intp]) -> Floats:
-        """Of columns in the flattened grids, at their floor."""
+        """(n, 3): the middles of columns in the flattened grids, at their floor."""
         block, row, column = np.unravel_index(columns, self.crowd.shape)
         plan = corner_of(self.keys[block]) + (np.c_[column, row] + 0.5) * CELL
         return np.c_[plan, self.floors[block] * LAYER]
 
     def terrain(self) -> Terrain:
-        """Heights are over each block's floor."""
+        """The bed as a terrain model, with heights over each block's floor."""
         step = np.float32(HEIGHT_STEP)
         return Terrain(
             *(np.where(self.height > 0, grid * step, np.float32("nan")) for grid in (self.height, self.error))

@@ -1,12 +1,12 @@
-"""Changes that are a patch of columns and belong to no asset."""
+"""Changes that are a patch of ground or plants, and belong to no asset."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.changes import patch_name
-from twin.change.ledger import Ledger
 from twin.change.relations import MergedNetwork
+from twin.change.state import Sync
 from twin.comparison.regions import Region
 from twin.geometry.plan_index import close_pairs
 from twin.geometry.regions import components, members
@@ -26,7 +26,7 @@ def joined(regions: list[Region], places: Floats, gap: float, sides: NDArray) ->
 
 
 def tell(
-    ledger: Ledger,
+    sync: Sync,
     network: MergedNetwork,
     change: str,
     kind: str,
@@ -39,7 +39,7 @@ def tell(
     tracks, (stations, _, _) = network.nearest(places)
     number = np.bincount(tracks).argmax()
     track, stations = network.tracks[number], stations[tracks == number]
-    ledger.note(
+    sync.note(
         change,
         kind,
         np.average(places, axis=0, weights=volumes),

@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from ontology.alignment import Floats
 from ontology.changes import Registration
 from ontology.detections import Point
-from ontology.model import Asset, Assets
+from ontology.model import ASSET_LISTS, Asset, Assets
 from twin.geometry.plan_index import close_pairs
 
 DECIMALS = 4  # lengths are stored to a tenth of a millimetre
-HOMES = ("switches", "crossings", "masts", "wires", "objects")
 NAMED_PLACES = ("position", "base", "toe", "frog")
 
 Thing = TypeVar("Thing", bound=Asset)
@@ -25,6 +24,7 @@ def point(values: ArrayLike) -> Point:
 
 
 def points(rows: Any) -> list[Point]:
+    """Rows of x, y and z, rounded as they are stored."""
     return [(x, y, z) for x, y, z in (np.round(rows, DECIMALS) + 0.0).tolist()]
 
 
@@ -34,8 +34,11 @@ def moved(assets: Assets, registration: Registration) -> Assets:
         track.model_copy(update={"centreline": points(registration.move(np.array(track.centreline)))})
         for track in assets.tracks
     ]
-    homes = {home: carried(getattr(assets, home), registration.move) for home in (*HOMES, "transients")}
-    return assets.model_copy(update={"tracks": tracks, **homes})
+    lists = {
+        asset_list: carried(getattr(assets, asset_list), registration.move)
+        for asset_list in (*ASSET_LISTS, "transients")
+    }
+    return assets.model_copy(update={"tracks": tracks, **lists})
 
 
 def carried(assets: Sequence[Thing], move: Callable[[Floats], Floats]) -> list[Thing]:
@@ -60,7 +63,7 @@ def match(
     reach: float,
     alike: Callable[[Asset, Asset], bool] = lambda old, new: True,
 ) -> list[tuple[Asset, Asset]]:
-    """One to one: those of one type first, and then the nearest. A switch is known by its frog, which is surer."""
+    """Pairs within `reach` m, one to one: those of one type first, then the nearest. A switch goes by its frog."""
     old, new = (np.array([a.points.get("frog", a.position) for a in side]).reshape(-1, 3) for side in (ours, theirs))
     i, j = close_pairs(old, new, reach)
     gaps = np.linalg.norm(old[i] - new[j], axis=1).tolist()

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ontology.model import Asset
-from twin.change.ledger import SURE, Ledger
 from twin.change.places import DECIMALS, match
+from twin.change.state import SURE, Sync
 
 SAME_PLACE = 1.0  # m; what stands farther from where it stood was removed and added
 UNSURE_PLACE = 2.5  # m within which two things are one all the same, unless a survey saw one's place empty
@@ -26,20 +26,21 @@ PART_REACHES = {"Hanger": 0.7}  # m; any other part is known by its parents, wit
 
 
 def is_part(asset: Asset) -> bool:
+    """Whether it hangs on other assets, as a cantilever or a dropper does."""
     return asset.shape == "Hanger" or "fixedTo" in asset.relations
 
 
-def merge_standing(ledger: Ledger, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:
-    """Both are of one shape."""
+def merge_point_assets(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:
+    """Pair the twin's and the survey's assets of one shape by place, and note what came, went or moved."""
     shape = (ours or theirs)[0].shape
     pairs = match(ours, theirs, REACHES.get(shape, SAME_PLACE))
     lost, found = _unmatched(ours, theirs, pairs)
     if shape in JUNCTIONS:
-        _junctions(ledger, lost, found)
+        _junctions(sync, lost, found)
     else:
-        now = {old.id: ledger.later.sighting(old) for old in lost}
-        then = {new.id: ledger.earlier.sighting(new) for new in found}
-        if ledger.earlier.crisp and ledger.later.crisp:
+        now = {old.id: sync.later.visibility(old) for old in lost}
+        then = {new.id: sync.earlier.visibility(new) for new in found}
+        if sync.earlier.crisp and sync.later.crisp:
             # Each survey shows one of two close neighbours whole, so it would have shown the other, foot seen or not.
             for old, new in match(
                 lost, found, UNSURE_PLACE, lambda old, new: "there" not in (now[old.id], then[new.id])
@@ -47,51 +48,51 @@ def merge_standing(ledger: Ledger, ours: Sequence[Asset], theirs: Sequence[Asset
                 if math.dist(old.position, new.position) > 2 * SURE * math.hypot(old.uncertainty, new.uncertainty):
                     now[old.id] = then[new.id] = "absent"
         unsure = match(lost, found, UNSURE_PLACE, lambda old, new: "absent" not in (now[old.id], then[new.id]))
-        ledger.ids |= {new.id: old.id for old, new in unsure}
+        sync.ids |= {new.id: old.id for old, new in unsure}
         lost, found = _unmatched(lost, found, unsure)
         for old in lost:
             if now[old.id] == "absent":
-                ledger.tell("removed", ledger.assets.pop(old.id), **_extent(old))
+                sync.tell("removed", sync.assets.pop(old.id), **_extent(old))
             elif now[old.id] == "unseen":
-                ledger.tell("unobserved", old)
+                sync.tell("unobserved", old)
         for new in found:
-            asset = ledger.enter(new)
+            asset = sync.enter(new)
             if then[new.id] == "absent":
-                ledger.tell("added", asset, **_extent(asset))
-    ledger.ids |= {new.id: old.id for old, new in pairs}
-    changed = _compare(ledger, pairs) if shape in LEAST_MOVES and pairs else set()
+                sync.tell("added", asset, **_extent(asset))
+    sync.ids |= {new.id: old.id for old, new in pairs}
+    changed = _compare(sync, pairs) if shape in LEAST_MOVES and pairs else set()
     for old, new in pairs:
         if old.id in changed or new.uncertainty < BETTER * old.uncertainty:
-            ledger.renew(old, new)
+            sync.renew(old, new)
 
 
-def merge_parts(ledger: Ledger, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:
+def merge_parts(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:
     """Cantilevers, beams and droppers come, go and move with what holds them, and get no entry of their own."""
-    holders = {id(new): [ledger.ids.get(each, "") for each in _parents(new)] for new in theirs}
-    entries = {each: c for c in ledger.changes[::-1] if c.change != "unobserved" for each in (c.asset, *c.parts)}
+    holders = {id(new): [sync.ids.get(each, "") for each in _parents(new)] for new in theirs}
+    entries = {each: c for c in sync.changes[::-1] if c.change != "unobserved" for each in (c.asset, *c.parts)}
     standing = []
     for old in ours:
-        if gone := [each for each in _parents(old) if each not in ledger.assets]:
-            del ledger.assets[old.id]
+        if gone := [each for each in _parents(old) if each not in sync.assets]:
+            del sync.assets[old.id]
             if entry := entries.get(gone[0]):
                 entry.parts.append(old.id)
         else:
-            standing.append(ledger.assets[old.id])
+            standing.append(sync.assets[old.id])
 
     def alike(old: Asset, new: Asset) -> bool:
         return old.shape == "Hanger" or not set(_parents(old)).isdisjoint(holders[id(new)])
 
     pairs = match(standing, theirs, PART_REACHES.get((ours or theirs)[0].shape, UNSURE_PLACE), alike)
     for old, new in pairs:
-        ledger.ids[new.id] = old.id
-        if old.shape != "Hanger" and not ledger.renewed.isdisjoint(_parents(old)):
-            ledger.renew(old, new)
+        sync.ids[new.id] = old.id
+        if old.shape != "Hanger" and not sync.renewed.isdisjoint(_parents(old)):
+            sync.renew(old, new)
             if entry := next((entries[each] for each in _parents(old) if each in entries), None):
                 entry.parts.append(old.id)
     for new in _unmatched(standing, theirs, pairs)[1]:
-        if all(each in ledger.assets for each in holders[id(new)]):
-            asset = ledger.enter(new)
-            for entry in [entries[each] for each in holders[id(new)] if each in entries and each in ledger.entered][:1]:
+        if all(each in sync.assets for each in holders[id(new)]):
+            asset = sync.enter(new)
+            for entry in [entries[each] for each in holders[id(new)] if each in entries and each in sync.entered][:1]:
                 entry.parts.append(asset.id)
 
 
@@ -119,31 +120,31 @@ def _extent(asset: Asset) -> dict:
     return {"size": float(size), "level_of_detection": SAME_PLACE, "unit": "m"} if size else {}
 
 
-def _junctions(ledger: Ledger, lost: list[Asset], found: list[Asset]) -> None:
-    """A switch is there as long as its tracks are."""
+def _junctions(sync: Sync, lost: list[Asset], found: list[Asset]) -> None:
+    """Remove and add switches and crossings, which are there as long as their tracks are."""
 
     def with_track(change: str, asset: Asset, tracks: set[str]) -> bool:
         return any(
             entry.stations and math.dist(entry.position, asset.position) < (entry.size or 0) / 2 + REACHES["Connection"]
-            for entry in ledger.changes
+            for entry in sync.changes
             if (entry.change, entry.kind) == (change, "track") and entry.asset in tracks
         )
 
     for old in lost:
         if with_track("removed", old, {each for ids in old.relations.values() for each in ids}):
-            del ledger.assets[old.id]
+            del sync.assets[old.id]
             if old.shape != "Connection":
-                ledger.tell("removed", old)
+                sync.tell("removed", old)
     for new in found:
-        tracks = {ledger.ids.get(each, "") for ids in new.relations.values() for each in ids}
-        if tracks.isdisjoint(ledger.entered) and tracks.isdisjoint(ledger.renewed):
+        tracks = {sync.ids.get(each, "") for ids in new.relations.values() for each in ids}
+        if tracks.isdisjoint(sync.entered) and tracks.isdisjoint(sync.renewed):
             continue  # the twin had these tracks as they are, and has named what they make
-        asset = ledger.enter(new)
+        asset = sync.enter(new)
         if new.shape != "Connection" and with_track("added", asset, tracks):
-            ledger.tell("added", asset)
+            sync.tell("added", asset)
 
 
-def _compare(ledger: Ledger, pairs: list[tuple[Asset, Asset]]) -> set[str]:
+def _compare(sync: Sync, pairs: list[tuple[Asset, Asset]]) -> set[str]:
     """Note what moved or tilted by more than it and its like scatter, and return their ids."""
     feet = np.array([[each.position for each in pair] for pair in pairs])
     moves = np.hypot(*(feet[:, 1] - feet[:, 0])[:, :2].T)
@@ -151,16 +152,16 @@ def _compare(ledger: Ledger, pairs: list[tuple[Asset, Asset]]) -> set[str]:
     sigma /= [max(min(float(each.facts.get("shaftSeen", 1)) for each in pair), 0.1) for pair in pairs]
     stout = [max(bar.width, bar.depth) / 2 if (bar := next(iter(old.body), None)) else 0.0 for old, _ in pairs]
     least = np.maximum(stout, LEAST_MOVES[pairs[0][0].shape])
-    move_lods = np.maximum(_limits(moves, np.hypot(sigma, ledger.registered.doubt(feet[:, 0])[:, 0])), least)
+    move_lods = np.maximum(_limits(moves, np.hypot(sigma, sync.registered.sigma_at(feet[:, 0])[:, 0])), least)
     tilts = np.array([abs(_lean(new) - _lean(old)) for old, new in pairs])
     sigma = np.array([math.hypot(*(each.fact_uncertainty.get("lean", 1.0) for each in pair)) for pair in pairs])
     tilt_lods, changed = np.maximum(_limits(tilts, sigma), LEAST_TILT), set()
     for (old, new), move, move_lod, tilt, tilt_lod in zip(pairs, moves, move_lods, tilts, tilt_lods, strict=True):
         if move > move_lod:
-            ledger.tell("moved", old, new.position, size=move, level_of_detection=move_lod, unit="m")
+            sync.tell("moved", old, new.position, size=move, level_of_detection=move_lod, unit="m")
         elif tilt > tilt_lod:
             facts = {"topMoved": round(float(tilt) * float(new.facts.get("height", 0)), DECIMALS)}
-            ledger.tell("tilted", old, new.position, size=tilt, level_of_detection=tilt_lod, unit="rad", facts=facts)
+            sync.tell("tilted", old, new.position, size=tilt, level_of_detection=tilt_lod, unit="rad", facts=facts)
         else:
             continue
         changed.add(old.id)
@@ -168,7 +169,7 @@ def _compare(ledger: Ledger, pairs: list[tuple[Asset, Asset]]) -> set[str]:
 
 
 def _limits(sizes: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-    """A fit to a few stray points can look sure, so none is taken to be much surer than its like."""
+    """The levels of detection. A fit to a few outliers can look sure, so none counts as much surer than its like."""
     sigma = np.maximum(sigma, max(SURER * float(np.median(sigma)), 1e-4))
     scatter = float(np.median(sizes / sigma)) / RAYLEIGH_MEDIAN if len(sizes) >= FEWEST else 1.0
     return SURE * sigma * max(scatter, TRUST if len(sizes) >= 2 * FEWEST else 1.0)

@@ -32,11 +32,13 @@ Reading = tuple[
 
 
 class Registered(NamedTuple):
+    """A survey's registration, with its uncertainty."""
+
     registration: Registration
     sigma: Floats  # at its places: across the track, and in height
     shows_twin: bool = True  # False if neither anchors nor the ground show that the survey is of the twin's place
 
-    def doubt(self, points: Floats) -> Floats:
+    def sigma_at(self, points: Floats) -> Floats:
         """(n, 2): the deviations of the registration, across the track and in height."""
         if not self.registration.places:
             return np.zeros((len(points), 2))
@@ -44,7 +46,7 @@ class Registered(NamedTuple):
 
 
 def register_survey(before: Assets, seen: Assets) -> Registered:
-    """With nothing in common, the survey stays where it lies."""
+    """Pair anchors and fit a smooth shift to them, by turns. With nothing in common, a survey stays where it lies."""
     nothing = Registration(basis="nothing in common", anchors=0, mean_shift=(0, 0, 0), largest_shift=0, residual=0)
     nothing.warnings = [UNREGISTERED]
     result = Registered(nothing, np.empty((0, 2)))
@@ -97,9 +99,12 @@ def _described(places: Floats, shifts: Floats, used: np.ndarray, residual: float
 
 
 def _places(seen: Assets) -> tuple[Floats, Floats]:
-    """Along the tracks, one to a square, each with the direction across its track."""
-    paths = [TrackFrame(np.array(track.centreline)) for track in seen.tracks]
-    points, headings = np.vstack([path.points for path in paths]), np.concatenate([path.headings for path in paths])
+    """Where the shift is held (n, 3), along the tracks and one to a square; and the tracks' normals (n, 2) there."""
+    frames = [TrackFrame(np.array(track.centreline)) for track in seen.tracks]
+    points, headings = (
+        np.vstack([frame.points for frame in frames]),
+        np.concatenate([frame.headings for frame in frames]),
+    )
     column, row = np.floor(points[:, :2] / BLEND).astype(np.int64).T
     some = np.unique((column << 32) + row, return_index=True)[1]
     return points[some], np.c_[-np.sin(headings[some]), np.cos(headings[some])]
@@ -107,7 +112,7 @@ def _places(seen: Assets) -> tuple[Floats, Floats]:
 
 def _coarse(before: Assets, seen: Assets) -> Floats:
     """An offset too large for things to be paired by place: in plan if most poles agree on one, and in height."""
-    ours, theirs = (np.array([each.position for each in _standing(assets)]).reshape(-1, 3) for assets in (before, seen))
+    ours, theirs = (np.array([each.position for each in _poles_of(assets)]).reshape(-1, 3) for assets in (before, seen))
     i, j = close_pairs(ours, theirs, FAR_OFF)
     offset = np.zeros(3)
     if len(i):
@@ -125,13 +130,13 @@ def _coarse(before: Assets, seen: Assets) -> Floats:
     return offset
 
 
-def _standing(assets: Assets) -> list[Asset]:
+def _poles_of(assets: Assets) -> list[Asset]:
     return [asset for asset in assets.named() if asset.shape == "Pole"]
 
 
 def _poles(before: Assets, seen: Assets) -> Iterator[Reading]:
-    """A foot's height depends on the grass, so a pole's height is read at its top."""
-    for old, new in match(_standing(before), _standing(seen), POLE_REACH):
+    """Anchors at the poles' feet. A foot's height depends on the grass, so heights are read at the top."""
+    for old, new in match(_poles_of(before), _poles_of(seen), POLE_REACH):
         spot, sigma = np.array(new.position), float(np.hypot(RESTLESS, np.hypot(old.uncertainty, new.uncertainty)))
         rise = old.points["top"][2] - new.points["top"][2] if "top" in old.points and "top" in new.points else np.nan
         rise_sigma = math.hypot(*(each.fact_uncertainty.get("height", 1.0) for each in (old, new)))
@@ -140,29 +145,30 @@ def _poles(before: Assets, seen: Assets) -> Iterator[Reading]:
 
 
 def _wires(before: Assets, seen: Assets) -> Iterator[Reading]:
-    """At their supports only: in between, they sag with the heat and swing with the wind."""
+    """Anchors at the wires' supports. In between, wires sag with the heat and swing with the wind."""
     old, new = ([wire for wire in assets.wires if wire.shape == "Cable"] for assets in (before, seen))
     theirs, ours = ([TrackFrame(np.array(wire.path)) for wire in wires] for wires in (new, old))
-    for wire, path, pairing in zip(new, theirs, pair(theirs, ours, WIRE_REACH), strict=True):
-        stations = path.locate(np.array(list(wire.points.values())).reshape(-1, 3))[0]
-        for i in path.stations.searchsorted(stations[np.isfinite(stations)]).clip(0, len(path.points) - 1).tolist():
+    for wire, frame, pairing in zip(new, theirs, pair(theirs, ours, WIRE_REACH), strict=True):
+        stations = frame.locate(np.array(list(wire.points.values())).reshape(-1, 3))[0]
+        for i in frame.stations.searchsorted(stations[np.isfinite(stations)]).clip(0, len(frame.points) - 1).tolist():
             if (j := pairing.partner[i]) >= 0:
                 sigma = float(np.hypot(RESTLESS, np.hypot(wire.uncertainty, old[j].uncertainty)))
-                yield path.points[i], _across(path, i), pairing.left[i], sigma, pairing.shift[i, 2], sigma, WIRE
+                yield frame.points[i], _across(frame, i), pairing.left[i], sigma, pairing.shift[i, 2], sigma, WIRE
 
 
 def _rails(before: Assets, seen: Assets) -> Iterator[Reading]:
+    """Anchors across and up, each the mean over RAIL_STEP of track that both surveys saw."""
     old, new = ([course_of(track) for track in assets.tracks] for assets in (before, seen))
     for course, pairing in zip(new, pair([c.frame for c in new], [c.frame for c in old], TRACK_REACH), strict=True):
-        other, path = partners_rows(pairing, old), course.frame
+        other, frame = partners_rows(pairing, old), course.frame
         shown = np.flatnonzero((course.rows[:, BASIS] < BRIDGED) & (other[:, BASIS] < BRIDGED))
         sigma = np.hypot(RESTLESS, np.hypot(course.rows, other)[:, [LATERAL, HEIGHT]])
-        for some in np.split(shown, np.flatnonzero(np.diff(path.stations[shown] // RAIL_STEP)) + 1):
+        for some in np.split(shown, np.flatnonzero(np.diff(frame.stations[shown] // RAIL_STEP)) + 1):
             if len(some) > 3:
                 i = some[len(some) // 2]
                 left, rise = pairing.left[some].mean(), pairing.shift[some, 2].mean()
-                yield path.points[i], _across(path, i), left, sigma[i, 0], rise, sigma[i, 1], RAIL
+                yield frame.points[i], _across(frame, i), left, sigma[i, 0], rise, sigma[i, 1], RAIL
 
 
-def _across(path: TrackFrame, vertex: int) -> Floats:
-    return np.array([-np.sin(path.headings[vertex]), np.cos(path.headings[vertex])])
+def _across(frame: TrackFrame, vertex: int) -> Floats:
+    return np.array([-np.sin(frame.headings[vertex]), np.cos(frame.headings[vertex])])

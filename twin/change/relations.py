@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ontology.model import Asset, Reason, Track
-from twin.change.ledger import Ledger
+from twin.change.state import Sync
 from twin.geometry.track_frame import CORRIDOR, PLACE_FACTS, Network, frame_of, place_facts
 
 NEAREST = "nearestTrack"
@@ -21,36 +21,36 @@ class MergedNetwork(Network):
         super().__init__([*map(frame_of, tracks)], OVERRUN)
 
 
-def relate(ledger: Ledger, network: MergedNetwork) -> list[Track]:
+def relate(sync: Sync, network: MergedNetwork) -> list[Track]:
     """Bring the ledger's assets up to date, and return the tracks likewise."""
-    everything: dict[str, Any] = {track.id: track for track in network.tracks} | ledger.assets
-    sources: list[Any] = [*ledger.seen.tracks, *ledger.seen.named(), *ledger.seen.transients]
-    names = {each.name: everything[i].name for each in sources if (i := ledger.ids.get(each.id)) in everything}
+    everything: dict[str, Any] = {track.id: track for track in network.tracks} | sync.assets
+    sources: list[Any] = [*sync.seen.tracks, *sync.seen.named(), *sync.seen.transients]
+    names = {each.name: everything[i].name for each in sources if (i := sync.ids.get(each.id)) in everything}
     relations = {
         key: {name: [i for i in ids if i in everything] for name, ids in each.relations.items()}
         for key, each in everything.items()
     }
     for source in sources:
-        for key in {ledger.ids.get(source.id, ""), *ledger.offspring.get(source.id, [])} & everything.keys():
+        for key in {sync.ids.get(source.id, ""), *sync.offspring.get(source.id, [])} & everything.keys():
             for name, ids in source.relations.items():
-                mapped = [ledger.ids[i] for i in ids if ledger.ids.get(i) in everything and ledger.ids[i] != key]
+                mapped = [sync.ids[i] for i in ids if sync.ids.get(i) in everything and sync.ids[i] != key]
                 own = relations[key].setdefault(name, [])
-                if key not in ledger.entered:
-                    news = ledger.entered if key not in ledger.renewed else everything
+                if key not in sync.entered:
+                    news = sync.entered if key not in sync.renewed else everything
                     mapped = [i for i in mapped if i in news and name != NEAREST]
                 own += [i for i in dict.fromkeys(mapped) if i not in own]
     for key, each in everything.items():
         fields: dict[str, Any] = {"relations": {name: ids for name, ids in relations[key].items() if ids}}
-        if key in ledger.entered:
+        if key in sync.entered:
             fields["reasons"] = [reworded(reason, names) for reason in each.reasons]
         everything[key] = each.model_copy(update=fields)
-    ledger.assets = {key: everything[key] for key in ledger.assets}
-    _locate(ledger, network)
+    sync.assets = {key: everything[key] for key in sync.assets}
+    _locate(sync, network)
     return [everything[track.id] for track in network.tracks]
 
 
 def reworded(reason: Reason, names: dict[str, str]) -> Reason:
-    """With the twin's names for the survey's."""
+    """The reason, with the twin's names in place of the survey's."""
 
     def rename(line: str) -> str:
         return re.sub(r"[A-Z][\w-]*(?: [a-z][\w-]*)* \d+\b", lambda found: names.get(found[0], found[0]), line)
@@ -58,18 +58,18 @@ def reworded(reason: Reason, names: dict[str, str]) -> Reason:
     return Reason(rule=reason.rule, concluded=[*map(rename, reason.concluded)], because=[*map(rename, reason.because)])
 
 
-def _locate(ledger: Ledger, network: MergedNetwork) -> None:
-    """An asset keeps its station, unless it is new, was measured anew, or has lost its track."""
-    assets = list(ledger.assets.values())
+def _locate(sync: Sync, network: MergedNetwork) -> None:
+    """Renew the facts of place of each asset that is new, was measured anew, or has lost its track."""
+    assets = list(sync.assets.values())
     positions = np.array([asset.position for asset in assets]).reshape(-1, 3)
     own = np.array([network.number.get(asset.relations.get(NEAREST, [""])[0], -1) for asset in assets], int)
     placed = np.full((3, len(assets)), np.nan)
     for i in np.unique(own[own >= 0]):
         placed[:, own == i] = network.locate(i, positions[own == i])
     nearest, from_nearest = network.nearest(positions)
-    slewed = [c for c in ledger.changes if (c.change, c.kind) == ("moved", "track")]
+    slewed = [c for c in sync.changes if (c.change, c.kind) == ("moved", "track")]
     for k, asset in enumerate(assets):
-        fresh, facts = asset.id in ledger.entered or asset.id in ledger.renewed, dict(asset.facts)
+        fresh, facts = asset.id in sync.entered or asset.id in sync.renewed, dict(asset.facts)
         station, left, up = placed[:, k]
         was = station if fresh else float(facts.get("station", np.nan))
         if (
@@ -92,7 +92,7 @@ def _locate(ledger: Ledger, network: MergedNetwork) -> None:
 
 
 def _hand_over(asset: Asset, track: str) -> None:
-    """What it had to do with its nearest track, it has with this one."""
+    """Make `track` the asset's nearest, in every relation that named the former one."""
     former = asset.relations.get(NEAREST, [None])[0]
     swapped = {
         name: list(dict.fromkeys(track if i == former else i for i in ids)) for name, ids in asset.relations.items()

@@ -7,9 +7,9 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.model import Track
 from twin.change.courses import BASIS, CANT, CANT_SIGMA, GAUGE, GAUGE_SIGMA, HEIGHT, LATERAL, Course
-from twin.change.ledger import SURE, Ledger
 from twin.change.lines import Mask, Pairing, runs, widened, within
 from twin.change.places import DECIMALS
+from twin.change.state import SURE, Sync
 from twin.detect.tracks.measured import BRIDGED, MEASURED
 from twin.geometry.series import moving_sum
 from twin.geometry.statistics import NORMAL_MEDIAN
@@ -25,8 +25,8 @@ BETTER = 0.5  # of the twin's deviation, that a survey must reach to replace wha
 EASE = 6  # vertices to either side over which one measurement passes into the other
 
 
-class Views(NamedTuple):
-    """By vertex of the twin's track."""
+class Coverage(NamedTuple):
+    """What both sides saw, by vertex of the twin's track."""
 
     new: Floats  # the survey's rows
     shown: Mask  # the survey saw the rails
@@ -34,14 +34,14 @@ class Views(NamedTuple):
     crowded: Mask  # another track's rails run among its own
 
 
-def compare_track(ledger: Ledger, track: Track, course: Course, pairing: Pairing, views: Views) -> Course:
+def compare_track(sync: Sync, track: Track, course: Course, pairing: Pairing, coverage: Coverage) -> Course:
     """Note each stretch that moved, and return the track as it is to be kept."""
-    old, new, stations = course.rows, views.new, course.frame.stations
-    both = views.shown & views.known
+    old, new, stations = course.rows, coverage.new, course.frame.stations
+    both = coverage.shown & coverage.known
     sure = ~widened(~both | (stations == 0) | (stations == stations[-1]), stations, EDGE)
     moves = np.array([_smooth(each, both) for each in (pairing.left, pairing.shift[:, 2])])
-    own = np.hypot(old, new)[:, [LATERAL, HEIGHT]].T * np.where(views.crowded, TURNOUT, 1)
-    sigma = np.hypot(own * _scatter(moves / own, sure), ledger.registered.doubt(course.frame.points).T)
+    own = np.hypot(old, new)[:, [LATERAL, HEIGHT]].T * np.where(coverage.crowded, TURNOUT, 1)
+    sigma = np.hypot(own * _scatter(moves / own, sure), sync.registered.sigma_at(course.frame.points).T)
     lods = np.maximum(SURE * sigma, LEAST_MOVE)
     clarity = np.nan_to_num(abs(moves) / lods)
     clear = within(runs(sure & (clarity.max(0) > 1), stations, SHORTEST_MOVE), stations)
@@ -50,7 +50,7 @@ def compare_track(ledger: Ledger, track: Track, course: Course, pairing: Pairing
     for each in stretches:
         sizes = np.where(clear[each], abs(moves[:, each]), 0)
         peak, (slew, lift) = each.start + np.hypot(*sizes).argmax(), moves[[0, 1], each.start + sizes.argmax(1)]
-        ledger.note(
+        sync.note(
             "moved",
             "track",
             new[peak, :3],
@@ -63,23 +63,29 @@ def compare_track(ledger: Ledger, track: Track, course: Course, pairing: Pairing
             stations=span(track, stations, each),
             facts={"slew": round(float(slew), DECIMALS), "settlement": round(float(-lift), DECIMALS)},
         )
-    better = views.shown & (~views.known | (new[:, [LATERAL, HEIGHT]] < BETTER * old[:, [LATERAL, HEIGHT]]).all(1))
+    better = coverage.shown & (
+        ~coverage.known | (new[:, [LATERAL, HEIGHT]] < BETTER * old[:, [LATERAL, HEIGHT]]).all(1)
+    )
     taken = within(stretches, stations, 2 * EDGE) | within(runs(better, stations, SHORTEST_MOVE, EDGE), stations)
     rows = _blend(old, new, taken, list(range(old.shape[1])))
-    for column, doubt in ((GAUGE, GAUGE_SIGMA), (CANT, CANT_SIGMA)):  # these change without the centreline moving
-        clarity = abs(_smooth(new[:, column] - old[:, column], both)) / (SURE * np.hypot(old, new)[:, doubt])
+    for column, sigma_column in (
+        (GAUGE, GAUGE_SIGMA),
+        (CANT, CANT_SIGMA),
+    ):  # these change without the centreline moving
+        clarity = abs(_smooth(new[:, column] - old[:, column], both)) / (SURE * np.hypot(old, new)[:, sigma_column])
         differs = [each for each in runs(both & (clarity > FRINGE), stations) if (sure & (clarity > 1))[each].any()]
-        rows = _blend(rows, new, within(differs, stations), [column, doubt])
+        rows = _blend(rows, new, within(differs, stations), [column, sigma_column])
     return course if np.array_equal(rows, old) else Course(rows)
 
 
 def span(track: Track, stations: Floats, stretch: slice) -> tuple[float, float]:
+    """The track's own stations at the ends of a stretch."""
     first, last = (track.start_station + stations[[stretch.start, stretch.stop - 1]]).round(2).tolist()
     return first, last
 
 
 def _blend(old: Floats, new: Floats, taken: Mask, columns: list[int]) -> Floats:
-    """The difference is carried on past the last vertex that the survey has, so that it leaves no step."""
+    """`old` with `new` eased in where `taken`. The difference goes on past the survey's end, and so leaves no step."""
     rows, at = old.copy(), np.flatnonzero(np.isfinite(new[:, 0]))
     if not taken[at].any():
         return old

@@ -14,8 +14,9 @@ SAME_TOE = 5.0  # m; two surveys find a toe this far apart
 SLIP = 40.0  # m from a slip's middle to its toes
 
 
-def merged_topology(before: Topology, after: Assets, paths: list[TrackFrame], namer: Namer) -> Topology:
-    built = build_topology(namer.twin_id, paths, find_meetings(paths), Assets(tracks=after.tracks))
+def merged_topology(before: Topology, after: Assets, frames: list[TrackFrame], namer: Namer) -> Topology:
+    """The topology of the tracks `after`, with the ids of the nodes and edges `before` that are still there."""
+    built = build_topology(namer.twin_id, frames, find_meetings(frames), Assets(tracks=after.tracks))
     _join_ends(built)
     old_roles, old_places = _roles(before), {node.id: node for node in before.nodes}
     candidates = defaultdict(list)
@@ -60,7 +61,7 @@ def _roles(topology: Topology) -> dict[str, list[tuple[str, bool]]]:
 
 
 def _join_ends(topology: Topology) -> None:
-    """Two tracks meet end to end where a survey filled the gap between them."""
+    """Link two tracks that meet end to end, as where a survey filled the gap between them."""
     roles = _roles(topology)
     for one, other in combinations([node for node in topology.nodes if len(roles[node.id]) == 1], 2):
         if math.dist(one.position, other.position) < 1.5 * SAME_NODE and roles[one.id][0][0] != roles[other.id][0][0]:

@@ -6,11 +6,11 @@ from ontology.alignment import Floats
 from ontology.model import Assets, Track
 from twin.change import designs
 from twin.change.courses import BASIS, Course, course_of, partners_rows
-from twin.change.ledger import Ledger
 from twin.change.lifted import PIECE, bare
 from twin.change.lines import Mask, Spare, counterparts, distance, nearby, pair, runs, spares, subdivided, within
 from twin.change.places import DECIMALS, point
-from twin.change.slews import Views, compare_track, span
+from twin.change.slews import Coverage, compare_track, span
+from twin.change.state import Sync
 from twin.change.visibility import DENSE
 from twin.detect.network.meetings import LEVEL, TOUCHING
 from twin.detect.site import Site
@@ -25,45 +25,46 @@ TAPER = 10.0  # m over which a step between the twin and an extension is let out
 LOOSE = 0.15  # m from its parent that a branch's end may have come to lie
 
 
-def merge_tracks(ledger: Ledger, site: Site) -> list[Track]:
-    before, seen = ledger.before, ledger.seen
+def merge_tracks(sync: Sync, site: Site) -> list[Track]:
+    """The twin's tracks after the survey, with their changes noted in `sync`."""
+    before, seen = sync.before, sync.seen
     old, new = ([course_of(track) for track in side.tracks] for side in (before, seen))
     ours, theirs = [course.frame for course in old], [course.frame for course in new]
     pairings, more = pair(ours, theirs, REACH), list(spares(ours, theirs, REACH, SHORTEST_EXTENSION))
-    ledger.ids |= {seen.tracks[j].id: before.tracks[i].id for j, i in counterparts(pairings).items()}
+    sync.ids |= {seen.tracks[j].id: before.tracks[i].id for j, i in counterparts(pairings).items()}
     tracks: list[tuple[Track, Course]] = []
     for i, (track, course, near) in enumerate(zip(before.tracks, old, nearby(ours, ours), strict=True)):
         rows, points = partners_rows(pairings[i], new), course.frame.points
-        views = Views(
+        coverage = Coverage(
             rows,
             (rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, seen) & (rows[:, BASIS] > MEASURED)),
             (course.rows[:, BASIS] < BRIDGED) & ~(_under_vehicles(points, before) & (course.rows[:, BASIS] > MEASURED)),
             (distance(points, [ours[k] for k in near if k != i]) < CROWDED)
             | (sum(distance(points, [theirs[k]]) < CROWDED for k in nearby([course.frame], theirs)[0]) > 1),
         )
-        kept = compare_track(ledger, track, course, pairings[i], views)
-        lifted = _lifted(ledger, site, track, course, views)
+        kept = compare_track(sync, track, course, pairings[i], coverage)
+        lifted = _lifted(sync, site, track, course, coverage)
         for spare in more:
             if spare.onto == i and not lifted[0 if spare.at_start else -1]:
-                ledger.ids.setdefault(seen.tracks[spare.line].id, track.id)
+                sync.ids.setdefault(seen.tracks[spare.line].id, track.id)
                 rows, count = new[spare.line].take(spare.vertices), len(kept.rows)
                 track, kept = _extend(track, kept, rows, spare.at_start, theirs[spare.line])
                 lifted = np.pad(lifted, (len(kept.rows) - count, 0)[:: 1 if spare.at_start else -1])
-                ledger.renewed.add(track.id)
-                _tell_if_new(ledger, track, rows[:, :3], kept.frame)
-        tracks += _pieces(ledger, track if kept is course else track.model_copy(update=kept.fields()), kept, lifted)
+                sync.renewed.add(track.id)
+                _tell_if_new(sync, track, rows[:, :3], kept.frame)
+        tracks += _pieces(sync, track if kept is course else track.model_copy(update=kept.fields()), kept, lifted)
     for spare in more:
         if spare.onto is None and np.ptp(theirs[spare.line].stations[spare.vertices]) > _shortest(spare, theirs):
-            tracks.append(_enter(ledger, seen.tracks[spare.line], Course(new[spare.line].take(spare.vertices))))
-    paths = [course.frame for _, course in tracks]
+            tracks.append(_enter(sync, seen.tracks[spare.line], Course(new[spare.line].take(spare.vertices))))
+    frames = [course.frame for _, course in tracks]
     return [
-        _touching(track, course, [paths[k] for k in near if k != i])
-        for i, ((track, course), near) in enumerate(zip(tracks, nearby(paths, paths), strict=True))
+        _touching(track, course, [frames[k] for k in near if k != i])
+        for i, ((track, course), near) in enumerate(zip(tracks, nearby(frames, frames), strict=True))
     ]
 
 
 def _shortest(spare: Spare, theirs: list[TrackFrame]) -> float:
-    """A whole track has passed the detector's own test; a scrap of one must be more than a stub."""
+    """The least length in m of new track. A whole one has passed the detector; a scrap must be more than a stub."""
     return 0.0 if len(spare.vertices) == len(theirs[spare.line].points) else STUB
 
 
@@ -72,23 +73,23 @@ def _under_vehicles(points: Floats, assets: Assets) -> Mask:
     return distance(points, lines) < REACH
 
 
-def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Views) -> Mask:
+def _lifted(sync: Sync, site: Site, track: Track, course: Course, coverage: Coverage) -> Mask:
     """Note what was taken up and what was not seen, and return the former."""
-    stations, unseen = course.frame.stations, ~views.shown
+    stations, unseen = course.frame.stations, ~coverage.shown
     shortest = min(SHORTEST_GAP, stations[-1] / 2)
     missing = within(runs(unseen, stations, shortest, 2.0), stations) & unseen
-    gone = within(runs(bare(ledger, site, course, missing), stations, shortest, PIECE + 1), stations)
+    gone = within(runs(bare(sync, site, course, missing), stations, shortest, PIECE + 1), stations)
     # A branch's own rails cannot be told from its parent's, and the last piece before rails show again holds some.
-    doubtful = unseen & (views.crowded | within(runs(gone, stations), stations, PIECE))
+    doubtful = unseen & (coverage.crowded | within(runs(gone, stations), stations, PIECE))
     gone = within([each for each in runs(gone | doubtful, stations) if gone[each].any()], stations)
     gone = ~within(runs(~gone, stations, SHORTEST_EXTENSION if gone.any() else 0), stations)
     paved = np.zeros(len(stations), bool)
-    for road in (each for each in ledger.before.objects if each.shape == "Panel"):
+    for road in (each for each in sync.before.objects if each.shape == "Panel"):
         reach = float(road.facts.get("width", 0)) / 2 + PIECE
         paved |= np.linalg.norm(course.frame.points - road.position, axis=1) < reach
     # Any survey may bridge a turnout or a road that it sees well.
-    seen = (views.crowded | paved) & (ledger.later.ground_seen(course.frame.points, 0.0) > 0)
-    lost = views.known & unseen & ~seen
+    seen = (coverage.crowded | paved) & (sync.later.ground_seen(course.frame.points, 0.0) > 0)
+    lost = coverage.known & unseen & ~seen
     hidden = [
         each
         for each in runs(unseen & ~gone, stations, shortest, 2.0)
@@ -97,12 +98,12 @@ def _lifted(ledger: Ledger, site: Site, track: Track, course: Course, views: Vie
     for change, stretches in (("removed", runs(gone, stations)), ("unobserved", hidden)):
         for each in stretches:
             middle = course.frame.points[(each.start + each.stop) // 2]
-            _tell(ledger, change, track, middle, span(track, stations, each))
+            _tell(sync, change, track, middle, span(track, stations, each))
     return gone
 
 
-def _tell(ledger: Ledger, change: str, track: Track, position: Floats, stations: tuple[float, float]) -> None:
-    ledger.note(
+def _tell(sync: Sync, change: str, track: Track, position: Floats, stations: tuple[float, float]) -> None:
+    sync.note(
         change,
         "track",
         position,
@@ -116,19 +117,19 @@ def _tell(ledger: Ledger, change: str, track: Track, position: Floats, stations:
     )
 
 
-def _tell_if_new(ledger: Ledger, track: Track, points: Floats, path: TrackFrame) -> None:
+def _tell_if_new(sync: Sync, track: Track, points: Floats, frame: TrackFrame) -> None:
     """Track is called added only where earlier surveys had a clear view, good enough to have found it."""
-    along = np.nan_to_num(path.locate(points)[0], nan=path.length)
+    along = np.nan_to_num(frame.locate(points)[0], nan=frame.length)
     points, along = points[np.argsort(along)], np.sort(along)
-    clear = ledger.earlier.ground_seen(points, 0.0) >= DENSE
-    clear &= ledger.earlier.open_over(points)
-    for each in runs(clear, along, 2 * SHORTEST_GAP, PIECE)[:1] if ledger.earlier.crisp else ():
+    clear = sync.earlier.ground_seen(points, 0.0) >= DENSE
+    clear &= sync.earlier.open_over(points)
+    for each in runs(clear, along, 2 * SHORTEST_GAP, PIECE)[:1] if sync.earlier.crisp else ():
         if clear[each].mean() > 0.8:
-            _tell(ledger, "added", track, points[len(points) // 2], span(track, along, slice(0, len(along))))
+            _tell(sync, "added", track, points[len(points) // 2], span(track, along, slice(0, len(along))))
 
 
 def _extend(track: Track, course: Course, rows: Floats, at_start: bool, source: TrackFrame) -> tuple[Track, Course]:
-    """`rows` run away from the end that they carry on, and come from the survey's line `source`."""
+    """Carry a track on by `rows`, which run away from that end and come from the survey's line `source`."""
     turned = np.arange(len(course.rows))[:: -1 if at_start else 1]
     known, rows = course.take(turned), rows.copy()
     if np.isfinite(station := source.locate(known[-1:, :3])[0]).all():
@@ -145,7 +146,7 @@ def _extend(track: Track, course: Course, rows: Floats, at_start: bool, source: 
     return track.model_copy(update=fields), Course(whole.take(np.arange(len(whole.rows))[::-1]))
 
 
-def _pieces(ledger: Ledger, track: Track, course: Course, lifted: Mask) -> list[tuple[Track, Course]]:
+def _pieces(sync: Sync, track: Track, course: Course, lifted: Mask) -> list[tuple[Track, Course]]:
     """What is left of a track. The longest piece is still that track, and all keep their stations."""
     if not lifted.any():
         return [(track, course)]
@@ -156,24 +157,24 @@ def _pieces(ledger: Ledger, track: Track, course: Course, lifted: Mask) -> list[
         fields = piece.fields() | {"alignment": designs.cut(track.alignment, start, end)}
         fields["start_station"] = round(track.start_station + start, DECIMALS)
         if pieces:
-            fields |= {"id": ledger.namer.id(track.id, point(piece.rows[0, :3])), "name": ledger.namer.name("Track")}
+            fields |= {"id": sync.namer.id(track.id, point(piece.rows[0, :3])), "name": sync.namer.name("Track")}
         pieces.append((track.model_copy(update=fields), piece))
     return pieces
 
 
-def _enter(ledger: Ledger, seen: Track, course: Course) -> tuple[Track, Course]:
-    identity = {"id": ledger.namer.id(seen.id, point(course.rows[0, :3])), "name": ledger.namer.name("Track")}
+def _enter(sync: Sync, seen: Track, course: Course) -> tuple[Track, Course]:
+    identity = {"id": sync.namer.id(seen.id, point(course.rows[0, :3])), "name": sync.namer.name("Track")}
     fields = course.fields() | {"alignment": designs.fitted(course.rows), "relations": {}}
     track = seen.model_copy(update=fields | identity)
-    if seen.id not in ledger.ids or 2 * len(course.rows) > len(seen.cant):
-        ledger.ids[seen.id] = track.id
-    ledger.entered.add(track.id)
-    _tell_if_new(ledger, track, course.frame.points, course.frame)
+    if seen.id not in sync.ids or 2 * len(course.rows) > len(seen.cant):
+        sync.ids[seen.id] = track.id
+    sync.entered.add(track.id)
+    _tell_if_new(sync, track, course.frame.points, course.frame)
     return track, course
 
 
 def _touching(track: Track, course: Course, others: list[TrackFrame]) -> Track:
-    """A branch and its parent may now come from different surveys, and must still meet."""
+    """The track with its ends drawn onto a parent, from which another survey may have left it a little apart."""
     rows, stations = course.rows.copy(), course.frame.stations
     for end in (0, -1):
         if TOUCHING / 2 < (least := distance(rows[[end], :3], others)[0]) < LEVEL:

@@ -14,7 +14,7 @@ from twin.change.lines import subdivided
 from twin.change.occupancy import HEIGHT_STEP, LAYER, OccupancyGrid
 from twin.cloud.packed import CELL
 
-Sighting = Literal["there", "absent", "unseen"]
+Visibility = Literal["there", "absent", "unseen"]
 
 CRISP = 0.003  # m; a survey that measures rails better than this is a laser's from close by, which misses no pole
 KNEE = 0.9  # m over the ground, below which a layer may hold the ground itself
@@ -31,14 +31,16 @@ AROUND = np.array(list(product((-1, 0, 1), (-1, 0, 1), (0,))), float)
 
 
 @dataclass(eq=False)
-class Witness:
+class VisibilityTest:
+    """Tells from one side's occupancy grid whether a thing was there, absent or unseen. `crisp`: see CRISP."""
+
     occupancy: OccupancyGrid
     crisp: bool
     known: list[Asset]  # things that stand, on either side's word: they show what the survey is able to
     _looks: dict[int, tuple[float, float]] = field(default_factory=dict)
 
-    def sighting(self, asset: Asset, places: Floats | None = None) -> Sighting:
-        """Of a whole asset, or of some places along it."""
+    def visibility(self, asset: Asset, places: Floats | None = None) -> Visibility:
+        """The verdict on a whole asset, or on some `places` (n, 3) along it, held against how like things show."""
         if asset.shape == "Panel":
             return self._paved(asset)
         share, crowd = self._look(asset, places)
@@ -98,7 +100,7 @@ class Witness:
         reach = ALIKE_WITHIN + float(asset.facts.get("length", 0))
         return [others[i] for i in np.argsort(away, kind="stable") if 0.5 < away[i] < reach][:MOST_ALIKE]
 
-    def _paved(self, asset: Asset) -> Sighting:
+    def _paved(self, asset: Asset) -> Visibility:
         """A road over the track is too flat for the layers, but shows in the height of the bed."""
         places = subdivided(np.array(asset.path or [asset.position]), CELL)
         columns, _ = self.occupancy.voxels(places)
@@ -111,6 +113,7 @@ class Witness:
 
 
 def is_crisp(assets: Assets) -> bool:
+    """Whether the survey measured the rails' height to better than CRISP."""
     sigmas = [sigma for track in assets.tracks for sigma in track.uncertainty.vertical[::10]]
     return bool(sigmas) and bool(np.median(sigmas) < CRISP)
 

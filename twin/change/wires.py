@@ -7,9 +7,9 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.changes import Change
 from ontology.model import Asset
-from twin.change.ledger import SURE, Ledger
 from twin.change.lines import Pairing, runs, widened, within
 from twin.change.places import DECIMALS, carried
+from twin.change.state import SURE, Sync
 from twin.geometry.track_frame import TrackFrame
 
 LEAST_MOVE = 0.03  # m; height and stagger are set to about this
@@ -28,12 +28,13 @@ def kin_of(wire: Asset) -> list[str]:
     return [each for name in ("hangsAbove", "carries") for each in wire.relations.get(name, [])]
 
 
-def compare_wire(ledger: Ledger, wire: Asset, path: TrackFrame, pairing: Pairing, theirs: Sequence[Asset]) -> None:
-    stations, paired = path.stations, pairing.partner >= 0
-    doubts = np.array([each.uncertainty for each in theirs])[pairing.partner]
-    sigma = np.hypot(np.hypot(wire.uncertainty, doubts), ledger.registered.doubt(path.points).max(1))
+def compare_wire(sync: Sync, wire: Asset, frame: TrackFrame, pairing: Pairing, theirs: Sequence[Asset]) -> None:
+    """Note each stretch that moved, and move the twin's wire with it."""
+    stations, paired = frame.stations, pairing.partner >= 0
+    their_sigma = np.array([each.uncertainty for each in theirs])[pairing.partner]
+    sigma = np.hypot(np.hypot(wire.uncertainty, their_sigma), sync.registered.sigma_at(frame.points).max(1))
     lods, sizes = np.maximum(SURE * sigma, LEAST_MOVE), np.nan_to_num(np.hypot(pairing.left, pairing.shift[:, 2]))
-    supports = path.locate(np.array(list(wire.points.values())).reshape(-1, 3))[0]
+    supports = frame.locate(np.array(list(wire.points.values())).reshape(-1, 3))[0]
     held = np.zeros(len(stations), bool)
     held[stations.searchsorted(supports[np.isfinite(supports)]).clip(0, len(held) - 1)] = True
     sure = ~widened(~paired | (stations == 0) | (stations == stations[-1]), stations, END)
@@ -42,48 +43,48 @@ def compare_wire(ledger: Ledger, wire: Asset, path: TrackFrame, pairing: Pairing
     stretches = [each for each in runs(sizes > FRINGE * lods, stations, gap=END) if clear[each].any()]
     entries = []
     for each in stretches:
-        entries.append(_tell(ledger, wire, path, pairing, each, np.where(clear, sizes, 0), held, lods))
-    taken = (within(stretches, stations, 2 * END) | (doubts < BETTER * wire.uncertainty)) & paired
+        entries.append(_tell(sync, wire, frame, pairing, each, np.where(clear, sizes, 0), held, lods))
+    taken = (within(stretches, stations, 2 * END) | (their_sigma < BETTER * wire.uncertainty)) & paired
     if taken.any():
         source = theirs[int(np.bincount(pairing.partner[paired]).argmax())]
-        _follow(ledger, wire, path, np.where(taken[:, None], pairing.shift, 0), source, float(paired.mean()))
-        for dropper in _hung(ledger, wire):
-            along = path.locate(np.array(dropper.path))[0]
+        _follow(sync, wire, frame, np.where(taken[:, None], pairing.shift, 0), source, float(paired.mean()))
+        for dropper in _hung(sync, wire):
+            along = frame.locate(np.array(dropper.path))[0]
             for each, entry in zip(stretches, entries, strict=True):
                 if (stations[each.start] < along).any() and (along < stations[each.stop - 1]).any():
                     entry.parts += [dropper.id] * (dropper.id not in entry.parts)
 
 
 def _tell(
-    ledger: Ledger,
+    sync: Sync,
     wire: Asset,
-    path: TrackFrame,
+    frame: TrackFrame,
     pairing: Pairing,
     each: slice,
     sizes: Floats,
     held: np.ndarray,
     lods: Floats,
 ) -> Change:
-    """Supports that went with their mast are part of its entry, and a messenger is part of its contact wire's."""
+    """Note a stretch that moved. Supports join their mast's entry, and a messenger joins its contact wire's."""
     at = each.start + np.flatnonzero(sizes[each] * (held[each] if (held & (sizes > 0))[each].any() else 1))
-    masts = [c for c in ledger.changes if c.kind == "mast" and c.change != "unobserved"]
+    masts = [c for c in sync.changes if c.kind == "mast" and c.change != "unobserved"]
     feet = np.array([c.position for c in masts]).reshape(-1, 3)
-    away = np.linalg.norm(path.points[at, None, :2] - feet[:, :2], axis=2)
+    away = np.linalg.norm(frame.points[at, None, :2] - feet[:, :2], axis=2)
     own = at[~(away < HELD).any(1)]
     if not len(own):
         entry = masts[int(away.min(0).argmin())]
     else:
         peak = own[sizes[own].argmax()]
-        place, kin = path.points[peak] + pairing.shift[peak], kin_of(wire)
-        near = (c for c in ledger.changes if c.change == "moved" and c.asset in kin)
+        place, kin = frame.points[peak] + pairing.shift[peak], kin_of(wire)
+        near = (c for c in sync.changes if c.change == "moved" and c.asset in kin)
         if not (found := next((c for c in near if np.linalg.norm(place - c.position) < ONE_PLACE), None)):
             facts = {
                 "sideways": abs(pairing.left[peak]),
                 "rise": pairing.shift[peak, 2],
-                "length": np.ptp(path.stations[each]),
+                "length": np.ptp(frame.stations[each]),
             }
             facts = {name: round(float(value), DECIMALS) for name, value in facts.items()}
-            return ledger.tell(
+            return sync.tell(
                 "moved", wire, place, size=sizes[peak], level_of_detection=lods[peak], unit="m", facts=facts
             )
         entry = found
@@ -91,29 +92,29 @@ def _tell(
     return entry
 
 
-def _hung(ledger: Ledger, wire: Asset) -> list[Asset]:
-    hangers = (each for each in ledger.assets.values() if each.shape == "Hanger")
+def _hung(sync: Sync, wire: Asset) -> list[Asset]:
+    hangers = (each for each in sync.assets.values() if each.shape == "Hanger")
     return [each for each in hangers if any(wire.id in ids for ids in each.relations.values())]
 
 
-def _follow(ledger: Ledger, wire: Asset, path: TrackFrame, shifts: Floats, source: Asset, share: float) -> None:
+def _follow(sync: Sync, wire: Asset, frame: TrackFrame, shifts: Floats, source: Asset, share: float) -> None:
     """Move a wire, and the ends of the droppers that are on it."""
 
     def move(places: Floats) -> Floats:
-        along, left, up = path.locate(places)
+        along, left, up = frame.locate(places)
         on = np.hypot(left, up) < 0.1
         places = places.copy()
-        places[on] += path.sample(shifts, along[on])
+        places[on] += frame.sample(shifts, along[on])
         return places
 
     def move_all(places: Floats) -> Floats:
-        ends = np.linalg.norm(places[:, None] - path.points[[0, -1]], axis=2).argmin(1) * path.length
-        along = path.locate(places)[0]
-        return places + path.sample(shifts, np.where(np.isnan(along), ends, along))
+        ends = np.linalg.norm(places[:, None] - frame.points[[0, -1]], axis=2).argmin(1) * frame.length
+        along = frame.locate(places)[0]
+        return places + frame.sample(shifts, np.where(np.isnan(along), ends, along))
 
-    for asset in [*carried([wire], move_all), *carried(_hung(ledger, wire), move)]:
-        ledger.assets[asset.id] = asset
-    kept, facts = ledger.assets[wire.id], dict(wire.facts)
+    for asset in [*carried([wire], move_all), *carried(_hung(sync, wire), move)]:
+        sync.assets[asset.id] = asset
+    kept, facts = sync.assets[wire.id], dict(wire.facts)
     if share > WHOLE:
         facts |= {name: value for name, value in source.facts.items() if name not in ("length", "supportCount")}
         kept.fact_uncertainty, kept.uncertainty = source.fact_uncertainty, min(source.uncertainty, wire.uncertainty)
@@ -121,4 +122,4 @@ def _follow(ledger: Ledger, wire: Asset, path: TrackFrame, shifts: Floats, sourc
         if name in facts and name in source.facts:
             facts[name] = worse(facts[name], source.facts[name])
     kept.facts = facts
-    ledger.renewed.add(wire.id)
+    sync.renewed.add(wire.id)

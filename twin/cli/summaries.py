@@ -102,8 +102,8 @@ def _register(twin: "Twin", rows: list["RegisterRow"]) -> list[str]:
     lines = [f"Register: {counts['matched']} of {len(rows) - counts['extra']} rows matched{rest}"]
     found = {row.kind for row in rows if row.asset}
     if idle := [kind for kind, _ in Counter(row.kind for row in rows).most_common() if kind not in found]:
-        for kind, mend in list(unknown_kinds(twin, idle).items())[:MOST_KINDS]:
-            lines.append(one_line(f"Warning: the register's kind {kind.replace('_', ' ')!r} is unknown; {mend}"))
+        for kind, hint in list(unknown_kinds(twin, idle).items())[:MOST_KINDS]:
+            lines.append(one_line(f"Warning: the register's kind {kind.replace('_', ' ')!r} is unknown; {hint}"))
     return lines
 
 
@@ -128,8 +128,8 @@ def _newly_surveyed(before: "Record", after: "Record") -> list[str]:
     lines = [f"Newly surveyed: {' and '.join(parts)}"] * bool(parts)
     unseen, anchors = stretches("unobserved"), after.registration and after.registration.anchors
     if unseen and not anchors and _length(before) - sum(unseen) < LEAST_LENGTH * len(unseen):
-        mend = "if these are the wrong scans, `railtwin undo TWIN` takes them back"
-        lines.append(f"Warning: none of the twin's track was seen again; {mend}")
+        hint = "if these are the wrong scans, `railtwin undo TWIN` takes them back"
+        lines.append(f"Warning: none of the twin's track was seen again; {hint}")
     return lines
 
 

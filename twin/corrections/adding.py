@@ -22,17 +22,18 @@ POST, WIRE = 0.3, 0.015  # m across a body whose width is not given
 
 
 def stated_asset(identity: str, add: Add, iri: str, terms: Definitions, where: str) -> Asset:
-    home, kind = terms.place(iri)
-    if TRACK in terms.lineage(iri) or home == "switches":
+    """The asset of an [[add]] entry, of the class `iri`. `where` opens a message."""
+    asset_list, kind = terms.place(iri)
+    if TRACK in terms.lineage(iri) or asset_list == "switches":
         raise RailtwinError(f"{where}: only a survey can add a track or a switch; sync one that shows it")
-    if (add.position is None) == (add.path is None) or (home == "wires" and add.path is None):
-        needed = "a path and no position" if home == "wires" else "either a position or a path"
+    if (add.position is None) == (add.path is None) or (asset_list == "wires" and add.path is None):
+        needed = "a path and no position" if asset_list == "wires" else "either a position or a path"
         raise RailtwinError(f"{where}: needs {needed}; a position is [x, y, z], and a path is a list of those")
     path: list[Point] = [(x, y, z) for x, y, z in add.path or []]
     x, y, z = position = add.position or path[0]
     if any(one == other for one, other in pairwise(path)):
         raise RailtwinError(f"{where}: the path has one place twice in a row; take one out")
-    width = add.width or (WIRE if home == "wires" else POST)
+    width = add.width or (WIRE if asset_list == "wires" else POST)
     body = []
     if path:
         axis = [(px, py, pz + (add.height or 0) / 2) for px, py, pz in path]
@@ -43,7 +44,7 @@ def stated_asset(identity: str, add: Add, iri: str, terms: Definitions, where: s
     fields |= {"confidence": 1.0, "uncertainty": STATED_UNCERTAINTY, "path": path, "body": body}
     fields["facts"] = {name: value for name in ("height", "width") if (value := getattr(add, name))}
     fields["reasons"] = [owners_reason(f"a {terms.shown(iri)}", "the owner added it")]
-    return make_asset(home, kind, terms.label(iri), fields)
+    return make_asset(asset_list, kind, terms.label(iri), fields)
 
 
 def owners_reason(concluded: str, because: str) -> Reason:
@@ -51,7 +52,7 @@ def owners_reason(concluded: str, because: str) -> Reason:
 
 
 def surveyed_as(asset: Asset, alike: list[State], present: set[str]) -> str | None:
-    """The one that stands, or else stood, at the asset's place."""
+    """The id of the surveyed asset that stands, or else stood, at this one's place."""
     distances = {state.id: math.dist(state.position[:2], asset.position[:2]) for state in alike}
     near = [each for each, distance in distances.items() if distance <= SAME_PLACE]
     return min(near, key=lambda each: (each not in present, distances[each]), default=None)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ontology.changes import Change
 from ontology.history import Record, State
-from ontology.model import Asset, Assets, Topology, Track
+from ontology.model import ASSET_LISTS, Asset, Assets, Topology, Track
 from ontology.naming import describe_class, describe_property, make_asset
 from twin.corrections.adding import locate, owners_reason
 from twin.corrections.names import renamed
@@ -29,6 +29,7 @@ def correct(twin: Surveyed, corrections: Corrections) -> tuple[Assets, list[Reco
 
 
 def corrected_assets(surveyed: Assets, edits: Edits) -> Assets:
+    """A copy of the assets with the edits made."""
     gone = edits.deleted
     assets = Assets(
         tracks=[_edited(track, edits, gone) for track in surveyed.tracks if track.id not in gone],
@@ -43,13 +44,13 @@ def corrected_assets(surveyed: Assets, edits: Edits) -> Assets:
         ],
     )
     adrift = list(edits.added)
-    for home in ("switches", "crossings", "masts", "wires", "objects"):
-        for original in getattr(surveyed, home):
+    for asset_list in ASSET_LISTS:
+        for original in getattr(surveyed, asset_list):
             if original.id in gone:
                 continue
             asset, iri = _edited(original, edits, gone), edits.classes.get(original.id)
             asset = _reclassified(asset, iri, edits) if iri else asset
-            getattr(assets, edits.terms.place(iri)[0] if iri else home).append(asset)
+            getattr(assets, edits.terms.place(iri)[0] if iri else asset_list).append(asset)
             if gone.intersection(original.relations.get("nearestTrack", ())):
                 asset.facts = {name: value for name, value in asset.facts.items() if name not in PLACE_FACTS}
                 adrift.append(asset)
@@ -64,7 +65,7 @@ def corrected_assets(surveyed: Assets, edits: Edits) -> Assets:
 
 
 def corrected_record(record: Record, edits: Edits) -> Record:
-    """Nothing is told of a deleted asset, nor of a survey's finding one that the owner had added."""
+    """A record with the edits made: silent on deleted assets, and on a survey's finding one that the owner added."""
     record = renamed(record, edits.names)
     changes = [
         _change(change, edits)

@@ -13,7 +13,7 @@ from twin.inputs.toml_files import entry
 
 
 def renamed(record: Record, names: dict[str, str]) -> Record:
-    """`names` are by id."""
+    """A record with the owner's `names`, which are by id."""
 
     def called(change: Change) -> str:
         if change.asset is None and change.track in names:
@@ -26,7 +26,7 @@ def renamed(record: Record, names: dict[str, str]) -> Record:
 
 
 def refuse_shared_names(twin: Surveyed, assets: Assets) -> None:
-    """`assets` have their final names, so two may swap theirs, and one may take the name of another that has gone."""
+    """Refuse a new name that another asset has. Names are final by now, so two assets may swap theirs."""
     if not twin.corrections.rename:
         return
     bearers = Counter(fold(each.name) for some in (assets.tracks, assets.named(), assets.transients) for each in some)

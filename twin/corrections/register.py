@@ -12,7 +12,7 @@ from twin.measure.register import SAME_PLACE, match_register, names_of
 
 
 class Register:
-    """Matched to `assets`, and then to those of `history` that have gone."""
+    """The register, matched to `assets` and then to those of `history` that have gone."""
 
     def __init__(self, twin: Surveyed, assets: Assets, history: list[Record]) -> None:
         self.rows = match_register(twin.corrections.line.files(twin.path)["register"], assets, lines_of(assets.tracks))

@@ -28,7 +28,7 @@ NEEDED = ("joins", "throughTrack", "branchTrack"), ("hasSwitch",)
 
 @dataclass
 class Edits:
-    """By the ids that the surveys gave."""
+    """The corrections, by the ids that the surveys gave."""
 
     terms: Definitions
     names: dict[str, str] = field(default_factory=dict)
@@ -40,6 +40,7 @@ class Edits:
 
 
 def resolve(twin: Surveyed, corrections: Corrections, register: Register | None = None) -> Edits:
+    """Find each entry's asset and class. An entry for an asset of an epoch that this state lacks is left waiting."""
     file, states = twin.path / CORRECTIONS, {state.id: state for record in twin.records for state in record.states}
     directory = Directory(((state.id, state.name) for state in states.values()), twin.manifest.base_iri)
     edits = Edits(Definitions.read([read_source(path) for path in twin.rules]))
@@ -124,12 +125,12 @@ class _Elsewhere:
 
 
 def _refuse_if_far(points: list[list[float]], twin: Surveyed, elsewhere: _Elsewhere, where: str) -> None:
-    def strays(places: list[Point]) -> bool:
+    def is_far(places: list[Point]) -> bool:
         known = np.array(places)
         return any(np.linalg.norm(known - point, axis=1).min() > FARTHEST for point in points)
 
     places = [vertex for track in twin.surveyed.tracks for vertex in track.centreline[::EVERY]]
-    if places and strays(places) and strays(places + [state.position for state in elsewhere.states]):
+    if places and is_far(places) and is_far(places + [state.position for state in elsewhere.states]):
         raise RailtwinError(
             f"{where}: lies over {FARTHEST:.0f} m from the twin, which starts at "
             f"{[round(each) for each in places[0]]}; give easting, northing and height in its coordinates"
@@ -148,7 +149,7 @@ def _merge_found(edits: Edits, states: list[State], twin: Surveyed) -> None:
 
 
 def _class(text: str, terms: Definitions, where: str) -> str:
-    """By IRI, prefixed name, local name or label, whatever the case and the spacing."""
+    """The IRI of the class named by IRI, prefixed name, local name or label, whatever the case and the spacing."""
 
     def plain(name: str) -> str:
         return re.sub(r"[\s_-]", "", name.casefold())
@@ -159,8 +160,8 @@ def _class(text: str, terms: Definitions, where: str) -> str:
     if len(found) > 1:
         raise RailtwinError(f"{where}: {text!r} fits several classes; give one of {', '.join(map(terms.shown, found))}")
     if not found:
-        mend = suggestion(text, sorted(map(terms.label, classes)))
-        raise RailtwinError(f"{where}: there is no class {text!r}; {mend}")
+        hint = suggestion(text, sorted(map(terms.label, classes)))
+        raise RailtwinError(f"{where}: there is no class {text!r}; {hint}")
     return found[0]
 
 

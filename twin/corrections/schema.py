@@ -46,7 +46,7 @@ class Add(Table):
 
 
 def _metres(chainage: Any) -> Any:
-    """From kilometres and metres, as in "12+345.6"."""
+    """A chainage in m, from kilometres and metres as in "12+345.6"."""
     if not isinstance(chainage, str):
         return chainage
     if not (parts := re.fullmatch(r"\s*(-?)(\d+) ?\+ ?(\d{3}([.,]\d+)?)\s*", chainage)):
@@ -54,7 +54,7 @@ def _metres(chainage: Any) -> Any:
     return float(parts[1] + parts[2] + parts[3].replace(",", "."))
 
 
-class Line(Table):
+class LineSettings(Table):
     """What an inspection takes from the owner. Files are named from the twin's folder."""
 
     speed: Annotated[Number, Field(gt=0)] | None = None
@@ -73,7 +73,7 @@ class Line(Table):
 
 
 class Corrections(Table):
-    line: Line = Line()
+    line: LineSettings = LineSettings()
     rename: list[Rename] = Field([])
     reclassify: list[Reclassify] = Field([])
     delete: list[Delete] = Field([])

@@ -8,13 +8,12 @@ from numpy.typing import ArrayLike
 from ontology.alignment import Floats
 from ontology.changes import Change
 from ontology.errors import RailtwinError
-from ontology.model import Asset, Assets, Property, Track
+from ontology.model import ASSET_LISTS, Asset, Assets, Property, Track
 from ontology.vocabulary import PREFIXES
 from twin.geometry.track_frame import TrackFrame, frame_of
 
 REACH = 40.0  # m from a track within which things take its chainage
 SPARSE = 8  # vertices for each at which a track takes its chainage from another
-HOMES = ("switches", "crossings", "masts", "wires", "objects", "transients")
 CHAINAGE = Property(comment="Where it is along the line, by the owner's chainage.", unit=PREFIXES["unit"] + "M")
 
 
@@ -27,7 +26,7 @@ class Ruler(NamedTuple):
     sign: int  # -1 if the chainage falls as the stations rise
 
     def at(self, stations: ArrayLike) -> Floats:
-        """Past an end, as where track was lifted, it counts on."""
+        """The chainage at stations. Past an end, as where track was lifted, it counts on."""
         given = np.asarray(stations, float)
         beyond = given - given.clip(self.frame.stations[0], self.frame.stations[-1])
         return np.interp(given, self.frame.stations, self.chainage) + self.sign * beyond
@@ -42,7 +41,7 @@ class Ruler(NamedTuple):
 def rulers_of(
     tracks: list[Track], chainage: float = 0.0, at: tuple[float, float] | None = None, falls: bool = False
 ) -> list[Ruler]:
-    """The first track has `chainage` at station 0, or abreast of `at`. A track away from all others has its own."""
+    """A ruler for each track. The first has `chainage` at station 0, or abreast of `at`. One apart has its own."""
     rulers: list[Ruler] = []
     for track in tracks:
         frame = frame_of(track, REACH, np.inf)
@@ -70,14 +69,14 @@ def with_chainage(assets: Assets, rulers: list[Ruler]) -> Assets:
             return asset
         return asset.model_copy(update={"facts": asset.facts | {"chainage": round(float(ruler.at(station)), 2) + 0.0}})
 
-    homes = {home: [*map(placed, getattr(assets, home))] for home in HOMES}
-    used = any("chainage" in asset.facts for home in homes.values() for asset in home)
+    lists = {asset_list: [*map(placed, getattr(assets, asset_list))] for asset_list in (*ASSET_LISTS, "transients")}
+    used = any("chainage" in asset.facts for asset_list in lists.values() for asset in asset_list)
     properties = assets.properties | {"chainage": CHAINAGE} if used else assets.properties
-    return assets.model_copy(update=homes | {"properties": properties})
+    return assets.model_copy(update=lists | {"properties": properties})
 
 
 def change_with_chainage(change: Change, rulers: list[Ruler]) -> Change:
-    """One whose track has gone takes the chainage of the nearest that is left, if any is in reach."""
+    """A change with its chainage. One whose track has gone takes that of the nearest left, if any is in reach."""
     ruler, ends = next((ruler for ruler in rulers if ruler.track.id == change.track), None), change.stations
     if ruler is None or ends is None:
         places = [(np.ravel(ruler.abreast([change.position])), ruler) for ruler in rulers]
@@ -90,7 +89,7 @@ def change_with_chainage(change: Change, rulers: list[Ruler]) -> Change:
 
 
 def _taken_from(others: list[Ruler], ruler: Ruler) -> Ruler:
-    """With the chainage of the first of the others that it comes near."""
+    """The ruler with the chainage of the first of the others that it comes near."""
     own = ruler.frame.stations
     some = np.r_[: len(own) - 1 : SPARSE, -1]
     for other in others:

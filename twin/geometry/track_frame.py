@@ -30,7 +30,7 @@ TANGENT, RUN_ON_STEP = (
     2.0,
 )  # m at an end that give the direction in which a line runs on, and between vertices there
 INDEXED = 8  # vertices within a reach that are indexed; a search walks from the nearest of those to the nearest of all
-EVERY = 4  # vertices of a track that a network keeps; a chord of 2 m strays 3 mm from a 190 m curve
+EVERY = 4  # vertices of a track that a network keeps; a chord of 2 m lies 3 mm from a 190 m curve
 PLACE_FACTS = "station", "offset", "trackDistance", "aboveRails"  # that an asset has from its nearest track
 
 

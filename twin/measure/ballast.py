@@ -12,26 +12,27 @@ from twin.measure.corridor import LANE, LANE_MIDDLES, MM, SLICE, UNSEEN
 from twin.measure.judge import Readings
 from twin.measure.limits import Profile
 from twin.measure.lines import Line
-from twin.measure.views import View
+from twin.measure.views import LineSlices
 
 RAIL = 0.27  # m from a rail's middle within which a lane's middle shows the rail, its clips or their shadow
 SLEEPER_LEVEL = -0.3, -0.12  # m from the rail tops, over all common rails and fastenings
 FEWEST = 4  # cells, a square metre, that make a hollow or a heap; fewer are a weed or a stone
 FRINGE = 0.3  # of the tolerance, down to which a hollow's or a heap's edge is followed
-LEVEL_DOUBT, STONE = 0.015, 0.02  # m: of the profile's level, and of a cell's height
+LEVEL_SIGMA, STONE = 0.015, 0.02  # m: of the profile's level, and of a cell's height
 BURIED = 5.0  # m of rail that a heap may itself hide; a longer bridged stretch is a road, a vehicle or a switch
 PAVED = 2.0  # m before and after a level crossing
 
 
 class Bed(NamedTuple):
-    """(slices, lanes), upright. NaN where the bed was not seen or is not ballast."""
+    """Heights (slices, lanes) in m, plumb. NaN where the bed was not seen or is not ballast."""
 
     height: Floats
     profile: Floats
     most: Floats  # the highest that it may be
 
 
-def bed_of(view: View, profile: Profile, lines: list[Line], assets: Assets) -> Bed:
+def bed_of(view: LineSlices, profile: Profile, lines: list[Line], assets: Assets) -> Bed:
+    """The measured bed and the profile that it should have, without rails, roads, vehicles and other tracks' beds."""
     line, half = view.line, view.line.track.nominal_gauge / 2
     height = np.where(view.corridor.bed == UNSEEN, np.nan, view.corridor.bed * MM)
     height[:, abs(abs(LANE_MIDDLES) - line.track.rail_head_distance / 2) < RAIL] = np.nan
@@ -75,7 +76,8 @@ def bed_of(view: View, profile: Profile, lines: list[Line], assets: Assets) -> B
     return Bed(height, plane + top - drop, plane + top + 0 * drop + profile.heap * MM * (abs(LANE_MIDDLES) > sleeper))
 
 
-def ballast(view: View, bed: Bed, profile: Profile) -> Iterator[Readings]:
+def ballast(view: LineSlices, bed: Bed, profile: Profile) -> Iterator[Readings]:
+    """The volume of each hollow and heap, and the balance by slice."""
     cell, balance = LANE * SLICE, np.zeros(len(view.along))
     for quantity, sign, depth in (
         ("ballast_missing", -1, bed.profile - bed.height),
@@ -93,7 +95,7 @@ def ballast(view: View, bed: Bed, profile: Profile) -> Iterator[Readings]:
                     np.average(view.along[first:last], weights=part.sum(1)),
                     part.sum(0) @ LANE_MIDDLES / part.sum(),
                 )
-                sigma = cell * np.hypot(LEVEL_DOUBT * count, np.hypot(STONE, view.noise[first]) * count**0.5)
+                sigma = cell * np.hypot(LEVEL_SIGMA * count, np.hypot(STONE, view.noise[first]) * count**0.5)
                 ends = view.along[first] - SLICE / 2, view.along[last - 1] + SLICE / 2
                 rows.append((along, part.sum() * cell, sigma, left, 0.0, *ends))
                 balance[first:last] += sign * areas[first:last] / SLICE
@@ -102,7 +104,7 @@ def ballast(view: View, bed: Bed, profile: Profile) -> Iterator[Readings]:
             quantity, view.line, table[0], table[1], table[2], spots=table[3:5], spans=table[5:], discrete=True
         )
     lanes = np.isfinite(bed.height - bed.profile).sum(1)
-    values, sigma = np.where(lanes > 0, balance, np.nan), LANE * np.hypot(LEVEL_DOUBT * lanes, STONE * lanes**0.5)
+    values, sigma = np.where(lanes > 0, balance, np.nan), LANE * np.hypot(LEVEL_SIGMA * lanes, STONE * lanes**0.5)
     yield Readings("ballast_balance", view.line, view.along, values, sigma, note="Negative where ballast is missing.")
 
 

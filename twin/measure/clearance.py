@@ -9,15 +9,15 @@ from ontology.model import Assets
 from twin.geometry.series import moving_sum
 from twin.geometry.track_frame import canted
 from twin.measure.corridor import DENSITY, MM, SLICE
-from twin.measure.equipment import frame_doubts
+from twin.measure.equipment import frame_sigmas
 from twin.measure.judge import Readings
-from twin.measure.views import View, by_slice, least_by_slice
+from twin.measure.views import LineSlices, by_slice, least_by_slice
 
 FARTHEST = 2.0  # m from the outline, beyond which nothing is an obstacle
 PANTOGRAPH = 1.3, 0.2  # m to either side of the track, and over and under a contact wire, that its fittings fill
 BUFFER_STOP = 4.0, 2.0  # m along and across; it is there to stand in the way
-PATCH_DOUBT = 0.003, 0.5  # m, and share of the scan's noise, in where a patch of points ends
-TIP_DOUBT = 0.1  # of a patch's own reach towards the track: its last point is not the end of the thing
+PATCH_SIGMA = 0.003, 0.5  # m, and share of the scan's noise, in where a patch of points ends
+TIP_SIGMA = 0.1  # of a patch's own reach towards the track: its last point is not the end of the thing
 THINNEST, MOST_UNSEEN = 0.15, 0.07  # m: a thing this wide may reach on by the gap between its points, or half a patch
 SAME_THING = 1.0  # m from an asset within which an obstacle takes its name
 
@@ -37,8 +37,8 @@ def beyond(outline: Floats, left: Floats, up: Floats) -> tuple[Floats, Floats]:
     return np.sqrt(least) * np.where(inside, -1, 1), np.where(left < 0, -way.conj(), way)
 
 
-def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]) -> Readings:
-    """`wires` are the line's contact wire heights. Plants and standing vehicles are no obstacles here."""
+def clearance(view: LineSlices, outline: Floats, assets: Assets, wires: list[Readings]) -> Readings:
+    """Each slice's least distance to the outline, without plants and vehicles. `wires` are contact wire heights."""
     line, marks = view.line, view.corridor.marks
     left, up = canted(view.marks[0], view.marks[1], view.roll[marks[:, 0]])
     wire = np.full(len(view.along), np.inf)
@@ -60,12 +60,12 @@ def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]
     reach = np.minimum(reach, last)  # those of a corner do not
     some = least_by_slice(marks[:, 0], distance - reach)
     slices = marks[some, 0]
-    own = np.sqrt(PATCH_DOUBT[0] ** 2 + (PATCH_DOUBT[1] * noise[some]) ** 2 + (TIP_DOUBT * reach[some]) ** 2)
+    own = np.sqrt(PATCH_SIGMA[0] ** 2 + (PATCH_SIGMA[1] * noise[some]) ** 2 + (TIP_SIGMA * reach[some]) ** 2)
     alike = (np.diff(slices) == 1) & (abs(np.diff(distance[some])) < THINNEST)
     width = np.where(moving_sum(np.r_[alike, False], 2) >= 2, SLICE, THINNEST)[: len(some)]  # a wall or an edge
     own = np.hypot(own, np.minimum(1 / (width * view.corridor.slices[slices, DENSITY]), MOST_UNSEEN))
-    doubts = frame_doubts(line, np.array([view.along[slices], left[some], up[some]]), own)
-    sigma = np.hypot(doubts[0] * way.real[some], doubts[1] * way.imag[some])
+    sigmas = frame_sigmas(line, np.array([view.along[slices], left[some], up[some]]), own)
+    sigma = np.hypot(sigmas[0] * way.real[some], sigmas[1] * way.imag[some])
     values, sigma, *spot = by_slice(view, slices, (distance - reach)[some], sigma, *spots[:, some])
     note = "A reference outline is smaller than the structure gauge: to clear it proves nothing."
     return Readings(
@@ -73,7 +73,7 @@ def clearance(view: View, outline: Floats, assets: Assets, wires: list[Readings]
     )
 
 
-def _named(view: View, spots: list[Floats], assets: Assets) -> list[str | None]:
+def _named(view: LineSlices, spots: list[Floats], assets: Assets) -> list[str | None]:
     """The asset at each slice's obstacle. Small things come last, and so win over the platform that they stand on."""
     kinds = ("overbridge", "tunnel", "platform", "fence")
     large = [each for kind in kinds for each in assets.objects if each.kind == kind]

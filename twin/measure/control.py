@@ -18,6 +18,7 @@ KINDS = {"rail": "rail", "rail_top": "rail", "mast": "mast", "mast_foot": "mast"
 
 
 def check_control(path: Path, assets: Assets, lines: list[Line], content: bytes | None = None) -> Control:
+    """The residual of each control point, from the rail top or mast foot that it is nearest."""
     places = read_control(path, content)
     points = np.array([place[3:] for place in places])
     flat = np.nan_to_num(points)
@@ -55,6 +56,7 @@ def check_control(path: Path, assets: Assets, lines: list[Line], content: bytes 
 
 
 def read_control(path: Path, content: bytes | None = None) -> list[Place]:
+    """The points of a control file, each of a known kind."""
     places = read_places(path, content)
     if not places:
         raise RailtwinError(f"{path}: has no points; add a row of name,kind,x,y,z for each")

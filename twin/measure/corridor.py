@@ -27,6 +27,8 @@ MIRRORS = {"marks": (1, -1, 1, 1, 1, -1, 1, 1), "foliage": (1, -1, 1, 1, 1), "tr
 
 @dataclass(eq=False)
 class Corridor:
+    """The slices of a survey, and tables of what they hold."""
+
     slices: Floats  # (n, 7), by the columns above. ROLL raises the left rail, and DENSITY is in points/m² of bed
     bed: Ints  # (n, LANES): heights, from right to left
     # Small patches of surface: slice, left, up, the deviation of each, their correlation in hundredths, and how far the

@@ -23,7 +23,7 @@ UNKNOWN = "The scan's own place on the map is not known, and is not in the uncer
 
 
 def lift_and_slew(path: Path, lines: list[Line], control: Control | None) -> tuple[list[Readings], list[DesignMatch]]:
-    """Each vertex goes with the design that its track follows farthest, of those that it is near."""
+    """The moves onto the design, and their stretches. Of near designs, a track takes the one it follows farthest."""
     designs = [(design, _sampled(design)) for design in read_designs(path)]
     readings: list[Readings] = []
     matches = []
@@ -47,7 +47,7 @@ def lift_and_slew(path: Path, lines: list[Line], control: Control | None) -> tup
 
 
 def _sampled(design: Design) -> tuple[TrackFrame, Floats]:
-    """Its plan, with the station of each vertex."""
+    """A design's plan as a frame, and the design's own station at each vertex."""
     points, stations, start = [], [], 0.0
     for element in design.plan:
         along = np.linspace(0, element.length, int(element.length / STEP) + 2)

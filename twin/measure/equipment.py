@@ -20,7 +20,7 @@ FEWEST = 10  # vertices over a track; a wire with fewer only crosses it
 
 
 def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
-    """Each wire by itself. Where two overlap, the limits hold for the one that a pantograph touches."""
+    """Each wire's height, stagger and gradient. Of two that overlap, the one that a pantograph touches is judged."""
     found: dict[str, list[tuple[Wire, Floats]]] = {}
     for wire in assets.wires:
         over = [lines[each] for each in wire.relations.get("runsOver", []) if each in lines]
@@ -47,8 +47,8 @@ def _in_rail_plane(line: Line, plumb: Floats) -> Floats:
     return np.array([plumb[0], *line.frame.canted(*plumb)])
 
 
-def frame_doubts(line: Line, placed: Floats, own: Floats | float) -> tuple[Floats, Floats]:
-    """Of an offset and a height. The cant's error turns the whole frame, which tells on what is far from the rails."""
+def frame_sigmas(line: Line, placed: Floats, own: Floats | float) -> tuple[Floats, Floats]:
+    """The sigmas of an offset and a height. The cant's error turns the frame, which tells far from the rails."""
     lateral, vertical, _, cant = (line.frame.sample(row, placed[0]) for row in line.sigma)
     turn = cant / line.track.rail_head_distance
     return np.sqrt(own**2 + lateral**2 + (turn * placed[2]) ** 2), np.sqrt(
@@ -58,7 +58,7 @@ def frame_doubts(line: Line, placed: Floats, own: Floats | float) -> tuple[Float
 
 def _wire(line: Line, wire: Wire, placed: Floats, running: np.ndarray) -> Iterator[Readings]:
     along, left, height = placed
-    across, upward = frame_doubts(line, placed, wire.uncertainty)
+    across, upward = frame_sigmas(line, placed, wire.uncertainty)
     spots = np.array(canted(left, height, -line.frame.sample(line.frame.roll, along)))
     supports = line.frame.locate_smoothly(np.array([*wire.points.values()]).reshape(-1, 3))[0]
     held = np.unique(along.searchsorted(supports[(supports >= along[0]) & (supports <= along[-1])]))
@@ -88,6 +88,7 @@ def _wire(line: Line, wire: Wire, placed: Floats, running: np.ndarray) -> Iterat
 
 
 def platforms(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
+    """Each platform edge's height and offset, in the plane of the rails."""
     for platform in assets.objects:
         if platform.kind != "platform" or not platform.path or not (line := _nearest(lines, platform)):
             continue
@@ -103,7 +104,7 @@ def platforms(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
 
 
 def masts(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
-    """The offset is level, from the track's centre to the mast's axis at its foot."""
+    """Each mast's lean, and its level offset from the track's centre to its axis at the foot."""
     beside: dict[Line, list[Asset]] = {}
     for mast in assets.masts:
         if nearest := _nearest(lines, mast):

@@ -16,7 +16,7 @@ TWIST_BASE, CHORD = 3.0, 20.0  # m; curvature and gradient are means over the ch
 D1, D2 = (3.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths
 ORDER = 4  # of the band's Butterworth edges: 24 dB an octave
 SHORT_GAP = 2.0  # m of unseen rail that a filter may run across
-LOST = 0.01  # m of doubt across a gap, from which its error rings on in a filter for a whole wave
+LOST = 0.01  # m of sigma across a gap, from which its error rings on in a filter for a whole wave
 FROG = 3.0  # m to either side of a frog, where a rail has its gap and wing rails lie beside it
 SPARSE = 4  # vertices for each value of a quantity that changes slowly
 # Part of a vertex's error is shared with its neighbours, and drops out of a difference or a band. These are the shares
@@ -27,6 +27,7 @@ PARALLEL = 0.01  # rad; tracks at a larger angle are on their way to a switch or
 
 
 def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
+    """Gauge, cant, twist, curvature, gradient, and level and alignment in the bands D1 and D2."""
     along, (lateral, vertical, gauge, cant) = line.frame.stations, line.sigma
     hidden = line.basis == "bridged"
     frogs = [point for each in (*assets.switches, *assets.crossings) for n, point in each.points.items() if "frog" in n]
@@ -49,16 +50,16 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     yield widths
     yield readings("cant", line.cant, cant, hidden)
     before, after = either_side(line.cant, TWIST_BASE)
-    doubt = IN_TWIST * np.hypot(*either_side(cant, TWIST_BASE))
-    yield readings("twist", after - before, doubt, hidden | _near_gaps(along, hidden, TWIST_BASE / 2))
+    sigma = IN_TWIST * np.hypot(*either_side(cant, TWIST_BASE))
+    yield readings("twist", after - before, sigma, hidden | _near_gaps(along, hidden, TWIST_BASE / 2))
 
     unknown, (x, y, z) = _near_gaps(along, hidden, CHORD / 2), line.frame.points.T.copy()
     back, ahead = np.array(either_side(x, CHORD)) - x + 1j * (np.array(either_side(y, CHORD)) - y)
-    doubt = IN_CHORD * np.hypot(np.hypot(*either_side(lateral, CHORD)), 2 * lateral) / (CHORD / 2) ** 2
-    yield readings("curvature", np.angle(-ahead * back.conj()) / (CHORD / 2), doubt, unknown, SPARSE)
+    sigma = IN_CHORD * np.hypot(np.hypot(*either_side(lateral, CHORD)), 2 * lateral) / (CHORD / 2) ** 2
+    yield readings("curvature", np.angle(-ahead * back.conj()) / (CHORD / 2), sigma, unknown, SPARSE)
     before, after = either_side(z, CHORD)
-    doubt = IN_CHORD * np.hypot(*either_side(vertical, CHORD)) / CHORD
-    yield readings("gradient", (after - before) / CHORD, doubt, unknown, SPARSE)
+    sigma = IN_CHORD * np.hypot(*either_side(vertical, CHORD)) / CHORD
+    yield readings("gradient", (after - before) / CHORD, sigma, unknown, SPARSE)
 
     off, slopes = _from_design(line)
     slew, lift = band_pass(along, off[:2], D1, _wiggles(along, slopes, D1))
@@ -66,8 +67,8 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     unknown = _near_gaps(along, hidden, D1[1] / 2, lateral)
     for side, name in ((-1, "left"), (1, "right")):
         yield readings(f"level_d1_{name}", lift - side * tilt / 2, IN_D1 * np.hypot(vertical, cant / 2), unknown)
-        doubt = IN_D1 * np.hypot(lateral, gauge / 2)
-        yield readings(f"alignment_d1_{name}", slew + side * wider / 2, doubt, unknown | at_frog)
+        sigma = IN_D1 * np.hypot(lateral, gauge / 2)
+        yield readings(f"alignment_d1_{name}", slew + side * wider / 2, sigma, unknown | at_frog)
     unknown = _near_gaps(along, hidden, D2[1] / 2, lateral)
     slew, lift = band_pass(along, off[:2], D2, _wiggles(along, slopes, D2))
     for quantity, values, sigma in ("level_d2", lift, vertical), ("alignment_d2", slew, lateral):
@@ -75,7 +76,7 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
 
 
 def band_pass(along: Floats, rows: Floats, band: tuple[float, float], bends: Floats | None = None) -> Floats:
-    """Each row (k, n) without its waves outside `band`. Nothing is shifted along the track.
+    """Each row (k, n) without its waves outside `band`: a zero-phase Butterworth filter, applied by FFT.
 
     `bends` are the second derivatives of what is to be added to the rows first.
     """
@@ -145,7 +146,7 @@ def _near_gaps(
 
 
 def track_spacing(lines: list[Line]) -> Iterator[Readings]:
-    """Between centrelines, level. Each pair once, on the later of the two."""
+    """The level distance between centrelines. Each pair once, on the later of the two."""
     for i, line in enumerate(lines):
         some = slice(None, None, SPARSE)
         along = line.frame.stations[some]

@@ -42,7 +42,7 @@ class Owner:
 
 
 def inspect(assets: Assets, corridors: Iterable[Corridor] = (), owner: Owner | None = None) -> Inspection:
-    """`corridors` are in the twin's frame, the latest first. A bad file of the owner's raises RailtwinError."""
+    """Measure and judge. `corridors` are in the twin's frame, the latest first. A bad file raises RailtwinError."""
     owner = owner or Owner()
     limits = load_limits(owner.limits, owner.speed, owner.outline, owner.source)
     lines = lines_of(assets.tracks, owner.chainage, owner.chainage_at, owner.chainage_falls)

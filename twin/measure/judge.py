@@ -14,7 +14,7 @@ from twin.measure.limits import LEVELS, Limits
 from twin.measure.lines import Line
 
 SAME_FAULT = 8.0  # m between values that are beyond a limit; a filter gives one dip a lobe on either side
-SAME_DOUBT = 100.0  # m between values of which the scan cannot tell, that are reported as one stretch
+SAME_UNDECIDED = 100.0  # m between values of which the scan cannot tell, that are reported as one stretch
 # Where an interval is wider than all that the mildest limit allows, the scan hardly shows the thing and its errors have
 # long tails. A value must then be this many intervals beyond a limit.
 COARSE = 2.0
@@ -44,12 +44,15 @@ class Readings:
 
 @dataclass
 class Judge:
+    """Collects a series for each set of readings, and a finding for each stretch or thing that is beyond a limit."""
+
     limits: Limits
     names: dict[str, str]  # of the assets, by id
     series: list[Series] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
     def add(self, readings: Readings) -> None:
+        """A value is beyond a limit only if its whole 95 % interval is."""
         line, values, sigma = readings.line, readings.values, readings.sigma
         known = np.isfinite(values)
         if not known.any():
@@ -119,11 +122,11 @@ def _groups(readings: Readings, sure: NDArray, maybe: NDArray) -> list[NDArray[n
             readings.along[fault[[0, -1]]] + readings.same_fault * np.array([-1, 1]), "right"
         )
         doubtful[first:last] = False
-    return faults + split(np.flatnonzero(doubtful), SAME_DOUBT)
+    return faults + split(np.flatnonzero(doubtful), SAME_UNDECIDED)
 
 
 def _middle_of_peak(along: Floats, past: Floats, worst: int, depth: float, some: NDArray[np.intp]) -> float:
-    """Noise moves the very top of a broad peak by metres, and its middle hardly at all."""
+    """The centroid of a peak's top: noise moves the very top of a broad one by metres, and that hardly at all."""
     first, last = along.searchsorted(along[worst] + np.array([-SAME_FAULT, SAME_FAULT]))
     weights = past[first:last] - past[worst] + depth + 1e-9
     start, end = next(run for run in runs(weights > 0) if run[1] > worst - first)

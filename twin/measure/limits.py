@@ -53,7 +53,7 @@ Corner = tuple[Annotated[Number, Field(ge=0, le=2700)], Annotated[Number, Field(
 
 
 class Profile(Table):
-    """Of the ballast, in mm. The shipped file sets them all, so these defaults only let an owner's leave some out."""
+    """The ballast profile, in mm. The shipped file sets every value; these defaults let an owner's leave some out."""
 
     sleeper_overhang: Size = 0
     shoulder: Size = 0
@@ -84,6 +84,8 @@ class _File(Table):
 
 @dataclass
 class Limits:
+    """All that a line is judged by, at its speed."""
+
     criteria: Criteria
     profile: Profile
     outline: Floats  # (n, 2) in m: the right half, from the bottom up
@@ -91,7 +93,7 @@ class Limits:
     own: set[str]  # the limits that the owner set
 
     def of(self, quantity: str, nominal_gauge: float) -> list[Limit]:
-        """On the scale of the series, the mildest first."""
+        """A quantity's limits on the scale of its series, the mildest first."""
         key = _family(quantity)
         unfit = key in FOR_STANDARD - self.own or (key == "clearance" and self.criteria.outline_assumed)
         if unfit and nominal_gauge < STANDARD:
@@ -107,7 +109,7 @@ class Limits:
 def load_limits(
     path: Path | None = None, speed: float | None = None, outline: str | None = None, source: str | None = None
 ) -> Limits:
-    """`source` is where `speed` and `outline` are written, and takes the blame for them."""
+    """The shipped limits under the file at `path`. A message blames `source` for a bad `speed` or `outline`."""
     file = path or SHIPPED.name
     shipped, own = _read(SHIPPED), _read(path) if path else _File()
     classes, used = sorted(own.speeds or shipped.speeds, key=lambda each: each.up_to), speed or SPEED

@@ -19,7 +19,7 @@ PAST_END = 6.0  # m from an end within which a vertex shows that its asset reach
 
 @dataclass(eq=False)
 class Line:
-    """`along` is a distance on `frame`. It rises with the chainage, and the track's own stations may not."""
+    """A track that runs with the chainage. `along` is a station on `frame`; the track's own may run the other way."""
 
     track: Track
     frame: TrackFrame
@@ -27,7 +27,7 @@ class Line:
     chainage: Floats  # per vertex, as are all arrays
 
     def per_vertex(self, values: ArrayLike) -> NDArray:
-        """A list of the track's, in this line's order."""
+        """One of the track's lists, in this line's order."""
         return np.ascontiguousarray(np.asarray(values)[:: self.sign])
 
     @cached_property
@@ -45,13 +45,15 @@ class Line:
     @cached_property
     def sigma(self) -> Floats:
         """(4, n): lateral, vertical, gauge, cant."""
-        doubt = self.track.uncertainty
-        return np.array([doubt.lateral, doubt.vertical, doubt.gauge, doubt.cant])[:, :: self.sign].copy()
+        own = self.track.uncertainty
+        return np.array([own.lateral, own.vertical, own.gauge, own.cant])[:, :: self.sign].copy()
 
     def station(self, along: Floats) -> Floats:
+        """The track's own stations at these places."""
         return self.track.start_station + (along if self.sign > 0 else self.frame.length - along)
 
     def along(self, station: float) -> float:
+        """The place that has one of the track's own stations."""
         return self.sign * (station - self.track.start_station) + (self.sign < 0) * self.frame.length
 
     def beside(self, path: list[Point]) -> Floats:
@@ -75,7 +77,7 @@ class Line:
 def lines_of(
     tracks: list[Track], chainage: float = 0.0, at: tuple[float, float] | None = None, falls: bool = False
 ) -> list[Line]:
-    """The options are those of `rulers_of`."""
+    """A line for each track. The options are those of `rulers_of`."""
     lines = []
     for track, own, values, sign in rulers_of(tracks, chainage, at, falls):
         frame = TrackFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign])
@@ -85,16 +87,16 @@ def lines_of(
 
 def surroundings(lines: list[Line], assets: Assets) -> Iterator[Assets]:
     """For each line, the assets that may be beside it. A siding then does not pay for the whole railway."""
-    homes = {name: getattr(assets, name) for name in ("switches", "crossings", "masts", "objects", "transients")}
-    homes["wires"] = [wire for wire in assets.wires if wire.role != "dropper"]
+    lists = {name: getattr(assets, name) for name in ("switches", "crossings", "masts", "objects", "transients")}
+    lists["wires"] = [wire for wire in assets.wires if wire.role != "dropper"]
     bounds = {}
-    for name, things in homes.items():
+    for name, things in lists.items():
         plans = [np.array([each.position, *each.path[::SPARSE], *each.path[-1:]])[:, :2] for each in things]
         bounds[name] = np.array([(plan.min(0), plan.max(0)) for plan in plans]).reshape(-1, 2, 2)
     for line in lines:
         low, high = line.frame.bounds
         near = {name: np.flatnonzero(((box[:, 0] < high) & (box[:, 1] > low)).all(1)) for name, box in bounds.items()}
-        yield assets.model_copy(update={name: [homes[name][i] for i in near[name]] for name in homes})
+        yield assets.model_copy(update={name: [lists[name][i] for i in near[name]] for name in lists})
 
 
 def in_plan(points: Floats) -> NDArray[np.complex128]:

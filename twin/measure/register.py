@@ -19,7 +19,7 @@ SYNONYMS = {"turnout": "switch", "points": "switch", "catenary_mast": "mast", "b
 
 
 def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[RegisterRow]:
-    """Nearest pairs first, each row and each asset once. Only kinds that the register lists can be extra."""
+    """The rows with their assets, nearest pairs first and one to one. Only kinds that it lists can be extra."""
     places = read_places(path)
     things = [*assets.switches, *assets.crossings, *assets.masts, *assets.objects]
     kinds = [_kinds(each, assets) for each in things]
@@ -63,7 +63,7 @@ def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[Regist
 
 
 def names_of(register: list[RegisterRow], former: list[State], assets: Assets) -> dict[str, str]:
-    """By id. A row that matches nothing names the `former` asset of its kind that stood there."""
+    """The register's names by id. A row that matches nothing names the `former` asset of its kind that stood there."""
     names = {row.asset: row.name for row in reversed(register) if row.status == "matched" and row.asset and row.name}
     free = [row for row in register if row.asset is None and row.name]
     points, pairs = np.array([row.position for row in free]).reshape(-1, 3), []
@@ -80,14 +80,17 @@ def names_of(register: list[RegisterRow], former: list[State], assets: Assets) -
 
 
 def with_names(assets: Assets, names: dict[str, str]) -> Assets:
+    """A copy of the assets with these names, by id."""
+
     def named(each: Asset | Track) -> Asset | Track:
         return each.model_copy(update={"name": names[each.id]}) if each.id in names else each
 
-    homes = ("tracks", "switches", "crossings", "masts", "objects")
-    return assets.model_copy(update={home: [*map(named, getattr(assets, home))] for home in homes})
+    lists = ("tracks", "switches", "crossings", "masts", "objects")
+    return assets.model_copy(update={asset_list: [*map(named, getattr(assets, asset_list))] for asset_list in lists})
 
 
 def nowhere_near(path: Path, place: Place, line: Line) -> str:
+    """The message for a file whose places lie far from the twin."""
     x, y, _ = line.frame.points[0]
     return (
         f"{path}: nothing in it is near a track: line {place.line} is at {place.x:.0f}, {place.y:.0f} and the twin at "

@@ -9,7 +9,7 @@ from twin.geometry.track_frame import canted
 from twin.measure.ballast import Bed
 from twin.measure.corridor import DENSITY, LANE_MIDDLES, MM, UNSEEN
 from twin.measure.judge import Readings
-from twin.measure.views import View
+from twin.measure.views import LineSlices
 
 DRAWN = ("clearance", "ballast", "vegetation", "tree", "tunnel", "platform", "mast_offset")  # findings that have one
 MOST = 20  # of a track's findings, the worst first
@@ -18,9 +18,14 @@ DENSITY_EVERY = 8  # slices
 
 
 def cross_sections(
-    views: tuple[View, View], bed: Bed, outline: Floats, obstacles: Readings, tunnels: Floats, findings: list[Finding]
+    views: tuple[LineSlices, LineSlices],
+    bed: Bed,
+    outline: Floats,
+    obstacles: Readings,
+    tunnels: Floats,
+    findings: list[Finding],
 ) -> list[CrossSection]:
-    """At the findings beside the track, at its tightest spot, in its tunnels, and at even steps."""
+    """Sections at the findings beside the track, at its tightest spot, in its tunnels, and at even steps."""
     (view, earlier), line = views, views[0].line
     if not len(view.along):
         return []
@@ -68,7 +73,8 @@ def _listed(left: Floats, up: Floats) -> Outline:
     return [(x, y) for x, y in np.column_stack([0.0 - left, up])[np.isfinite(up)].round(3).tolist()]
 
 
-def survey_quality(view: View) -> SurveyQuality:
+def survey_quality(view: LineSlices) -> SurveyQuality:
+    """A track's density, noise and gaps."""
     line, some = view.line, slice(None, None, DENSITY_EVERY)
     shares = {basis: round(float(np.mean(line.basis == basis)), 3) for basis in ("measured", "estimated", "bridged")}
     gaps = line.chainage[runs(line.basis == "bridged") - (0, 1)].round(1).tolist()

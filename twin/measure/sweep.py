@@ -21,8 +21,8 @@ SHARED = 3.0  # m that a sweep reaches at least towards another track, which swe
 PROBE = 16  # slices for each at which the density is counted
 BED_TOP = 0.15  # m over the plane of the rails, above which a surface is a mark and no part of the bed
 WIRES, ROOF_SHARE = 4.9, 0.1  # m from which wires hang, and what a point counts up there: only a roof adds up
-OWN_POINTS, NEAR_POINTS = 3, 6  # in a mark, and with its neighbours; strays come singly
-# A cloud matched from photographs smears the rails and drops all thin things, but has its strays in swarms.
+OWN_POINTS, NEAR_POINTS = 3, 6  # in a mark, and with its neighbours; outliers come singly
+# A cloud matched from photographs smears the rails and drops all thin things, but has its outliers in swarms.
 MATCHED, MATCHED_AREA = 0.035, 0.1  # m of noise on the rails that tell one, and m² of surface that a mark then needs
 SHAPE_POINTS = 5  # that tell a volume from a surface
 RIM_POINTS = 8  # under which a cell beside a crown is its rim, though they may lie flat by chance
@@ -33,21 +33,23 @@ UNDERGROWTH = 0.5  # m over the ground that are left to grass
 CROWN, TREE = 3, 3.0  # cells around a tree's top that are no higher, and m of the lowest tree
 
 
-class Grid(NamedTuple):
+class VoxelGrid(NamedTuple):
+    """The voxels and the extent of one pass over a track's points."""
+
     cell: float  # m across and up
     reach: float  # m to either side
     heights: tuple[float, float]
     density: float  # points/m²
 
 
-FAR = Grid(1.0, 32.0, (-12.0, 44.0), 45.0)  # its points give the bed too
+FAR = VoxelGrid(1.0, 32.0, (-12.0, 44.0), 45.0)  # its points give the bed too
 # Points are thinned by their number over the ground, which leaves few on a wall. So what stands is looked at again.
-NEAR = Grid(LANE / 2, 4.5, (0.0, 9.0), 800.0)
+NEAR = VoxelGrid(LANE / 2, 4.5, (0.0, 9.0), 800.0)
 BED = NEAR._replace(heights=(-1.5, 9.0))
 
 
-class Cells(NamedTuple):
-    """The cells that hold points. The first row of each array stands for the empty ones."""
+class Voxels(NamedTuple):
+    """The voxels that hold points. The first row of each array stands for the empty ones."""
 
     numbers: Ints  # [slice, lane, layer], with an empty border
     at: Ints  # (3, n): their indices
@@ -71,6 +73,7 @@ class Cells(NamedTuple):
 
 
 def gather_corridor(site: Site) -> Corridor:
+    """The slices of all of a survey's tracks."""
     strips = strips_of(site)
     jobs = stretches_of((int(strip.track.frame.length / SLICE) for strip in strips), STRETCH)
     return Corridor.joined(list(site.pool.checkpointed_map("corridor", partial(_stretch, strips), jobs)))
@@ -101,8 +104,8 @@ def _stretch(strips: list[Strip], job: tuple[int, int, int]) -> Corridor:
     return whole.take(np.arange(MARGIN + 1, count - MARGIN - 1))
 
 
-def _points(strip: Strip, grid: Grid, start: float, wanted: NDArray[np.bool_], apart: Floats) -> Points:
-    """Of the `wanted` slices from `start` on."""
+def _points(strip: Strip, grid: VoxelGrid, start: float, wanted: NDArray[np.bool_], apart: Floats) -> Points:
+    """The points (3, n) of the `wanted` slices, with stations counted from `start`."""
     right, left = np.clip(apart.max(1) / 2 + grid.cell / 2, SHARED, grid.reach)
     parts = [np.empty((3, 0), np.float32)]
     for first, last in runs(wanted) * SLICE:
@@ -111,7 +114,7 @@ def _points(strip: Strip, grid: Grid, start: float, wanted: NDArray[np.bool_], a
     return parts[1] if len(parts) == 2 else np.hstack(parts)
 
 
-def _cells(points: Points, grid: Grid, count: int) -> Cells:
+def _cells(points: Points, grid: VoxelGrid, count: int) -> Voxels:
     corner = -grid.reach - grid.cell, grid.heights[0] - grid.cell
     numbers = np.zeros(
         (count, round(2 * grid.reach / grid.cell) + 2, round(np.ptp(grid.heights) / grid.cell) + 2), "i4"
@@ -122,7 +125,7 @@ def _cells(points: Points, grid: Grid, count: int) -> Cells:
     at, sums = at[:used].T.copy(), sums[:used].T
     total = sums[0].copy()
     mean = sums[2:4] / np.maximum(total, 1) + at[1:] * grid.cell + np.array(corner)[:, None]
-    return Cells(numbers, at, total, mean, sums)
+    return Voxels(numbers, at, total, mean, sums)
 
 
 @kernel
@@ -148,8 +151,8 @@ def _add_up(points: Points, corner: tuple[float, float], cell: float, numbers: I
     return used
 
 
-def _bed(cells: Cells, over: Floats) -> Ints:
-    """Each lane's lowest surface, which lies under any weeds: a cell with more than a stray, and the next ones."""
+def _bed(cells: Voxels, over: Floats) -> Ints:
+    """Each lane's lowest surface, which lies under any weeds: a cell with more than an outlier, and the next ones."""
     lane = np.floor(cells.mean[0] / LANE + LANES / 2).astype(np.int64)
     some = np.flatnonzero((lane >= 0) & (lane < LANES) & (over < BED_TOP) & (cells.points > 0))
     key, layer, count = cells.at[0, some] * LANES + lane[some], cells.at[2, some], cells.points[some]
@@ -162,7 +165,8 @@ def _bed(cells: Cells, over: Floats) -> Ints:
     return np.where(total > 0, (height / MM).round(), UNSEEN).astype(np.int32).reshape(-1, len(LANE_MIDDLES))
 
 
-def _marks(cells: Cells, over: Floats, noise: float, density: Floats) -> Ints:
+def _marks(cells: Voxels, over: Floats, noise: float, density: Floats) -> Ints:
+    """The rows of `Corridor.marks`: each voxel over the bed that holds more than outliers."""
     some = np.flatnonzero((over >= BED_TOP) & (cells.points >= OWN_POINTS))
     needed = np.maximum(NEAR_POINTS, (noise > MATCHED) * MATCHED_AREA * density[cells.at[0, some]])
     some = some[cells.points[cells.around(some)].sum(1) >= needed]
@@ -178,8 +182,8 @@ def _marks(cells: Cells, over: Floats, noise: float, density: Floats) -> Ints:
     return np.column_stack(columns).round().astype(np.int32)
 
 
-def _plants(cells: Cells, apart: Floats) -> tuple[Ints, Ints]:
-    """Foliage fills a volume, where ground, walls and wires are surfaces and lines."""
+def _plants(cells: Voxels, apart: Floats) -> tuple[Ints, Ints]:
+    """Rows of foliage and of trees. Foliage fills a volume, where ground, walls and wires are surfaces and lines."""
     (slices, lanes, layers), shape = cells.at, cells.numbers.shape
     ground = np.full(shape[:2], np.inf)
     firm = cells.points >= 2

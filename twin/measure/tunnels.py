@@ -9,7 +9,7 @@ from ontology.model import Assets, Object
 from twin.geometry.statistics import robust_sigma
 from twin.measure.judge import Readings
 from twin.measure.lines import Line
-from twin.measure.views import View, by_slice, least_by_slice
+from twin.measure.views import LineSlices, by_slice, least_by_slice
 
 AXIS = 2.5  # m over the rails, from which the lining is looked at
 SECTORS = 24  # around it, in each of which the movement is averaged
@@ -22,12 +22,13 @@ FLOOR = 0.001  # m that no number of points averages out
 
 
 def tunnels_over(line: Line, assets: Assets) -> list[Object]:
+    """The tunnels that the line runs through."""
     return [
         each for each in assets.objects if each.kind == "tunnel" and line.track.id in chain(*each.relations.values())
     ]
 
 
-def deformation(latest: View, earlier: View, extent: Floats, tunnel: str) -> Readings | None:
+def deformation(latest: LineSlices, earlier: LineSlices, extent: Floats, tunnel: str) -> Readings | None:
     """Each slice's largest movement, square to the lining. The tunnel's shift as a whole is not known."""
     latest = latest.take(np.flatnonzero(latest.between(extent[None])))
     slices, new = _lining(latest)
@@ -66,11 +67,11 @@ def deformation(latest: View, earlier: View, extent: Floats, tunnel: str) -> Rea
     sigma = np.hypot(FLOOR, 2 * robust_sigma(moved[middle])) if len(middle) else FLOOR
     at = middle[worst]
     values, *spot = by_slice(latest, cells[worst] // SECTORS, moved[at], new[at].real, new[at].imag + AXIS)
-    doubt = np.full(len(values), sigma)
-    return Readings("tunnel_deformation", latest.line, latest.along, values, doubt, tunnel, spots=np.array(spot))
+    sigmas = np.full(len(values), sigma)
+    return Readings("tunnel_deformation", latest.line, latest.along, values, sigmas, tunnel, spots=np.array(spot))
 
 
-def _lining(view: View) -> tuple[np.ndarray, np.ndarray]:
+def _lining(view: LineSlices) -> tuple[np.ndarray, np.ndarray]:
     """Slices, and places from the axis of the present track, as left + i up."""
     slices = view.corridor.marks[:, 0]
     left, up = view.marks + view.shift[:, slices]

@@ -10,7 +10,7 @@ from twin.geometry.track_frame import canted
 from twin.measure.clearance import beyond
 from twin.measure.corridor import MM
 from twin.measure.judge import Readings
-from twin.measure.views import View, by_slice, least_by_slice
+from twin.measure.views import LineSlices, by_slice, least_by_slice
 
 EQUIPMENT = 1.5, 1.0  # m along and across from a mast, an arm or a box, within which a tangle is its own
 TWIG, TREE = 0.2, 0.5  # m, the deviations of a crown's edge, and of a tree's height and foot
@@ -19,7 +19,8 @@ LIVE = ("contact", "messenger", "feeder")
 WIRE_GAP = 3.0  # m between a wire's vertices at which it no longer runs along the line
 
 
-def vegetation(view: View, outline: Floats, assets: Assets) -> Iterator[Readings]:
+def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Readings]:
+    """By slice, the nearest foliage to the outline and to live wires; by tree, its reach if it fell."""
     line = view.line
     built = [*assets.masts, *(each for each in assets.objects if each.shape in ("Pole", "Arm", "Beam", "Block"))]
     extents = line.extents(built)

@@ -18,7 +18,7 @@ VEHICLE_MARGIN = 1.0, 0.4  # m along and across: buffers, steps and doors
 
 
 @dataclass(eq=False)
-class View:
+class LineSlices:
     """The slices of one line, by rising `along` and facing that way."""
 
     line: Line
@@ -27,15 +27,15 @@ class View:
     shift: Floats  # (2, n): how far each slice's own middle lies to the left of and above the line
 
     @classmethod
-    def joined(cls, line: Line, parts: list["View"]) -> "View":
+    def joined(cls, line: Line, parts: list["LineSlices"]) -> "LineSlices":
         along = np.hstack([[], *(part.along for part in parts)])
         shift = np.hstack([np.empty((2, 0)), *(part.shift for part in parts)])
         return cls(line, Corridor.joined([part.corridor for part in parts]), along, shift).take(np.argsort(along))
 
-    def take(self, which: NDArray[np.intp]) -> "View":
+    def take(self, which: NDArray[np.intp]) -> "LineSlices":
         if np.array_equal(which, np.arange(len(self.along))):
             return self
-        return View(self.line, self.corridor.take(which), self.along[which], self.shift[:, which])
+        return LineSlices(self.line, self.corridor.take(which), self.along[which], self.shift[:, which])
 
     @property
     def roll(self) -> Floats:
@@ -47,7 +47,7 @@ class View:
 
     @cached_property
     def marks(self) -> Floats:
-        """(2, n): to the left and up."""
+        """(2, n): each patch of surface, to the left and up, in m."""
         return self.corridor.marks[:, 1:3].T.astype(float) * MM
 
     def nearest(self, along: Floats) -> NDArray[np.intp]:
@@ -74,25 +74,28 @@ class View:
         return inside
 
     def of_vehicles(self, slices: NDArray, left: Floats, assets: Assets) -> NDArray[np.bool_]:
+        """Which things, given by slice and offset, lie in the plan of a standing vehicle."""
         width = max((float(each.facts.get("width", 0)) for each in assets.transients), default=0.0)
         margin = VEHICLE_MARGIN[0], width / 2 + VEHICLE_MARGIN[1]
         return self.within(slices, left, self.line.extents(assets.transients), margin)
 
 
-def views_of(lines: list[Line], corridors: Iterable[Corridor], tunnels: list[Floats]) -> list[tuple[View, View]]:
+def views_of(
+    lines: list[Line], corridors: Iterable[Corridor], tunnels: list[Floats]
+) -> list[tuple[LineSlices, LineSlices]]:
     """For each line its latest slices, and those of the survey before that in its `tunnels` (extents).
 
     `corridors` come latest first, and are read no farther back than needed.
     """
-    views = [(View.joined(line, []), View.joined(line, [])) for line in lines]
+    views = [(LineSlices.joined(line, []), LineSlices.joined(line, [])) for line in lines]
     for corridor in corridors if lines else ():
         for i, older in enumerate(_laid(lines, corridor)):
             latest, earlier = views[i]
             new = latest.nearest(older.along) < 0
             second = ~new & older.between(tunnels[i]) & (earlier.nearest(older.along) < 0)
             views[i] = (
-                View.joined(lines[i], [latest, older.take(np.flatnonzero(new))]),
-                View.joined(lines[i], [earlier, older.take(np.flatnonzero(second))]),
+                LineSlices.joined(lines[i], [latest, older.take(np.flatnonzero(new))]),
+                LineSlices.joined(lines[i], [earlier, older.take(np.flatnonzero(second))]),
             )
         if all(
             (len(latest.along) + 2) * SLICE > ENOUGH * latest.line.frame.length
@@ -103,7 +106,7 @@ def views_of(lines: list[Line], corridors: Iterable[Corridor], tunnels: list[Flo
     return views
 
 
-def _laid(lines: list[Line], corridor: Corridor) -> Iterable[View]:
+def _laid(lines: list[Line], corridor: Corridor) -> Iterable[LineSlices]:
     slices = corridor.slices
     owner, best = np.full(len(slices), -1), np.full((3, len(slices)), np.inf)
     for i, line in enumerate(lines):
@@ -115,7 +118,7 @@ def _laid(lines: list[Line], corridor: Corridor) -> Iterable[View]:
         some = some[np.argsort(best[0, some])]
         some = some[np.diff(best[0, some], prepend=-np.inf) > SLICE / 2]  # two tracks share a switch's toe
         turned = np.cos(slices[some, HEADING] - line.frame.sample(line.frame.headings, best[0, some])) < 0
-        yield View(line, corridor.take(some, turned), best[0, some], best[1:, some])
+        yield LineSlices(line, corridor.take(some, turned), best[0, some], best[1:, some])
 
 
 def least_by_slice(slices: NDArray, values: Floats) -> NDArray[np.intp]:
@@ -126,7 +129,7 @@ def least_by_slice(slices: NDArray, values: Floats) -> NDArray[np.intp]:
     return some[np.unique(slices[some], return_index=True)[1]]
 
 
-def by_slice(view: View, slices: NDArray, *rows: Floats) -> Floats:
+def by_slice(view: LineSlices, slices: NDArray, *rows: Floats) -> Floats:
     """Rows of values for some slices, with NaN for the others."""
     full = np.full((len(rows), len(view.along)), np.nan)
     full[:, slices] = rows

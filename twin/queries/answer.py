@@ -29,7 +29,7 @@ CONVERSIONS: dict[str, Callable[[str], Value]] = {
 
 @dataclass(frozen=True)
 class Answer:
-    """`results` has the form of SPARQL's JSON results. A graph's columns are subject, predicate and object."""
+    """A query's answer. `results` is as in SPARQL's JSON. A graph's columns are subject, predicate and object."""
 
     results: dict[str, Any]
     turtle: str | None = None  # of CONSTRUCT and DESCRIBE

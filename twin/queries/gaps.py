@@ -17,7 +17,7 @@ STATEMENT = re.compile(r"[?$](\w+)\s+((?:a\s|\w*:)[^.{}\[\]]*)")  # a variable, 
 
 
 class Gaps(TypedDict):
-    """All by their names in `rt:`."""
+    """The terms of a query that cannot match, by their names in `rt:`."""
 
     absent: list[str]  # in no triple
     lacking: dict[str, tuple[str, list[str]]]  # by property: a class whose members all lack it, and what they do have
@@ -25,7 +25,7 @@ class Gaps(TypedDict):
 
 
 def gaps(store: Store, query: str) -> Gaps:
-    """From the text, as the engine shows no parsed query. So only plain patterns on a variable are seen as pairs."""
+    """A query's gaps, from its text, as the engine shows no parsed query. Only plain patterns count as pairs."""
     code = NO_CODE.sub(_as_code, query)
     if re.search(r"(?i)PREFIX\s+rt:\s*<>", code):  # the query has an `rt:` of its own
         code = ""

@@ -16,21 +16,21 @@ LARGEST_FILE = 10 * MB  # over what a rules file may have
 
 
 def notes(gaps: Gaps, rules: list[Path]) -> Iterator[str]:
-    """A term of the ontology or of the twin's `rules` that the twin has no use for is no mistake: it has no tunnel."""
+    """A sentence for each gap. A known term that the twin has no use for is no mistake: it may have no tunnel."""
     known = _terms([*vocabulary_files(), *rules]) if gaps["absent"] else set()
     unknown = [name for name in gaps["absent"] if name not in known]
     for name in list(dict.fromkeys([*unknown, *gaps["lacking"]]))[:MOST_NOTES]:
         kind, others = gaps["lacking"].get(name, ("", []))
         cause = f"there is no term rt:{name}" if name in unknown else f"no rt:{kind} in this twin has rt:{name}"
         near = _nearest(name, others) or _nearest(name, known if name in unknown else ())
-        mend = f"did you mean {' or '.join(near)}?" if near else "`railtwin explain` lists an asset's facts"
-        yield f"{cause}, so it matches nothing; {mend}"
+        hint = f"did you mean {' or '.join(near)}?" if near else "`railtwin explain` lists an asset's facts"
+        yield f"{cause}, so it matches nothing; {hint}"
     if gaps["qudt_unit"]:
         yield f"geof: functions give no value for a unit: term; write {METRE}"
 
 
 def _terms(files: list[Path]) -> set[str]:
-    """From the text, which takes a hundredth of the time that loading the ontology does."""
+    """The terms that these files define, from their text, in a hundredth of the time that loading them takes."""
     text = "\n".join(as_text(read_bytes(path, LARGEST_FILE), path) for path in files)
     prefixes = {"rt", *re.findall(rf"(?i)prefix\s+([\w-]*):\s*<{re.escape(RT)}>", text)}
     starts = "|".join([re.escape(RT), *(f"{prefix}:" for prefix in sorted(prefixes))])

@@ -20,7 +20,7 @@ CORRIDOR, CONTROL = "corridor.zlib", "control.csv"  # for the inspection; an epo
 CLASSIFIER = "classifier.zlib"  # the model that the survey was given, if any
 GZIP = 31  # zlib's `wbits` for a gzip file, which it writes with no time in the header
 LEVEL = 2  # a fifth larger than at the default level, in a fifth of the time
-ANY_DEFLATE = 47  # `wbits` that read a gzip file and a zlib stream, which the evidence is
+ANY_DEFLATE = 47  # `wbits` that read a gzip file and a zlib stream, which the occupancy grid is
 PATCH = ".patch"  # ends the name of a file that is stored as its differences from the epoch before
 ALLOWANCE, SHARE = 1_500_000, 0.08  # bytes, or of its scans' size, that an epoch may take before it is stored so
 
@@ -34,7 +34,7 @@ def draft_epoch(
     earlier: Sequence[Path],
     kept: Mapping[str, bytes],
 ) -> None:
-    """`earlier` are the folders of the epochs before. `kept` are further files, which are stored as they are."""
+    """Write an epoch's files in `draft`. `earlier` are the epochs' folders before it, and `kept` further files."""
     files = {
         name: zlib.compress(m.model_dump_json().encode(), LEVEL, GZIP) for name, m in [(STATE, state), (RECORD, record)]
     }
@@ -56,13 +56,14 @@ def draft_epoch(
 
 
 def name_epoch(twin: Path, draft: Path, epoch: Epoch) -> str:
-    """Its number and date, with a suffix if an epoch that was taken back has those and is not the very same."""
+    """Its folder's name: number and date, with a suffix if another epoch that was taken back has those."""
     plain, files = f"{epoch.number:03}-{epoch.date or 'undated'}", [path.name for path in draft.iterdir()]
     places = (twin / EPOCHS / (plain if attempt == 1 else f"{plain}.{attempt}") for attempt in count(1))
     return next(p.name for p in places if not p.exists() or filecmp.cmpfiles(draft, p, files, False)[0] == files)
 
 
 def place_epoch(twin: Path, draft: Path, name: str) -> None:
+    """Move the draft into epochs/, unless the very same epoch is there already."""
     (twin / EPOCHS).mkdir(exist_ok=True)
     if not (twin / EPOCHS / name).exists():
         draft.rename(twin / EPOCHS / name)
@@ -70,7 +71,7 @@ def place_epoch(twin: Path, draft: Path, name: str) -> None:
 
 
 def read_state(folders: Sequence[Path]) -> "Assets":
-    """Of the last of these epochs, as with the functions below."""
+    """The assets after the last of these epochs."""
     from ontology.model import Assets  # brings numpy, which a query does without
 
     with reading(folders[-1] / STATE):
@@ -78,6 +79,7 @@ def read_state(folders: Sequence[Path]) -> "Assets":
 
 
 def read_record(folders: Sequence[Path]) -> "Record":
+    """The record of the last of these epochs."""
     from ontology.history import Record
 
     with reading(folders[-1] / RECORD):
@@ -85,6 +87,7 @@ def read_record(folders: Sequence[Path]) -> "Record":
 
 
 def read_occupancy(folders: Sequence[Path]) -> bytes:
+    """The packed occupancy grid of the last of these epochs, or nothing."""
     content = _content(folders, OCCUPANCY)
     return content and zlib.compress(content, 0)
 

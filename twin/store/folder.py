@@ -100,6 +100,7 @@ class TwinFolder:
 
     @cached_property
     def corrections_file(self) -> bytes:
+        """The bytes of corrections.toml, or nothing."""
         with reading(self.path / CORRECTIONS) as path:
             return read_bytes(path, MAX_CORRECTIONS) if path.exists() else b""
 
@@ -114,7 +115,7 @@ class TwinFolder:
         return [self.path / EPOCHS / epoch.folder for epoch in self.manifest.epochs]
 
     def other_epochs(self) -> list[Epoch]:
-        """Those on disk that are no part of this state: taken back, or of a sync that was cut short."""
+        """The epochs on disk that are no part of this state: taken back, or of a sync that was cut short."""
         own = {epoch.folder for epoch in self.manifest.epochs}
         folders = sorted(path.parent for path in (self.path / EPOCHS).glob(f"*/{EPOCH}"))
         return [read_epoch(folder) for folder in folders if folder.name not in own]
@@ -140,6 +141,7 @@ class TwinFolder:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """A folder's twin.json, checked."""
     with reading(folder / MANIFEST) as path:
         if not path.is_file():
             cause = f"not a twin, as it has no {MANIFEST}" if folder.exists() else "no such folder"

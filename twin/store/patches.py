@@ -17,7 +17,7 @@ HEADER = struct.Struct("<QI")  # the number of runs, and the checksum of the res
 
 
 def make_patch(old: bytes, new: bytes) -> bytes:
-    """Runs of (start, length) in `old` followed by the fresh bytes, and then those bytes."""
+    """`new` as runs of (start, length) in `old` followed by fresh bytes, by content-defined chunking."""
     known = {hash(old[start:end]): start for start, end in _pieces(old)}
     runs: list[list[int]] = []
     fresh = bytearray()
@@ -36,7 +36,7 @@ def make_patch(old: bytes, new: bytes) -> bytes:
 
 
 def apply_patch(old: bytes, patch: bytes) -> bytes:
-    """Raises ValueError if the patch was made from other bytes."""
+    """The bytes that a patch was made for. Raises ValueError if it was made from other bytes than `old`."""
     content = zlib.decompress(patch)
     count, checksum = HEADER.unpack_from(content)
     runs = np.frombuffer(content, "<u8", 2 * count, HEADER.size).reshape(-1, 2)

@@ -70,7 +70,7 @@ def publish(folder: Path, manifest: Manifest, work: Path, inputs: str, commit: C
 
 
 def _keep_edited(folder: Path) -> None:
-    """A file that another program has changed may hold someone's work."""
+    """Set aside each derived file that another program has changed, as it may hold someone's work."""
     written = _read_stamp(folder).files
     for name in written.keys() & DERIVED:
         path, found = folder / name, _checksum(folder / name)

@@ -55,7 +55,7 @@ def new_twin(out: str | Path, job: str = "") -> Iterator[Path]:
 
 
 def rules_in_force(kept: Sequence[Path], given: Sequence[Path]) -> list[Path]:
-    """A given file takes the place of a kept one that had its name or has its contents."""
+    """The rules files of the next epoch. A given one takes the place of a kept one with its name or its contents."""
     names = {part for path in given for part in _kept_name(path).split("-", 1)}
     return [*(path for path in kept if names.isdisjoint(path.name.split("-", 1))), *given]
 
@@ -66,7 +66,7 @@ def _kept_name(path: Path) -> str:
 
 
 def keep_rules(folder: Path, work: Path, path: Path) -> str:
-    """Copies are named by their contents, so that one is never written over another."""
+    """Copy a rules file into the twin, and return the copy's name, which follows its contents."""
     if path.parent == folder / RULES:
         return path.name
     name = _kept_name(path)
@@ -93,7 +93,7 @@ def _refuse_if_taken(out: str | Path, target: Path) -> None:
 
 
 def _move_into_place(out: str | Path, staging: Path, target: Path) -> None:
-    """Neither call can destroy data: both fail on a file, and on a folder that has been filled meanwhile."""
+    """Rename the finished twin. Both calls fail on a file, and on a folder that has been filled meanwhile."""
     try:
         with suppress(FileNotFoundError):
             target.rmdir()

@@ -19,7 +19,7 @@ LOADING = 600.0  # s that a graph may take to load; 100 km take about 5
 
 
 class Engine:
-    """It keeps the graph of the first view that it is asked about."""
+    """One query process. It keeps the graph of the first view that it is asked about."""
 
     def __init__(self, timeout: float) -> None:
         self.key, self.worked, self._timeout = "", 0.0, timeout
@@ -73,7 +73,7 @@ class Engine:
 
 
 class Engines:
-    """For up to AT_ONCE threads at a time."""
+    """The query processes, for up to AT_ONCE threads at a time."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout, self._lock = timeout, threading.Lock()

@@ -70,8 +70,8 @@ class Guard:
         if not self._allowance.grants(address, time.monotonic()):
             return _refused(429, f"over {RATE:g} requests a second; slow down", {"Retry-After": "1"})
         if self._token is not None and not hmac.compare_digest(_shown_token(headers), self._token.encode()):
-            mend = "send it as `Authorization: Bearer TOKEN`, or as the password of any user name"
-            return _refused(401, f"the token is missing or wrong; {mend}", {"WWW-Authenticate": 'Basic realm="twin"'})
+            hint = "send it as `Authorization: Bearer TOKEN`, or as the password of any user name"
+            return _refused(401, f"the token is missing or wrong; {hint}", {"WWW-Authenticate": 'Basic realm="twin"'})
         return None
 
 

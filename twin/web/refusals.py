@@ -12,7 +12,7 @@ from twin.inputs.texts import suggestion
 
 
 class Refusal(BaseModel):
-    detail: str = Field(description="The cause and the mend.")
+    detail: str = Field(description="The cause and a hint.")
 
 
 def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

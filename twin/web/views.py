@@ -74,6 +74,8 @@ class View:
 
 
 class Views:
+    """The states of one twin that were asked for last."""
+
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.Lock()
         self._kept: dict[str, View] = {}

@@ -36,7 +36,7 @@ def send(stream: IO[bytes], head: dict[str, Any], body: bytes = b"") -> None:
 
 
 def receive(stream: IO[bytes]) -> tuple[dict[str, Any], bytes]:
-    """Raises EOFError if the other side has ended."""
+    """The next message. Raises EOFError if the other side has ended."""
     if (line := stream.readline()).endswith(b"\n"):
         head = json.loads(line)
         if len(body := stream.read(head["size"])) == head["size"]:
@@ -45,7 +45,7 @@ def receive(stream: IO[bytes]) -> tuple[dict[str, Any], bytes]:
 
 
 def answer(store: Store, prefixes: dict[str, str], query: str, accepted: list[str]) -> tuple[str, bytes]:
-    """In the first of the `accepted` media types that suits the query's form."""
+    """A query's results, in the first of the `accepted` media types that suits its form."""
     reply = Reply()
     with asked(store, query, prefixes) as results:
         offered = GRAPHS if isinstance(results, QueryTriples) else RESULTS

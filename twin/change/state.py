@@ -1,4 +1,4 @@
-"""What the steps of a sync share: both sides, who is who, and the changes so far."""
+"""What the steps of a sync share: both sides, which assets are the same, and the changes so far."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,23 +7,25 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ontology.changes import Change
-from ontology.model import Asset, Assets, Mast, Object, Switch, Wire
+from ontology.model import ASSET_LISTS, Asset, Assets, Mast, Object, Switch, Wire
 from twin.change.names import Namer
-from twin.change.places import DECIMALS, HOMES, NAMED_PLACES, point
+from twin.change.places import DECIMALS, NAMED_PLACES, point
 from twin.change.registration import Registered
-from twin.change.visibility import Witness
+from twin.change.visibility import VisibilityTest
 
 SURE = 4.0  # deviations; a survey makes thousands of comparisons, and noise must pass this in none of them
 MEASURED = ("confidence", "uncertainty", "position", "path", "points", "body", "fact_uncertainty")
 
 
 @dataclass(eq=False)
-class Ledger:
+class Sync:
+    """One sync under way. `before` is the twin, `seen` the survey, and `assets` the twin as updated so far."""
+
     before: Assets
     seen: Assets  # in the twin's frame
     registered: Registered
-    earlier: Witness
-    later: Witness
+    earlier: VisibilityTest
+    later: VisibilityTest
     namer: Namer
     ids: dict[str, str] = field(default_factory=dict)  # from the survey's to the twin's
     entered: set[str] = field(default_factory=set)  # the twin's ids of what is new to it
@@ -33,15 +35,17 @@ class Ledger:
 
     def __post_init__(self) -> None:
         self.assets = {asset.id: asset for asset in self.before.named()}  # the state after, so far
-        self.homes = {a.id: home for home in HOMES for a in getattr(self.before, home)}
-        self._own_homes = {a.id: home for home in (*HOMES, "transients") for a in getattr(self.seen, home)}
+        self.lists = {a.id: asset_list for asset_list in ASSET_LISTS for a in getattr(self.before, asset_list)}
+        self._own_lists = {
+            a.id: asset_list for asset_list in (*ASSET_LISTS, "transients") for a in getattr(self.seen, asset_list)
+        }
 
     def enter(self, new: Asset) -> Asset:
         """Take one of the survey's assets into the twin."""
         identity = {"id": self.namer.id(new.id, new.position), "name": self.namer.name(label_of(new))}
         asset = self.assets[identity["id"]] = new.model_copy(update=identity | {"relations": {}})
         self.ids.setdefault(new.id, asset.id)
-        self.homes[asset.id] = self._own_homes[new.id]
+        self.lists[asset.id] = self._own_lists[new.id]
         self.entered.add(asset.id)
         self.offspring.setdefault(new.id, []).append(asset.id)
         return asset
@@ -54,6 +58,7 @@ class Ledger:
         self.renewed.add(old.id)
 
     def note(self, change: str, kind: str, position: ArrayLike, name: str, **fields: Any) -> Change:
+        """Add a change, with its lengths rounded as they are stored."""
         fields = {key: round(float(v), DECIMALS) if isinstance(v, float) else v for key, v in fields.items()}
         place = point(position)
         identity = self.namer.id(f"{change} {kind} {fields.get('asset')}", place)
@@ -74,8 +79,10 @@ class Ledger:
 
 
 def kind_of(asset: Asset) -> str:
+    """What changes.json calls an asset's kind."""
     return asset.kind if isinstance(asset, Object) else {Mast: "mast", Wire: "wire", Switch: "switch"}[type(asset)]
 
 
 def label_of(asset: Asset) -> str:
+    """An asset's name without its number."""
     return re.sub(r" \d+$", "", asset.name)
