@@ -40,8 +40,8 @@ def test_four_scan_lines_place_an_h_beam(spots):
     plan = np.repeat(spots, 50, axis=0).T + np.random.default_rng(0).normal(0, NOISE, (2, 200))
     section = fit_section(plan, NOISE, -1)
     assert section.build == "H-beam"
-    assert section.middle == pytest.approx([0, 0], abs=section.doubt)
-    assert section.doubt < 0.03
+    assert section.middle == pytest.approx([0, 0], abs=section.sigma)
+    assert section.sigma < 0.03
 
 
 def test_too_few_points_are_no_shaft():

@@ -1,23 +1,23 @@
-"""The passes over all the points of a stretch. Points are (3, n): along, left and up from the stretch's middle."""
+"""Kernels on a stretch's occupancy grids, held as bit masks. Points are (3, n): along, left and up from its middle."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from twin.cloud.packed import Points
 from twin.runtime.compiled import kernel
 
-PLOT = 0.5  # m, the side of a cell of ground
+CELL = 0.5  # m, the side of a cell of ground
 VOXEL = 0.25  # m; a wire or a wall strays less than this from the track's line within a few metres
 SLICE = 0.5  # m of height; an aircraft's scan puts a point or two on a pole in each
 DEEPEST = 8.0  # m under the rails that an embankment's foot is looked for
 TALLEST = 23.0  # m over the rails; with DEEPEST, as many slices as an integer has bits
-KNEE = 0.35  # m over the ground, above which ballast, rails and troughs do not reach
+LEAST_HEIGHT = 0.35  # m over the ground, above which ballast, rails and troughs do not reach
 # A bit a metre, from 3 to 6 m either way: past the twin legs and cantilevers of one mast, short of the next one.
 FARTHER, FARTHEST = 0b1111000001111, 6
 PROLONGED = 3  # of those eight metres; one neighbouring pole fills two at most
 ASIDE = 4  # voxels from a column to the blocks around it, which leaves room for a lattice mast
 TALL_SLICES = 4  # 2 m, the least that counts as a column
 
-Points = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 
@@ -27,7 +27,7 @@ def keep_raised(points: Points, half: tuple[float, float], ground: NDArray[np.fl
     kept = 0
     for i in range(points.shape[1]):
         along, left, up = points[0, i], points[1, i], points[2, i]
-        if up > ground[int((along + half[0]) * (1 / PLOT)), int((left + half[1]) * (1 / PLOT))] + KNEE:
+        if up > ground[int((along + half[0]) * (1 / CELL)), int((left + half[1]) * (1 / CELL))] + LEAST_HEIGHT:
             points[0, kept], points[1, kept], points[2, kept] = along, left, up
             kept += 1
     return kept

@@ -7,26 +7,12 @@ import numpy as np
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
-from twin.detect.uprights.cover import HALF_WIDTH, Axes
-from twin.detect.uprights.grids import PLOT
-from twin.detect.uprights.planes import (
-    APART,
-    FEWEST_STEPS,
-    HIGHEST,
-    LOWEST,
-    OVER,
-    SKEW_STEP,
-    STEP,
-    THICK,
-    THIN,
-    TUBE,
-    Plane,
-    crossings,
-    plane_at,
-    steps_in,
-)
+from twin.detect.uprights import planes
+from twin.detect.uprights.grids import CELL
+from twin.detect.uprights.planes import APART, FEWEST_STEPS, HIGHEST, LOWEST, OVER, STEP, THICK, THIN, Plane, steps_in
 from twin.detect.uprights.poles import HEAD_REACH, SURROUNDS, Pole, foliage_about
-from twin.detect.uprights.standing import Standing
+from twin.detect.uprights.raised import RaisedPoints
+from twin.detect.uprights.stretches import HALF_WIDTH, Axes
 from twin.geometry.statistics import median, trimmed_range
 
 GAP = 1.3  # m; the tips of two cantilevers over neighbouring tracks are farther apart
@@ -38,23 +24,25 @@ ROOT, ROOT_DEPTH = 2.6, 1.0  # m from the track, and m of height, at which an ar
 
 @dataclass
 class Member:
+    """An arm or a beam, with the poles that bear it and the arms that hang under it."""
+
     middle: Floats  # in the stretch's frame
     legs: list[Pole]
     detection: Detection
     hung: list[Detection]
 
 
-def find_members(standing: Standing, poles: list[Pole]) -> list[Member]:
-    """Adds to `poles` those that only an arm gives away."""
+def find_members(raised: RaisedPoints, poles: list[Pole]) -> list[Member]:
+    """The arms and beams of a stretch. Poles of which only the arm shows are added to `poles`."""
     members: list[Member] = []
-    points = standing.points[:, standing.short]
+    points = raised.points[:, raised.short]
     done: list[tuple[Axes, float, float]] = []
-    for lane, along in crossings(standing, points):
-        at = np.array([along, lane.left(along), lane.up(along)])
+    for track, along in planes.crossings(raised, points):
+        at = np.array([along, track.left(along), track.up(along)])
         places = [(axes.local(at), right, left) for axes, right, left in done]
         if np.isnan(at[1]) or any(abs(p[0]) < APART and right < p[1] < left for p, right, left in places):
             continue
-        plane = plane_at(standing, Axes(at, lane.heading(float(along))))
+        plane = planes.plane_at(raised, Axes(at, track.heading(float(along))))
         if found := _member(plane, poles):
             members.append(found[0])
             done.append((plane.axes, found[1], found[2]))
@@ -63,7 +51,7 @@ def find_members(standing: Standing, poles: list[Pole]) -> list[Member]:
 
 def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | None:
     """The member over the plane's origin, and the offsets between which it accounts for the tracks."""
-    around, short = plane.standing.about(plane.axes, APART, 2 * HALF_WIDTH)
+    around, short = plane.raised.about(plane.axes, APART, 2 * HALF_WIDTH)
     high = (around[2] > LOWEST) & (around[2] < HIGHEST)
     points = around[:, short & high & (abs(around[0]) < THICK)]
     across = np.sort(points[1, abs(points[0]) < 2 * THIN])
@@ -80,9 +68,8 @@ def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | No
         right, left = (offset, left) if offset < 0 else (right, offset)
     points = points[:, (points[1] >= right) & (points[1] <= left)]
     for offset, pole in legs:
-        points = points[
-            :, abs(points[1] - offset) > 0.6 * pole.detection.body[0].width + (THIN if len(legs) == 2 else STEP / 2)
-        ]
+        margin = 0.6 * pole.detection.body[0].width + (THIN if len(legs) == 2 else STEP / 2)
+        points = points[:, abs(points[1] - offset) > margin]
     if steps_in(points[1]) < FEWEST_STEPS - 1:
         return None
     tracks = [number for number, offset in plane.tracks.items() if right - OVER / 2 < offset < left + OVER / 2]
@@ -115,7 +102,7 @@ def _legs(plane: Plane, poles: list[Pole], right: float, left: float, gap: float
             (abs(top[1]) + 2 * abs(top[0]), top[1], pole)
             for top, pole in tops
             if side * top[1] > 0 and top[2] > LEG_TOP
-            if abs(top[0]) < THICK + pole.half_depth + SKEW_STEP * abs(top[1])
+            if abs(top[0]) < THICK + pole.half_depth + planes.SKEW_STEP * abs(top[1])
         ]
         if near:
             _, offset, pole = min(near, key=lambda leg: leg[0])
@@ -131,7 +118,7 @@ def _is_members_end(plane: Plane, points: Floats, offset: float, pole: Pole) -> 
     """Whether a leg's head is only the end of the member with these points: level with it, and on its side alone."""
     if pole.head is None:
         return False
-    low = plane.axes.local(plane.standing.stretch.axes.local(np.array(pole.head.axis[0])))
+    low = plane.axes.local(plane.raised.stretch.axes.local(np.array(pole.head.axis[0])))
     behind = math.copysign(1, offset) * (low[1] - offset) + pole.head.width / 2
     beside = points[2, abs(points[1] - offset) < HEAD_REACH]
     return bool(behind < pole.detection.body[0].width / 2 + STEP and (beside > low[2] - STEP).any())
@@ -149,15 +136,15 @@ def _beam(
     low, high = trimmed_range(girder, 0.03)
     skew = np.polyfit(girder[1], girder[0], 1) if np.ptp(girder[1]) > STEP else np.zeros(2)
     spread = np.ptp(trimmed_range(girder[0] - np.polyval(skew, girder[1]), 0.1))
-    width = math.sqrt(max(spread**2 - (2.6 * plane.standing.stretch.noise) ** 2, 0.01**2))
+    width = math.sqrt(max(spread**2 - (2.6 * plane.raised.stretch.noise) ** 2, 0.01**2))
     ends = np.array([(np.polyval(skew, offset), offset, (low[2] + high[2]) / 2) for offset in (right, left)])
     body = [plane.bar(ends, width, max(high[2] - low[2], width), tube=False)]
-    if width < TUBE:
+    if width < planes.TUBE:
         body = plane.tubes(points, 6, width)
     beam = plane.detection("Beam", np.array([*ends.mean(0)[:2], low[2]]), points, body, tracks)
     beam.facts |= {"length": left - right, "width": width}
     arms = []
-    for track in tracks if width >= TUBE else ():
+    for track in tracks if width >= planes.TUBE else ():
         offsets = points[1, :, None] - np.array([plane.tracks[other] for other in tracks])
         mine = abs(offsets).argmin(1) == tracks.index(track)
         under = points[:, mine & (abs(points[1] - plane.tracks[track]) < OVER) & (points[2] < low[2] - THIN)]
@@ -180,21 +167,21 @@ def _thicket(points: Floats, around: Floats) -> float:
 def _deck(plane: Plane) -> float:
     """How much of the track near a member is roofed over. From the air, a bridge's deck passes for the ground."""
     along, left, rails = plane.axes.origin.tolist()
-    plots = plane.standing.ground_about(along, left, round(APART / PLOT))
-    return float((plots > rails + LOWEST).sum() * PLOT**2 / (2 * APART))
+    cells = plane.raised.ground_about(along, left, round(APART / CELL))
+    return float((cells > rails + LOWEST).sum() * CELL**2 / (2 * APART))
 
 
 def _unseen_pole(plane: Plane, points: Floats, root: float, poles: list[Pole]) -> Pole | None:
     """A pole at the end of an arm that is whole, and ends where poles stand."""
-    stretch, outer = plane.standing.stretch, points[:, abs(points[1] - root) < 1]
+    stretch, outer = plane.raised.stretch, points[:, abs(points[1] - root) < 1]
     if min(abs(root - offset) for offset in (0, *plane.tracks.values())) < ROOT or np.ptp(outer[2]) < ROOT_DEPTH:
         return None
     top = plane.axes.outer((median(outer[0]), root, outer[2].max()))
-    ground, _ = plane.standing.ground_at(top[0], top[1])
+    ground, _ = plane.raised.ground_at(top[0], top[1])
     if top[2] - ground < LOWEST or any(math.dist(top[:2], pole.top[:2]) < APART for pole in poles):
         return None
     foot = np.array([top[0], top[1], ground])
-    foliage = foliage_about(plane.standing.about(Axes(foot, 0.0), SURROUNDS, SURROUNDS)[0], top[2] - ground)
+    foliage = foliage_about(plane.raised.about(Axes(foot, 0.0), SURROUNDS, SURROUNDS)[0], top[2] - ground)
     axis = [stretch.axes.stored(foot), stretch.axes.stored(top)]
     detection = Detection(
         key="",

@@ -8,10 +8,10 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection, Fact
 from twin.detect.uprights import grids
-from twin.detect.uprights.cover import Axes
 from twin.detect.uprights.grids import DEEPEST, SLICE, VOXEL
-from twin.detect.uprights.shaft import GRASP, Shaft, fit_shaft
-from twin.detect.uprights.standing import RIM, Standing
+from twin.detect.uprights.raised import RIM, RaisedPoints
+from twin.detect.uprights.shaft import SHAFT_REACH, Shaft, fit_shaft
+from twin.detect.uprights.stretches import Axes
 from twin.geometry.statistics import trimmed_range
 from twin.geometry.track_frame import CORRIDOR
 
@@ -35,6 +35,8 @@ HEADLESS: dict[str, Fact] = {"poleHeadHeight": 0.0, "poleHeadWidth": 0.0, "poleH
 
 @dataclass
 class Pole:
+    """A pole's detection, with its axis and the bar of its head, if it has one."""
+
     foot: Floats  # in the stretch's frame
     top: Floats
     detection: Detection
@@ -51,58 +53,59 @@ class Pole:
         self.head = None
 
 
-def find_poles(standing: Standing) -> list[Pole]:
+def find_poles(raised: RaisedPoints) -> list[Pole]:
+    """The poles of a stretch: tall columns of voxels to which a shaft can be fitted."""
     poles: list[Pole] = []
-    for along, left in _columns(standing):
-        pole = _pole(standing, along, left)
+    for along, left in _columns(raised):
+        pole = _pole(raised, along, left)
         if pole and all(math.dist(pole.foot[:2], other.foot[:2]) > APART for other in poles):
             poles.append(pole)
-    return _pair_legs(standing, poles)
+    return _pair_legs(raised, poles)
 
 
-def found_under_platform(standing: Standing, pole: Pole) -> None:
+def lower_to_formation(raised: RaisedPoints, pole: Pole) -> None:
     """Take the foot of a pole that stands on a platform down to the formation, which bears its load."""
     along, left, up = pole.foot.tolist()
-    lane, offset = standing.stretch.nearest(along, left)
-    rails = float(lane.up(np.array(along)))
+    track, offset = raised.stretch.nearest(along, left)
+    rails = float(track.up(np.array(along)))
     if not (PLATFORM[0] < up - rails < PLATFORM[1] and abs(offset) < CORRIDOR / 2):
         return
-    edge = standing.ground_about(along, left - offset + math.copysign(PLATFORM_EDGE, offset), 1)
+    edge = raised.ground_about(along, left - offset + math.copysign(PLATFORM_EDGE, offset), 1)
     if len(edge) and abs(edge[-1] - up) < PLATFORM[0]:
         depth, detection = up - rails + FORMATION, pole.detection
         pole.foot = pole.foot - (pole.top - pole.foot) * depth / (pole.top[2] - up)
-        detection.position = standing.stretch.axes.stored(pole.foot)
+        detection.position = raised.stretch.axes.stored(pole.foot)
         if detection.facts.get("legs") == 1:
             detection.body[0].axis[0] = detection.position
         detection.facts |= {"assumedDepth": depth, "height": pole.top[2] - pole.foot[2]}
 
 
-def _columns(standing: Standing) -> list[tuple[float, float]]:
-    rows, columns, shape = standing.plan(standing.points)
-    cells = np.array([rows, columns, ((standing.points[2] + DEEPEST) / SLICE).astype(np.int64)])
+def _columns(raised: RaisedPoints) -> list[tuple[float, float]]:
+    rows, columns, shape = raised.plan(raised.points)
+    cells = np.array([rows, columns, ((raised.points[2] + DEEPEST) / SLICE).astype(np.int64)])
     out = np.empty((5, len(rows)), np.int64)
-    out = out[:, : grids.columns_of(cells, standing.short, np.zeros((2, *shape), np.int64), out)]
+    out = out[:, : grids.columns_of(cells, raised.short, np.zeros((2, *shape), np.int64), out)]
     out[3] *= out[3] >= np.maximum(FREE_SLICES, FREE_SHARE * out[2])
     out = out[:, (out[3] > 0) | (out[2] >= HEMMED_SLICES)]
     out = out[:, np.argsort(-out[2:].sum(0), kind="stable")]
-    places = (out[:2].T - RIM + 0.5) * VOXEL - standing.half
-    left_over, found = abs(places[:, 0]) < standing.stretch.half_length + OVERLAP, []
+    places = (out[:2].T - RIM + 0.5) * VOXEL - raised.half
+    left_over, found = abs(places[:, 0]) < raised.stretch.half_length + OVERLAP, []
     while left_over.any():
         best = left_over.argmax()
         along, left = places[best].tolist()
         left_over &= np.hypot(*(places - places[best]).T) > APART
-        distance = abs(standing.stretch.nearest(along, left)[1])
+        distance = abs(raised.stretch.nearest(along, left)[1])
         if CLEAR < distance < CORRIDOR and (out[3, best] or distance < HEMMED_DISTANCE):
             found.append((along, left))
     return found
 
 
-def _pole(standing: Standing, along: float, left: float) -> Pole | None:
-    stretch, (ground, shows) = standing.stretch, standing.ground_at(along, left)
+def _pole(raised: RaisedPoints, along: float, left: float) -> Pole | None:
+    stretch, (ground, shows) = raised.stretch, raised.ground_at(along, left)
     grounded = GROUNDED if shows else SCREENED
-    lane, offset = stretch.nearest(along, left)
-    axes = Axes(np.array([along, left, ground]), lane.heading(along))
-    points, short = standing.about(axes, SURROUNDS, SURROUNDS)
+    track, offset = stretch.nearest(along, left)
+    axes = Axes(np.array([along, left, ground]), track.heading(along))
+    points, short = raised.about(axes, SURROUNDS, SURROUNDS)
     close = points[0] ** 2 + points[1] ** 2 < HEAD_REACH**2
     if not close.any() or points[2, close].min() > grounded:
         return None
@@ -115,7 +118,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     heights = np.sort(points[2, on_axis])
     if not len(heights) or heights[0] > grounded:
         return None
-    heights = _unbroken(heights, points[2, short & (radii < GRASP)])
+    heights = _unbroken(heights, points[2, short & (radii < SHAFT_REACH)])
     height = float(heights[-1])
     if height < max(SHORTEST, SLENDER * shaft.size.min()):
         return None
@@ -123,19 +126,19 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
     if abs(stretch.nearest(foot[0], foot[1])[1]) < CLEAR:
         return None
     head = points[:, short & (radii > girth) & (radii < HEAD_REACH) & (points[2] < height + 0.3)]
-    head_facts, head_bars = _head(head, height, shaft, axes, standing)
+    head_facts, head_bars = _head(head, height, shaft, axes, raised)
     seen = min(len(set((heights // SLICE).tolist())) * SLICE / height, 1.0)
     beside = points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)]
     bare = _bare_share(beside, heights, float(head_facts["poleHeadHeight"]))
     # A shaft that shows only in part, or is mostly grown over, may be any piece of what stands there.
-    astray = max((1 - seen) * (1 - bare) * HEAD_REACH, (1 - 2 * bare) * GRASP)
+    hidden_sigma = max((1 - seen) * (1 - bare) * HEAD_REACH, (1 - 2 * bare) * SHAFT_REACH)
     facts: dict[str, Fact] = {
         "height": height,
         "width": float(shaft.size.max()),
         "build": shaft.build,
         "lean": math.atan(math.hypot(*shaft.slope)),
         "leanToTrack": math.atan(-math.copysign(1, offset) * shaft.slope[1]),
-        "topAboveRails": float(top[2] - lane.up(top[0])),
+        "topAboveRails": float(top[2] - track.up(top[0])),
         "shaftSeen": seen,
         "foliage": foliage_about(points, height),
         "bareShare": bare,
@@ -152,10 +155,10 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
         body=[Bar(axis=axis, width=width, depth=depth, heading=heading, round=shaft.build == "round"), *head_bars],
         facts=facts | head_facts,
         confidence=seen * -math.expm1(-len(heights) / 15),
-        uncertainty=math.hypot(shaft.doubt, shaft.slope_doubt * shaft.middle, astray),
+        uncertainty=math.hypot(shaft.sigma, shaft.slope_sigma * shaft.middle, hidden_sigma),
         fact_uncertainty={
-            "lean": shaft.slope_doubt,
-            "leanToTrack": shaft.slope_doubt,
+            "lean": shaft.slope_sigma,
+            "leanToTrack": shaft.slope_sigma,
             "height": math.hypot(height / len(heights), stretch.noise, 0.05),
         },
     )
@@ -163,7 +166,7 @@ def _pole(standing: Standing, along: float, left: float) -> Pole | None:
 
 
 def _unbroken(heights: Floats, short: Floats) -> Floats:
-    """Up to the first gap over which there is no more than a wire or a stray."""
+    """The heights up to the first gap over which there is no more than a wire or an outlier."""
     for end in np.flatnonzero(np.diff(heights) > GAP) + 1:
         if (short > heights[end] - SLICE).sum() < max(4, len(short) / 20):
             return heights[:end]
@@ -171,7 +174,7 @@ def _unbroken(heights: Floats, short: Floats) -> Floats:
 
 
 def _head(
-    points: Floats, height: float, shaft: Shaft, axes: Axes, standing: Standing
+    points: Floats, height: float, shaft: Shaft, axes: Axes, raised: RaisedPoints
 ) -> tuple[dict[str, Fact], list[Bar]]:
     """What juts from the shaft at its top, down to where the shaft is bare again."""
     points = points[:, np.argsort(-points[2])]
@@ -181,32 +184,32 @@ def _head(
         return HEADLESS, []
     low, high = trimmed_range(points)
     low[1], high[1], high[2] = min(low[1], 0), max(high[1], 0), height
-    depth, width, tall = np.maximum(high - low - 2 * standing.stretch.noise, 0.01).round(3).tolist()
+    depth, width, tall = np.maximum(high - low - 2 * raised.stretch.noise, 0.01).round(3).tolist()
     middle = (low + high) / 2
-    world = standing.stretch.axes
+    world = raised.stretch.axes
     axis = [world.stored(axes.outer(shaft.at(up) + middle * (1, 1, 0))) for up in (height - tall, height)]
     bar = Bar(axis=axis, width=width, depth=depth, heading=world.heading + axes.heading)
     return {"poleHeadHeight": tall, "poleHeadWidth": width, "poleHeadDepth": depth}, [bar]
 
 
 def _bare_share(beside: Floats, shaft: Floats, head: float) -> float:
-    """The share of a shaft's slices, under its head, in which it has no more than strays close beside it."""
+    """The share of a shaft's slices, under its head, in which it has no more than outliers close beside it."""
     edges = np.arange(0, max(shaft[-1] - head, shaft[-1] / 2, SLICE) + 1e-6, SLICE)
     own, others = np.diff(shaft.searchsorted(edges)), np.diff(np.sort(beside).searchsorted(edges))
     return float((others < own / 5).sum() / max((own > 0).sum(), 1))
 
 
 def foliage_about(points: Floats, height: float) -> float:
-    """The share of the plan around a pole that has something in it, from half its height to a little over its top."""
+    """The share of the plan around a pole that is occupied, from half its height to a little over its top."""
     aside = np.hypot(points[0], points[1]) > HEAD_REACH
     points = points[:, aside & (points[2] > height / 2) & (points[2] < height + SURROUNDS)]
-    # A wire crosses a plot at one height, and a crown fills several.
+    # A wire crosses a cell at one height, and a crown fills several.
     voxels = np.unique(np.array([1 << 16, 1 << 8, 1]) @ ((points + 2 * SURROUNDS) // SLICE).astype(np.int64))
     filled = (np.unique(voxels >> 8, return_counts=True)[1] > 1).sum()
     return min(float(filled * SLICE**2 / (4 * SURROUNDS**2 - math.pi * HEAD_REACH**2)), 1.0)
 
 
-def _pair_legs(standing: Standing, poles: list[Pole]) -> list[Pole]:
+def _pair_legs(raised: RaisedPoints, poles: list[Pole]) -> list[Pole]:
     """Two shafts of one height, close together along the track, are one pole on two legs."""
     kept: list[Pole] = []
     for pole in poles:
@@ -214,8 +217,8 @@ def _pair_legs(standing: Standing, poles: list[Pole]) -> list[Pole]:
             along, across, up = abs(pole.top - other.top)
             if along < TWIN and across < APART * 0.6 and up < APART and other.detection.facts["legs"] == 1:
                 other.foot, other.top = (other.foot + pole.foot) / 2, (other.top + pole.top) / 2
-                other.detection.position = standing.stretch.axes.stored(other.foot)
-                other.detection.points["top"] = standing.stretch.axes.stored(other.top)
+                other.detection.position = raised.stretch.axes.stored(other.foot)
+                other.detection.points["top"] = raised.stretch.axes.stored(other.top)
                 other.detection.body.append(pole.detection.body[0])
                 other.detection.facts["legs"] = 2
                 break

@@ -14,7 +14,7 @@ BRACKET = 0.3  # m along the track; a tube farther from its pole's axis is on a 
 
 
 def fit_tubes(points: Floats, most: int) -> list[Floats]:
-    """Each is (2, 3), between its ends. `points` is (3, n), and the frame lies in the plane of the last two axes."""
+    """The ends (2, 3) of up to `most` tubes, by a Hough transform of `points` (3, n) in their last two axes."""
     cells = np.floor(points[1:] / GRAIN).astype(np.int64)
     which = np.unique((cells[0] << 16) + cells[1], return_inverse=True)[1]
     points = np.array([np.bincount(which, values) for values in points]) / np.bincount(which)
@@ -41,7 +41,7 @@ def fit_tubes(points: Floats, most: int) -> list[Floats]:
 
 
 def fixed_to(tubes: list[Floats], foot: Floats, top: Floats) -> list[Floats]:
-    """With those that end within a gap of a pole drawn on to its axis, and the nearest in any case.
+    """The tubes, with those that end within a GAP of a pole drawn on to its axis, and the nearest in any case.
 
     The points next to a pole cannot be told from its own, and it hides some. A tube that starts on another stays.
     """
@@ -51,9 +51,8 @@ def fixed_to(tubes: list[Floats], foot: Floats, top: Floats) -> list[Floats]:
     for tube, gap in zip(fixed, gaps, strict=True):
         root, way = tube[gap.argmin()], tube[1] - tube[0]
         nearer = (other for other, its in zip(tubes, gaps, strict=True) if its.min() < gap.min() - BAND)
-        if gap.min() <= reach and not any(
-            abs(np.interp(root[1], *other.T[1:]) - root[2]) < 2 * BAND for other in nearer
-        ):
+        on_another = any(abs(np.interp(root[1], *other.T[1:]) - root[2]) < 2 * BAND for other in nearer)
+        if gap.min() <= reach and not on_another:
             up = min(root[2] + (top[1] - root[1]) * way[2] / way[1], top[2])
             on_axis = foot + (top - foot) * (up - foot[2]) / (top[2] - foot[2])
             if abs(on_axis[0] - root[0]) > BRACKET:

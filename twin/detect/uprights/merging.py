@@ -1,4 +1,4 @@
-"""Makes one list of what overlapping stretches saw, with keys and links."""
+"""Merges the observations of overlapping stretches into one list of detections, with keys and links."""
 
 import math
 from collections import Counter, defaultdict
@@ -12,11 +12,11 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.detections import Detection, Point
 from twin.detect.site import Site
-from twin.detect.uprights.cover import BAND, Stretch
+from twin.detect.uprights.stretches import BAND, Stretch
 from twin.geometry.plan_index import close_pairs
 from twin.geometry.track_frame import CORRIDOR
 
-SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two sightings are of one thing
+SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two observations are of one thing
 OVERGROWN = 0.5, 3.0  # a pole less bare than this may be any part of a twin mast that is this many m across
 ROW = 80.0  # m, the longest span of an overhead line
 TALL = 5.5  # m over the rails; only poles this tall are linked into rows
@@ -26,7 +26,9 @@ DECIMALS = 4
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
+    """A detection as one stretch saw it, with those that it is fixed to."""
+
     detection: Detection
     fixed_to: Sequence[Detection]
     outside: float  # how far off its stretch's middle it is, as a share of the stretch
@@ -45,39 +47,39 @@ def _neighbours(detections: list[Detection], reach: float) -> dict[int, list[Det
     return near
 
 
-def gather(site: Site, sightings: list[Sighting]) -> list[Detection]:
-    sightings = sorted(sightings, key=lambda seen: (seen.detection.facts.get("shaftSeen") == 0, seen.outside))
+def merge(site: Site, observations: list[Observation]) -> list[Detection]:
+    """One detection for each thing, from the stretch that saw it best, numbered along the tracks and linked."""
+    observations = sorted(observations, key=lambda seen: (seen.detection.facts.get("shaftSeen") == 0, seen.outside))
     near: dict[int, list[Detection]] = {}
     for shape, reach in SAME.items():
-        near |= _neighbours([seen.detection for seen in sightings if seen.detection.shape == shape], reach)
-    stands_for: dict[int, Detection] = {}
-    for own in (seen.detection for seen in sightings):
-        stands_for[id(own)] = next((other for other in near[id(own)] if stands_for.get(id(other)) is other), own)
-    kept = [seen for seen in sightings if stands_for[id(seen.detection)] is seen.detection]
+        near |= _neighbours([seen.detection for seen in observations if seen.detection.shape == shape], reach)
+    merged_into: dict[int, Detection] = {}
+    for own in (seen.detection for seen in observations):
+        merged_into[id(own)] = next((other for other in near[id(own)] if merged_into.get(id(other)) is other), own)
+    kept = [seen for seen in observations if merged_into[id(seen.detection)] is seen.detection]
     roots: dict[int, list[Point]] = defaultdict(list)
     for seen in kept:
         for bearer in seen.fixed_to if seen.detection.shape == "Arm" else ():
-            roots[id(stands_for[id(bearer)])].append(seen.detection.position)
-    doubles = _doubles([seen.detection for seen in kept if seen.detection.shape == "Pole"], roots)
-    stands_for = {key: doubles.get(id(detection), detection) for key, detection in stands_for.items()}
-    kept = [seen for seen in kept if id(seen.detection) not in doubles]
+            roots[id(merged_into[id(bearer)])].append(seen.detection.position)
+    duplicates = _duplicates([seen.detection for seen in kept if seen.detection.shape == "Pole"], roots)
+    merged_into = {key: duplicates.get(id(detection), detection) for key, detection in merged_into.items()}
+    kept = [seen for seen in kept if id(seen.detection) not in duplicates]
     tracks, placed = site.network.nearest(np.array([seen.detection.position for seen in kept]).reshape(-1, 3))
     kept = [kept[i] for i in np.lexsort((placed[1].round(2), placed[0].round(2), tracks))]
+    detections = [seen.detection for seen in kept]
     numbers: Counter[str] = Counter()
-    for seen in kept:
-        detection = seen.detection
+    for detection in detections:
         numbers[detection.shape] += 1
         detection.key = f"{detection.shape.lower()} {numbers[detection.shape]}"
         _round(detection)
     for seen in kept:
         if seen.fixed_to:
-            seen.detection.links["fixedTo"] = sorted({stands_for[id(other)].key for other in seen.fixed_to})
-    detections = [seen.detection for seen in kept]
+            seen.detection.links["fixedTo"] = sorted({merged_into[id(other)].key for other in seen.fixed_to})
     _link_rows(site, [detection for detection in detections if float(detection.facts.get("topAboveRails", 0)) > TALL])
     return detections
 
 
-def _doubles(poles: list[Detection], roots: dict[int, list[Point]]) -> dict[int, Detection]:
+def _duplicates(poles: list[Detection], roots: dict[int, list[Point]]) -> dict[int, Detection]:
     """By id, the poles that are a part of another, given the `roots` of each one's arms.
 
     In foliage one mast may give a column under each arm. The one that stands nearest the middle of the arms stays.
@@ -89,25 +91,22 @@ def _doubles(poles: list[Detection], roots: dict[int, list[Point]]) -> dict[int,
         middle = np.mean([root for each in (pole, *nearby[id(pole)]) for root in roots[id(each)]], axis=0)
         return math.dist(middle[:2], pole.position[:2])
 
-    doubles: dict[int, Detection] = {}
+    duplicates: dict[int, Detection] = {}
     crowded = [pole for pole in poles if nearby[id(pole)]]
     for pole in sorted(crowded, key=lambda pole: (pole.facts["shaftSeen"] == 0, off_middle(pole))):
-        for other in nearby[id(pole)] if id(pole) not in doubles else ():
+        for other in nearby[id(pole)] if id(pole) not in duplicates else ():
             if min(float(each.facts.get("bareShare", 0)) for each in (pole, other)) < OVERGROWN[0]:
-                doubles.setdefault(id(other), pole)
-    return doubles
+                duplicates.setdefault(id(other), pole)
+    return duplicates
 
 
 def _round(detection: Detection) -> None:
     for name, value in detection.facts.items():
         detection.facts[name] = round(float(value), DECIMALS) + 0.0 if isinstance(value, float) else value
-    detection.fact_uncertainty = {
-        name: round(float(value), DECIMALS) for name, value in detection.fact_uncertainty.items()
-    }
-    detection.confidence, detection.uncertainty = (
-        round(float(detection.confidence), 2),
-        round(detection.uncertainty, DECIMALS),
-    )
+    sigmas = detection.fact_uncertainty
+    detection.fact_uncertainty = {name: round(float(sigma), DECIMALS) for name, sigma in sigmas.items()}
+    detection.confidence = round(float(detection.confidence), 2)
+    detection.uncertainty = round(detection.uncertainty, DECIMALS)
     for bar in detection.body:
         bar.heading = round(bar.heading % math.pi, DECIMALS)
 

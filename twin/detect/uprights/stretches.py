@@ -32,6 +32,7 @@ class Axes:
     heading: float
 
     def local(self, points: Floats) -> Floats:
+        """Points in these axes, from the axes that `origin` is given in. `outer` is the inverse."""
         cos, sin = math.cos(self.heading), math.sin(self.heading)
         x, y, z = points[0] - self.origin[0], points[1] - self.origin[1], points[2] - self.origin[2]
         return np.array([x * cos + y * sin, y * cos - x * sin, z])
@@ -46,10 +47,10 @@ class Axes:
 
 
 @dataclass(frozen=True)
-class Lane:
+class LocalTrack:
     """A track's centreline in a stretch's frame, by rising `along`."""
 
-    track: int
+    number: int
     line: Floats  # (3, n)
 
     def left(self, along: Floats) -> Floats:
@@ -65,60 +66,62 @@ class Lane:
 
 @dataclass(frozen=True)
 class Stretch:
+    """A nearly straight piece of the corridor, with its own axes, the track that it follows, and all tracks in it."""
+
     axes: Axes
     half_length: float  # without the margins
-    spine: Lane
-    lanes: list[Lane]
+    main: LocalTrack
+    tracks: list[LocalTrack]
     noise: float
 
-    def nearest(self, along: float, left: float) -> tuple[Lane, float]:
+    def nearest(self, along: float, left: float) -> tuple[LocalTrack, float]:
         """The nearest track, and the offset to its left."""
-        offsets = [(lane, left - float(lane.left(np.array(along)))) for lane in self.lanes]
+        offsets = [(track, left - float(track.left(np.array(along)))) for track in self.tracks]
         beside = [pair for pair in offsets if not math.isnan(pair[1])]
-        return min(beside, key=lambda pair: abs(pair[1]), default=(self.spine, math.inf))
+        return min(beside, key=lambda pair: abs(pair[1]), default=(self.main, math.inf))
 
 
 def stretches(tracks: list[MeasuredTrack]) -> list[Stretch]:
-    """They cover the corridor of every track, and may overlap."""
-    paths = [track.frame.widened(BAND, (RUN_ON, RUN_ON)) for track in tracks]
-    vertices = np.array([(track, vertex) for track, path in enumerate(paths) for vertex in range(len(path.points))])
-    index = PlanIndex(np.vstack([np.empty((0, 3)), *(path.points for path in paths)]))
+    """Stretches that cover the corridor of every track. They may overlap."""
+    frames = [track.frame.widened(BAND, (RUN_ON, RUN_ON)) for track in tracks]
+    vertices = np.array([(track, vertex) for track, frame in enumerate(frames) for vertex in range(len(frame.points))])
+    index = PlanIndex(np.vstack([np.empty((0, 3)), *(frame.points for frame in frames)]))
     covered: list[TrackFrame] = []
     found = []
-    for track in sorted(range(len(paths)), key=lambda i: -paths[i].length):
-        path = paths[track]
-        bare = np.ones(len(path.points), bool)
-        for other in filter(path.near, covered):
-            bare &= np.isnan(other.locate(path.points)[0])
+    for track in sorted(range(len(frames)), key=lambda i: -frames[i].length):
+        frame = frames[track]
+        bare = np.ones(len(frame.points), bool)
+        for other in filter(frame.near, covered):
+            bare &= np.isnan(other.locate(frame.points)[0])
         for start, end in runs(bare):
             first, last = max(start - 1, 0), min(end, len(bare) - 1)
-            covered.append(TrackFrame(path.points[first : last + 1], BAND))
-            for low, high in _cut(path, path.stations[first], path.stations[last]):
+            covered.append(TrackFrame(frame.points[first : last + 1], BAND))
+            for low, high in _cut(frame, frame.stations[first], frame.stations[last]):
                 middle = np.array([(low + high) / 2])
-                axes = Axes(path.sample(path.points, middle)[0], float(path.sample(path.headings, middle)[0]))
-                about = slice(*path.stations.searchsorted([low - MARGIN, high + MARGIN]))
-                spine = Lane(track, axes.local(path.points[about].T))
-                lanes = _lanes(axes, paths, vertices[index.near(axes.origin[None], NEARBY)])
-                found.append(Stretch(axes, (high - low) / 2, spine, lanes, tracks[track].noise))
+                axes = Axes(frame.sample(frame.points, middle)[0], float(frame.sample(frame.headings, middle)[0]))
+                about = slice(*frame.stations.searchsorted([low - MARGIN, high + MARGIN]))
+                main = LocalTrack(track, axes.local(frame.points[about].T))
+                local = _local_tracks(axes, frames, vertices[index.near(axes.origin[None], NEARBY)])
+                found.append(Stretch(axes, (high - low) / 2, main, local, tracks[track].noise))
     return found
 
 
-def _cut(path: TrackFrame, start: float, end: float) -> list[tuple[float, float]]:
+def _cut(frame: TrackFrame, start: float, end: float) -> list[tuple[float, float]]:
     pieces: list[tuple[float, float]] = []
     for low, high in pairwise(np.linspace(start, end, math.ceil((end - start) / LONGEST) + 1)):
-        turn = np.ptp(path.sample(path.headings, np.linspace(low, high, 5)))
+        turn = np.ptp(frame.sample(frame.headings, np.linspace(low, high, 5)))
         pieces += pairwise(np.linspace(low, high, int(turn / SHARPEST) + 2).tolist())
     return pieces
 
 
-def _lanes(axes: Axes, paths: list[TrackFrame], near: NDArray[np.int_]) -> list[Lane]:
+def _local_tracks(axes: Axes, frames: list[TrackFrame], near: NDArray[np.int_]) -> list[LocalTrack]:
     """The tracks that run through a stretch, from rising rows of a track and a vertex that lie `near` it."""
-    lanes = []
+    tracks = []
     for piece in np.split(near, np.flatnonzero((np.diff(near, axis=0) != (0, 1)).any(1)) + 1):
         track = int(piece[0, 0])
-        line = axes.local(paths[track].points[piece[:, 1]].T)
+        line = axes.local(frames[track].points[piece[:, 1]].T)
         steps = np.diff(line[:2])
         for start, end in runs(abs(steps[1]) < ABREAST * abs(steps[0])):
             part = line[:, start : end + 1]
-            lanes.append(Lane(track, np.ascontiguousarray(part[:, np.argsort(part[0])])))
-    return lanes
+            tracks.append(LocalTrack(track, np.ascontiguousarray(part[:, np.argsort(part[0])])))
+    return tracks
