@@ -49,7 +49,7 @@ def test_a_hidden_stretch_of_curve_is_bridged_on_the_design():
 @given(st.floats(30, 3000), st.floats(1, 59), st.floats(-4, 4))
 def test_a_point_is_placed_where_it_was_put(radius, station, offset):
     turn = np.arange(0, 60.1, 0.25) / radius
-    path = TrackFrame(np.column_stack([radius * np.sin(turn) + 5e5, radius * (1 - np.cos(turn)) + 5e6, turn]))
-    placed = np.ravel(path.locate(path.position(np.array([station]), offset) + np.array([0, 0, 0.3])))
+    frame = TrackFrame(np.column_stack([radius * np.sin(turn) + 5e5, radius * (1 - np.cos(turn)) + 5e6, turn]))
+    placed = np.ravel(frame.locate(frame.position(np.array([station]), offset) + np.array([0, 0, 0.3])))
     assert placed[0] == pytest.approx(station, abs=0.03)
     assert placed[1:] == pytest.approx([offset, 0.3], abs=0.002)

@@ -35,8 +35,8 @@ def assert_within_uncertainty(plain, copy):
         along = shapely.line_locate_point(line, places)
         on = shapely.get_coordinates(shapely.line_interpolate_point(line, along), include_z=True)
         misses = np.abs([shapely.distance(line, places), on[:, 2] - np.array(track["centreline"])[:, 2]])
-        doubts = np.array([track["uncertainty"][way] for way in ("lateral", "vertical")])
-        within = misses < 2 * np.sqrt(2) * doubts  # both have their error
+        sigmas = np.array([track["uncertainty"][way] for way in ("lateral", "vertical")])
+        within = misses < 2 * np.sqrt(2) * sigmas  # both have their error
         assert within[:, (along > 0) & (along < line.length)].mean(1).min() > 0.8
         assert misses[:, (along > 0) & (along < line.length)].max() < 0.1
 

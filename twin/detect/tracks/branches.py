@@ -14,13 +14,13 @@ from twin.detect.tracks.traces import Trace
 from twin.detect.tracks.tracker import CANT_AT, LENGTH, RAILS, STEP_ROW
 from twin.geometry.track_frame import TrackFrame
 
-TOE_DOUBT = 0.002  # m; how far real blades depart from one even curve
+TOE_SIGMA = 0.002  # m; how far real blades depart from one even curve
 
 Line = TypeVar("Line", Trace, MeasuredTrack)
 
 
 def to_toes(lines: list[Line], extend: Callable[[Line, list[Line]], Line]) -> list[Line]:
-    """Both ends of each line, the longest first, since a branch is laid against its parent."""
+    """The lines with `extend` applied to both ends of each, longest first, as a branch is laid against its parent."""
     lines = list(lines)
     for i in sorted(range(len(lines)), key=lambda i: -lines[i].frame.length):
         others = [line for j, line in enumerate(lines) if j != i and line.frame.near(lines[i].frame)]
@@ -30,6 +30,7 @@ def to_toes(lines: list[Line], extend: Callable[[Line, list[Line]], Line]) -> li
 
 
 def trace_to_toe(trace: Trace, others: list[Trace]) -> Trace:
+    """The trace with its last end extended to its toe, if it runs into one of `others`."""
     toe = find_toe(trace.frame, trace.rows[:, RAILS] > 0, [other.frame for other in others], 1.0)
     if toe is None:
         return trace
@@ -40,6 +41,7 @@ def trace_to_toe(trace: Trace, others: list[Trace]) -> Trace:
 
 
 def track_to_toe(track: MeasuredTrack, others: list[MeasuredTrack]) -> MeasuredTrack:
+    """The track with its last end extended to its toe by BRIDGED vertices, if it runs into one of `others`."""
     toe = find_toe(track.frame, track.basis != BRIDGED, [other.frame for other in others], STEP)
     if toe is None:
         return track
@@ -51,7 +53,7 @@ def track_to_toe(track: MeasuredTrack, others: list[MeasuredTrack]) -> MeasuredT
     track.cant[last:] = cant + fade * (track.cant[last] - cant[0])
     track.gauge[last:] = fade * track.gauge[last] + (1 - fade) * parent.frame.sample(parent.gauge, toe.stations)
     track.basis[last + 1 :] = BRIDGED
-    track.sigma[last + 1 :] = np.hypot(parent.frame.sample(parent.sigma, toe.stations[1:]), TOE_DOUBT)
+    track.sigma[last + 1 :] = np.hypot(parent.frame.sample(parent.sigma, toe.stations[1:]), TOE_SIGMA)
     return track
 
 

@@ -10,16 +10,16 @@ from twin.cloud.tiles import Tiles
 from twin.detect.tracks import tracker
 from twin.detect.tracks.branches import to_toes, trace_to_toe, track_to_toe
 from twin.detect.tracks.joins import bridge_gaps
-from twin.detect.tracks.leads import relaid
+from twin.detect.tracks.leads import refit_lead
 from twin.detect.tracks.measured import MeasuredTrack, clearances, head_width, measure
 from twin.detect.tracks.rail_fit import Rails, fit_rails
 from twin.detect.tracks.reference_line import BEYOND, ReferenceLine
 from twin.detect.tracks.routes import cross_diamonds, straighten_routes
-from twin.detect.tracks.seeds import SEED, tile_seeds
+from twin.detect.tracks.seeds import SEED_SIZE, tile_seeds
 from twin.detect.tracks.selection import choose
 from twin.detect.tracks.slips import find_slips
 from twin.detect.tracks.smoother import STEP
-from twin.detect.tracks.traces import SAME_PLACE, trace_all, without_doubles
+from twin.detect.tracks.traces import SAME_PLACE, trace_all, without_duplicates
 from twin.detect.tracks.validation import keep_rails
 from twin.geometry.track_frame import TrackFrame
 from twin.runtime.pool import Pool
@@ -30,18 +30,18 @@ MARGIN = 40  # stations by which stretches overlap, so that none has a loose end
 
 
 def find_tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
+    """A survey's tracks, longest first: seeded, traced, validated, joined, fitted and smoothed. Checkpointed."""
     return pool.checkpointed("tracks", partial(_tracks, tiles, pool, progress))
 
 
 def _tracks(tiles: Tiles, pool: Pool, progress: Progress) -> list[MeasuredTrack]:
     batches = tiles.batches()
-    seeds = counted(
-        pool.checkpointed_map("seeds", partial(_seeds, tiles), batches), len(batches), "Finding rails", progress
-    )
-    traces = keep_rails(tiles, trace_all(tiles, np.vstack([np.empty((0, len(SEED))), *seeds]), pool.map), pool)
-    traces = choose(bridge_gaps(tiles, without_doubles(traces)))
+    found = pool.checkpointed_map("seeds", partial(_seeds, tiles), batches)
+    seeds = counted(found, len(batches), "Finding rails", progress)
+    traces = keep_rails(tiles, trace_all(tiles, np.vstack([np.empty((0, SEED_SIZE)), *seeds]), pool.map), pool)
+    traces = choose(bridge_gaps(tiles, without_duplicates(traces)))
     traces = bridge_gaps(tiles, cross_diamonds(straighten_routes(traces)))
-    traces = to_toes(to_toes(traces, partial(relaid, tiles)), trace_to_toe)
+    traces = to_toes(to_toes(traces, partial(refit_lead, tiles)), trace_to_toe)
     references = list(pool.map(ReferenceLine.of, traces + find_slips(tiles, traces)))
     rails = _fit(tiles, references, pool, progress)
     measured = pool.map(partial(measure, survey_width=head_width(rails) if rails else None), references, rails)
@@ -59,9 +59,8 @@ def _fit(tiles: Tiles, references: list[ReferenceLine], pool: Pool, progress: Pr
     for i, reference in enumerate(references):
         cuts = np.linspace(0, len(reference.cant), len(reference.cant) // STRETCH + 2).astype(int)
         jobs += [(i, first, last) for first, last in pairwise(cuts)]
-    fitted = pool.checkpointed_map(
-        "rails", partial(_fit_stretch, tiles, references, crowns, clearances(references, crowns)), jobs
-    )
+    fit = partial(_fit_stretch, tiles, references, crowns, clearances(references, crowns))
+    fitted = pool.checkpointed_map("rails", fit, jobs)
     parts: list[list] = [[] for _ in references]
     for job, part in zip(jobs, counted(fitted, len(jobs), "Fitting rails", progress), strict=True):
         parts[job[0]].append(part)
@@ -78,7 +77,7 @@ def _fit_stretch(
 
 
 def _unlapped(track: MeasuredTrack) -> MeasuredTrack:
-    """A ring ends where it starts."""
+    """The track without the end that overlaps its start, if it is a ring."""
     lap = round(3 * BEYOND * tracker.STEP[1] / STEP)
     if len(track.cant) < 4 * lap:
         return track
@@ -87,6 +86,6 @@ def _unlapped(track: MeasuredTrack) -> MeasuredTrack:
 
 
 def _oriented(track: MeasuredTrack) -> MeasuredTrack:
-    """Eastwards, or northwards if it runs more north than east, whatever the order of the points."""
+    """The track running eastwards, or northwards if it lies more north than east, whatever the points' order."""
     east, north, _ = track.centreline[-1] - track.centreline[0]
     return track if max(east, north, key=abs) > 0 else track.reversed()

@@ -12,9 +12,9 @@ WAVES = 0.35, 2.1  # m from ridge to ridge: a plough's furrows, and asparagus be
 SEEN = 80  # bands beside a ridge that are judged: two of the longest waves
 REACH = SEEN * BAND + WAVES[1] / 2  # m to either side that a section must span
 TRIED = 48  # wavelengths, at even steps of frequency
-# Of the ups and downs, the share that one wave explains. Ridged land gives 0.8. Rails at even steps are spikes, and
+# The share of the variance that one wave explains. Ridged land gives 0.8. Rails at even steps are spikes, and
 # give under 0.5 even where photogrammetry has smeared them to 0.3 m.
-WAVY = 0.6
+LEAST_EXPLAINED = 0.6
 
 
 @kernel
@@ -32,14 +32,17 @@ def is_furrowed(section: NDArray[np.float32], across: float) -> bool:
         counts[band] += counts[band - 1]
     for k in range(TRIED):
         wave = 1 / (1 / WAVES[1] + k / (TRIED - 1) * (1 / WAVES[0] - 1 / WAVES[1])) / BAND
-        if max(_wavy(heights, counts, middle, 1, wave), _wavy(heights, counts, middle, -1, wave)) > WAVY:
+        if (
+            max(_explained(heights, counts, middle, 1, wave), _explained(heights, counts, middle, -1, wave))
+            > LEAST_EXPLAINED
+        ):
             return True
     return False
 
 
 @kernel
-def _wavy(heights: NDArray[np.float64], counts: NDArray[np.float64], middle: int, side: int, wave: float) -> float:
-    """The share that a wave of so many bands explains. Each band counts from the mean over one wave about it."""
+def _explained(heights: NDArray[np.float64], counts: NDArray[np.float64], middle: int, side: int, wave: float) -> float:
+    """The share of the variance that a cosine `wave` bands long explains, after a moving mean is taken out."""
     half, turn = min(int(wave / 2), middle - SEEN), math.cos(2 * math.pi / wave)
     cos, last, along, squares, norm = 1.0, turn, 0.0, 1e-12, 0.0
     for step in range(SEEN):

@@ -1,7 +1,7 @@
-"""The likelihood of points about a rail's head.
+"""The likelihood of the points about a rail's head, as a mixture model.
 
 The head is a few strips, blurred by the scan's noise. Where the scanner looked from is learned from the data, so
-faces that the scanner could not see pull on nothing. Offsets are across (to the left) and up from the crown.
+faces that the scanner could not see bias nothing. Offsets are across (to the left) and up from the crown.
 """
 
 import math
@@ -26,14 +26,14 @@ STRIPS = HEAD_STRIPS + 8
 ANGLES = np.radians([-88, -70, -45, -22, -8, 8, 22, 45, 70, 88])
 WEB, RIGHT_WEB, CHECK_RAIL, RIGHT_CHECK_RAIL, FOOT, CLUTTER = range(len(ANGLES), len(ANGLES) + 6)
 
-# What is summed for each station. A pull is the likelihood's slope, and the sum of its squares measures its weight.
-LEFT_PULL, RIGHT_PULL, UP_PULL, LEFT_WEIGHT, RIGHT_WEIGHT, UP_WEIGHT = range(6)
+# What is summed for each station: the log-likelihood's gradients, and their squares, which estimate its information.
+LEFT_GRADIENT, RIGHT_GRADIENT, UP_GRADIENT, LEFT_WEIGHT, RIGHT_WEIGHT, UP_WEIGHT = range(6)
 ON_HEAD, BESIDE, ON_WEB, WEB_ACROSS, SUMS = range(6, 11)  # three counts of points, and the last one's offsets
 WEB_REACH = 0.022, -0.065  # m across, and up: where only the web's thin part lies
 
 
 def tables(width: float, noise_across: float, noise_up: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """A strip's density at a point is the product of its entries in these two."""
+    """Each strip's blurred density across and up, as `_blurred` gives it. Its density at a point is their product."""
     left, right, low, high = _strips(width).T.copy()
     return _blurred(left, right, noise_across, -ACROSS, ACROSS), _blurred(low, high, noise_up, -DOWN, UP)
 
@@ -94,7 +94,7 @@ def _blurred(lows: Floats, highs: Floats, sigma: float, first: float, last: floa
 
 
 @kernel
-def weigh(
+def expectation(
     points: NDArray[np.float32],
     axis: Floats,
     usable: NDArray[np.bool_],
@@ -104,16 +104,16 @@ def weigh(
     beside: tuple[float, float],
     every: int,
 ) -> tuple[Floats, NDArray[np.float32], Floats]:
-    """One rail's evidence about its place, its parts' shares and the noise.
+    """The E step of the EM fit for one rail: the sums that update its place, its parts' shares and the noise.
 
     `points` is (n, 3): station, across, up. `axis` is (3, stations): the head's present offsets across and up, and its
     tilt. `weights` is (blocks of stations, STRIPS), and `face_only` (blocks, 2) marks the sides to measure without
-    their corner. Returns SUMS for each station, points for each block and strip, and the pull and weight on half the
-    noise's variance, across and up.
+    their corner. Returns the sums (stations, SUMS), the responsibilities (blocks, STRIPS), and (2, 2): across and up,
+    the gradient and weight for half the noise's variance.
     """
     count = axis.shape[1]
-    sums, claims, noise = np.zeros((count, SUMS)), np.zeros(weights.shape, np.float32), np.zeros((2, 2))
-    densities = np.empty(STRIPS, np.float32)
+    sums, noise = np.zeros((count, SUMS)), np.zeros((2, 2))
+    responsibilities, densities = np.zeros(weights.shape, np.float32), np.empty(STRIPS, np.float32)
     for i in range(0, len(points), every):
         at = points[i, 0] / STEP
         station, k = int(at + 0.5), min(int(at), count - 2)
@@ -144,17 +144,17 @@ def weigh(
             sums[station, ON_WEB] += 1
             sums[station, WEB_ACROSS] += across
         for strip in range(STRIPS):
-            claims[block, strip] += densities[strip] * inverse
+            responsibilities[block, strip] += densities[strip] * inverse
         side = int(across < 0)
         if up < -CORNER_DEPTH or not face_only[block, side]:
-            sums[station, LEFT_PULL + side] -= slope_u * inverse
+            sums[station, LEFT_GRADIENT + side] -= slope_u * inverse
             sums[station, LEFT_WEIGHT + side] += (slope_u * inverse) ** 2
         # A side that moves outwards thins the crown's points, so they hold it back.
         held = densities[CROWN] * inverse * tables[0][tables[0].shape[0] // 2, 0, CROWN]
-        sums[station, LEFT_PULL] -= held * (not face_only[block, 0])
-        sums[station, RIGHT_PULL] += held * (not face_only[block, 1])
-        sums[station, UP_PULL] -= slope_z * inverse
+        sums[station, LEFT_GRADIENT] -= held * (not face_only[block, 0])
+        sums[station, RIGHT_GRADIENT] += held * (not face_only[block, 1])
+        sums[station, UP_GRADIENT] -= slope_z * inverse
         sums[station, UP_WEIGHT] += (slope_z * inverse) ** 2
         noise[0, 0], noise[0, 1] = noise[0, 0] + bend_u * inverse, noise[0, 1] + (bend_u * inverse) ** 2
         noise[1, 0], noise[1, 1] = noise[1, 0] + bend_z * inverse, noise[1, 1] + (bend_z * inverse) ** 2
-    return sums, claims, noise
+    return sums, responsibilities, noise

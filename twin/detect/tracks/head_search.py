@@ -1,6 +1,6 @@
-"""Where the profile fit starts from: the best of every shift, view and noise, block by block along a rail.
+"""The profile fit's starting values, by template matching over every shift, view and noise, block by block.
 
-A fit that only climbs can settle with the head's top across the side of a rail that was seen from the side.
+A local fit alone can settle with the head's top across the side of a rail that was seen from the side.
 """
 
 from functools import cache
@@ -32,13 +32,15 @@ NOISES = 0.0045, 0.011, 0.026  # m: from a vehicle, a drone and an aircraft
 
 
 class Start(NamedTuple):
+    """The starting values of the EM fit, with offsets and noise in m."""
+
     offsets: Floats  # (2 rails, 2, stations): across and up
     shares: Floats  # (2 rails, blocks, parts)
     noise: float
 
 
 def search(points: list[NDArray[np.float32]], usable: NDArray[np.bool_]) -> Start:
-    """`points` holds each rail's (n, 3), and `usable` (2, stations) says where they may be used."""
+    """The best start for each rail's `points` (n, 3). `usable` (2, stations) says where they may be used."""
     stations = usable.shape[1]
     blocks = int(np.clip(min(map(len, points)) / BLOCK_POINTS, 1, max(stations * STEP / SHORTEST_BLOCK, 1)))
     templates = _templates()
@@ -60,7 +62,7 @@ def search(points: list[NDArray[np.float32]], usable: NDArray[np.bool_]) -> Star
 
 @cache
 def _templates() -> NDArray[np.float32]:
-    """(noises × views, across, up): how much likelier a point is there than anywhere, as a logarithm."""
+    """(noises × views, across, up): the log-likelihood ratio of a point there, against clutter."""
     every, templates = round(GRID / head.GRAIN), []
     for noise in NOISES:
         across, up = (table[::every, 0] for table in head.tables(HEAD_WIDTH, noise, noise))
@@ -97,17 +99,14 @@ def _best(
             for u in range(SHIFTS):
                 for z in range(SHIFTS):
                     if scores[u, z] > found[0]:
-                        found[0], found[1], found[2] = (
-                            scores[u, z],
-                            (SHIFTS // 2 - u) * GRID,
-                            RAISED + (SHIFTS // 2 - z) * GRID,
-                        )
+                        found[0] = scores[u, z]
+                        found[1], found[2] = (SHIFTS // 2 - u) * GRID, RAISED + (SHIFTS // 2 - z) * GRID
     return best, counts, middles
 
 
 @kernel
 def _add(scores: NDArray[np.float32], template: NDArray[np.float32], stride: int, corners: NDArray, count: int) -> None:
-    """The window at each corner, four at a time. Unused corners are 0, where a template has its blank rim."""
+    """Add the template's window at each corner, four at a time. Unused corners are 0, where its rim is blank."""
     for i in range(0, count, 4):
         for u in range(SHIFTS):
             row = np.uint64(u * stride)

@@ -1,4 +1,4 @@
-"""Makes whole tracks of traces, across hidden stretches."""
+"""Joins traces into whole tracks, across hidden stretches."""
 
 import cmath
 import math
@@ -18,7 +18,7 @@ LONGEST_GAP = 200.0  # m: a standing passenger train
 LONGEST_UNCHECKED = 15.0  # m; a longer gap is bridged only if the scan does not show that the rails are missing
 LONGEST_OVERLAP = 8.0  # m by which two pieces may pass each other
 FRAYED = 2.0  # m at a trace's end, where the tracker was losing it
-MISS = 0.2, 0.005  # m, and m for each metre of gap, by which two ends may miss each other: far less than a track
+TOLERANCE = 0.2, 0.005  # m, and m for each metre of gap, by which two ends may be out of line: far less than a track
 MEETS = 0.5  # m between centrelines within which a trace that ends has run into the other
 STEEPEST_RAMP, CANT_ERROR = 1 / 250, 0.05  # m of cant a metre, and m by which a trace's cant may be wrong
 VEHICLE = 1.7, 4.0  # m: half its width, and its height
@@ -61,9 +61,9 @@ def bridge_gaps(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
     return joined
 
 
-def end_of(path: TrackFrame, reach: float) -> End:
-    """From a parabola through the last `reach` metres."""
-    last = path.points[min(np.searchsorted(path.stations, path.length - reach), max(len(path.points) - 4, 0)) :]
+def end_of(frame: TrackFrame, reach: float) -> End:
+    """A line's last end, from a parabola through its last `reach` metres."""
+    last = frame.points[min(np.searchsorted(frame.stations, frame.length - reach), max(len(frame.points) - 4, 0)) :]
     plan = last[:, 0] - last[-1, 0] + 1j * (last[:, 1] - last[-1, 1])
     turn = -plan[0] / abs(plan[0])
     plan /= turn
@@ -92,7 +92,7 @@ def _chain(way: int, partner: dict[int, int]) -> list[int]:
 
 
 def _facing(first: Trace, second: Trace, frayed: float = FRAYED) -> tuple[Trace, Trace, End, End]:
-    """Both without their frayed or overlapping ends, and those ends."""
+    """The two traces without their frayed or overlapping ends, and the ends that then face each other."""
     step = complex(*(second.rows[0, :2] - first.rows[-1, :2]))
     overlap = max(-(step * cmath.exp(-1j * first.rows[-1, HEADING_AT])).real, 0)
     first, second = (shortened(way, frayed + min(overlap, LONGEST_OVERLAP) / 2) for way in (first, second.reversed()))
@@ -101,6 +101,7 @@ def _facing(first: Trace, second: Trace, frayed: float = FRAYED) -> tuple[Trace,
 
 
 def shortened(trace: Trace, length: float) -> Trace:
+    """The trace without its last `length` metres, but with two rows at least."""
     return Trace(trace.rows[: max(np.searchsorted(trace.frame.stations, trace.frame.length - length, "right"), 2)])
 
 
@@ -116,29 +117,24 @@ def _continues(tiles: Tiles, first: Trace, second: Trace, traces: list[Trace]) -
     if max(abs(leaving), abs(arriving)) > math.pi / 4:
         return False
     # An arc leaves and meets its chord at equal angles; a change of curvature explains a known difference.
-    miss, change = MISS[0] + MISS[1] * gap, abs(one.curvature + other.curvature)
+    tolerance, change = TOLERANCE[0] + TOLERANCE[1] * gap, abs(one.curvature + other.curvature)
     askew = abs(leaving + arriving) * gap / 2 - change * gap**2 / 8
     kink = abs(arriving - leaving - (one.curvature - other.curvature) * gap / 2) - change * gap / 2
     step = abs(other.z - one.z - (one.gradient - other.gradient) * gap / 2)
     twist = abs(first.rows[-1, CANT_AT] - second.rows[0, CANT_AT]) - STEEPEST_RAMP * gap
-    if twist > CANT_ERROR or max(askew, kink * max(gap, LONGEST_UNCHECKED) / 4, step) > miss:
+    if twist > CANT_ERROR or max(askew, kink * max(gap, LONGEST_UNCHECKED) / 4, step) > tolerance:
         return False
     rows = _bridge(first, second, one, other)
     # The branches of two turnouts may point at each other along the track that both leave.
-    if (
-        sum(trace.holds(rows, rows[:, HEADING_AT], first.spacing).sum() for trace in traces if _beside(trace, rows))
-        > gap / 2 + 2 * FRAYED
-    ):
+    chord_frame = TrackFrame(rows[[0, -1], :3])
+    near = (trace for trace in traces if trace.frame.near(chord_frame))
+    if sum(trace.holds(rows, rows[:, HEADING_AT], first.spacing).sum() for trace in near) > gap / 2 + 2 * FRAYED:
         return False
     return gap < LONGEST_UNCHECKED or _bare_share(tiles, rows, first.spacing) < MOST_BARE
 
 
-def _beside(trace: Trace, rows: Floats) -> bool:
-    return trace.frame.near(TrackFrame(rows[[0, -1], :3]))
-
-
 def _bridge(first: Trace, second: Trace, one: End, other: End) -> Floats:
-    """Rows along the cubic from one end to the other, with no rail seen."""
+    """Rows along the cubic Hermite curve from one end to the other, with no rail seen."""
     gap = abs(other.place - one.place)
     t = np.linspace(0, 1, max(math.ceil(gap), 2) + 1)[1:-1]
     basis = np.array([1 - t * t * (3 - 2 * t), t * (1 - t) ** 2 * gap, t * t * (3 - 2 * t), t * t * (1 - t) * gap])
@@ -153,7 +149,7 @@ def _bridge(first: Trace, second: Trace, one: End, other: End) -> Floats:
 
 
 def join(first: Trace, second: Trace, frayed: float = FRAYED, rails: int = 0) -> Trace:
-    """From the first's last end to the second's first, over a gap in which `rails` are taken to show."""
+    """One trace from the first's last end to the second's start, over a gap in which `rails` are taken to show."""
     first, second, one, other = _facing(first, second, frayed)
     gap = _bridge(first, second, one, other)
     gap[:, RAILS] = rails
@@ -164,7 +160,7 @@ def join(first: Trace, second: Trace, frayed: float = FRAYED, rails: int = 0) ->
 
 
 def _bare_share(tiles: Tiles, rows: Floats, spacing: float) -> float:
-    """On how much of a gap the scan saw the bed where both rails should be, and neither rail nor vehicle."""
+    """The share of a gap on which the scan saw the bed where both rails should be, and neither rail nor vehicle."""
     cloud, bare = tiles.cloud(), []
     for row in rows[::4]:
         at = np.array([*row[:3], row[HEADING_AT], 0, 0])

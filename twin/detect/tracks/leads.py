@@ -1,4 +1,4 @@
-"""Lays a branch's trace anew from beyond the frog to the toe.
+"""Refits a branch's trace over a turnout's lead, from beyond the frog to the toe.
 
 Among wing rails and check rails a tracker can change rails unnoticed. Before the frog, though, both of the branch's
 rails lie clear, on a curve with only two unknowns, and those are searched for in the points themselves.
@@ -24,12 +24,11 @@ ON_RAIL = 0.06  # m from a rail's axis
 PIECES = 5  # of the lead, in all but one of which both rails must show
 
 
-def relaid(tiles: Tiles, trace: Trace, others: list[Trace]) -> Trace:
-    """With its last end laid anew, if that runs into one of `others` and the points bear the curve out."""
+def refit_lead(tiles: Tiles, trace: Trace, others: list[Trace]) -> Trace:
+    """The trace with its last end refitted, if that runs into one of `others` and the points bear the curve out."""
+    tail = trace.rows[trace.frame.stations > trace.frame.length - 3 * FARTHEST_TOE]
     for parent in others:
-        stations, offsets, rises = parent.frame.locate(
-            trace.rows[trace.frame.stations > trace.frame.length - 3 * FARTHEST_TOE]
-        )
+        stations, offsets, rises = parent.frame.locate(tail)
         if parent.gauge != trace.gauge or not (abs(offsets[-1]) < NEAREST_END and abs(rises[-1]) < LEVEL):
             continue
         firm = np.flatnonzero(~(abs(offsets) < PAST_FROG * trace.spacing))
@@ -46,13 +45,13 @@ def relaid(tiles: Tiles, trace: Trace, others: list[Trace]) -> Trace:
 
 
 def _lead(tiles: Tiles, parent: Trace, clear: float, way: float, side: float, slope: float) -> Trace | None:
-    """From where the branch is CLEAR, which is near the parent's station `clear`, `way` to the toe."""
-    spacing, path = parent.spacing, parent.frame
+    """The branch from where it is CLEAR, near the parent's station `clear`, in the direction `way` (±1) to the toe."""
+    spacing, frame = parent.spacing, parent.frame
     leads = np.maximum(LEAD_RATIOS * CLEAR * spacing / slope, SHORTEST_LEAD)
     middles = clear + way * np.arange(SLACK[0], min(leads[-1], FARTHEST_TOE), 2.0)
     cloud, parts = tiles.cloud(), [np.empty((2, 0))]
-    for middle in middles[(middles > 0) & (middles < path.length)]:
-        row = path.sample(parent.rows, np.array([middle]))[0]
+    for middle in middles[(middles > 0) & (middles < frame.length)]:
+        row = frame.sample(parent.rows, np.array([middle]))[0]
         at = np.array([*row[:3], row[HEADING_AT], 0, 0])
         along, across, up = section(cloud, at, (1.0, 1.5 * spacing, 0.4), DENSITY)
         up = up - across * row[CANT_AT] / spacing
@@ -61,16 +60,16 @@ def _lead(tiles: Tiles, parent: Trace, clear: float, way: float, side: float, sl
     along, across = np.hstack(parts)
     start, lead = _search(along, across, spacing, leads)
     share = (along - start) / lead  # of the way to the toe
-    miss = across - CLEAR * spacing * (1 - share) ** 2
+    residual = across - CLEAR * spacing * (1 - share) ** 2
     end = 1 - np.sqrt(PARTED[0] / (CLEAR * spacing))
     for rail in (spacing / 2, -spacing / 2):
-        if (np.histogram(share[abs(miss - rail) < ON_RAIL], PIECES, (0, end))[0] == 0).sum() > 1:
+        if (np.histogram(share[abs(residual - rail) < ON_RAIL], PIECES, (0, end))[0] == 0).sum() > 1:
             return None
     share = np.linspace(0, 1, round(lead) + 1)
     stations, offsets = clear + way * (start + lead * share), side * CLEAR * spacing * (1 - share) ** 2
-    stations, offsets = (values[(stations >= 0) & (stations <= path.length)] for values in (stations, offsets))
-    rows, cant = np.zeros((len(stations), len(STEP_ROW))), path.sample(parent.rows[:, CANT_AT], stations)
-    rows[:, :3], rows[:, CANT_AT] = path.position(stations, offsets), way * cant
+    stations, offsets = (values[(stations >= 0) & (stations <= frame.length)] for values in (stations, offsets))
+    rows, cant = np.zeros((len(stations), len(STEP_ROW))), frame.sample(parent.rows[:, CANT_AT], stations)
+    rows[:, :3], rows[:, CANT_AT] = frame.position(stations, offsets), way * cant
     rows[:, 2] += offsets * cant / spacing
     rows[:, [SPACING_AT, LENGTH, RAILS]] = spacing, 1, 1
     return Trace.headed(rows) if len(rows) > 3 else None
@@ -78,15 +77,15 @@ def _lead(tiles: Tiles, parent: Trace, clear: float, way: float, side: float, sl
 
 @kernel
 def _search(along: Floats, across: Floats, spacing: float, leads: Floats) -> tuple[float, float]:
-    """Where the branch is CLEAR, and how far from there to the toe, for the most points on its rails."""
+    """Where the branch is CLEAR, and how far from there to the toe, by a grid search for most points on its rails."""
     best, found = -1.0, (0.0, leads[0])
     for start in SLACK:
         for lead in leads:
             score = 0.0
             for i in range(0, len(along), len(along) // 400 + 1):
                 rest = 1 - (along[i] - start) / lead
-                miss = abs(abs(across[i] - CLEAR * spacing * rest * rest) - spacing / 2) / ON_RAIL
-                score += max(1 - miss * miss, 0.0) * (0 < rest < 1.1)
+                residual = abs(abs(across[i] - CLEAR * spacing * rest * rest) - spacing / 2) / ON_RAIL
+                score += max(1 - residual * residual, 0.0) * (0 < rest < 1.1)
             if score > best:
                 best, found = score, (start, lead)
     return found

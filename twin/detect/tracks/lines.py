@@ -20,7 +20,7 @@ LINE = ("x", "y", "z", "heading", "curvature", "gradient")
 
 @kernel
 def raised_spots(points: NDArray[np.float32], above: NDArray[np.float32], half: float) -> NDArray[np.float64]:
-    """The highest point (x, y, z) of each spot that stands as high as a rail and has nothing on top of it."""
+    """(n, 3): the highest of `points` (3, n) in each spot that stands as high as a rail and has nothing on top."""
     side = int(2 * half / SPOT) + 1
     best, blocked = np.full(side * side, -1, np.int32), np.zeros(side * side, np.bool_)
     for i in range(len(above)):
@@ -120,7 +120,7 @@ def _contrast(row: NDArray[np.float32], first: int) -> tuple[np.float32, np.floa
 def _refine(
     voters: NDArray, active: NDArray, cos: float, sin: float, offset: float, half: float, line: NDArray
 ) -> NDArray[np.bool_]:
-    """Fit a parabola in plan and a gradient to a line's voters. Writes `line` and returns whom it took."""
+    """Fit a parabola in plan and a gradient to a line's voters. Writes `line` and returns the inliers' mask."""
     along, across, weights = np.empty(len(voters)), np.empty(len(voters)), np.empty(len(voters))
     taken = np.empty(len(voters), np.bool_)
     middle, total = 0.0, 0.0
@@ -134,8 +134,8 @@ def _refine(
         along[i] -= middle
     for _ in range(4):
         for i in range(len(voters)):
-            miss = across[i] - offset - along[i] * (slope + bend * along[i])
-            weights[i] = active[i] * max(1 - (miss / (1.3 * BIN)) ** 2, 0.0)
+            residual = across[i] - offset - along[i] * (slope + bend * along[i])
+            weights[i] = active[i] * max(1 - (residual / (1.3 * BIN)) ** 2, 0.0)
         offset, slope, bend = _parabola(along, across, weights, half**4 / 40)
     z, gradient = 0.0, 0.0
     for reach in (np.inf, HIGHEST, HIGHEST / 3):

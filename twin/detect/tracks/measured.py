@@ -1,4 +1,4 @@
-"""A track as measured: the rail fit's detections smoothed along it, with their uncertainty."""
+"""A track as measured: the rail fit's observations smoothed along it, with their uncertainty."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,18 +22,20 @@ WEB_THICKNESS = 0.0165  # m; 14 to 17.5 mm over all common rails
 USUAL_HEADS = 0.067, 0.071  # m, on narrow gauge and on standard or broad
 WIDTH_STATIONS = 20  # that must show both sides of a head for its width to count as measured
 HEAD_SHARE = 0.7  # of a distance between heads that is not the usual one, what the heads' width explains
-WIDTH_DOUBT = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
+WIDTH_SIGMA = 0.001, 0.003  # m, for a measured and an assumed head; heads in use span 67 to 75 mm
 # The profile is never quite what the scanner saw, and no number of points averages that out.
 # In m, and as a share of the scan's noise: across, up, in the gauge and in the cant. A head's top suffers most.
 BIAS = (0.0002, 0.00025, 0.0003, 0.0), (0.03, 0.08, 0.04, 0.125)
 FINE_STEP = 0.001  # m; the rounding of coordinates this fine is within BIAS
 # Through noise, a rail seen from the side cannot be told from one that lies elsewhere.
-MISFIT = 0.07, 0.3  # shares of the points: what a scan from the air has, and where the doubt is all of the noise
+MISFIT = 0.07, 0.3  # shares of the points: what a scan from the air has, and where the sigma is all of the noise
 SMEARED = 0.03, 1.5  # m, and times the other axis's; noise beyond either is a smear, which no profile describes
 
 
 @dataclass(eq=False)
 class MeasuredTrack:
+    """A track with its gauge, cant, basis and sigmas at each vertex, in m."""
+
     centreline: Floats  # (n, 3)
     gauge: Floats
     cant: Floats
@@ -58,7 +60,7 @@ class MeasuredTrack:
         return replace(self, **{name: getattr(self, name)[which] for name in fields})
 
     def rounded_to(self, step: float) -> "MeasuredTrack":
-        """With the doubt of coordinates that come in steps. Along an axis of the grid, no averaging removes it."""
+        """A copy whose sigmas allow for coordinates rounded to `step` m, which along a grid axis never averages out."""
         one_rail = max(step**2 - FINE_STEP**2, 0) / 12
         return replace(self, sigma=np.sqrt(self.sigma**2 + one_rail * np.array([0.5, 0.5, 2, 2])))
 
@@ -70,26 +72,26 @@ class MeasuredTrack:
 
 
 def head_width(found: list[Rails]) -> float | None:
-    """Between a head's faces. A scanner off to one side sees one face and the web, which is half a head less deep."""
+    """The width in m between a head's faces, or from a face to the web if seen from one side. None if imprecise."""
     edges, weights, faces, webs = (np.concatenate(field, -1) for field in list(zip(*found, strict=True))[:4])
     face = faces & (weights > 0)
-    width, doubt = _median((edges[:, 0] - edges[:, 1])[face.all(1)])
-    if doubt > WIDTH_DOUBT[0] / 2:
+    width, sigma = _median((edges[:, 0] - edges[:, 1])[face.all(1)])
+    if sigma > WIDTH_SIGMA[0] / 2:
         # Rails lean inwards, so the web lies deeper behind the inner face than the outer: their sum is free of that.
         depths = np.where(face & ~face[:, ::-1], abs(edges - webs[:, None]), np.nan)
         inner, outer = (_median(depths[INNER[:, :, 0] == side]) for side in (True, False))
-        width, doubt = inner[0] + outer[0] + WEB_THICKNESS, float(np.hypot(inner[1], outer[1]))
-    return width if doubt <= WIDTH_DOUBT[0] / 2 and WIDTH[0] < width < WIDTH[1] else None
+        width, sigma = inner[0] + outer[0] + WEB_THICKNESS, float(np.hypot(inner[1], outer[1]))
+    return width if sigma <= WIDTH_SIGMA[0] / 2 and WIDTH[0] < width < WIDTH[1] else None
 
 
 def _median(values: Floats) -> tuple[float, float]:
-    """Of the values that are numbers, with its standard error. NaN if they are too few."""
+    """The median of the finite values, and its standard error. NaN if they are too few."""
     values = values[np.isfinite(values)]
     return median_with_error(values) if len(values) >= WIDTH_STATIONS else (np.nan, np.inf)
 
 
 def measure(reference: ReferenceLine, rails: Rails, survey_width: float | None) -> MeasuredTrack | None:
-    """None if the fit found no rail. `survey_width` is the head that other tracks have, for one that shows none."""
+    """The smoothed track, or None if the fit found no rail. `survey_width` serves if its own head shows no width."""
     own_width = head_width([rails])
     width = own_width or survey_width or USUAL_HEADS[reference.gauge > 1.4]
     # A head's place comes from its gauge face where that shows, so that side wear is in the gauge.
@@ -115,9 +117,8 @@ def measure(reference: ReferenceLine, rails: Rails, survey_width: float | None) 
     gauge = np.hypot(2 * reference.half_spacing + wider, cant) - width
     if not (own_width or survey_width or gauged.all(0).any()):
         # Only the heads' distance is known. Heads differ more than a track's mean gauge does from the nominal.
-        excess = (
-            float(np.clip(np.median(gauge) - reference.gauge, -2 * WIDTH_DOUBT[1], 2 * WIDTH_DOUBT[1])) * HEAD_SHARE
-        )
+        most = 2 * WIDTH_SIGMA[1]
+        excess = HEAD_SHARE * float(np.clip(np.median(gauge) - reference.gauge, -most, most))
         gauge, width = gauge - excess, width + excess
 
     basis = np.where(nearby.any(0), ESTIMATED, BRIDGED)
@@ -126,7 +127,7 @@ def measure(reference: ReferenceLine, rails: Rails, survey_width: float | None) 
     smear = np.maximum(noise - np.clip(SMEARED[1] * rails.noise.min(0), CRISP, SMEARED[0]), 0) / 2
     smear = np.maximum(smear, noise * np.interp(rails.misfit, MISFIT, (0, 1)))
     bias = np.hypot(np.array(BIAS[0])[:, None], np.outer(BIAS[1], noise)) + np.outer([1, 1, 2**0.5, 1], smear)
-    unknown_width = (basis != MEASURED) * WIDTH_DOUBT[own_width is None]
+    unknown_width = (basis != MEASURED) * WIDTH_SIGMA[own_width is None]
     variances = [
         plan_variances[0] + bias[0] ** 2 + (unknown_width / 2) ** 2,
         profile_variances[0] + bias[1] ** 2,
@@ -145,9 +146,8 @@ def clearances(references: list[ReferenceLine], rails: list[Floats]) -> list[Flo
     for reference, own, clearance in zip(references, rails, found, strict=True):
         for other in references:
             if other is not reference and other.frame.near(reference.frame):
-                near = np.flatnonzero(
-                    abs(other.frame.locate(reference.frame.points)[1]) < reference.spacing + other.spacing
-                )
+                offsets = other.frame.locate(reference.frame.points)[1]
+                near = np.flatnonzero(abs(offsets) < reference.spacing + other.spacing)
                 for side in range(2):
                     apart = abs(abs(other.frame.locate(own[side, near])[1]) - other.spacing / 2)
                     clearance[side, near] = np.fmin(clearance[side, near], apart)

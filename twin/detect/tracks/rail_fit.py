@@ -1,4 +1,4 @@
-"""Fits the head's profile to both rails of a stretch of track, learning the scan's noise and view as it goes."""
+"""An EM fit of the head's mixture model to both rails of a stretch of track, which learns the scan's noise and view."""
 
 from typing import NamedTuple
 
@@ -24,14 +24,14 @@ USUAL_CLUTTER = 0.2  # share of the points that fastenings and weeds may give
 SHARE_ROUNDS = 12
 SHARE_POINTS = 250  # that fix the parts' shares at 3 mm of noise; more noise needs more, by its square
 SHARED = 3  # stations either way that a point stands for, in the thinnest scan
-EARLY_POINTS = 20  # a metre, for the rounds that only home in
+EARLY_POINTS = 20  # a metre, for the rounds that only come close
 CLEAR = 0.15  # m from another track's rail, within which a reference may be on the wrong one
 CROWDED = 0.12  # points right beside the head, as a share of those on it, that mean paving or a second rail
 FACE_SEEN = 0.035  # share of a head's points that lie on a face that can be measured
 
 
 class Rails(NamedTuple):
-    """What the points say at each station, unsmoothed. The first axis is the left and right rail.
+    """The fit's observations at each station, unsmoothed. The first axis is the left and right rail.
 
     Offsets are from the reference's rails, and weights are inverse variances.
     """
@@ -47,24 +47,24 @@ class Rails(NamedTuple):
 
 
 class Pair:
-    """Smooths two rails as their middle and their difference, so that one rail is enough to go on with."""
+    """Smooths two rails as their middle and their difference, so that one rail alone still gives an estimate."""
 
     def __init__(self, middle: smoother.Model, difference: smoother.Model, reference: Floats, apart: Floats) -> None:
         self._middle, self._difference = Smoother(middle, len(reference)), Smoother(difference, len(reference))
         self._reference, self._apart = reference, apart
 
     def __call__(self, offsets: Floats, weights: Floats, rounds: int = 1) -> tuple[Floats, Floats]:
-        """From (2, n) offsets of the left and right rail: (middle, difference) as offsets, and their variances."""
+        """The middle and the difference (2, n) of the left and right rail's `offsets` (2, n), and their variances."""
         total = np.maximum(weights.sum(0), 1e-9)
         hold = 1e-2  # a slight weight everywhere, for a stretch with no measurement at all
         apart, seen = _abreast(offsets, weights)
         values = self._apart + apart * (seen > 0)
-        difference, doubt = self._difference(values, seen + hold, rounds)
+        difference, variance = self._difference(values, seen + hold, rounds)
         difference -= self._apart
         lean = (weights[0] - weights[1]) / total / 2
         values = self._reference + (offsets * weights).sum(0) / total - lean * difference
-        middle, variance = self._middle(values, total / (1 + total * lean**2 * doubt) + hold, rounds)
-        return np.array([middle - self._reference, difference]), np.array([variance, doubt])
+        middle, middle_variance = self._middle(values, total / (1 + total * lean**2 * variance) + hold, rounds)
+        return np.array([middle - self._reference, difference]), np.array([middle_variance, variance])
 
 
 def _abreast(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -82,14 +82,14 @@ def _abreast(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def pairs(reference: ReferenceLine, stretch: slice, gauge: smoother.Model = smoother.GAUGE) -> tuple[Pair, Pair]:
-    """The smoothers across and up."""
+    """The smoothers of a stretch's two rails: in plan, and in height."""
     points = reference.frame.points[stretch]
     across = Pair(smoother.PLAN, gauge, unrolled(points), np.zeros(len(points)))
     return across, Pair(smoother.HEIGHT, smoother.CANT, points[:, 2], reference.cant[stretch])
 
 
 def fit_rails(cloud: PackedPoints, reference: ReferenceLine, rails: Floats, clearance: Floats, stretch: slice) -> Rails:
-    """`rails` is both of reference.rail, and `clearance` (2, n) each one's distance to another track's."""
+    """The EM fit of a stretch. `rails` (2, n, 6) are the crowns, `clearance` (2, n) m from another track's rails."""
     points = [gather(cloud, rail[stretch]) for rail in rails]
     points = [rail[along_first(rail.T)] for rail in points]  # so that a sample does not follow the files' order
     smoothers, count = pairs(reference, stretch), len(reference.cant[stretch])
@@ -98,8 +98,8 @@ def fit_rails(cloud: PackedPoints, reference: ReferenceLine, rails: Floats, clea
     axes[:, :2], axes[:, 2] = start.offsets, reference.tilt[stretch]
     noise, width, shares = np.full(2, start.noise), HEAD_WIDTH, start.shares
     crowded = np.zeros((2, count), bool)
-    for left in reversed(range(ROUNDS)):
-        every = 1 if left < 2 else max(int(min(map(len, points)) / (count * STEP * EARLY_POINTS)), 1)
+    for remaining in reversed(range(ROUNDS)):
+        every = 1 if remaining < 2 else max(int(min(map(len, points)) / (count * STEP * EARLY_POINTS)), 1)
         reach = width / 2 + 3 * noise[0]
         usable = reference.open[stretch] & (clearance[:, stretch] > max(reach + width / 2, CLEAR)) & ~crowded
         tables, beside = head.tables(width, *noise), (reach, reach + 0.02)
@@ -107,40 +107,40 @@ def fit_rails(cloud: PackedPoints, reference: ReferenceLine, rails: Floats, clea
         on_strips = (shares @ lighting).astype(np.float32)
         faces = on_strips[:, :, [head.HEAD_STRIPS - 1, 0]] / on_strips[:, :, : head.HEAD_STRIPS].sum(2, keepdims=True)
         faces = np.ascontiguousarray((faces > FACE_SEEN) & (noise[0] < CRISP))
-        face_only = faces & (left == 0)
-        weighed = [
-            head.weigh(points[i], axes[i], usable[i], tables, on_strips[i], face_only[i], beside, every)
+        face_only = faces & (remaining == 0)
+        rail_sums = [
+            head.expectation(points[i], axes[i], usable[i], tables, on_strips[i], face_only[i], beside, every)
             for i in range(2)
         ]
-        sums, claims, spread = (np.array(part) for part in zip(*weighed, strict=True))
+        sums, responsibilities, noise_sums = (np.array(part) for part in zip(*rail_sums, strict=True))
         sums = np.moveaxis(sums, 2, 1)
         on_head = sums[:, head.ON_HEAD] * usable
         # A station's own few points would give a wild weight: take it from the points nearby.
         rate = abs(moving_sum(sums[:, head.LEFT_WEIGHT : head.ON_HEAD], 8)) / (moving_sum(on_head, 8)[:, None] + 1e-3)
-        pulls, weights = sums[:, : head.LEFT_WEIGHT], rate * (on_head * (on_head > 0.05))[:, None]
-        if not left:
+        gradients, weights = sums[:, : head.LEFT_WEIGHT], rate * (on_head * (on_head > 0.05))[:, None]
+        if not remaining:
             break
-        for i, (pull, weight) in enumerate(
-            [(pulls[:, :2].sum(1), weights[:, :2].sum(1)), (pulls[:, 2], weights[:, 2])]
-        ):
-            middle, difference = smoothers[i](axes[:, i] + _step(pull, weight, noise[i]), weight)[0]
+        across_and_up = (gradients[:, :2].sum(1), weights[:, :2].sum(1)), (gradients[:, 2], weights[:, 2])
+        for i, (gradient, weight) in enumerate(across_and_up):
+            middle, difference = smoothers[i](axes[:, i] + _step(gradient, weight, noise[i]), weight)[0]
             axes[:, i] = middle + difference / 2, middle - difference / 2
         # Seen from one side, a head's far edge fades out and says nothing of its width.
-        spanned = faces.all(2).mean(1) + (
-            shares[:, :, : head.WEB] @ np.cos(head.ANGLES) / shares[:, :, : head.WEB].sum(2) > STEEP
-        ).mean(1)
+        cosine = shares[:, :, : head.WEB] @ np.cos(head.ANGLES) / shares[:, :, : head.WEB].sum(2)
+        spanned = faces.all(2).mean(1) + (cosine > STEEP).mean(1)
         sides = weights[:, :2].sum(2)
         firmness = (spanned > 0.5) * sides.prod(1) / (sides.sum(1) + 1)
         if noise[0] < CRISP and firmness.any():
-            moves = _step(pulls[:, :2].sum(2), sides, noise[0])
+            moves = _step(gradients[:, :2].sum(2), sides, noise[0])
             width = float(np.clip(width + np.average(moves[:, 0] - moves[:, 1], weights=firmness), *WIDTH))
         crowded = moving_sum(sums[:, head.BESIDE], 2) > CROWDED * moving_sum(sums[:, head.ON_HEAD], 2) + 1.5
-        pull, weight = spread.sum(0).T
-        noise = np.sqrt((noise**2 + 2 * pull / (weight + 1)).clip((noise / 2) ** 2, (noise * 1.6) ** 2)).clip(*NOISE)
-        shares = _shares(shares, lighting, claims, every, noise[0], count)
-    edges = axes[:, :1] + np.array([[width / 2], [-width / 2]]) + _step(pulls[:, :2], weights[:, :2], noise[0])
+        gradient, weight = noise_sums.sum(0).T
+        variance = noise**2 + 2 * gradient / (weight + 1)
+        noise = np.sqrt(variance.clip((noise / 2) ** 2, (noise * 1.6) ** 2)).clip(*NOISE)
+        shares = _shares(shares, lighting, responsibilities, every, noise[0], count)
+    steps = _step(gradients[:, :2], weights[:, :2], noise[0])
+    edges = axes[:, :1] + np.array([[width / 2], [-width / 2]]) + steps
     faces = np.moveaxis(faces[:, np.arange(count) * faces.shape[1] // count], 2, 1)
-    tops, noises = axes[:, 1] + _step(pulls[:, 2], weights[:, 2], noise[1]), np.repeat(noise[:, None], count, 1)
+    tops, noises = axes[:, 1] + _step(gradients[:, 2], weights[:, 2], noise[1]), np.repeat(noise[:, None], count, 1)
     webs = axes[:, 0] + sums[:, head.WEB_ACROSS] / np.where(sums[:, head.ON_WEB], sums[:, head.ON_WEB], np.nan)
     usual = shares.mean(1)
     beyond = usual[:, head.WEB : head.CHECK_RAIL].sum(1) + np.maximum(usual[:, head.CLUTTER] - USUAL_CLUTTER, 0)
@@ -148,23 +148,22 @@ def fit_rails(cloud: PackedPoints, reference: ReferenceLine, rails: Floats, clea
     return Rails(edges, weights[:, :2], faces, webs, tops, weights[:, 2], noises, np.full(count, misfit))
 
 
-def _step(pull: Floats, weight: Floats, noise: float) -> Floats:
-    """The move that a pull asks for, no farther than the head and its blur reach."""
+def _step(gradient: Floats, weight: Floats, noise: float) -> Floats:
+    """The Newton step in m for a gradient and its weight, no farther than the head and its blur reach."""
     reach = HEAD_WIDTH + 3 * noise
-    return np.divide(pull, weight, out=np.zeros(pull.shape), where=weight > 0).clip(-reach, reach)
+    return np.divide(gradient, weight, out=np.zeros(gradient.shape), where=weight > 0).clip(-reach, reach)
 
 
-def _shares(shares: Floats, lighting: Floats, claims: Floats, every: int, noise: float, stations: int) -> Floats:
-    """Each part's share of the points, in blocks as short as the points allow: the scanner's view changes."""
+def _shares(shares: Floats, lighting: Floats, counts: Floats, every: int, noise: float, stations: int) -> Floats:
+    """The M step: each part's share from summed responsibilities, in blocks as short as can be, as the view changes."""
     needed = SHARE_POINTS * max(noise / 0.003, 1) ** 2
-    blocks = int(np.clip(claims.sum((1, 2)).min() * every / needed, 1, max(stations * STEP / 5, 1)))
-    old = np.arange(blocks) * claims.shape[1] // blocks
-    claims = np.add.reduceat(claims, old, 1) + 10 * claims.sum(1, keepdims=True) / (
-        claims.sum((1, 2), keepdims=True) + 1
-    )
+    blocks = int(np.clip(counts.sum((1, 2)).min() * every / needed, 1, max(stations * STEP / 5, 1)))
+    old = np.arange(blocks) * counts.shape[1] // blocks
+    prior = 10 * counts.sum(1, keepdims=True) / (counts.sum((1, 2), keepdims=True) + 1)
+    counts = np.add.reduceat(counts, old, 1) + prior
     shares = shares[:, old]
     for _ in range(SHARE_ROUNDS):
-        shares = shares * ((claims / (shares @ lighting)) @ lighting.T) + 0.1 * np.array(BOTH)
+        shares = shares * ((counts / (shares @ lighting)) @ lighting.T) + 0.1 * np.array(BOTH)
     # Through much noise a face looks like a shift of the top. Such scans are taken from the air, so assume that view.
     on_head, above = shares[:, :, : head.WEB], np.array(ABOVE[: head.WEB])
     on_head += (on_head.sum(2, keepdims=True) * above / above.sum() - on_head) / (1 + (FACES_LOST / noise) ** 4)

@@ -1,4 +1,4 @@
-"""A trace made smooth and even: the line that the precise fit measures its millimetres from."""
+"""A trace smoothed and resampled: the line from which the rail fit measures its offsets."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ ACROSS, DOWN, UP = 0.16, 0.12, 0.14  # m about a rail's expected crown that are 
 
 @dataclass(eq=False)
 class ReferenceLine:
-    """A vertex every STEP."""
+    """A smooth centreline with a vertex every STEP, its cant, and the spacing of its rail heads, in m."""
 
     frame: TrackFrame
     cant: Floats
@@ -36,6 +36,7 @@ class ReferenceLine:
 
     @classmethod
     def of(cls, trace: Trace) -> "ReferenceLine":
+        """The trace smoothed, and run on a little past both ends."""
         rough = trace.frame
         stations = np.arange(-BEYOND * trace.rows[0, LENGTH], rough.length + BEYOND * trace.rows[-1, LENGTH], STEP)
         points, outside = rough.sample(rough.points, stations), stations - stations.clip(0, rough.length)
@@ -46,19 +47,20 @@ class ReferenceLine:
             unseen[first:last] = trace.rows[first:last, LENGTH].sum() >= HIDDEN
         hidden = moving_sum(rough.sample(unseen, stations) > 0, 1) > 0
         weights, plan = np.where(hidden | (outside != 0), 0.01, 1) / TRACE_ERROR**2, unrolled(points)
-        path = TrackFrame(points)
-        points = path.position(path.stations, Smoother(smoother.PLAN, len(plan))(plan, weights)[0] - plan)
+        frame = TrackFrame(points)
+        points = frame.position(frame.stations, Smoother(smoother.PLAN, len(plan))(plan, weights)[0] - plan)
         points[:, 2] = Smoother(smoother.HEIGHT, len(plan))(points[:, 2].copy(), weights)[0]
         cant = Smoother(smoother.CANT, len(plan))(rough.sample(trace.rows[:, CANT_AT], stations), weights / 4)[0]
         return cls(TrackFrame(points), cant, trace.spacing, trace.gauge, ~hidden)
 
     @property
     def tilt(self) -> Floats:
+        """The roll in rad that the cant gives, per vertex."""
         return np.arcsin((self.cant / self.spacing).clip(-0.5, 0.5))
 
     @property
     def half_spacing(self) -> Floats:
-        """In plan."""
+        """Half the distance in plan between the rail heads, per vertex."""
         return self.spacing / 2 * np.cos(self.tilt)
 
     def rail(self, side: int) -> Floats:

@@ -24,6 +24,8 @@ LEVELS = 100  # bins of height, half of them under the expected top
 
 
 class Ridge(NamedTuple):
+    """A raised line in a section, which may be a rail. Offsets and heights are in m."""
+
     across: float
     top: float
     points: float  # on the head; 0 where no ridge stands
@@ -34,7 +36,7 @@ class Ridge(NamedTuple):
 
 @kernel
 def bed(section: NDArray[np.float32], across: float, top: float) -> tuple[float, float, int]:
-    """The higher flank's level (NaN if unseen), the least height over it that is raised, and how many flanks show."""
+    """The higher flank's level (NaN if unseen), the least rise over it that counts, and how many flanks show."""
     levels = np.zeros((2, LEVELS))
     for i in range(section.shape[1]):
         offset, level = section[1, i] - across, (section[2, i] - top) / BIN + LEVELS / 2
@@ -44,7 +46,7 @@ def bed(section: NDArray[np.float32], across: float, top: float) -> tuple[float,
     for side in range(2):
         points = total(levels[side])
         if points >= 2:
-            # The lower part of a flank is its bed, also where a second rail or stray echoes lie over it.
+            # The lower part of a flank is its bed, also where a second rail or outliers lie over it.
             level = _quantile(levels[side], 0.4)
             seen += 1
             if not level <= higher:
@@ -56,7 +58,7 @@ def bed(section: NDArray[np.float32], across: float, top: float) -> tuple[float,
 
 @kernel
 def crest(section: NDArray[np.float32], first: float, low: float, high: float, out: NDArray) -> None:
-    """Fill `out` with how much head there is at each offset from `first`: points between `low` and `high`, blurred."""
+    """Fill `out` with a kernel density across, a BIN apart from `first`, of the points between `low` and `high`."""
     out[:] = 0
     width = HEAD / BIN
     for i in range(section.shape[1]):
@@ -79,9 +81,8 @@ def measure(section: NDArray[np.float32], across: float, expected: float, reach:
             else:
                 under += section[2, i] <= low
     if total(tops) < max(1, under / 20):
-        return Ridge(
-            across, expected, 0.0, 0.0, 0.0, under >= 3 and flanks == 2 and level < expected - 2 * LEAST_RELIEF
-        )
+        bare = under >= 3 and flanks == 2 and level < expected - 2 * LEAST_RELIEF
+        return Ridge(across, expected, 0.0, 0.0, 0.0, bare)
     # Many points may be a rail's whole side; few come from the air, and scatter about its top.
     top = expected + (_quantile(tops, min(0.7 + total(tops) / 150, 0.88)) - LEVELS / 2) * BIN
     low = max(low, top - HEAD_DEPTH)
@@ -104,7 +105,7 @@ def measure(section: NDArray[np.float32], across: float, expected: float, reach:
 
 @kernel
 def _quantile(counts: NDArray[np.float64], share: float) -> float:
-    """In bins, from the histogram's start."""
+    """A histogram's quantile, in bins from its start."""
     wanted = share * total(counts)
     for i in range(len(counts)):
         if counts[i] >= wanted:

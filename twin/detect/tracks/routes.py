@@ -35,12 +35,12 @@ def straighten_routes(traces: list[Trace]) -> list[Trace]:
 
 
 def _ends(trace: Trace) -> list[list[Trace]]:
-    """Either way, the whole trace and then less of it, as it may have lost its way at the frog."""
+    """For either direction, the whole trace and two shorter ones, as the tracker may have gone wrong at the frog."""
     return [[shortened(way, length) for length in (0, STEM / 2, STEM)] for way in (trace, trace.reversed())]
 
 
 def cross_diamonds(traces: list[Trace]) -> list[Trace]:
-    """Two traces that each took a slip's curve onto the same track, from opposite sides, are one that crosses it."""
+    """The traces, with any two joined that took a slip's curves onto the same track from opposite sides."""
     ways = [(trace, way) for trace in traces for way in (trace, trace.reversed())]
     for parent in traces:
         arms = []
@@ -53,20 +53,15 @@ def cross_diamonds(traces: list[Trace]) -> list[Trace]:
                     arms.append((trace, arm, end_of(arm.frame, LEG), offsets[outside[-1]]))
         for (first, arm, one, side), (second, other_arm, other, other_side) in combinations(arms, 2):
             chord = other.place - one.place
-            misses = [(chord * cmath.exp(-1j * end.heading)).imag for end in (one, other)]
-            if (
-                first is not second
-                and side * other_side < 0
-                and abs(chord) < LONGEST_DIAMOND
-                and max(map(abs, misses)) < MEETS
-            ):
+            in_line = max(abs((chord * cmath.exp(-1j * end.heading)).imag) for end in (one, other)) < MEETS
+            if first is not second and side * other_side < 0 and abs(chord) < LONGEST_DIAMOND and in_line:
                 rest = [trace for trace in traces if trace not in (first, second)]
                 return cross_diamonds([*rest, join(arm, other_arm.reversed(), 0, rails=1)])
     return traces
 
 
 def _swap(ends: list[Trace], other: Trace) -> tuple[Trace, Trace] | None:
-    """If a trace runs into `other` and carries on along it better than `other`'s own leg: the new branch and track."""
+    """The new branch and through track, if a trace runs into `other` and continues it better than its own leg."""
     trace = ends[0]
     toe = next(filter(None, (find_toe(end.frame, end.rows[:, RAILS] > 0, [other.frame], 1.0) for end in ends)), None)
     if toe is None or trace.gauge != other.gauge:
@@ -75,10 +70,8 @@ def _swap(ends: list[Trace], other: Trace) -> tuple[Trace, Trace] | None:
     if station < parted:
         other, parted, station = other.reversed(), other.frame.length - parted, other.frame.length - station
     own = Trace(trace.rows[: toe.keep])
-    leg, stem = (
-        Trace(other.rows[other.frame.stations <= parted]),
-        Trace(other.rows[other.frame.stations > station + STEM / 3]),
-    )
+    leg = Trace(other.rows[other.frame.stations <= parted])
+    stem = Trace(other.rows[other.frame.stations > station + STEM / 3])
     if min(len(way.rows) for way in (own, leg, stem)) < 4:
         return None
     back = end_of(stem.reversed().frame, STEM)

@@ -26,28 +26,15 @@ BAND, BANDS = 0.05, 100  # m, and how many of them span both sides of a rail
 FIELD_DENSITY, FIELD_HEIGHT = 20.0, 0.8  # points/m² that show the lie of the land, and m up and down that it spans
 MOST_SEEDS = 256  # in a tile
 
-SEED = (
-    "x",
-    "y",
-    "z",
-    "heading",
-    "curvature",
-    "gradient",
-    "cant",
-    "spacing",
-    "gauge",
-    "point rate",
-    "relief",
-    "strength",
-)
-X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, USUAL_RELIEF, STRENGTH = range(len(SEED))
+# A seed's columns. SPACING is between the heads, GAUGE is the nominal one, and POINT_RATE is per metre of rail.
+X, Y, Z, HEADING, CURVATURE, GRADIENT, CANT, SPACING, GAUGE, POINT_RATE, USUAL_RELIEF, STRENGTH, SEED_SIZE = range(13)
 
 
 @kernel
 def tile_seeds(cloud: PackedPoints, key: int) -> NDArray[np.float64]:
-    """The seeds in one tile. Rows as in SEED."""
+    """The seeds (n, SEED_SIZE) in one tile: lines from a Hough transform that have a second ridge a gauge away."""
     (west, south), z = tile_corner(cloud.origin, key), tile_level(cloud, key)
-    seeds, found = np.empty((MOST_SEEDS, len(SEED))), 0
+    seeds, found = np.empty((MOST_SEEDS, SEED_SIZE)), 0
     half = PATCH + HALO
     for quarter in range(4):
         x, y = west + PATCH * (1 + quarter % 2 * 2), south + PATCH * (1 + quarter // 2 * 2)
@@ -75,7 +62,7 @@ def tile_seeds(cloud: PackedPoints, key: int) -> NDArray[np.float64]:
 
 @kernel
 def section(cloud: PackedPoints, at: NDArray, half: tuple[float, float, float], density: float) -> Points:
-    """As `box`, about a place (X to GRADIENT), with its curvature and gradient taken out."""
+    """The points (3, n) in a `box` about `at` (X to GRADIENT), with its curvature and gradient taken out."""
     sag, rise = abs(at[CURVATURE]) * half[0] ** 2 / 2, abs(at[GRADIENT]) * half[0]
     points = box(cloud, (at[X], at[Y], at[Z]), at[HEADING], (half[0], half[1] + sag, half[2] + rise), density)
     for i in range(points.shape[1]):
@@ -129,9 +116,7 @@ def in_furrows(cloud: PackedPoints, at: NDArray, half: float, across: float) -> 
 
 
 @kernel
-def _levels(
-    points: NDArray[np.float32],
-) -> NDArray[np.float64]:
+def _levels(points: NDArray[np.float32]) -> NDArray[np.float64]:
     """A section's mean height in bands across it; NaN where a band is empty."""
     sums, counts = np.zeros(BANDS), np.zeros(BANDS)
     for i in range(points.shape[1]):
@@ -145,14 +130,12 @@ def _levels(
 
 @kernel
 def _may_rise(levels: NDArray[np.float64], across: float) -> bool:
-    """A quick look, which spares the full one at most gauges: is a band here above one on either side?"""
+    """Whether a band near `across` is above one on either side: a quick test that rules out most gauges."""
     middle = int(across / BAND + BANDS / 2)
     for band in range(middle - 1, middle + 2):
         low = levels[band] - ridge.LEAST_RELIEF / 2
-        left, right = (
-            levels[band + 4] >= low and levels[band + 6] >= low,
-            levels[band - 4] >= low and levels[band - 6] >= low,
-        )
+        left = levels[band + 4] >= low and levels[band + 6] >= low
+        right = levels[band - 4] >= low and levels[band - 6] >= low
         if low == low and not left and not right:
             return True
     return False

@@ -1,4 +1,4 @@
-"""Chooses among traces that claim the same ground."""
+"""Chooses among traces that overlap, as a maximum-weight independent set."""
 
 from collections import defaultdict
 from itertools import combinations
@@ -22,7 +22,7 @@ LARGEST_SEARCH = 18  # traces in conflict for which every choice is tried
 
 
 def choose(traces: list[Trace]) -> list[Trace]:
-    """Of traces that claim the same ground, such as two tracks' inner rails, those that together explain the most."""
+    """The traces that together explain the most rail, where some overlap, as one on two tracks' inner rails does."""
     traces = [t for t in traces if t.support >= SHORTEST_TRACK and t.paired[:, COUNT].sum() >= FEWEST_POINTS]
     weights = [t.support * (1 - t.clutter) * min(t.relief, FULL_RELIEF) for t in traces]
     rivals: dict[int, set[int]] = {i: set() for i in range(len(traces))}
@@ -55,11 +55,9 @@ def _heaviest(group: set[int], rivals: dict[int, set[int]], weights: list[float]
         best = max(sorted(group), key=lambda i: weights[i] / sum(weights[j] for j in {i} | rivals[i] & group))
         against = rivals[best] & group
         if weights[best] < sum(weights[j] for j in against) and len(group) <= LARGEST_SEARCH:
-            options = (
-                {best} | _heaviest(group - against - {best}, rivals, weights),
-                _heaviest(group - {best}, rivals, weights),
-            )
-            return taken | max(options, key=lambda option: sum(weights[i] for i in option))
+            with_best = {best} | _heaviest(group - against - {best}, rivals, weights)
+            without = _heaviest(group - {best}, rivals, weights)
+            return taken | max(with_best, without, key=lambda option: sum(weights[i] for i in option))
         taken.add(best)
         group = group - against - {best}
     return taken

@@ -27,11 +27,11 @@ RAISED_SHARE = 0.45  # of the points on a rail's line that are at head height; o
 
 
 def find_slips(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
+    """A trace for each slip's curve that the points show where two traces cross, and that is no trace yet."""
     slips = []
     for one, other in combinations(traces, 2):
-        for stations in (
-            one.frame.crossings(other.frame) if one.frame.near(other.frame) and one.gauge == other.gauge else []
-        ):
+        may_cross = one.frame.near(other.frame) and one.gauge == other.gauge
+        for stations in one.frame.crossings(other.frame) if may_cross else []:
             for slip in _at_diamond(tiles, one, other, *stations):
                 middle = slip.rows[len(slip.rows) // 2, None]
                 if not any(abs(trace.frame.locate(middle)[1][0]) < SAME_PLACE for trace in traces):
@@ -40,7 +40,7 @@ def find_slips(tiles: Tiles, traces: list[Trace]) -> list[Trace]:
 
 
 def _at_diamond(tiles: Tiles, one: Trace, other: Trace, station: float, other_station: float) -> list[Trace]:
-    """In the diamond's own frame, whose axis halves the angle between the tracks."""
+    """The slips of one diamond, searched for in its own frame, whose axis halves the angle between the tracks."""
     centre = one.frame.sample(one.frame.points, np.array([station]))[0]
     around = np.array([-1.0, 1.0]) * 12
     ends = [t.frame.sample(t.frame.points, s + around) for t, s in ((one, station), (other, other_station))]
@@ -49,11 +49,8 @@ def _at_diamond(tiles: Tiles, one: Trace, other: Trace, station: float, other_st
     turn -= math.pi * round(turn / math.pi)
     if not ANGLES[0] < abs(turn) < ANGLES[1]:
         return []
-    heading, slope, gradient = (
-        cmath.phase(first) + turn / 2,
-        abs(turn) / 2,
-        (ends[0][1, 2] - ends[0][0, 2]) / abs(first),
-    )
+    heading, slope = cmath.phase(first) + turn / 2, abs(turn) / 2
+    gradient = (ends[0][1, 2] - ends[0][0, 2]) / abs(first)
     reach = 2 * MIDDLES[-1] / slope
     at = np.array([*centre, heading, 0, gradient])
     along, across, up = section(tiles.cloud(), at, (reach, one.spacing + 0.5, 0.4), DENSITY)

@@ -1,4 +1,4 @@
-"""A Kalman filter and backward smoother for one quantity along a track.
+"""A Kalman filter and RTS smoother for one quantity along a track.
 
 The quantity is a design, which changes rarely, plus irregularity, which is small and short. Holding both in the state
 lets the estimate follow millimetres where the scan is good and coast on the design where it is hidden.
@@ -21,6 +21,8 @@ STATES = 5  # design, its first and second derivative, irregularity and its deri
 
 
 class Model(NamedTuple):
+    """The process model of one quantity: how its design changes, and how irregular it is."""
+
     order: int  # the derivative of the design that is constant between changes
     start: tuple[float, float, float]  # standard deviations of the design and its derivatives, before any data
     quiet: float  # variance that a metre adds to that derivative on even track
@@ -38,7 +40,7 @@ BLURRED_GAUGE = GAUGE._replace(irregularity=0.002)
 
 
 class Smoother:
-    """Each call learns where the design changes and where the track is rough, and the next call uses that."""
+    """An adaptive smoother: each call learns where the design changes and the track is rough, for the next call."""
 
     def __init__(self, model: Model, count: int) -> None:
         self._model = model
@@ -46,16 +48,15 @@ class Smoother:
         self._roughness = np.full(count, (4 * model.irregularity) ** 2)
 
     def __call__(self, values: Floats, weights: Floats, rounds: int = 1) -> tuple[Floats, Floats]:
-        """The estimate and its variance. `weights` are inverse variances, and zero where nothing was measured."""
+        """The estimate (n,) and its variance. `weights` are inverse variances, and zero where nothing was measured."""
         model, origin = self._model, values[np.argmax(weights > 0)]
         for _ in range(rounds):
             states, variances = _smooth(values - origin, weights, model, self._change, self._roughness)
             if model.order:
                 rate = np.gradient(states[:, model.order]) / STEP
                 self._change = model.quiet + RAMP * abs(moving_sum(rate**2, NEARBY // 4)) / (NEARBY / 2 + 1)
-            self._roughness = model.irregularity**2 + SHRUNK * abs(moving_sum(states[:, 3] ** 2, NEARBY)) / (
-                2 * NEARBY + 1
-            )
+            squares = abs(moving_sum(states[:, 3] ** 2, NEARBY))
+            self._roughness = model.irregularity**2 + SHRUNK * squares / (2 * NEARBY + 1)
         return origin + states[:, 0] + states[:, 3], variances
 
 
@@ -68,7 +69,7 @@ def unrolled(points: Floats) -> Floats:
 
 @kernel
 def _smooth(values: Floats, weights: Floats, model: Model, change: Floats, roughness: Floats) -> tuple[Floats, Floats]:
-    """The backward pass is Bryson and Frazier's form of the RTS smoother, which inverts no matrix."""
+    """The states (n, STATES) and variances, by Bryson and Frazier's RTS smoother, which inverts no matrix."""
     count, rate = len(values), 1 / model.wave
     decay, t = math.exp(-rate * STEP), rate * STEP
     move, back = np.zeros((STATES, STATES)), np.zeros((STATES, STATES))
@@ -78,52 +79,53 @@ def _smooth(values: Floats, weights: Floats, model: Model, change: Floats, rough
     p[0, 0], p[1, 1], p[2, 2] = model.start[0] ** 2, model.start[1] ** 2, model.start[2] ** 2
     p[3, 3], p[4, 4] = roughness[0], roughness[0] * rate**2
     states, covariances = np.empty((count, STATES)), np.empty((count, STATES, STATES))
-    spread, surprises, precisions = np.empty((count, STATES)), np.zeros(count), np.zeros(count)
+    cross, innovations, precisions = np.empty((count, STATES)), np.zeros(count), np.zeros(count)
     for k in range(count):
         for i in range(STATES):
-            states[k, i], spread[k, i] = state[i], p[i, 0] + p[i, 3]
+            states[k, i], cross[k, i] = state[i], p[i, 0] + p[i, 3]
             for j in range(STATES):
                 covariances[k, i, j], back[i, j] = p[i, j], move[j, i]
         if weights[k] > 0:
-            precisions[k] = 1 / (spread[k, 0] + spread[k, 3] + 1 / weights[k])
-            surprises[k] = (values[k] - state[0] - state[3]) * precisions[k]
+            precisions[k] = 1 / (cross[k, 0] + cross[k, 3] + 1 / weights[k])
+            innovations[k] = (values[k] - state[0] - state[3]) * precisions[k]  # scaled by its precision
             for i in range(STATES):
-                state[i] += spread[k, i] * surprises[k]
+                state[i] += cross[k, i] * innovations[k]
                 for j in range(STATES):
-                    p[i, j] -= spread[k, i] * spread[k, j] * precisions[k]
-        _carry(move, state, p, scratch)
+                    p[i, j] -= cross[k, i] * cross[k, j] * precisions[k]
+        _propagate(move, state, p, scratch)
         p[model.order, model.order] += change[k] * STEP
         shared = -roughness[k] * (move[3, 3] * move[4, 3] + rate**2 * move[3, 4] * move[4, 4])
         p[3, 3] += roughness[k] * (1 - move[3, 3] ** 2 - (rate * move[3, 4]) ** 2)
         p[4, 4] += roughness[k] * (rate**2 * (1 - move[4, 4] ** 2) - move[4, 3] ** 2)
         p[3, 4], p[4, 3] = p[3, 4] + shared, p[4, 3] + shared
-    pull, n, pulled, variances = np.zeros(STATES), np.zeros((STATES, STATES)), np.empty(STATES), np.empty(count)
+    adjoint, n = np.zeros(STATES), np.zeros((STATES, STATES))  # the adjoint state and its covariance
+    n_cross, variances = np.empty(STATES), np.empty(count)
     for k in range(count - 1, -1, -1):
-        _carry(back, pull, n, scratch)
+        _propagate(back, adjoint, n, scratch)
         along = twice = 0.0
         for i in range(STATES):
-            pulled[i] = 0.0
+            n_cross[i] = 0.0
             for j in range(STATES):
-                pulled[i] += n[i, j] * spread[k, j]
-            along, twice = along + spread[k, i] * pull[i], twice + spread[k, i] * pulled[i]
-        before = spread[k, 0] + spread[k, 3]
+                n_cross[i] += n[i, j] * cross[k, j]
+            along, twice = along + cross[k, i] * adjoint[i], twice + cross[k, i] * n_cross[i]
+        before = cross[k, 0] + cross[k, 3]
         kept = 1 - before * precisions[k]
         variances[k] = max(before * kept - kept * kept * twice, 0.0)
         for i in (0, 3):
-            pull[i] += surprises[k] - along * precisions[k]
+            adjoint[i] += innovations[k] - along * precisions[k]
             for j in range(STATES):
-                n[i, j] -= pulled[j] * precisions[k]
-                n[j, i] -= pulled[j] * precisions[k]
+                n[i, j] -= n_cross[j] * precisions[k]
+                n[j, i] -= n_cross[j] * precisions[k]
             for j in (0, 3):
                 n[i, j] += precisions[k] * (1 + twice * precisions[k])
         for i in range(STATES):
             for j in range(STATES):
-                states[k, i] += covariances[k, i, j] * pull[j]
+                states[k, i] += covariances[k, i, j] * adjoint[j]
     return states, variances
 
 
 @kernel
-def _carry(move: Floats, vector: Floats, matrix: Floats, scratch: Floats) -> None:
+def _propagate(move: Floats, vector: Floats, matrix: Floats, scratch: Floats) -> None:
     """In place: the vector to move·vector, and the symmetric matrix to move·matrix·moveᵀ."""
     for i in range(STATES):
         scratch[0, i] = vector[i]

@@ -36,7 +36,7 @@ class Trace:
 
     @classmethod
     def headed(cls, rows: Floats) -> "Trace":
-        """From rows whose headings are yet to be taken from their places."""
+        """A trace of `rows`, whose headings are filled in from their positions."""
         rows[:, HEADING_AT] = TrackFrame(rows[:, :3]).headings
         return cls(rows)
 
@@ -51,6 +51,7 @@ class Trace:
 
     @cached_property
     def support(self) -> float:
+        """The length in m on which both rails were seen."""
         return float(self.paired[:, LENGTH].sum())
 
     @cached_property
@@ -68,15 +69,14 @@ class Trace:
     @cached_property
     def gauge(self) -> float:
         """The nearest nominal gauge."""
-        return NOMINAL_GAUGES[
-            np.abs(np.array(NOMINAL_GAUGES) + HEAD_WIDTH + (WIDE - NARROW) / 2 - self.spacing).argmin()
-        ]
+        spacings = np.array(NOMINAL_GAUGES) + HEAD_WIDTH + (WIDE - NARROW) / 2
+        return NOMINAL_GAUGES[np.abs(spacings - self.spacing).argmin()]
 
     def reversed(self) -> "Trace":
-        return Trace(_turned(self.rows))
+        return Trace(_reversed(self.rows))
 
     def holds(self, points: Floats, headings: Floats, spacing: Floats | float) -> np.ndarray:
-        """Which of these places lie on this trace."""
+        """Which of `points` (n, 3) lie on this trace, with its heading and its spacing."""
         stations, offsets, _ = self.frame.locate(points)
         on = (abs(offsets) < SAME_PLACE) & (np.abs(spacing - self.spacing) < SAME_SPACING)
         if on.any():
@@ -85,7 +85,7 @@ class Trace:
 
 
 def trace_all(tiles: Tiles, seeds: Floats, each: Callable = map) -> list[Trace]:
-    """Strongest seed first. A trace ends where the track is lost, or where it runs into an earlier one.
+    """The traces from `seeds`, strongest first. Each ends where the track is lost, or runs into an earlier one.
 
     A long line's main tracks are followed beforehand, all ways at once, by the `map` that is given as `each`.
     """
@@ -114,7 +114,7 @@ def trace_all(tiles: Tiles, seeds: Floats, each: Callable = map) -> list[Trace]:
             continue
         ahead = one_way(i, False, [])
         behind = one_way(i, True, _as_trace(ahead))
-        for trace in _as_trace(np.vstack([_turned(behind), ahead])):
+        for trace in _as_trace(np.vstack([_reversed(behind), ahead])):
             bounds[len(traces)] = trace.frame.bounds
             traces.append(trace)
             near = seeds_at.near(trace.rows, NEARBY)
@@ -135,8 +135,8 @@ def _alone(tiles: Tiles, way: tuple[Floats, bool]) -> Floats:
     return _one_way(tiles, *way, lambda _: [], [])
 
 
-def without_doubles(traces: list[Trace]) -> list[Trace]:
-    """Where two traces wandered along one track without meeting, the weaker gives that stretch up."""
+def without_duplicates(traces: list[Trace]) -> list[Trace]:
+    """The traces without duplicates: where two followed one track without meeting, the weaker loses that stretch."""
     kept: list[Trace] = []
     for trace in sorted(traces, key=lambda trace: -trace.support):
         on = np.zeros(len(trace.rows), bool)
@@ -154,7 +154,7 @@ def without_doubles(traces: list[Trace]) -> list[Trace]:
 def _one_way(
     tiles: Tiles, seed: Floats, backwards: bool, known: Callable[[Floats], list[Trace]], own: list[Trace]
 ) -> Floats:
-    """`known` gives the earlier traces near some rows. `own` is what this one has so far, as a loop meets itself."""
+    """The tracker's rows one way. `known` gives earlier traces near some rows, and `own` its own, as loops close."""
     filtered = tracker.start(seed, backwards)
     done: list[Floats] = []
     rows, steps = np.empty((0, len(tracker.STEP_ROW))), STEPS[0]
@@ -175,15 +175,15 @@ def _meeting(rows: Floats, spacing: float, known: list[Trace]) -> int | None:
     """The first row from which `rows` stay on a known trace for SHARED metres."""
     if len(rows) < 2 or not known:
         return None
-    path, on = TrackFrame(rows[:, :3]), np.zeros(len(rows), bool)
+    frame, on = TrackFrame(rows[:, :3]), np.zeros(len(rows), bool)
     for trace in known:
-        if trace.frame.near(path):
+        if trace.frame.near(frame):
             on |= trace.holds(rows, rows[:, HEADING_AT], spacing)
     return next((int(first) for first, last in runs(on) if rows[first:last, LENGTH].sum() >= SHARED), None)
 
 
 def _as_trace(rows: Floats) -> list[Trace]:
-    """The rows as a trace, without their doubtful ends; none if both rails never show twice running."""
+    """The rows as a trace, without their unreliable ends; none if both rails never show twice running."""
     both = rows[:, RAILS] == 2
     firm = np.flatnonzero(both[1:] & both[:-1])
     if not len(firm):
@@ -198,7 +198,7 @@ def _on_one_rail(rows: Floats) -> int:
     return int(gain.argmax()) + 1 if gain.max(initial=0) >= ONE_RAIL else 0
 
 
-def _turned(rows: Floats) -> Floats:
+def _reversed(rows: Floats) -> Floats:
     rows = rows[::-1].copy()
     rows[:, HEADING_AT] -= np.pi
     rows[:, CANT_AT] *= -1

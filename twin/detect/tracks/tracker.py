@@ -10,22 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.cloud.packed import PackedPoints
-from twin.detect.tracks import ridge
-from twin.detect.tracks.seeds import (
-    CANT,
-    CURVATURE,
-    GAUGE,
-    GRADIENT,
-    HEAD_WIDTH,
-    HEADING,
-    POINT_RATE,
-    SPACING,
-    USUAL_RELIEF,
-    X,
-    Y,
-    Z,
-    section,
-)
+from twin.detect.tracks import ridge, seeds
+from twin.detect.tracks.seeds import CANT, CURVATURE, GRADIENT, HEADING, POINT_RATE, SPACING, USUAL_RELIEF, X, Y, Z
 from twin.runtime.compiled import kernel
 
 DENSITY = 400.0  # points/m² that the tracker looks at: some 30 on a metre of head
@@ -40,7 +26,7 @@ PROFILE_START = 0.02**2, 0.01**2, 0.02**2
 HEAD_SCATTER = 0.025  # m, of one point about the head's axis or top
 RIDGE_ERROR = 0.006  # m that remain however many points there are
 LOST = 0.13  # m; when the offset is this uncertain, the next ridge could be any other
-GATE = 0.07  # m that a ridge may lie from where it is expected, beyond the filter's own doubt
+GATE = 0.07  # m that a ridge may lie from where it is expected, beyond the filter's own sigma
 DRIFT = 0.12  # m that the spacing may leave its seed's nominal, since a thin scan's seed may have the next gauge
 LOW = 0.45  # share of the relief that the rail has had so far, under which a ridge is something else
 SUNK = 0.035  # m; no rail drops this far within a step while its bed stays
@@ -52,7 +38,7 @@ HEADING_AT, CANT_AT, SPACING_AT, LENGTH, RAILS, BARE, RELIEF, CLUTTER, COUNT = r
 
 
 def start(seed: NDArray[np.float64], backwards: bool) -> tuple[NDArray, NDArray, NDArray]:
-    """A filter's state, its covariance, and how far it has gone on one rail: in all, and over bare bed."""
+    """A new filter's state, its covariance, and the metres that it has gone on one rail: in all, and over bare bed."""
     state = seed.copy()
     if backwards:
         state[HEADING] += math.pi
@@ -62,14 +48,14 @@ def start(seed: NDArray[np.float64], backwards: bool) -> tuple[NDArray, NDArray,
 
 @kernel
 def follow(cloud: PackedPoints, state: NDArray, covariance: NDArray, alone: NDArray, steps: int) -> NDArray[np.float64]:
-    """Go on for `steps`, or until the track is lost. Returns a row as in STEP_ROW for each step."""
+    """Run the filter for `steps`, or until the track is lost. Returns a row as in STEP_ROW for each step."""
     rows = np.zeros((steps, len(STEP_ROW)))
     for i in range(steps):
         length = min(max(POINTS_A_STEP / state[POINT_RATE], STEP[0]), STEP[1])
         _predict(state, covariance, length)
         if covariance[0, 0, 0] > LOST**2 or alone[0] > LONGEST_ALONE or alone[1] > LONGEST_BARE:
             return rows[:i]
-        left, right = _look(cloud, state, covariance, length)
+        left, right = _observe(cloud, state, covariance, length)
         row, rails = rows[i], (left.points > 0) + (right.points > 0)
         if rails == 2:
             row[SPACING_AT], row[COUNT] = left.across - right.across, min(left.points, right.points)
@@ -77,7 +63,8 @@ def follow(cloud: PackedPoints, state: NDArray, covariance: NDArray, alone: NDAr
         _update(state, covariance, left, right)
         if rails == 2:
             spacing = state[SPACING] + 0.1 * (row[SPACING_AT] - state[SPACING])
-            state[SPACING] = min(max(spacing, state[GAUGE] + HEAD_WIDTH - DRIFT), state[GAUGE] + HEAD_WIDTH + DRIFT)
+            nominal = state[seeds.GAUGE] + seeds.HEAD_WIDTH
+            state[SPACING] = min(max(spacing, nominal - DRIFT), nominal + DRIFT)
             state[USUAL_RELIEF] += 0.1 * (row[RELIEF] - state[USUAL_RELIEF])
             alone[:] = 0
         else:
@@ -108,11 +95,13 @@ def _predict(state: NDArray, covariance: NDArray, length: float) -> None:
 
 
 @kernel
-def _look(cloud: PackedPoints, state: NDArray, covariance: NDArray, length: float) -> tuple[ridge.Ridge, ridge.Ridge]:
+def _observe(
+    cloud: PackedPoints, state: NDArray, covariance: NDArray, length: float
+) -> tuple[ridge.Ridge, ridge.Ridge]:
     """The left and right rail ahead. They are chosen as a pair, so that in a turnout both belong to one route."""
-    doubt, half = math.sqrt(covariance[0, 0, 0]), state[SPACING] / 2
-    gate, reach = GATE + 2.5 * doubt, min(GATE / 2 + 2.5 * math.sqrt(covariance[1, 0, 0]), 0.2)
-    points = section(cloud, state, (length / 2, half + gate + ridge.FLANK[1], 0.55), DENSITY)
+    sigma, half = math.sqrt(covariance[0, 0, 0]), state[SPACING] / 2
+    gate, reach = GATE + 2.5 * sigma, min(GATE / 2 + 2.5 * math.sqrt(covariance[1, 0, 0]), 0.2)
+    points = seeds.section(cloud, state, (length / 2, half + gate + ridge.FLANK[1], 0.55), DENSITY)
     for i in range(points.shape[1]):
         points[2, i] -= points[1, i] * state[CANT] / state[SPACING]
     bins = int(gate / ridge.BIN)
@@ -128,16 +117,13 @@ def _look(cloud: PackedPoints, state: NDArray, covariance: NDArray, length: floa
         score = (math.sqrt(crests[0, j]) + math.sqrt(crests[1, j])) * math.exp(-((offset / gate) ** 2))
         if score > best:
             best, shift = score, offset
-    left, right = (
-        ridge.measure(points, shift + half, 0.0, reach),
-        ridge.measure(points, shift - half, 0.0, reach),
-    )
+    left, right = ridge.measure(points, shift + half, 0.0, reach), ridge.measure(points, shift - half, 0.0, reach)
     return _if_rail(left, state[USUAL_RELIEF]), _if_rail(right, state[USUAL_RELIEF])
 
 
 @kernel
 def _if_rail(found: ridge.Ridge, usual: float) -> ridge.Ridge:
-    """Not a rail's foot, which alone may show under a wagon, nor a bump in the noise on a level crossing's road."""
+    """The ridge, emptied if it is a rail's foot, as shows under a wagon, or noise on a level crossing's road."""
     if (found.top < -SUNK and found.relief < usual - 1.5 * SUNK) or 0 < found.relief < LOW * usual:
         return ridge.Ridge(found.across, 0.0, 0.0, 0.0, 0.0, found.bare)
     return found
@@ -162,8 +148,8 @@ def _update(state: NDArray, covariance: NDArray, left: ridge.Ridge, right: ridge
 def _correct(change: NDArray, p: NDArray, third: float, value: float, variance: float) -> None:
     """Kalman's update for a measurement of a block's first state plus `third` times its third."""
     gain = (p[0, 0] + third * p[0, 2], p[1, 0] + third * p[1, 2], p[2, 0] + third * p[2, 2])
-    total, surprise = gain[0] + third * gain[2] + variance, value - change[0] - third * change[2]
+    total, innovation = gain[0] + third * gain[2] + variance, value - change[0] - third * change[2]
     for i in range(3):
-        change[i] += gain[i] * surprise / total
+        change[i] += gain[i] * innovation / total
         for j in range(3):
             p[i, j] -= gain[i] * gain[j] / total

@@ -1,4 +1,4 @@
-"""Whether a trace is a pair of rails, judged on its whole length. Kerbs, ruts and ballast crests fool a patch."""
+"""Rail validation: whether a whole trace is a pair of rails. In one patch, kerbs, ruts and ballast look alike."""
 
 import math
 from concurrent.futures import Executor
@@ -22,7 +22,7 @@ LEAST_PAIRED = 0.5  # share of a piece on which both rails show
 MOST_CLUTTER = 0.25  # see ridge.Ridge; turnouts stay under half of this
 LEAST_RELIEF = 0.065  # m; half of the lowest rail
 CONTRAST = 4.0  # times as many of the points on the rails are at head height as of those between them
-CHANCE = 2.0  # deviations of either count that are held against a trace: rough land gives a hundred to choose from
+CHANCE = 2.0  # sigmas of either count that are held against a trace: rough land gives a hundred to choose from
 SECTIONS = 48  # laid over each other to see a trace's cross-section
 SECTION_DENSITY = 300.0  # points/m²
 FEWEST_POINTS = 60  # that give a ridge a shape
@@ -33,12 +33,14 @@ CREST = 0.22, 0.115  # m; a ridge wider than the first and lower than the second
 MOUND = 0.26  # m; a wider ridge is earth, however high. Photogrammetry smears a head to 0.18
 HIGHEST_KERB = 0.16  # m
 BROAD_BEAM = 4.0  # points a metre of rail; an aircraft that gives fewer has a beam that widens a head
-FIELD_LOOK, FIELD_LOOKS = 12.0, 9  # m of a look for furrows, and the most looks
+FIELD_SAMPLE, FIELD_SAMPLES = 12.0, 9  # m of a sample that is tested for furrows, and the most samples
 FIELD_SHARE = 0.5  # of them. A field shows in nearly all; smeared rails and a heap of ballast make waves in a fifth
 NOTHING, RIDGES, RAILS = range(3)
 
 
-class Shape(NamedTuple):
+class RidgeShape(NamedTuple):
+    """A ridge's cross-section, in m."""
+
     width: float  # of the top, without the noise's share
     noise: float
     thickness: float  # of the points in the top's middle
@@ -46,7 +48,7 @@ class Shape(NamedTuple):
 
 
 def keep_rails(tiles: Tiles, traces: list[Trace], pool: Executor) -> list[Trace]:
-    """A crossover's section is blurred by the rails that it runs among, so one that leads into a track is let off."""
+    """The traces that are rails. Ridges that lead into a track pass too, as other rails blur a crossover's section."""
     verdicts = list(pool.map(partial(_judge, tiles), traces))
     tracks = [trace.frame for trace, verdict in zip(traces, verdicts, strict=True) if verdict == RAILS]
 
@@ -55,11 +57,8 @@ def keep_rails(tiles: Tiles, traces: list[Trace], pool: Executor) -> list[Trace]
             return False
         return any(find_toe(way.frame, np.ones(len(way.rows), bool), tracks, 1.0) for way in (trace, trace.reversed()))
 
-    return [
-        t
-        for t, verdict in zip(traces, verdicts, strict=True)
-        if verdict == RAILS or (verdict == RIDGES and leads_in(t))
-    ]
+    judged = zip(traces, verdicts, strict=True)
+    return [trace for trace, verdict in judged if verdict == RAILS or (verdict == RIDGES and leads_in(trace))]
 
 
 def _judge(tiles: Tiles, trace: Trace) -> int:
@@ -70,9 +69,8 @@ def _judge(tiles: Tiles, trace: Trace) -> int:
         or abs(np.median(trace.paired[:, CANT_AT])) > MOST_CANT * trace.spacing
         or trace.clutter > MOST_CLUTTER
         or trace.relief < LEAST_RELIEF
+        or _is_field(tiles, trace)
     ):
-        return NOTHING
-    if _is_field(tiles, trace):
         return NOTHING
     across, up = _cross_section(tiles, trace)
     if not _stands_out(abs(across) - trace.spacing / 2, up > -min(ridge.HEAD_DEPTH, trace.relief / 2)):
@@ -85,15 +83,15 @@ def _judge(tiles: Tiles, trace: Trace) -> int:
 
 
 def _is_field(tiles: Tiles, trace: Trace) -> bool:
-    """A few seeds on ridged land pass by chance, and their traces then follow its ridges."""
-    cloud, path = tiles.cloud(), trace.frame
-    marks = np.linspace(0, path.length, 2 * min(math.ceil(path.length / FIELD_LOOK), FIELD_LOOKS) + 1)[1::2]
+    """Whether a trace follows a field's ridges, where a few seeds pass by chance."""
+    cloud, frame = tiles.cloud(), trace.frame
+    marks = np.linspace(0, frame.length, 2 * min(math.ceil(frame.length / FIELD_SAMPLE), FIELD_SAMPLES) + 1)[1::2]
     votes = []
     for station in marks:
-        start, middle, end = path.sample(path.points, station + np.array([-0.5, 0, 0.5]) * FIELD_LOOK)
+        start, middle, end = frame.sample(frame.points, station + np.array([-0.5, 0, 0.5]) * FIELD_SAMPLE)
         east, north, up = end - start
         at = np.array([*middle, math.atan2(north, east), 0, up / math.hypot(east, north)])
-        votes.append(all(in_furrows(cloud, at, FIELD_LOOK / 2, side * trace.spacing) for side in (0.5, -0.5)))
+        votes.append(all(in_furrows(cloud, at, FIELD_SAMPLE / 2, side * trace.spacing) for side in (0.5, -0.5)))
     return bool(np.mean(votes) >= FIELD_SHARE)
 
 
@@ -116,7 +114,7 @@ def _stands_out(outward: Floats, raised: np.ndarray) -> bool:
     return bool(heads - CHANCE * math.sqrt(heads) > CONTRAST * on.sum() * share)
 
 
-def _shape(across: Floats, up: Floats, relief: float) -> Shape | None:
+def _shape(across: Floats, up: Floats, relief: float) -> RidgeShape | None:
     upper = (abs(across) < 0.2) & (up > -relief / 2) & (up < ridge.OVER[0])
     if upper.sum() < FEWEST_POINTS:
         return None
@@ -131,11 +129,11 @@ def _shape(across: Floats, up: Floats, relief: float) -> Shape | None:
         near, far = up[(out > 0.005) & (out < FOOT)], up[(out > 2 * FOOT) & (out < 3 * FOOT)]
         if min(len(near), len(far)) >= FEWEST_POINTS / 4:
             rises.append(near.mean() - far.mean())
-    return Shape(width, noise, float(np.ptp(np.quantile(middle, [0.3, 0.7]))) if len(middle) else np.inf, rises)
+    return RidgeShape(width, noise, float(np.ptp(np.quantile(middle, [0.3, 0.7]))) if len(middle) else np.inf, rises)
 
 
-def _are_kerbs(shapes: list[Shape], relief: float) -> bool:
-    """Both wider than a head, as far as the noise lets that be told, thin on top, and rising sheer from the bed."""
+def _are_kerbs(shapes: list[RidgeShape], relief: float) -> bool:
+    """Whether both ridges are wider than a head, as far as noise tells, thin on top, and sheer from the bed."""
     rises = [rise for shape in shapes for rise in shape.rises]
     wide = all(shape.width + shape.noise / 2 > WIDEST_HEAD and shape.thickness < HOLLOW * relief for shape in shapes)
     return bool(wide and rises and np.median(rises) < FOOT_RISE)
