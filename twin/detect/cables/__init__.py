@@ -1,4 +1,4 @@
-"""Finds cables along the tracks, and the hangers between them. What each is, the rules say."""
+"""Finds cables along the tracks, and the hangers between them. The ontology's rules classify them."""
 
 from twin.detect.cables.finder import find_cables
 from twin.detect.cables.supports import link_supports

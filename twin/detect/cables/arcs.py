@@ -1,4 +1,4 @@
-"""Many hanging arcs at once. Each is straight in plan, and a parabola in height.
+"""Fits of many hanging arcs at once. Each is straight in plan, and a parabola in height.
 
 A parabola is a catenary to within 0.2 mm where the sag is under a fiftieth of a 60 m span.
 """
@@ -13,16 +13,17 @@ from twin.detect.cables.tracing import BEND
 
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.intp]
-PULL = 0.003  # m per m; arcs that part more slowly show no place where they meet, and the stretch's middle is taken
+CENTRING = 0.003  # m per m; arcs that part more slowly show no place where they meet, and the stretch's middle is taken
 TRIALS = np.linspace(0, 1, 81)  # places tried for a meeting, as shares of the stretch searched
 
 
 def plan(points: Floats) -> Complexes:
+    """Points (..., 2 or more) in plan, as x + iy."""
     return points[..., 0] + 1j * points[..., 1]
 
 
 class Arcs(NamedTuple):
-    """Places in plan are x + iy. Methods take arrays whose last axis runs over the arcs."""
+    """An entry per arc in each field. Places in plan are x + iy, and arguments' last axis runs over the arcs."""
 
     origin: Complexes
     direction: Complexes
@@ -39,14 +40,14 @@ class Arcs(NamedTuple):
     def at(self, along: Floats) -> tuple[Complexes, Floats]:
         return self.origin + along * self.direction, self.height + (self.slope + self.bend * along) * along
 
-    def misses(self, places: Complexes, heights: Floats) -> Floats:
+    def residuals(self, places: Complexes, heights: Floats) -> Floats:
         """The distances of points from the arcs."""
         place, height = self.at(self.along(places))
         return np.hypot(abs(places - place), heights - height)
 
 
 def fit_arcs(points: Floats, weights: Floats, firsts: Ints, noise: float) -> Arcs:
-    """An arc for each run of points that starts at one of `firsts`, pointing the way the run goes."""
+    """A weighted least-squares arc for each run of `points` (n, 3) from one of `firsts`, pointing along the run."""
     counts = np.diff(np.r_[firsts, len(points)])
 
     def total(values: NDArray) -> NDArray:
@@ -66,8 +67,8 @@ def fit_arcs(points: Floats, weights: Floats, firsts: Ints, noise: float) -> Arc
 
 
 def meeting(one: Arcs, other: Arcs, start: Floats, end: Floats) -> tuple[Floats, Floats]:
-    """Where along `one` it comes closest to `other`, and how close."""
+    """Where between `start` and `end` along `one` it comes closest to `other`, and the gap there, in m."""
     along = start + TRIALS[:, None] * (end - start)
-    gaps = other.misses(*one.at(along))
-    best = np.hypot(gaps, PULL * (along - (start + end) / 2)).argmin(0), np.arange(len(start))
+    gaps = other.residuals(*one.at(along))
+    best = np.hypot(gaps, CENTRING * (along - (start + end) / 2)).argmin(0), np.arange(len(start))
     return along[best], gaps[best]

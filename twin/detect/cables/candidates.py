@@ -1,4 +1,4 @@
-"""The evidence for cables: places above the line where a slice across the track cuts something thin."""
+"""Wire candidates: places above the line where a slice across the track cuts something thin."""
 
 import math
 from functools import partial
@@ -24,31 +24,32 @@ POINTS = 1 << 20  # in a square at most; a fuller one, as in a tunnel, is thinne
 BATCH = 32  # squares to a stretch of work
 X, Y, Z, WEIGHT, HEADING = range(5)
 
+Ints = NDArray[np.int64]
+
 
 def find_candidates(site: Site) -> Floats:
-    """(n, 5): position, the number of points that it is the mean of, and the heading of the track nearby."""
+    """The wire candidates (n, 5): x, y, z, the number of points averaged, and the heading of the track nearby."""
     squares = _squares(site)
     batches = [squares[first : first + BATCH] for first in range(0, len(squares), BATCH)]
-    return np.vstack(
-        [np.empty((0, 5)), *site.pool.checkpointed_map("candidates", partial(_batch, site), batches, first=True)]
-    )
+    found = site.pool.checkpointed_map("candidates", partial(_batch, site), batches, first=True)
+    return np.vstack([np.empty((0, 5)), *found])
 
 
 def _squares(site: Site) -> Floats:
     """(n, 5) for each square of the corridor: x, y, the nearest track's heading, the lowest and highest rails."""
-    posts = np.vstack([np.c_[track.centreline, track.frame.headings][::8] for track in site.tracks])
+    vertices = np.vstack([np.c_[track.centreline, track.frame.headings][::8] for track in site.tracks])
     reach = CORRIDOR + SQUARE / 2
     steps = np.arange(-math.ceil(reach / SQUARE), math.ceil(reach / SQUARE) + 1)
-    squares = (np.floor(posts[:, :2] / SQUARE) @ [1, 1j])[:, None] + (steps[:, None] + 1j * steps).ravel()
+    squares = (np.floor(vertices[:, :2] / SQUARE) @ [1, 1j])[:, None] + (steps[:, None] + 1j * steps).ravel()
     centres = (squares + 0.5 + 0.5j) * SQUARE
-    distances = abs(centres - (posts[:, :2] @ [1, 1j])[:, None])
+    distances = abs(centres - (vertices[:, :2] @ [1, 1j])[:, None])
     near = distances < reach
-    centres, distances, posts = centres[near], distances[near], posts[near.nonzero()[0]]
+    centres, distances, vertices = centres[near], distances[near], vertices[near.nonzero()[0]]
     order = np.lexsort((distances, centres.imag, centres.real))
-    centres, posts = centres[order], posts[order]
+    centres, vertices = centres[order], vertices[order]
     firsts = np.flatnonzero(np.r_[True, np.diff(centres) != 0])
-    low, high = (extreme.reduceat(posts[:, 2], firsts) for extreme in (np.minimum, np.maximum))
-    return np.c_[centres[firsts].real, centres[firsts].imag, posts[firsts, 3], low, high]
+    low, high = (extreme.reduceat(vertices[:, 2], firsts) for extreme in (np.minimum, np.maximum))
+    return np.c_[centres[firsts].real, centres[firsts].imag, vertices[firsts, 3], low, high]
 
 
 def _batch(site: Site, squares: Floats) -> Floats:
@@ -83,17 +84,10 @@ def _thin(points: Floats, heading: float, half_height: float) -> Floats:
 
 @kernel
 def _sum_thin(
-    points: Floats,
-    slices: NDArray[np.uint8],
-    pixels: NDArray[np.int64],
-    order: NDArray[np.int64],
-    rows: int,
-    image: NDArray[np.int32],
-    scratch: NDArray[np.int64],
-    sums: Floats,
+    points: Floats, slices: NDArray, pixels: Ints, order: Ints, rows: int, image: NDArray, scratch: Ints, sums: Floats
 ) -> None:
-    """Slice by slice, draw the points into `image`, and rub out each blot again. Large or crowded ones weigh 0."""
-    drawn, blot, leader = scratch[0], scratch[1], scratch[2]
+    """Per slice, sum the points by pixel and flood-fill the connected components. Large or crowded ones weigh 0."""
+    drawn, component, leader = scratch[0], scratch[1], scratch[2]
     k = used = 0
     while k < len(order):
         first, current = used, slices[order[k]]
@@ -110,21 +104,21 @@ def _sum_thin(
         for start in range(first, used):
             if image[drawn[start]] == 0:
                 continue
-            image[drawn[start]], blot[0], size, done = 0, start, 1, 0
+            image[drawn[start]], component[0], size, done = 0, start, 1, 0
             left = right = drawn[start] // rows
             low = high = drawn[start] % rows
             while done < size:
-                pixel = drawn[blot[done]]
+                pixel = drawn[component[done]]
                 done += 1
                 column, row = pixel // rows, pixel % rows
                 left, right, low, high = min(left, column), max(right, column), min(low, row), max(high, row)
                 for middle in range(pixel - TOUCH * rows, pixel + TOUCH * rows + 1, rows):
                     for other in range(middle - TOUCH, middle + TOUCH + 1):
                         if image[other]:
-                            blot[size], image[other] = image[other] - 1, 0
+                            component[size], image[other] = image[other] - 1, 0
                             size += 1
             for j in range(size):
-                leader[blot[j]] = start if max(right - left, high - low) <= THIN else -1
+                leader[component[j]] = start if max(right - left, high - low) <= THIN else -1
         for j in range(first, used):
             image[drawn[j]] = leader[j] == j
         for j in range(first, used):

@@ -21,22 +21,24 @@ from twin.detect.site import Site
 from twin.geometry.track_frame import TrackFrame
 
 # A candidate lies off its wire by the wire's radius and the laser's spot, and by the scan's noise.
-GATE, GATE_DEVIATIONS = 0.04, 3.5  # m, and multiples of the noise on the rails
+GATE, GATE_SIGMAS = 0.04, 3.5  # m, and multiples of the noise on the rails
 GATE_RANGE = 0.07, 0.16  # m: passes misfit by the first; over the second, an overlap's wires would run together
 HANGER_WIDTH = 0.005  # m, assumed
 
 
 def find_cables(site: Site) -> list[Detection]:
-    """Findings of the shapes Cable and Hanger."""
+    """The detections of the shapes Cable and Hanger."""
     cables = _cables(site)
     if not cables:
         return []
-    paths = [TrackFrame(cable.path, 2 * OVER, 2 * HEADROOM[1]) for cable in cables]
-    under = list(beneath(paths))
-    _share_supports(cables, paths, under)
+    frames = [TrackFrame(cable.path, 2 * OVER, 2 * HEADROOM[1]) for cable in cables]
+    under = list(beneath(frames))
+    _share_supports(cables, frames, under)
     lines = [cable.path for cable in cables]
     over, beside = list(over_tracks(lines, site.tracks)), abreast(lines, [cable.supports for cable in cables])
-    detections = list(site.pool.priority_map(partial(_detection, site), range(len(cables)), cables, paths, over, under))
+    detections = list(
+        site.pool.priority_map(partial(_detection, site), range(len(cables)), cables, frames, over, under)
+    )
     for i, (detection, placed, others) in enumerate(zip(detections, over, beside, strict=True)):
         links = {
             "runsOver": [track_key(track) for track in followed(placed.track)],
@@ -44,13 +46,13 @@ def find_cables(site: Site) -> list[Detection]:
             "supportedAbreastOf": [_key(other) for other in others],
         }
         detection.links = {name: keys for name, keys in links.items() if keys}
-    return detections + _hangers(site, cables, paths, under)
+    return detections + _hangers(site, cables, frames, under)
 
 
 def _cables(site: Site) -> list[Cable]:
-    """Along their axes, each the way its nearest track runs, and in the order of their middles along the tracks."""
+    """The fitted cables, lifted to their axes, each running as its nearest track does, and sorted by station."""
     noise = np.median([track.noise for track in site.tracks])
-    gate = float(np.clip(GATE + GATE_DEVIATIONS * noise, *GATE_RANGE))
+    gate = float(np.clip(GATE + GATE_SIGMAS * noise, *GATE_RANGE))
     [(long, short)] = site.pool.priority_map(trace, [find_candidates(site)], [gate])
     wires = join(long, short, gate, site.pool.priority_map)
     fitted = site.pool.priority_map(partial(fit_cable, gate=gate), wires)
@@ -67,31 +69,31 @@ def _cables(site: Site) -> list[Cable]:
     return [cables[i] for i in np.lexsort((here[2], here[0] // SHORTEST_SPAN, tracks)) if tracks[i] >= 0]
 
 
-def _share_supports(cables: list[Cable], paths: list[TrackFrame], under: list[Ints]) -> None:
-    """A wire that hangs from another may pass a support with no kink of its own."""
+def _share_supports(cables: list[Cable], frames: list[TrackFrame], under: list[Ints]) -> None:
+    """Give a wire the supports of the one that it hangs from, as it may pass them with no kink of its own."""
     for upper, lowers in zip(list(cables), under, strict=True):
         for i in followed(lowers):
-            stations = paths[i].locate(upper.path[upper.supports[lowers[upper.supports] == i]])[0]
-            at, own = np.searchsorted(paths[i].stations[:-2], stations - VERTEX / 2).clip(min=1), cables[i].supports
+            stations = frames[i].locate(upper.path[upper.supports[lowers[upper.supports] == i]])[0]
+            at, own = np.searchsorted(frames[i].stations[:-2], stations - VERTEX / 2).clip(min=1), cables[i].supports
             new = np.searchsorted(own, at - SHORTEST_SPAN / 2) == np.searchsorted(own, at + SHORTEST_SPAN / 2)
             cables[i] = replace(cables[i], supports=np.sort(np.r_[own, at[new]]))
 
 
-def _detection(site: Site, i: int, cable: Cable, path: TrackFrame, over: OverTrack, under: Ints) -> Detection:
-    line, sure = _points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_DOUBT))
-    facts = {"length": path.length, "seenShare": cable.seen} | _span_facts(cable, path) | _track_facts(cable, over)
+def _detection(site: Site, i: int, cable: Cable, frame: TrackFrame, over: OverTrack, under: Ints) -> Detection:
+    line, cable_sigma = _points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_SIGMA))
+    facts = {"length": frame.length, "seenShare": cable.seen} | _span_facts(cable, frame) | _track_facts(cable, over)
     counted = over.track >= 0 if "wireHeight" in facts else slice(None)
     facts["aboveCableShare"] = float(np.mean(under[counted] >= 0))
     facts["aloneShare"] = view.alone_share(site.tiles.cloud(), cable)
     if (clearance := view.ground_clearance(site.tiles.cloud(), cable)) is not None:
         facts["groundClearance"] = clearance
-    doubts = dict.fromkeys(("sag", "wireHeight", "undersideHeight", "leastUndersideHeight"), sure)
+    sigmas = dict.fromkeys(("sag", "wireHeight", "undersideHeight", "leastUndersideHeight"), cable_sigma)
     if tracks := followed(over.track):
         track = site.tracks[tracks[0]]
         lateral, vertical, _, cant = np.median(track.sigma, axis=0)
         swing = cant * facts["wireHeight"] / track.nominal_gauge
-        doubts = {name: sure if name == "sag" else float(np.hypot(sure, vertical)) for name in doubts}
-        doubts |= dict.fromkeys(("stagger", "greatestStagger"), float(np.linalg.norm([sure, lateral, swing])))
+        sigmas = {name: cable_sigma if name == "sag" else float(np.hypot(cable_sigma, vertical)) for name in sigmas}
+        sigmas |= dict.fromkeys(("stagger", "greatestStagger"), float(np.linalg.norm([cable_sigma, lateral, swing])))
     return Detection(
         key=_key(i),
         shape="Cable",
@@ -100,17 +102,17 @@ def _detection(site: Site, i: int, cable: Cable, path: TrackFrame, over: OverTra
         points={f"{SUPPORT} {number}": line[vertex] for number, vertex in enumerate(cable.supports, 1)},
         body=[Bar(axis=line, width=2 * view.RADIUS, depth=2 * view.RADIUS, round=True)],
         facts=_rounded(facts) | {"supportCount": len(cable.supports)},
-        confidence=round(cable.seen * -np.expm1(-path.length / LONG), 2),
-        uncertainty=round(sure, 4),
-        fact_uncertainty={name: round(doubt, 4) for name, doubt in doubts.items() if name in facts},
+        confidence=round(cable.seen * -np.expm1(-frame.length / LONG), 2),
+        uncertainty=round(cable_sigma, 4),
+        fact_uncertainty={name: round(sigma, 4) for name, sigma in sigmas.items() if name in facts},
     )
 
 
-def _span_facts(cable: Cable, path: TrackFrame) -> dict[str, float]:
-    """Of the whole spans. With none, the sag is that of the longest part seen."""
+def _span_facts(cable: Cable, frame: TrackFrame) -> dict[str, float]:
+    """The lengths and median sag of the whole spans. With none, the sag is that of the longest part seen."""
     spans, facts = list(pairwise(cable.supports)), {}
     if spans:
-        lengths = np.diff(path.stations[cable.supports])
+        lengths = np.diff(frame.stations[cable.supports])
         facts = {"meanSpan": lengths.mean(), "shortestSpan": lengths.min(), "longestSpan": lengths.max()}
     else:
         spans = [max(pairwise([0, *cable.supports, len(cable.path) - 1]), key=lambda span: span[1] - span[0])]
@@ -131,15 +133,15 @@ def _track_facts(cable: Cable, over: OverTrack) -> dict[str, float]:
     return facts
 
 
-def _hangers(site: Site, cables: list[Cable], paths: list[TrackFrame], under: list[Ints]) -> list[Detection]:
+def _hangers(site: Site, cables: list[Cable], frames: list[TrackFrame], under: list[Ints]) -> list[Detection]:
     pairs = [(upper, lower) for upper, lowers in enumerate(under) for lower in followed(lowers)]
-    jobs = [(cables[upper], paths[lower], np.flatnonzero(under[upper] == lower)) for upper, lower in pairs]
+    jobs = [(cables[upper], frames[lower], np.flatnonzero(under[upper] == lower)) for upper, lower in pairs]
     detections: list[Detection] = []
     found = site.pool.map(partial(find_hangers, site.tiles), *zip(*jobs, strict=True))
     for (upper, lower), hangers in zip(pairs, found, strict=True):
         for ends, count in hangers:
             line = _points(ends)
-            detection = Detection(
+            hanger = Detection(
                 key=f"hanger {len(detections) + 1}",
                 shape="Hanger",
                 position=line[0],
@@ -148,9 +150,9 @@ def _hangers(site: Site, cables: list[Cable], paths: list[TrackFrame], under: li
                 facts=_rounded({"height": ends[1, 2] - ends[0, 2]}),
                 links={"upperCable": [_key(upper)], "lowerCable": [_key(lower)]},
                 confidence=round(1 - 1 / count, 2),
-                uncertainty=round(float(np.hypot(cables[upper].noise / count**0.5, view.SURFACE_DOUBT)), 4),
+                uncertainty=round(float(np.hypot(cables[upper].noise / count**0.5, view.SURFACE_SIGMA)), 4),
             )
-            detections.append(detection)
+            detections.append(hanger)
     return detections
 
 

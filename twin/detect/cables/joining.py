@@ -8,23 +8,23 @@ import numpy as np
 
 from ontology.alignment import Floats
 from twin.detect.cables.arcs import Arcs, Complexes, Ints, fit_arcs, meeting, plan
-from twin.detect.cables.spans import part
+from twin.detect.cables.spans import split_spans
 from twin.detect.cables.tracing import LONG
 from twin.detect.chains import chains, match
 from twin.geometry.plan_index import close_pairs
 
 LONGEST_HIDDEN = 45.0  # m; a motorway bridge hides this much from the air, and little more fits in a span
-NEAR, BRIDGE = 2.0, 2.0  # m, and times its own length, that a piece may be carried on by
+NEAR, BRIDGE = 2.0, 2.0  # m, and times its own length, by which a piece may be extended
 OVERSHOOT = 18.0  # m that a piece may have run on past a slight kink
 SHARPEST = 0.35  # rad in plan at a support; a wire turns off to its anchor by up to 0.25
-SURE_FOR = 12.0  # m past its last candidate at which the doubt in an arc has doubled
-USUAL_KINK = 0.05  # rad in plan; a way on that turns by this much is as bad as one that is a gate off
-LOOSE_END = 2.0  # gates, the cost of an end that joins nothing: a usual way on costs as much
-DOUBTFUL = 2.0  # gates; a short span may be the mingled candidates of a crossing, so a long one is preferred
+SIGMA_DOUBLES = 12.0  # m past its last candidate at which an arc's sigma has doubled
+USUAL_KINK = 0.05  # rad in plan; a link that turns by this much is as bad as one that is a gate off
+LOOSE_END = 2.0  # gates, the cost of an end that joins nothing: a usual link costs as much
+SHORT_COST = 2.0  # gates; a short span may be the mingled candidates of a crossing, so a long one is preferred
 
 
-class Ways(NamedTuple):
-    """Ways on from one end to another. End 2i is piece i's start, and end 2i + 1 its finish."""
+class Links(NamedTuple):
+    """Possible links from one piece's end to another's. End 2i is piece i's start, and end 2i + 1 its finish."""
 
     ends: Ints  # (n, 2)
     arcs: tuple[Arcs, Arcs]  # running outwards at either end
@@ -34,47 +34,43 @@ class Ways(NamedTuple):
 
 
 def join(long: list[Floats], short: list[Floats], gate: float, each: Callable = map) -> list[Floats]:
-    """The candidates of each whole wire, in order. A short piece counts only where it carries a long one on.
+    """The candidates of each whole wire, in order. A short piece counts only where it extends a long one.
 
     `each` is the `map` that cuts the long ones into spans.
     """
     if not long:
         return []
     pieces = long + short
-    cuts: list[list[int]] = [*each(partial(_supports, gate=gate), long), *[[]] * len(short)]
-    ways = _ways(pieces, cuts, len(long), gate)
+    cuts = [list(firsts[1:]) for firsts, _ in each(partial(split_spans, gate=gate), long)] + [[]] * len(short)
+    links = _links(pieces, cuts, len(long), gate)
     best = {}
-    for k in np.argsort(-ways.costs, kind="stable"):
-        a, b = ways.ends[k].tolist()
+    for k in np.argsort(-links.costs, kind="stable"):
+        a, b = links.ends[k].tolist()
         best[a, b], best[b, a] = (k, 0), (k, 1)
-    partner = match({pair: ways.costs[k] for pair, (k, _) in best.items()}, LOOSE_END)
+    partner = match({pair: links.costs[k] for pair, (k, _) in best.items()}, LOOSE_END)
     joined = dict(enumerate(long)) | {end // 2: pieces[end // 2] for end in partner}
     for end, other in partner.items():
         (k, side), outwards = best[end, other], 1 if end % 2 else -1
-        piece, own, onward = joined[end // 2][::outwards], ways.arcs[side].take(k), ways.arcs[1 - side].take(k)
-        # Of the candidates past the tip, those stay that lie on the way on and that the other piece has not reached.
+        piece, own, onward = joined[end // 2][::outwards], links.arcs[side].take(k), links.arcs[1 - side].take(k)
+        # Candidates past the tip stay if they lie on the joined arcs and the other piece has not reached them.
         at, z = plan(piece), piece[:, 2]
-        past = own.along(at) > own.along(ways.meetings[k])
-        tail = np.logical_and.accumulate((past | (own.along(at) > own.along(ways.tips[k, side])))[::-1])[::-1]
-        astray = np.where(past, onward.misses(at, z), own.misses(at, z)) > gate / 2
+        past = own.along(at) > own.along(links.meetings[k])
+        tail = np.logical_and.accumulate((past | (own.along(at) > own.along(links.tips[k, side])))[::-1])[::-1]
+        outlying = np.where(past, onward.residuals(at, z), own.residuals(at, z)) > gate / 2
         reached = past & (onward.along(at) < onward.along(plan(pieces[other // 2][-(other % 2)])))
-        joined[end // 2] = piece[~(tail & (astray | reached))][::outwards]
+        joined[end // 2] = piece[~(tail & (outlying | reached))][::outwards]
     return chains(joined, partner)
 
 
-def _supports(piece: Floats, gate: float) -> list[int]:
-    return list(part(piece, gate)[0][1:])
-
-
-def _ways(pieces: list[Floats], cuts: list[list[int]], long: int, gate: float) -> Ways:
-    """Every way on from an end of the first `long` pieces."""
+def _links(pieces: list[Floats], cuts: list[list[int]], long: int, gate: float) -> Links:
+    """Every possible link from an end of the first `long` pieces."""
     found = [tip for i, piece in enumerate(pieces) for tip in _tips(np.split(piece, cuts[i]), 2 * i)]
     owners, spans = np.array([end for end, _ in found]), [span for _, span in found]
     points, firsts = np.vstack(spans), np.cumsum([0] + [len(span) for span in spans[:-1]])
     arcs, tips = fit_arcs(points, np.ones(len(points)), firsts, gate / 3), plan(np.array([span[-1] for span in spans]))
     ends = plan(np.array([piece[[0, -1]] for piece in pieces]))
     last, lengths = ends.ravel()[owners], abs(ends[:, 1] - ends[:, 0])[owners // 2]
-    doubt = DOUBTFUL * (abs(tips - plan(points[firsts])) < LONG)
+    short_cost = SHORT_COST * (abs(tips - plan(points[firsts])) < LONG)
     places = np.c_[last.real, last.imag]
     a, b = close_pairs(places, places, LONGEST_HIDDEN)
     a, b = (each[(a <= b) & (owners[a] < 2 * long)] for each in (a, b))
@@ -85,15 +81,15 @@ def _ways(pieces: list[Floats], cuts: list[list[int]], long: int, gate: float) -
     a, b, turn, gap = a[facing], b[facing], turn[facing], gap[facing]
     one, other = arcs.take(a), arcs.take(b)
     tip = one.along(tips[a])
-    along, miss = meeting(one, other, tip + gap.clip(max=0) - OVERSHOOT / 2, tip + gap.clip(min=0) + OVERSHOOT / 2)
+    along, residual = meeting(one, other, tip + gap.clip(max=0) - OVERSHOOT / 2, tip + gap.clip(min=0) + OVERSHOOT / 2)
     places = one.at(along)[0]
-    fits = miss < gate * (1.5 + (gap.clip(min=0) / SURE_FOR) ** 2)
+    fits = residual < gate * (1.5 + (gap.clip(min=0) / SIGMA_DOUBLES) ** 2)
     for side, arc in (a, one), (b, other):
         # Each piece must lie on its own side of the meeting: else they are two wires that touch or cross.
         fits &= arc.along(places) > np.maximum(0, arc.along(last[side]) - OVERSHOOT)
-    costs = miss / gate + abs(gap) / SURE_FOR + turn / USUAL_KINK + doubt[a] + doubt[b]
+    costs = residual / gate + abs(gap) / SIGMA_DOUBLES + turn / USUAL_KINK + short_cost[a] + short_cost[b]
     pairs = np.c_[a, b][fits]
-    return Ways(owners[pairs], (arcs.take(a[fits]), arcs.take(b[fits])), tips[pairs], places[fits], costs[fits])
+    return Links(owners[pairs], (arcs.take(a[fits]), arcs.take(b[fits])), tips[pairs], places[fits], costs[fits])
 
 
 def _tips(spans: list[Floats], start: int) -> Iterator[tuple[int, Floats]]:

@@ -22,7 +22,7 @@ NEAR = 15.0  # m within which two lines that touch have vertices, when one in a 
 
 @dataclass
 class OverTrack:
-    """Per vertex of a cable. Where it is over no track, `track` is -1 and the rest NaN."""
+    """A cable's place over the tracks, per vertex, in m. Where it is over none, `track` is -1 and the rest NaN."""
 
     track: Ints
     stagger: Floats  # to the right, in the plane of the rails
@@ -35,32 +35,32 @@ def _stagger_and_height(frame: TrackFrame, points: Floats) -> tuple[Floats, Floa
 
 
 def over_tracks(lines: list[Floats], tracks: list[MeasuredTrack]) -> Iterator[OverTrack]:
-    """Where tracks merge, a cable is measured from the one that it follows farthest."""
-    paths = [TrackFrame(track.centreline, 3 * OVER, HIGHEST, roll=track.frame.roll) for track in tracks]
-    places = PlanIndex.of(path.points[::STRETCH] for path in paths)
+    """Each cable's place over the tracks. Where tracks merge, it is measured from the one that it follows farthest."""
+    frames = [TrackFrame(track.centreline, 3 * OVER, HIGHEST, roll=track.frame.roll) for track in tracks]
+    places = PlanIndex.of(frame.points[::STRETCH] for frame in frames)
     for line in lines:
         near = places.near(line[::STRETCH], NEAR)
-        frames = np.array([_stagger_and_height(paths[i], line) for i in near]).reshape(-1, 2, len(line))
-        over = (abs(frames[:, 0]) < OVER) & (frames[:, 1] > LOWEST)
+        offsets = np.array([_stagger_and_height(frames[i], line) for i in near]).reshape(-1, 2, len(line))
+        over = (abs(offsets[:, 0]) < OVER) & (offsets[:, 1] > LOWEST)
         found = OverTrack(np.full(len(line), -1), *np.full((2, len(line)), np.nan))
         while over.size and over.sum(1).max() >= STRETCH:
             # Of tracks that it is over for the same stretch, the one that it is nearest the middle of.
-            best = int(np.where(over, 2 * OVER - abs(frames[:, 0]), 0).sum(1).argmax())
+            best = int(np.where(over, 2 * OVER - abs(offsets[:, 0]), 0).sum(1).argmax())
             own = over[best].copy()
-            found.track[own], (found.stagger[own], found.height[own]) = near[best], frames[best][:, own]
+            found.track[own], (found.stagger[own], found.height[own]) = near[best], offsets[best][:, own]
             over[:, own] = False
         yield found
 
 
-def beneath(paths: list[TrackFrame]) -> Iterator[Ints]:
+def beneath(frames: list[TrackFrame]) -> Iterator[Ints]:
     """For each vertex of each cable, the cable that it hangs above, or -1."""
-    lines = [path.points for path in paths]
+    lines = [frame.points for frame in frames]
     places = PlanIndex.of(line[::STRETCH] for line in lines)
     for line in lines:
         under, least = np.full(len(line), -1), np.full(len(line), np.inf)
         for i in places.near(line[::STRETCH], NEAR):
             if lines[i] is not line:
-                _, left, up = paths[i].locate(line)
+                _, left, up = frames[i].locate(line)
                 cost = abs(left) + PLUMB * up
                 better = (abs(left) < ABOVE) & (up > HEADROOM[0]) & (up < HEADROOM[1]) & (cost < least)
                 under[better], least[better] = i, cost[better]
@@ -68,6 +68,6 @@ def beneath(paths: list[TrackFrame]) -> Iterator[Ints]:
 
 
 def followed(which: Ints) -> list[int]:
-    """The tracks or cables that come up for a stretch or more, the longest first."""
+    """The tracks or cables that `which` (n,) names at STRETCH vertices or more, the most frequent first."""
     counts = np.bincount(which + 1)[1:]
     return [int(i) for i in np.argsort(-counts, kind="stable") if counts[i] >= STRETCH]

@@ -16,15 +16,11 @@ NODE = 2.0  # m between the places where a span may first be thought to end
 SHORTEST_SPAN, LONGEST_SPAN = 8.0, 130.0  # m; the survey's edge may cut a span shorter
 FEWEST = 5  # candidates of a span
 PENALTY = 45.0  # variances that a new span must explain: 6 unknowns at log(n) each, and some for a wire's own ripple
-QUIETEST = 0.004  # m; a wire is no truer to an arc than this
-OUTLIER = 4.0  # deviations at which a candidate has lost all its weight
-LIFT, TURN = (
-    0.02,
-    0.005,
-)  # rad up or sideways of a kink that takes a support; a dropper's makes up to 0.015, or more as the wire is slacker
-LOOSEST = (
-    1 / 3
-)  # of the gate; candidates that line up by chance, as in a hedge, fill it evenly and scatter by half of it
+LEAST_NOISE = 0.004  # m, the least noise: no wire keeps closer to an arc than this
+OUTLIER = 4.0  # sigmas at which a candidate has lost all its weight
+LIFT = 0.02  # rad up of a kink that takes a support; a dropper's makes up to 0.015, or more as the wire is slacker
+TURN = 0.005  # rad sideways, likewise
+LOOSEST = 1 / 3  # of the gate; candidates in line by chance, as in a hedge, fill it evenly and scatter by half of it
 ARCH = 0.0002  # 1/m, half the upward curvature of a wire that follows the track over a 2500 m crest
 ROUNDS = 4  # of fitting spans, weighing candidates and moving the spans' ends
 SLIMMEST = 0.025  # m from its axis that a wire's points reach in the sharpest scan, by the laser's spot
@@ -33,6 +29,8 @@ VERTEX = 1.0  # m between a path's vertices, whose chords then stray 0.3 mm from
 
 @dataclass(eq=False)
 class Cable:
+    """One wire, fitted as a chain of arcs."""
+
     path: Floats  # (n, 3)
     supports: Ints  # vertices of the path
     noise: float  # m, of a candidate about the path, on each axis
@@ -46,46 +44,43 @@ class Cable:
 
 
 def fit_cable(candidates: Floats, gate: float) -> Cable | None:
-    """None for what is too short, too sparse or too loose to be called a cable."""
+    """A cable fitted to ordered `candidates` (n, 5) by reweighted least squares; None if short, sparse or loose."""
     stations = _stations(candidates)
     seen = np.minimum(np.diff(stations), NODE).sum()
     if len(candidates) < 3 * FEWEST or seen < LONG:  # gaps do not count, as it is luck whether a piece grows over them
         return None
     points, weights = candidates[:, :3], candidates[:, WEIGHT] / candidates[:, WEIGHT].mean()
-    (firsts, noise), trusted = part(candidates, gate), weights
+    (firsts, noise), robust = split_spans(candidates, gate), weights
     for _ in range(ROUNDS):
-        fitted, arcs = firsts, fit_arcs(points, trusted, firsts, noise)
+        fitted, arcs = firsts, fit_arcs(points, robust, firsts, noise)
         one, other = arcs.take(slice(-1)), arcs.take(slice(1, None))
         last, first = (one.along(plan(points[firsts[1:] - back])) for back in (1, 0))
         along = meeting(one, other, last - NODE, first + NODE)[0]
-        misses, held = _misses(arcs, points, firsts), _held(one, other, along)
-        trusted = weights * _trust(misses, noise)
+        residuals, held = _residuals(arcs, points, firsts), _supported(one, other, along)
+        robust = weights * _tukey(residuals, noise)
         moved = np.r_[0, np.searchsorted(stations, stations[firsts[1:]] + along - first)]
         sparse = np.diff(np.r_[moved, len(points)]) < FEWEST - 2
         firsts = np.where(sparse | np.r_[False, sparse[:-1]], firsts, moved)
         # No wire arches. Where a fit does, it is stepping between two passes that disagree.
         firsts = np.unique(firsts[np.r_[True, held | (np.minimum(one.bend, other.bend) > -ARCH)]])
-    if seen < 3 * LONG and np.sqrt(np.mean(misses**2) / 2) > LOOSEST * gate:
+    if seen < 3 * LONG and np.sqrt(np.mean(residuals**2) / 2) > LOOSEST * gate:
         return None
     counts = np.diff(np.r_[fitted, len(points)])
-    path, knots = _hang(arcs, along, points, counts)
-    scatter = float(np.sqrt(np.average(misses**2, weights=trusted) / 2))
+    path, knots = _path_through(arcs, along, points, counts)
+    scatter = float(np.sqrt(np.average(residuals**2, weights=robust) / 2))
     return Cable(path, knots[held], scatter, scatter * math.sqrt(3 / counts.mean()), float(seen / stations[-1]))
 
 
-def part(candidates: Floats, gate: float) -> tuple[Ints, float]:
-    """The candidate at which each span starts, and the candidates' noise."""
-    points, weights, stations = (
-        candidates[:, :3],
-        candidates[:, WEIGHT] / candidates[:, WEIGHT].mean(),
-        _stations(candidates),
-    )
+def split_spans(candidates: Floats, gate: float) -> tuple[Ints, float]:
+    """The index of the candidate at which each span starts, and the candidates' noise in m."""
+    points, stations = candidates[:, :3], _stations(candidates)
+    weights = candidates[:, WEIGHT] / candidates[:, WEIGHT].mean()
     short = np.arange(0, len(points) - FEWEST, 4 * FEWEST)
-    misses = _misses(fit_arcs(points, weights, short, gate / 3), points, short)
-    noise = max(float(np.median(misses * np.sqrt(weights))), QUIETEST)
+    residuals = _residuals(fit_arcs(points, weights, short, gate / 3), points, short)
+    noise = max(float(np.median(residuals * np.sqrt(weights))), LEAST_NOISE)
     nodes = np.r_[np.flatnonzero(np.diff(stations // NODE, prepend=-1)), len(points)]
     before = np.zeros(len(nodes), np.int64)
-    _partition(np.c_[points, stations, weights * _trust(misses, noise)], nodes, noise, before)
+    _partition(np.c_[points, stations, weights * _tukey(residuals, noise)], nodes, noise, before)
     chosen = [before[-1]]
     while chosen[-1]:
         chosen.append(before[chosen[-1]])
@@ -100,17 +95,17 @@ def _stations(candidates: Floats) -> Floats:
     return np.maximum.accumulate(np.r_[0, np.cumsum(steps)])
 
 
-def _misses(arcs: Arcs, points: Floats, firsts: Ints) -> Floats:
+def _residuals(arcs: Arcs, points: Floats, firsts: Ints) -> Floats:
     which = np.arange(len(firsts)).repeat(np.diff(np.r_[firsts, len(points)]))
-    return arcs.take(which).misses(plan(points), points[:, 2])
+    return arcs.take(which).residuals(plan(points), points[:, 2])
 
 
-def _trust(misses: Floats, noise: float) -> Floats:
+def _tukey(residuals: Floats, noise: float) -> Floats:
     """Tukey's weights, kept above zero so that every span keeps some."""
-    return (1 - (misses / (OUTLIER * math.sqrt(2) * noise)) ** 2).clip(min=0.03) ** 2
+    return (1 - (residuals / (OUTLIER * math.sqrt(2) * noise)) ** 2).clip(min=0.03) ** 2
 
 
-def _hang(arcs: Arcs, along: Floats, points: Floats, counts: Ints) -> tuple[Floats, Ints]:
+def _path_through(arcs: Arcs, along: Floats, points: Floats, counts: Ints) -> tuple[Floats, Ints]:
     """One unbroken path through arcs that meet at `along`, and its vertices at the meetings."""
     ends = arcs.at(np.r_[along, arcs.take(slice(-1, None)).along(plan(points[-1:]))])
     starts = arcs.at(arcs.along(np.r_[plan(points[:1]), ends[0][:-1]]))
@@ -127,17 +122,16 @@ def _hang(arcs: Arcs, along: Floats, points: Floats, counts: Ints) -> tuple[Floa
     return np.c_[x, y, z], knots[1:-1]
 
 
-def _held(one: Arcs, other: Arcs, along: Floats) -> NDArray[np.bool_]:
+def _supported(one: Arcs, other: Arcs, along: Floats) -> NDArray[np.bool_]:
     """Which meetings are kinks that only a support can make."""
     lift = one.slope + 2 * one.bend * along - other.slope - 2 * other.bend * other.along(one.at(along)[0])
-    return (lift > LIFT + SHORTEST_SPAN * (one.bend + other.bend)) | (
-        abs(np.angle(other.direction / one.direction)) > TURN
-    )
+    turn = abs(np.angle(other.direction / one.direction))
+    return (lift > LIFT + SHORTEST_SPAN * (one.bend + other.bend)) | (turn > TURN)
 
 
 @kernel
 def _partition(candidates: Floats, nodes: Ints, noise: float, before: Ints) -> None:
-    """The best parting into spans, by dynamic programming. `before` gets the node at which each node's span starts.
+    """The best split into spans, by dynamic programming. `before` gets the node at which each node's span starts.
 
     `candidates` is (n, 5): position, station and weight. `nodes` are those at which spans may start, then their count.
     """
@@ -147,20 +141,11 @@ def _partition(candidates: Floats, nodes: Ints, noise: float, before: Ints) -> N
         n = x = y = xx = xy = yy = t = tt = ttt = tttt = z = zt = ztt = zz = 0.0
         for start in range(end - 1, -1, -1):
             for i in range(nodes[start], nodes[start + 1]):
-                dx, dy, dz = (
-                    candidates[i, 0] - candidates[tip, 0],
-                    candidates[i, 1] - candidates[tip, 1],
-                    candidates[i, 2] - candidates[tip, 2],
-                )
-                s, w = candidates[i, 3] - candidates[tip, 3], candidates[i, 4]
-                n, x, y, xx, xy, yy = (
-                    n + w,
-                    x + w * dx,
-                    y + w * dy,
-                    xx + w * dx * dx,
-                    xy + w * dx * dy,
-                    yy + w * dy * dy,
-                )
+                dx, dy = candidates[i, 0] - candidates[tip, 0], candidates[i, 1] - candidates[tip, 1]
+                dz, s = candidates[i, 2] - candidates[tip, 2], candidates[i, 3] - candidates[tip, 3]
+                w = candidates[i, 4]
+                n, x, y = n + w, x + w * dx, y + w * dy
+                xx, xy, yy = xx + w * dx * dx, xy + w * dx * dy, yy + w * dy * dy
                 t, tt, ttt, tttt = t + w * s, tt + w * s * s, ttt + w * s * s * s, tttt + w * s * s * s * s
                 z, zt, ztt, zz = z + w * dz, zt + w * dz * s, ztt + w * dz * s * s, zz + w * dz * dz
             length = candidates[tip, 3] - candidates[nodes[start], 3]

@@ -13,9 +13,7 @@ from twin.geometry.plan_index import PlanIndex
 
 HOLDERS = "Pole", "Arm", "Beam"
 HELD = 1.2  # m from a support to its holder's surface: an insulator or a bracket, which a scan may not show
-DOUBT = (
-    2.0  # m along a cable that a slight kink may be misplaced by, or that its last candidate may be short of its end
-)
+SLACK = 2.0  # m along a cable by which a slight kink may be misplaced, or its last candidate be short of its end
 ABREAST = 12.0  # m across the line from a track's wires to the other wires on its masts or portal legs
 ARM = 5.5  # m across the line from a wire to the mast whose cantilever holds it, at most
 SUPPORT = "support"  # starts the name of each among a cable's points
@@ -30,10 +28,10 @@ def abreast(paths: list[Floats], supports: list[Ints]) -> Iterator[list[int]]:
     for i, (path, held) in enumerate(zip(paths, supports, strict=True)):
         shared: dict[int, int] = defaultdict(int)
         for vertex in held:
-            near = np.array(places.near(path[vertex, None], ABREAST + DOUBT))
+            near = np.array(places.near(path[vertex, None], ABREAST + SLACK))
             ahead = plan(path[vertex + 1] - path[vertex - 1])
             local = plan(every[near] - path[vertex]) * abs(ahead) / ahead
-            for other in set(owners[near[(abs(local.real) < DOUBT) & (abs(local.imag) < ABREAST)]].tolist()) - {i}:
+            for other in set(owners[near[(abs(local.real) < SLACK) & (abs(local.imag) < ABREAST)]].tolist()) - {i}:
                 shared[other] += 1
         yield sorted(other for other, count in shared.items() if 2 * count > min(len(held), len(supports[other])))
 
@@ -53,8 +51,8 @@ def link_supports(detections: list[Detection]) -> None:
         index = {point: i for i, point in enumerate(cable.path)}
         for vertex in 0, *(index[p] for name, p in cable.points.items() if name.startswith(SUPPORT)), len(path) - 1:
             ahead = path[min(vertex + 1, len(path) - 1)] - path[max(vertex - 1, 0)]
-            tried = path[vertex] + (2 * shares - 1) * DOUBT * ahead / np.linalg.norm(ahead)
-            gaps = {i: _distance(tried, *bars[i]) for i in places.near(path[vertex, None], ARM + DOUBT)}
+            tried = path[vertex] + (2 * shares - 1) * SLACK * ahead / np.linalg.norm(ahead)
+            gaps = {i: _distance(tried, *bars[i]) for i in places.near(path[vertex, None], ARM + SLACK)}
             if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < HELD:
                 links["heldBy"][holders[nearest].key] = None
             elif 0 < vertex < len(path) - 1 and (pole := _beside(path[vertex], ahead, [holders[i] for i in gaps])):
@@ -65,7 +63,7 @@ def link_supports(detections: list[Detection]) -> None:
 def _beside(support: Floats, ahead: Floats, holders: list[Detection]) -> Detection | None:
     here, turn = complex(*support[:2]), np.exp(1j * np.angle(plan(ahead)))
     places = [((complex(*pole.position[:2]) - here) / turn, pole) for pole in holders if pole.shape == "Pole"]
-    across = [(abs(place), pole) for place, pole in places if abs(place.real) < DOUBT and abs(place.imag) < ARM]
+    across = [(abs(place), pole) for place, pole in places if abs(place.real) < SLACK and abs(place.imag) < ARM]
     return min(across, key=lambda pair: pair[0], default=(0, None))[1]
 
 

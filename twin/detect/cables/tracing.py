@@ -1,12 +1,11 @@
-"""Strings candidates into pieces of wire. A piece is straight in plan and sags evenly, so it ends at a sharp kink."""
+"""Grows pieces of wire through the candidates. A piece is straight in plan and sags evenly, so it ends at a kink."""
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from twin.detect.cables.candidates import HEADING, X, Y, Z
+from twin.detect.cables.candidates import HEADING, Ints, X, Y, Z
 from twin.geometry.plan_grid import cell_keys, in_column
 from twin.runtime.compiled import kernel
 
@@ -16,37 +15,31 @@ SEED_CANDIDATES = 5  # on that line
 SEED_TRIES = 12  # directions tried from a candidate
 STEEPEST, WIDEST = 0.25, 0.5  # a wire's greatest slope, and the sine of its greatest angle to the track
 STEP = 2.0  # m that a piece grows by
-MEMORY, MEMORY_CANDIDATES = (
-    20.0,
-    16,
-)  # m and candidates behind its tip that steer it: enough to go straight over a crossing
+MEMORY, MEMORY_CANDIDATES = 20.0, 16  # m and candidates behind its tip that steer it straight over a crossing
 LONGEST_GAP = 6.0  # m with no candidate; longer gaps are bridged when pieces are joined
 LONG = 15.0  # m of a piece that is a wire by itself; branches, gutters and the rims of roofs line up over less
-SHORTEST, FEWEST = 2.5, 6  # m and candidates of a piece that may carry a wire on
-BEND = 0.001  # 1/m, half the curvature of a slack wire, and the doubt in that of a piece too short to show its own
-AROUND, CROWD = (
-    0.6,
-    3.0,
-)  # m round a piece, and the candidates there per candidate of its own: three wires may run beside it
+SHORTEST, FEWEST = 2.5, 6  # m and candidates of a piece that may extend a wire
+BEND = 0.001  # 1/m, half the curvature of a slack wire, and the sigma of that of a piece too short to show its own
+AROUND = 0.6  # m round a piece in which other candidates are counted
+CROWD = 3.0  # of those at most, per candidate of its own: three wires may run beside it
 HALO = 1.5  # gates within which candidates are a piece's own noise, and start no other
 TAIL = 4  # candidates at a tip that must lie as close as the rest, or are something else that is in line by chance
 
-Ints = NDArray[np.int64]
-Model = tuple[float, float, float, float, float, float, float]  # x, y, z, cos, sin, slope, half the curvature
+Arc = tuple[float, float, float, float, float, float, float]  # x, y, z, cos, sin, slope, half the curvature
 
 
 def trace(candidates: Floats, gate: float) -> tuple[list[Floats], list[Floats]]:
-    """The long pieces and the short, each as its candidates in order. `gate` is how far off its wire one may lie.
+    """The long pieces and the short, each as its ordered candidates (n, 5), which lie within `gate` m of the wire.
 
     The long come first, so that a false start on a cantilever takes none of their candidates.
     """
     keys = cell_keys(candidates, CELL)
     order = np.lexsort((candidates[:, Z].round(4), keys))
     candidates, keys, marks = candidates[order], keys[order], np.zeros(len(candidates), np.int64)
-    members, ends, near, halo = np.empty((4, len(candidates)), np.int64)
+    members, ends = np.empty((2, len(candidates)), np.int64)
     found, seeds = [], np.arange(len(candidates))
     for shortest in LONG, SHORTEST:
-        count = _trace(candidates, keys, marks, seeds, gate, shortest, members, ends, near, halo)
+        count = _trace(candidates, keys, marks, seeds, gate, shortest, members, ends)
         found.append([candidates[piece] for piece in np.split(members, ends[:count])[:-1]])
         seeds, marks = np.flatnonzero(marks > 0), marks.clip(max=0)
     return found[0], found[1]
@@ -54,43 +47,32 @@ def trace(candidates: Floats, gate: float) -> tuple[list[Floats], list[Floats]]:
 
 @kernel
 def _trace(
-    candidates: Floats,
-    keys: Ints,
-    marks: Ints,
-    seeds: Ints,
-    gate: float,
-    shortest: float,
-    members: Ints,
-    ends: Ints,
-    near: Ints,
-    halo: Ints,
+    candidates: Floats, keys: Ints, marks: Ints, seeds: Ints, gate: float, shortest: float, members: Ints, ends: Ints
 ) -> int:
-    """`marks` is -1 for a candidate that is taken, and else the number of the last attempt that met it."""
+    """Grow pieces into `members` and count them. `marks` is -1 if taken, else the last attempt that met a candidate."""
+    near, halo = np.empty(len(candidates), np.int64), np.empty(len(candidates), np.int64)
     pieces = used = 0
     for seed in seeds:
         if marks[seed] != 0:
             continue
-        votes, model = _seed(candidates, keys, marks, near, seed, gate)
+        votes, arc = _seed(candidates, keys, marks, near, seed, gate)
         if votes < SEED_CANDIDATES:
             continue
         piece, tally = members[used:], np.zeros(2, np.int64)  # candidates in the halo, and around it
-        count = _take(candidates, keys, marks, near, seed + 1, model, -SEED_REACH, SEED_REACH, gate, piece, halo, tally)
+        count = _take(candidates, keys, marks, near, seed + 1, arc, -SEED_REACH, SEED_REACH, gate, piece, halo, tally)
         if count < SEED_CANDIDATES or tally[1] > CROWD * count:
             continue
         for _ in range(2):
             gap = 0.0
             while gap < LONGEST_GAP:
                 if gap == 0:
-                    model = _steer(candidates, piece, count, gate)
-                added = _take(
-                    candidates, keys, marks, near, seed + 1, model, gap, gap + STEP, gate, piece[count:], halo, tally
-                )
+                    arc = _steer(candidates, piece, count, gate)
+                rest = piece[count:]
+                added = _take(candidates, keys, marks, near, seed + 1, arc, gap, gap + STEP, gate, rest, halo, tally)
                 count, gap = count + added, 0.0 if added else gap + STEP
             usual = _apart(candidates, piece[count - 1], piece[max(count - 100, 0)]) / min(count, 100)
-            while (
-                count > SEED_CANDIDATES
-                and _apart(candidates, piece[count - 1], piece[count - TAIL]) > STEP + 2 * TAIL * usual
-            ):
+            longest_tail = STEP + 2 * TAIL * usual
+            while count > SEED_CANDIDATES and _apart(candidates, piece[count - 1], piece[count - TAIL]) > longest_tail:
                 count -= 1
             for k in range(count // 2):
                 piece[k], piece[count - 1 - k] = piece[count - 1 - k], piece[k]
@@ -111,9 +93,9 @@ def _apart(candidates: Floats, i: int, j: int) -> float:
 
 
 @kernel
-def _offsets(candidates: Floats, i: int, model: Model) -> tuple[float, float]:
-    """How far along the model a candidate lies, and its squared distance from it."""
-    x, y, z, cos, sin, slope, bend = model
+def _offsets(candidates: Floats, i: int, arc: Arc) -> tuple[float, float]:
+    """How far along the arc a candidate lies, and its squared distance from it."""
+    x, y, z, cos, sin, slope, bend = arc
     dx, dy = candidates[i, X] - x, candidates[i, Y] - y
     along = dx * cos + dy * sin
     return along, (dy * cos - dx * sin) ** 2 + (candidates[i, Z] - z - (slope + bend * along) * along) ** 2
@@ -133,8 +115,8 @@ def _near(candidates: Floats, keys: Ints, marks: Ints, x: float, y: float, z: fl
 
 
 @kernel
-def _seed(candidates: Floats, keys: Ints, marks: Ints, near: Ints, seed: int, gate: float) -> tuple[int, Model]:
-    """The line through a candidate that the most others lie on, and their number."""
+def _seed(candidates: Floats, keys: Ints, marks: Ints, near: Ints, seed: int, gate: float) -> tuple[int, Arc]:
+    """The most candidates that lie on one of a few lines through `seed`, as in RANSAC, and that line."""
     x, y, z = candidates[seed, X], candidates[seed, Y], candidates[seed, Z]
     count = _near(candidates, keys, marks, x, y, z, SEED_REACH, near)
     ahead_x, ahead_y = math.cos(candidates[seed, HEADING]), math.sin(candidates[seed, HEADING])
@@ -144,12 +126,12 @@ def _seed(candidates: Floats, keys: Ints, marks: Ints, near: Ints, seed: int, ga
         run = math.sqrt(dx * dx + dy * dy)
         if run < SEED_REACH / 2 or abs(dz) > STEEPEST * run or abs(dy * ahead_x - dx * ahead_y) > WIDEST * run:
             continue
-        model, votes = (x, y, z, dx / run, dy / run, dz / run, 0.0), 0
+        arc, votes = (x, y, z, dx / run, dy / run, dz / run, 0.0), 0
         for j in range(count):
-            along, off = _offsets(candidates, near[j], model)
+            along, off = _offsets(candidates, near[j], arc)
             votes += off < gate**2 and abs(along) < SEED_REACH
         if votes > most:
-            most, best = votes, model
+            most, best = votes, arc
         tries += 1
         if tries == SEED_TRIES:
             break
@@ -163,7 +145,7 @@ def _take(
     marks: Ints,
     near: Ints,
     attempt: int,
-    model: Model,
+    arc: Arc,
     start: float,
     end: float,
     gate: float,
@@ -171,18 +153,18 @@ def _take(
     halo: Ints,
     tally: Ints,
 ) -> int:
-    """Put the candidates on a stretch of the model in `out`, in order, and tally those round it. Gives their count."""
-    x, y, z, cos, sin, slope, _ = model
+    """Put the candidates on a stretch of the arc in `out`, in order, and tally those round it. Gives their count."""
+    x, y, z, cos, sin, slope, _ = arc
     middle, count = (start + end) / 2, 0
     x, y, z = x + middle * cos, y + middle * sin, z + middle * slope
     for k in range(_near(candidates, keys, marks, x, y, z, end - middle + AROUND, near)):
         i = near[k]
-        along, off = _offsets(candidates, i, model)
+        along, off = _offsets(candidates, i, arc)
         if marks[i] == attempt or not start < along <= end:
             continue
         if off < gate**2:
             place = count
-            while place and _offsets(candidates, out[place - 1], model)[0] > along:
+            while place and _offsets(candidates, out[place - 1], arc)[0] > along:
                 out[place] = out[place - 1]
                 place -= 1
             out[place], marks[i] = i, attempt
@@ -196,16 +178,14 @@ def _take(
 
 
 @kernel
-def _steer(candidates: Floats, piece: Ints, count: int, gate: float) -> Model:
-    """The model of a piece's last stretch, with its origin abreast of the last candidate."""
+def _steer(candidates: Floats, piece: Ints, count: int, gate: float) -> Arc:
+    """The least-squares arc of a piece's last MEMORY metres, with its origin abreast of the last candidate."""
     tip, first = piece[count - 1], count - 1
     while first and (count - first < MEMORY_CANDIDATES or _apart(candidates, piece[first], tip) < MEMORY):
         first -= 1
     chord, n = _apart(candidates, piece[first], tip), count - first
-    cos, sin = (
-        (candidates[tip, X] - candidates[piece[first], X]) / chord,
-        (candidates[tip, Y] - candidates[piece[first], Y]) / chord,
-    )
+    cos = (candidates[tip, X] - candidates[piece[first], X]) / chord
+    sin = (candidates[tip, Y] - candidates[piece[first], Y]) / chord
     t = tt = ttt = tttt = v = vt = z = zt = ztt = 0.0
     for k in range(first, count):
         dx, dy = candidates[piece[k], X] - candidates[tip, X], candidates[piece[k], Y] - candidates[tip, Y]
