@@ -9,8 +9,7 @@ from naming import named
 from ontology.detections import Detection
 from twin.detect.structures.across import outline
 from twin.detect.structures.measures import roughness
-from twin.detect.structures.strip import STEP
-from twin.detect.structures.zone_counts import spans
+from twin.detect.structures.strip import STEP, spans
 
 quick = settings(derandomize=True, max_examples=40, deadline=None)
 LEDGE = {"length": 18.0, "width": 2.8, "edgeHeight": 1.1, "edgeOffset": 1.7, "edgeDrop": 1.3}

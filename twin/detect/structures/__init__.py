@@ -35,8 +35,8 @@ class Sweep(NamedTuple):
     sections: Floats
 
 
-class Shapes(NamedTuple):
-    """What one track shows."""
+class TrackShapes(NamedTuple):
+    """The structures found from one track."""
 
     ledges: list[Detection]
     panels: list[Panel]
@@ -47,7 +47,7 @@ class Shapes(NamedTuple):
 
 
 def find_structures(site: Site) -> list[Detection]:
-    """Ledges, panels, screens, covers, bulks and beds. The rules say which are platforms, roads and so on."""
+    """The detections of ledges, panels, screens, covers, bulks and beds. The rules classify them."""
     if not site.tracks:
         return []
     strips = strips_of(site)
@@ -56,7 +56,7 @@ def find_structures(site: Site) -> list[Detection]:
     for job, sweep in zip(jobs, site.pool.checkpointed_map("structures", partial(_sweep, strips), jobs), strict=True):
         sweeps[job[0]].append(sweep)
     shapes = list(site.pool.map(partial(_shapes, strips), range(len(strips)), sweeps))
-    every = Shapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
+    every = TrackShapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
     ledges, screens = distinct(every.ledges, SAME_EDGE), distinct(screen_detections(every.screens), SAME_EDGE)
     bulks, detections = coupled(distinct(every.bulks, SAME_BULK)), []
     for found in (ledges, panel_detections(every.panels), screens, cover_detections(every.covers), bulks, every.beds):
@@ -77,10 +77,10 @@ def _sweep(strips: list[Strip], job: tuple[int, int, int]) -> Sweep:
     return Sweep(count_zones(strip, points, first, last), marks, sections(strip, points, first, last))
 
 
-def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep]) -> Shapes:
+def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep]) -> TrackShapes:
     strip, zones = strips[number], ZoneCounts.of(np.hstack([sweep.counts for sweep in sweeps]))
     panels = find_panels(strip, zones)
-    return Shapes(
+    return TrackShapes(
         find_ledges(strip, zones),
         panels,
         find_screens(strip, np.vstack([sweep.crests for sweep in sweeps])),

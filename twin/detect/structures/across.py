@@ -18,6 +18,8 @@ OTHER_LEVEL = 2.0  # m between two tracks' heights
 
 @dataclass(eq=False)
 class Part:
+    """What one track shows of something that crosses it: a band at a skew to the track."""
+
     strip: Strip
     station: float  # of its middle
     length: float  # along the track
@@ -30,11 +32,12 @@ class Part:
 
     @property
     def width(self) -> float:
-        """Square to its own direction."""
+        """The width in m, square to its own axis."""
         return self.length / float(np.hypot(1, self.skew))
 
     @property
     def angle(self) -> float:
+        """The acute angle in rad between its axis and the track."""
         return float(np.arctan2(1, abs(self.skew)))
 
     def at(self, left: float, up: float) -> Point:
@@ -53,6 +56,7 @@ class Part:
         return local.real - self.skew * local.imag, local.imag
 
     def meets(self, other: "Part") -> bool:
+        """Whether another part lies on this one's axis, within its reach and on its level."""
         along, left = self.place(other)
         level = abs(self.middle[2] - other.middle[2]) < OTHER_LEVEL + 0.04 * abs(along)
         return level and abs(along) < (self.length + other.length) / 2 and -self.reach[0] <= left <= self.reach[1]
@@ -76,8 +80,8 @@ def outline(along: NDArray, left: NDArray) -> tuple[float, float, float]:
     return (start + end) / 2, end - start, skew
 
 
-def wholes(parts: list[Parts]) -> list[list[Parts]]:
-    """The parts in groups, each led by its longest."""
+def grouped(parts: list[Parts]) -> list[list[Parts]]:
+    """The parts grouped into the things that they are of, by connected components. Each group's longest is first."""
     parts = sorted(parts, key=lambda part: -part.length)
     middles = np.array([part.middle for part in parts]).reshape(-1, 3)
     pairs = []
@@ -88,7 +92,7 @@ def wholes(parts: list[Parts]) -> list[list[Parts]]:
 
 
 def placed(detection: Detection, parts: list[Parts]) -> Detection:
-    """With its position midway between the outer tracks, and its links to all of them."""
+    """The detection with its position midway between the outer tracks, and with links to all the tracks."""
     lead, ends = parts[0], [part for part, _ in outermost(parts)]
     left = float(np.nan_to_num([lead.place(part)[1] for part in ends]).mean())
     abreast = [part.middle[2] - lead.middle[2] for part in ends if abs(lead.place(part)[0]) < OTHER_LEVEL]
@@ -99,7 +103,7 @@ def placed(detection: Detection, parts: list[Parts]) -> Detection:
 
 
 def outermost(parts: list[Parts]) -> list[tuple[Parts, int]]:
-    """The parts at the two ends of a whole, each with the side of its track that faces away from the rest."""
+    """The parts at the two ends of a group, each with the side of its track that faces away from the rest."""
     lead = parts[0]
     ordered = sorted(parts, key=lambda part: np.nan_to_num(lead.place(part)[1]))
     ends = (ordered[0], -1), (ordered[-1], 1)

@@ -1,18 +1,19 @@
-"""What a track lies in: the top of its bed, from shoulder to shoulder."""
+"""Finds track beds: the top of the ballast or slab, from shoulder to shoulder."""
 
 import math
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
 from twin.cloud.packed import Points
-from twin.detect.structures.measures import cells, divided, stated, steps, trust
+from twin.detect.structures.measures import as_facts, cells, confidence, divided, steps
 from twin.detect.structures.panels import Panel
-from twin.detect.structures.strip import BOX, STEP, Strip
-from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, ZoneCounts, slices
+from twin.detect.structures.strip import BOX, STEP, Strip, slices
+from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, ZoneCounts
 from twin.geometry.series import runs
 from twin.runtime.compiled import kernel
 
@@ -71,7 +72,7 @@ def _layers(points: Points, roll: Floats, inner: float, layers: NDArray[np.int16
 
 
 def find_beds(strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Panel]) -> list[Detection]:
-    """Wherever the track is not paved over. A hidden or buried piece takes after its neighbours."""
+    """A bed for each stretch that is not paved over. Hidden or buried `pieces` (n, 4) are interpolated."""
     places = PIECE * (np.arange(len(pieces)) + 0.5)
     middles = STEP * (np.arange(zones.bed.shape[1]) + 0.5)
     on_track = (middles > strip.extent[0]) & (middles < strip.extent[1])
@@ -83,23 +84,17 @@ def find_beds(strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Pane
     if not seen.any():
         return []
     known = seen & np.isfinite(pieces[:, 3])
-    rough = np.interp(middles, places[known], _steadied(pieces[known, 3])) if known.any() else np.zeros(len(middles))
-    shape = np.array([places[seen], *(_steadied(column) for column in pieces[seen, :3].T)])
+    rough = np.interp(middles, places[known], median_filter(pieces[known, 3], 3)) if known.any() else 0 * middles
+    shape = np.array([places[seen], *(median_filter(column, 3) for column in pieces[seen, :3].T)])
     smooth = (rough < CHANGE) & (strip.track.noise < 2 * CHANGE)
     found = []
     for first, last in sorted(np.vstack([runs(on_track & ~paved & kind) for kind in (smooth, ~smooth)]).tolist()):
         for start, end in pairwise(divided(first * STEP, last * STEP, STRETCH)) if last - first > 4 else ():
             within = slices(start, end)
             share = float(zones.bed[:, within].any(0).mean())
-            found.append(
-                _detection(strip, start, end, shape, float(np.median(rough[within])), share, bool(known.any()))
-            )
+            roughness = float(np.median(rough[within]))
+            found.append(_detection(strip, start, end, shape, roughness, share, bool(known.any())))
     return found
-
-
-def _steadied(values: Floats) -> Floats:
-    padded = np.r_[values[0], values, values[-1]]
-    return np.median([padded[:-2], values, padded[2:]], axis=0)
 
 
 def _detection(
@@ -120,10 +115,10 @@ def _detection(
         body.append(Bar(axis=axis, width=round(max(width, LANE) / count, 3), depth=DEPTH))
     path = strip.world(stations, 0.0, top)
     noise = strip.track.noise
-    facts = stated(length=end - start, width=width, topBelowRails=-np.median(top), filledShare=seen)
-    facts |= stated(bedDepth=DEPTH, depthBasis="assumed")
+    facts = as_facts(length=end - start, width=width, topBelowRails=-np.median(top), filledShare=seen)
+    facts |= as_facts(bedDepth=DEPTH, depthBasis="assumed")
     if dense:
-        facts |= stated(roughness=rough, scanNoise=noise)
+        facts |= as_facts(roughness=rough, scanNoise=noise)
     detection = Detection(
         key="",
         shape="Bed",
@@ -132,8 +127,8 @@ def _detection(
         body=body,
         facts=facts,
         links={"liesAlong": [strip.key]},
-        confidence=trust(seen, 0.3),
+        confidence=confidence(seen, 0.3),
         uncertainty=round(math.hypot(LAYER, noise / 2), 3),
-        fact_uncertainty=stated(width=LANE, topBelowRails=math.hypot(LAYER, noise / 2)),
+        fact_uncertainty=as_facts(width=LANE, topBelowRails=math.hypot(LAYER, noise / 2)),
     )
     return strip.locate(detection, (start + end) / 2, 0.0, float(np.median(top)))

@@ -4,20 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.detections import Bar, Detection, Point
-from twin.detect.structures.measures import VERTEX, divided, roughness, stated, trust
-from twin.detect.structures.strip import STEP, Strip
-from twin.detect.structures.zone_counts import (
-    BELOW_PLATFORMS,
-    FLOOR,
-    LEDGE_HEIGHTS,
-    ROOF,
-    SOMETHING,
-    VEHICLE_SIDE,
-    WAIST,
-    ZoneCounts,
-    slices,
-    spans,
-)
+from twin.detect.structures import zone_counts
+from twin.detect.structures.measures import VERTEX, as_facts, confidence, divided, roughness
+from twin.detect.structures.strip import STEP, Strip, slices, spans
+from twin.detect.structures.zone_counts import FLOOR, LEDGE_HEIGHTS, ROOF, VEHICLE_SIDE, WAIST, ZoneCounts
 from twin.geometry.statistics import uniform_range
 from twin.geometry.track_frame import TrackFrame
 
@@ -30,7 +20,8 @@ FEWEST = 10  # points
 
 
 def find_bulks(strip: Strip, zones: ZoneCounts) -> list[Detection]:
-    yes, low = zones.taken.copy(), zones.pooled(zones.body[0]) >= SOMETHING
+    """What hides a track's bed, or stands low on it near a free end."""
+    yes, low = zones.taken.copy(), zones.pooled(zones.body[0]) >= zone_counts.SOMETHING
     for end in strip.free_ends:
         near = slices(end - NEAR_END, end + NEAR_END)
         yes[near] |= low[near]
@@ -39,7 +30,7 @@ def find_bulks(strip: Strip, zones: ZoneCounts) -> list[Detection]:
 
 
 def coupled(bulks: list[Detection]) -> list[Detection]:
-    """A rake that hides its track may show from either piece of that. The longer part takes in the other."""
+    """The bulks, with the parts of one rake merged into the longer: one that hides its track shows from both pieces."""
     ends = np.array([[bulk.path[0], bulk.path[-1]] for bulk in bulks]).reshape(-1, 2, 3)
     taken = np.zeros(len(bulks), bool)
     for i, bulk in enumerate(bulks):
@@ -55,19 +46,19 @@ def coupled(bulks: list[Detection]) -> list[Detection]:
 
 
 def _extend(bulk: Detection, line: list[Point]) -> None:
-    path, (body,) = TrackFrame(np.array(line)), bulk.body
-    x, y, z = path.sample(path.points, np.array([path.length / 2]))[0].round(4).tolist()
+    frame, (body,) = TrackFrame(np.array(line)), bulk.body
+    x, y, z = frame.sample(frame.points, np.array([frame.length / 2]))[0].round(4).tolist()
     bulk.position, bulk.path, body.axis = (x, y, z), line, [(x, y, z + body.depth / 2) for x, y, z in line]
-    bulk.facts |= stated(length=path.length)
+    bulk.facts |= as_facts(length=frame.length)
 
 
 def link_within(detections: list[Detection], bulks: list[Detection]) -> None:
-    """State which detections lie mostly inside a bulk, so that no part of a vehicle is taken for something else."""
+    """Link by `liesWithin` the detections mostly inside a bulk, so that no part of a vehicle passes for an asset."""
     middles = np.array([detection.position for detection in detections]).reshape(-1, 3)
     for bulk in bulks:
-        path, (body,) = TrackFrame(np.array(bulk.path), 2 * VERTEX, ROOF), bulk.body
-        for i in np.flatnonzero(abs(path.locate(middles)[1]) < body.width / 2 + MARGIN):
-            if np.mean(abs(path.locate(np.array(detections[i].path))[1]) < body.width / 2 + MARGIN) > 0.5:
+        frame, (body,) = TrackFrame(np.array(bulk.path), 2 * VERTEX, ROOF), bulk.body
+        for i in np.flatnonzero(abs(frame.locate(middles)[1]) < body.width / 2 + MARGIN):
+            if np.mean(abs(frame.locate(np.array(detections[i].path))[1]) < body.width / 2 + MARGIN) > 0.5:
                 detections[i].links.setdefault("liesWithin", []).append(bulk.key)
 
 
@@ -79,7 +70,7 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detec
     density = DENSITY * min(1, 100 / (end - start))
     along, left, up = strip.points((start, end), (-wide - STEP, wide + STEP), (0.0, ROOF + STEP), density)
     left, up = strip.frame.canted(start + along, left, up)
-    limit = np.where(up < LEDGE_HEIGHTS[1], strip.half_gauge + BELOW_PLATFORMS, wide)
+    limit = np.where(up < LEDGE_HEIGHTS[1], strip.half_gauge + zone_counts.BELOW_PLATFORMS, wide)
     mine = (abs(left) < limit) & (up > FLOOR) & (up < (ROOF if tall else WAIST))
     if mine.sum() < FEWEST:
         return None
@@ -94,7 +85,7 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detec
     stations = divided(start + first, start + last)
     middle = (stations[0] + stations[-1]) / 2
     lean = -strip.frame.sample(strip.frame.roll, stations) * height / 2
-    facts = stated(
+    facts = as_facts(
         length=last - first,
         width=width,
         height=height,
@@ -104,7 +95,7 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detec
         roughness=min(roughness(a, b, depth, noise) for a, b, depth in views),
     )
     if strip.free_ends:
-        facts |= stated(fromTrackEnd=min(abs(middle - free) for free in strip.free_ends))
+        facts |= as_facts(fromTrackEnd=min(abs(middle - free) for free in strip.free_ends))
     detection = Detection(
         key="",
         shape="Bulk",
@@ -113,7 +104,7 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detec
         body=[Bar(axis=strip.world(stations, lean, height / 2), width=round(width, 3), depth=round(height, 3))],
         facts=facts,
         links={"liesAlong": [strip.key]},
-        confidence=trust(len(along), 3 * FEWEST),
+        confidence=confidence(len(along), 3 * FEWEST),
         uncertainty=round(max(0.1, noise), 3),
     )
     return strip.locate(detection, middle)

@@ -8,20 +8,10 @@ from numpy.typing import NDArray
 
 from ontology.detections import Bar, Detection
 from twin.cloud.packed import EVERY_POINT
-from twin.detect.structures.across import Part, outermost, outline, placed, wholes
-from twin.detect.structures.measures import cells, divided, roughness, stated, trust, unbroken
-from twin.detect.structures.strip import STEP, Strip
-from twin.detect.structures.zone_counts import (
-    BAND,
-    BANDS,
-    HIGHEST,
-    ROOF,
-    VEHICLE_SIDE,
-    WAIST,
-    ZoneCounts,
-    slices,
-    spans,
-)
+from twin.detect.structures.across import Part, grouped, outermost, outline, placed
+from twin.detect.structures.measures import as_facts, cells, confidence, divided, roughness, unbroken
+from twin.detect.structures.strip import STEP, Strip, slices, spans
+from twin.detect.structures.zone_counts import BAND, BANDS, HIGHEST, ROOF, VEHICLE_SIDE, WAIST, ZoneCounts
 from twin.geometry.statistics import group_medians
 
 SHORTEST = 1.5  # m along the track
@@ -38,7 +28,9 @@ FEWEST = 20  # points
 FILLING = 4  # points to a cell, at which chance leaves one cell in fifty empty
 
 
-class Section(NamedTuple):
+class CoverSection(NamedTuple):
+    """A cover's cross-section over a few metres of track, in m from the rails."""
+
     level: float  # the usual height
     lowest: float
     roughness: float
@@ -51,12 +43,15 @@ class Section(NamedTuple):
 
 @dataclass(eq=False)
 class Cover(Part):
-    section: Section
+    """The part of a cover that is over one track."""
+
+    section: CoverSection
     from_below: bool
     cut_ends: int
 
 
 def find_covers(strip: Strip, zones: ZoneCounts) -> list[Cover]:
+    """The covers over one track: the runs of slices with points overhead in nearly every band."""
     taken = zones.taken
     bands = (zones.pooled(zones.overhead + zones.roof * ~taken, least=1) > 0).sum(0)
     found = spans(bands >= BANDS - 1, (bands < BANDS / 2) & (zones.bed.any(0) | taken), GAP, HIDDEN, SHORTEST)
@@ -92,7 +87,7 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Cover
     sections = [section for place in places if (section := _section(strip, place, half, skew, floor))]
     if not sections:
         return None
-    section = Section(*np.median(sections, axis=0))._replace(lowest=min(section.lowest for section in sections))
+    section = CoverSection(*np.median(sections, axis=0))._replace(lowest=min(section.lowest for section in sections))
     cut = int(start < zones.shown[0] + AROUND) + int(end > zones.shown[1] - AROUND)
     reach = section.right, section.left
     return Cover(strip, station, length, skew, reach, section, _from_below(strip, station, length), cut)
@@ -104,7 +99,7 @@ def _broad(along: NDArray, left: NDArray, length: float) -> NDArray[np.bool_]:
     return np.isin(cell - 1, cell) & np.isin(cell + 1, cell)
 
 
-def _section(strip: Strip, station: float, half: float, skew: float, floor: float) -> Section | None:
+def _section(strip: Strip, station: float, half: float, skew: float, floor: float) -> CoverSection | None:
     more = half + abs(skew) * SEARCH
     along, left, up = strip.points((station - more, station + more), (-SEARCH, SEARCH), (WALL[0], HIGHEST), DENSITY)
     mine = abs(along - more - skew * left) < half
@@ -134,7 +129,7 @@ def _section(strip: Strip, station: float, half: float, skew: float, floor: floa
     rows = max(int(half), min(int(2 * half / STEP), int(near.sum()) // (BANDS * FILLING), BANDS), 1)
     filled = len(np.unique(cells((along[near] / half + 1) / 2 * rows, left[near] / BAND, 1.0))) / (rows * BANDS)
     lowest = float(np.quantile(heights, 0.1))
-    return Section(level, lowest, rough, reach[0], reach[1], min(walled), filled, over.sum())
+    return CoverSection(level, lowest, rough, reach[0], reach[1], min(walled), filled, over.sum())
 
 
 def _from_below(strip: Strip, station: float, length: float) -> bool:
@@ -149,7 +144,8 @@ def _from_below(strip: Strip, station: float, length: float) -> bool:
 
 
 def cover_detections(covers: list[Cover]) -> list[Detection]:
-    return [placed(_detection(parts), parts) for parts in wholes(covers)]
+    """A detection for each group of covers that line up across the tracks."""
+    return [placed(_detection(parts), parts) for parts in grouped(covers)]
 
 
 def _detection(parts: list[Cover]) -> Detection:
@@ -166,7 +162,7 @@ def _detection(parts: list[Cover]) -> Detection:
         path = [part.at(side * part.reach[side > 0], up - part.middle[2]) for part, side in ends]
         width, length = best.width, np.hypot(*np.subtract(*path)[:2])
         body = [Bar(axis=path, width=round(width, 3), depth=DECK)]
-    facts = stated(
+    facts = as_facts(
         width=width,
         length=length,
         coveredLength=lead.length,
@@ -178,10 +174,9 @@ def _detection(parts: list[Cover]) -> Detection:
         depthBasis="assumed",
     )
     name = "clearHeight" if below else "deckHeight"
-    facts |= stated(**{name: min(part.section.lowest for part in below) if below else best.section.level})
-    upward = np.linalg.norm(
-        [0.005, noise / 2, strip.frame.sample(strip.sigma, lead.station)[1], best.section.roughness]
-    )
+    facts |= as_facts(**{name: min(part.section.lowest for part in below) if below else best.section.level})
+    vertical = strip.frame.sample(strip.sigma, lead.station)[1]
+    upward = np.linalg.norm([0.005, noise / 2, vertical, best.section.roughness])
     return Detection(
         key="",
         shape="Cover",
@@ -189,9 +184,9 @@ def _detection(parts: list[Cover]) -> Detection:
         path=path,
         body=body,
         facts=facts,
-        confidence=trust(best.section.points, 2 * FEWEST),
+        confidence=confidence(best.section.points, 2 * FEWEST),
         uncertainty=STEP / 2,
-        fact_uncertainty=stated(**{name: upward}, coveredLength=STEP),
+        fact_uncertainty=as_facts(**{name: upward}, coveredLength=STEP),
     )
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.detections import Bar, Detection
-from twin.detect.structures.measures import divided, roughness, stated, trust, unbroken
-from twin.detect.structures.strip import STEP, Strip
-from twin.detect.structures.zone_counts import LEDGE_HEIGHTS, LEDGE_TOP, ZoneCounts, spans
+from twin.detect.structures.measures import as_facts, confidence, divided, roughness, unbroken
+from twin.detect.structures.strip import STEP, Strip, spans
+from twin.detect.structures.zone_counts import LEDGE_HEIGHTS, LEDGE_TOP, ZoneCounts
 from twin.geometry.series import runs
 from twin.geometry.statistics import group_medians, uniform_range
 
@@ -21,7 +21,7 @@ COPING = 0.1  # m; the face may step back below this
 FLATNESS = 0.02  # m that paving departs from a plane
 FRONT = 0.15, 0.5  # m before the edge in which the ground under it is measured
 JOG = 0.15  # m by which an edge may move between two pieces
-EDGE_BIAS = 0.002, 0.2  # m, and share of the scan's noise: edges are rounded, and no count of points mends that
+EDGE_BIAS = 0.002, 0.2  # m, and share of the scan's noise: edges are rounded, and no count of points averages that out
 DENSITY = 1000.0  # points/m²
 FEWEST = 8  # points
 
@@ -37,11 +37,12 @@ class Piece(NamedTuple):
     drop: float
     width: float
     roughness: float
-    edge_doubt: float
-    top_doubt: float
+    edge_sigma: float
+    top_sigma: float
 
 
 def find_ledges(strip: Strip, zones: ZoneCounts) -> list[Detection]:
+    """The ledges on both sides of one track, measured in pieces by a plane fit to the top."""
     found = []
     for side, raised, below in zip((-1, 1), zones.pooled(zones.raised), zones.pooled(zones.open), strict=True):
         yes = raised > 2 * below
@@ -53,7 +54,7 @@ def find_ledges(strip: Strip, zones: ZoneCounts) -> list[Detection]:
 
 
 def _edges(pieces: list[Piece]) -> list[list[Piece]]:
-    """Without pieces that a person or a bench has put out of line, and split where much is missing."""
+    """The pieces in runs, split where much is missing, and without those that a person or bench puts out of line."""
     if len(pieces) < 2:
         return []
     edges = np.array([piece.edge for piece in pieces])
@@ -80,7 +81,7 @@ def _piece(strip: Strip, side: int, start: float, end: float) -> Piece | None:
         plane = np.linalg.lstsq(np.column_stack([np.ones(on.sum()), out[on], along[on]]), up[on])[0]
         level, crossfall, above = plane[0] + plane[2] * along[on].mean(), plane[1], up - plane @ [out**0, out, along]
     top = abs(above) < tolerance
-    edge, doubt = _edge(out, above, top, noise)
+    edge, sigma = _edge(out, above, top, noise)
     front = (out > edge - FRONT[1]) & (out < edge - FRONT[0] - 2 * noise)
     if edge < half + NEAREST + FRONT[0]:
         return None
@@ -91,14 +92,13 @@ def _piece(strip: Strip, side: int, start: float, end: float) -> Piece | None:
     width = min(unbroken(paved) * STEP, out.max() - edge)
     first, last = uniform_range(along[on])
     rough = roughness(along[sample], out[sample], above[sample], noise)
-    top_doubt = 3 * max(noise, above[on].std()) / np.sqrt(on.sum())  # the edge lies outside the sample
-    return Piece(
-        start + first, start + last, edge, level + crossfall * edge, crossfall, drop, width, rough, doubt, top_doubt
-    )
+    top_sigma = 3 * max(noise, above[on].std()) / np.sqrt(on.sum())  # the edge lies outside the sample
+    height = level + crossfall * edge
+    return Piece(start + first, start + last, edge, height, crossfall, drop, width, rough, sigma, top_sigma)
 
 
 def _edge(out: NDArray, above: NDArray, top: NDArray, noise: float) -> tuple[float, float]:
-    """From the coping's face where that shows, and else from where the top's points begin. With its uncertainty."""
+    """The edge's offset and its sigma: from the coping's face where that shows, else from where the top begins."""
     ordered = np.sort(out[top])
     per_metre = max(np.searchsorted(ordered, ordered[2] + STEP), FEWEST) / STEP
     outside = 0.4 * noise * per_metre  # the points that noise carries over the edge
@@ -124,17 +124,17 @@ def _detection(strip: Strip, side: int, pieces: list[Piece]) -> Detection:
     bias = np.hypot(EDGE_BIAS[0], EDGE_BIAS[1] * strip.track.noise)
     lever = sigma[3] / (2 * strip.half_gauge)  # of the cant, as an angle
     root = np.sqrt(len(pieces))
-    across = np.linalg.norm([usual.edge_doubt / root, bias, sigma[0], lever * usual.top])
-    upward = np.linalg.norm([usual.top_doubt / root, bias, sigma[1], lever * usual.edge])
+    across = np.linalg.norm([usual.edge_sigma / root, bias, sigma[0], lever * usual.top])
+    upward = np.linalg.norm([usual.top_sigma / root, bias, sigma[1], lever * usual.edge])
     depth, width, stations = max(usual.drop, COPING), max(usual.width, STEP), divided(start, end)
-    middle = (start + end) / 2
+    middle, least = (start + end) / 2, np.hypot(across, usual.edge_sigma)
     detection = Detection(
         key="",
         shape="Ledge",
         position=at(np.array([middle]))[0],
         path=at(stations),
         body=[Bar(axis=at(stations, width / 2, depth / 2), width=round(width, 3), depth=round(depth, 3))],
-        facts=stated(
+        facts=as_facts(
             length=end - start,
             width=usual.width,
             edgeHeight=np.median(heights),
@@ -146,11 +146,9 @@ def _detection(strip: Strip, side: int, pieces: list[Piece]) -> Detection:
             roughness=usual.roughness,
         ),
         links={"liesAlong": [strip.key]},
-        confidence=trust(len(pieces), 2),
+        confidence=confidence(len(pieces), 2),
         uncertainty=round(float(across), 4),
-        fact_uncertainty=stated(
-            edgeHeight=upward, edgeOffset=across, leastEdgeOffset=np.hypot(across, usual.edge_doubt)
-        ),
+        fact_uncertainty=as_facts(edgeHeight=upward, edgeOffset=across, leastEdgeOffset=least),
     )
     edge, top = (float(np.interp(middle, middles, values)) for values in (each.edge, each.top))
     return strip.locate(detection, middle, side * edge, top)

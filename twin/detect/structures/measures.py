@@ -17,6 +17,7 @@ VERTEX = 5.0  # m between a body's vertices; the chord strays 16 mm from a 190 m
 
 
 def cells(first: NDArray, second: NDArray, size: float) -> NDArray[np.int64]:
+    """The key of the square cell, `size` wide, that each pair of coordinates lies in."""
     return (np.floor(first / size).astype(np.int64) << 20) + np.floor(second / size).astype(np.int64)
 
 
@@ -36,7 +37,7 @@ def roughness(first: NDArray, second: NDArray, values: NDArray, noise: float, si
 
 
 def unbroken(filled: NDArray[np.bool_]) -> int:
-    """How many values lead up to the first two in a row that are False."""
+    """How many values come before the first two in a row that are False."""
     gaps = runs(np.r_[~filled, True, True])
     return int(gaps[gaps[:, 1] - gaps[:, 0] > 1][0, 0])
 
@@ -46,25 +47,25 @@ def divided(start: float, end: float, length: float = VERTEX) -> Floats:
     return np.linspace(start, end, max(math.ceil((end - start) / length), 1) + 1)
 
 
-def trust(evidence: float, doubtful: float) -> float:
-    """A confidence that grows with the evidence, and is 0.63 where that is `doubtful`."""
-    return round(-math.expm1(-evidence / doubtful), 2)
+def confidence(support: float, scale: float) -> float:
+    """A confidence from 0 to 1 that grows with the `support`, such as a count of points, and is 0.63 at `scale`."""
+    return round(-math.expm1(-support / scale), 2)
 
 
-def stated(**facts: Fact | np.floating) -> dict[str, Fact]:
-    """Plain values, with lengths to the millimetre."""
+def as_facts(**facts: Fact | np.floating) -> dict[str, Fact]:
+    """The facts as plain Python values, with floats rounded to three decimals."""
     return {name: value if isinstance(value, int | str) else round(float(value), 3) for name, value in facts.items()}
 
 
 def distinct(detections: Iterable[Detection], within: float) -> list[Detection]:
-    """Without those whose path lies mostly `within` a longer one's, as where two tracks see one thing."""
+    """The detections, less those that lie mostly `within` m of a longer one, as where two tracks see one thing."""
     kept: list[tuple[Detection, TrackFrame]] = []
     bounds = np.empty((0, 2, 2))
     for detection in sorted(detections, key=lambda detection: -float(detection.facts["length"])):
-        path = TrackFrame(np.array(detection.path), 2 * VERTEX)
-        near = np.flatnonzero(((bounds[:, 0] < path.bounds[1]) & (bounds[:, 1] > path.bounds[0])).all(1))
-        probes = path.sample(path.points, np.linspace(0, path.length, 11))
+        frame = TrackFrame(np.array(detection.path), 2 * VERTEX)
+        near = np.flatnonzero(((bounds[:, 0] < frame.bounds[1]) & (bounds[:, 1] > frame.bounds[0])).all(1))
+        probes = frame.sample(frame.points, np.linspace(0, frame.length, 11))
         if not any(np.mean(abs(kept[i][1].locate(probes)[1]) < within) > 0.5 for i in near):
-            kept.append((detection, path))
-            bounds = np.concatenate([bounds, [path.bounds]])
+            kept.append((detection, frame))
+            bounds = np.concatenate([bounds, [frame.bounds]])
     return [detection for detection, _ in kept]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ontology.detections import Bar, Detection
-from twin.detect.structures.across import Part, outermost, outline, placed, wholes
-from twin.detect.structures.measures import roughness, stated, trust
-from twin.detect.structures.strip import STEP, Strip
-from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, FLUSH, ZoneCounts, spans
+from twin.detect.structures.across import Part, grouped, outermost, outline, placed
+from twin.detect.structures.measures import as_facts, confidence, roughness
+from twin.detect.structures.strip import STEP, Strip, spans
+from twin.detect.structures.zone_counts import CLEAR_OF_RAILS, FLUSH, ZoneCounts
 from twin.geometry.statistics import group_medians
 
 SHORTEST, LONGEST = 1.0, 100.0  # m along the track: a footpath, and more than any road
@@ -28,6 +28,8 @@ FEWEST = 15  # points
 
 @dataclass(eq=False)
 class Panel(Part):
+    """The part of a panel that fills one track, with its rise over the open bed in m."""
+
     rise: float
     roughness: float
     points: int
@@ -40,6 +42,7 @@ class Panel(Part):
 
 
 def find_panels(strip: Strip, zones: ZoneCounts) -> list[Panel]:
+    """The panels in one track: the runs of paved slices with open track before and after them."""
     found = spans(zones.paved, ~zones.paved & zones.bed.any(0), STEP, HIDDEN, SHORTEST)
     found = found[(found[:, 1] > strip.extent[0]) & (found[:, 0] < strip.extent[1])]
     return [panel for start, end in found if end - start < LONGEST and (panel := _measure(strip, start, end))]
@@ -97,7 +100,8 @@ def _reach(strip: Strip, station: float, length: float, skew: float) -> tuple[fl
 
 
 def panel_detections(panels: list[Panel]) -> list[Detection]:
-    return [placed(_detection(parts), parts) for parts in wholes(panels)]
+    """A detection for each group of panels that line up across the tracks."""
+    return [placed(_detection(parts), parts) for parts in grouped(panels)]
 
 
 def _detection(parts: list[Panel]) -> Detection:
@@ -105,14 +109,14 @@ def _detection(parts: list[Panel]) -> Detection:
     tips = [part.at(side * min(max(reach, STEP), APRON), 0.0) for part, side, reach in ends]
     width = float(np.median([part.width for part in parts]))
     count = sum(part.points for part in parts)
-    doubt = round(max(0.05, 3 * parts[0].length / count * len(parts)), 3)
+    sigma = round(max(0.05, 3 * parts[0].length / count * len(parts)), 3)
     return Detection(
         key="",
         shape="Panel",
         position=parts[0].middle,
         path=tips,
         body=[Bar(axis=[(x, y, z - THICKNESS / 2) for x, y, z in tips], width=round(width, 3), depth=THICKNESS)],
-        facts=stated(
+        facts=as_facts(
             width=width,
             length=math.dist(tips[0][:2], tips[1][:2]),
             skewAngle=np.median([part.angle for part in parts]),
@@ -122,7 +126,7 @@ def _detection(parts: list[Panel]) -> Detection:
             roughness=np.median([part.roughness for part in parts]),
             depthBasis="assumed",
         ),
-        confidence=trust(count, 2 * FEWEST),
-        uncertainty=doubt,
-        fact_uncertainty={"width": 2 * doubt},
+        confidence=confidence(count, 2 * FEWEST),
+        uncertainty=sigma,
+        fact_uncertainty={"width": 2 * sigma},
     )

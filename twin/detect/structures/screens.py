@@ -11,7 +11,7 @@ from ontology.detections import Bar, Detection
 from twin.cloud.ground import EMPTY, Grid, eroded, lowest
 from twin.cloud.packed import Points
 from twin.detect.chains import chains, match
-from twin.detect.structures.measures import VERTEX, divided, stated, trust
+from twin.detect.structures.measures import VERTEX, as_facts, confidence, divided
 from twin.detect.structures.strip import STEP, Strip
 from twin.geometry.statistics import group_medians
 from twin.geometry.track_frame import TrackFrame, stations_of
@@ -24,7 +24,7 @@ PROUD = 0.45  # m by which a crest stands above all that is half a metre to eith
 GAP = 6.0  # m without a point: two panels of a wire fence
 ASIDE, SLANT = 0.1, 0.35  # m that a crest may lie beside the last, and more per m along
 SHORTEST, FEWEST = 8.0, 8  # m, and crests
-JOIN, IN_LINE = 20.0, 1.0  # m that a bush may hide of it, and m by which its two ends may then miss each other
+JOIN, IN_LINE = 20.0, 1.0  # m that a bush may hide of it, and m by which its two ends may then be out of line
 THICKNESS = 0.05  # m, of the body
 
 
@@ -60,7 +60,7 @@ def _tops(points: Points, corner: tuple[float, float], ground: Grid) -> tuple[Gr
 
 @kernel
 def _chain(marks: Floats, scores: Floats, before: NDArray[np.int64]) -> None:
-    """For crests in order of station: the best line that ends at each, and the crest before it on that line."""
+    """By dynamic programming on crests in order of station: the best line to each, and the crest before it there."""
     for i in range(len(marks)):
         for j in range(i - 1, -1, -1):
             along, aside = marks[i, 0] - marks[j, 0], abs(marks[i, 1] - marks[j, 1])
@@ -72,7 +72,7 @@ def _chain(marks: Floats, scores: Floats, before: NDArray[np.int64]) -> None:
 
 
 def find_screens(strip: Strip, marks: Floats) -> list[Floats]:
-    """Each as (n, 5): x, y and z of the ground, the height, and how far the crest lies from its neighbours' line."""
+    """The lines of crests, each (n, 5): x, y, z of the ground, height, and distance from the neighbours' line."""
     marks = marks[(marks[:, 0] >= strip.extent[0]) & (marks[:, 0] <= strip.extent[1])]
     marks = marks[np.argsort(marks[:, 0], kind="stable")]
     scores, before = np.zeros(len(marks)), np.full(len(marks), -1)
@@ -93,11 +93,7 @@ def find_screens(strip: Strip, marks: Floats) -> list[Floats]:
 
 
 def screen_detections(lines: list[Floats]) -> list[Detection]:
-    """Lines that run on from each other are one, whichever tracks they were seen from."""
-    return [_detection(line) for line in _joined(lines)]
-
-
-def _joined(lines: list[Floats]) -> list[Floats]:
+    """A detection for each chain of lines that continue each other, whichever tracks they were seen from."""
     if not lines:
         return []
     ends = np.array([line[end, 0] + 1j * line[end, 1] for line in lines for end in (0, -1)])
@@ -110,7 +106,7 @@ def _joined(lines: list[Floats]) -> list[Floats]:
             opposed = (outwards[i] / outwards[j]).real < -0.9
             if opposed and ahead.real > -GAP and min(abs(ahead.imag), abs(behind.imag)) < IN_LINE:
                 costs[i, j] = costs[j, i] = abs(ahead)
-    return chains(dict(enumerate(lines)), match(costs))
+    return [_detection(line) for line in chains(dict(enumerate(lines)), match(costs))]
 
 
 def _detection(line: Floats) -> Detection:
@@ -132,8 +128,10 @@ def _detection(line: Floats) -> Detection:
         position=at(np.array([length / 2]))[0],
         path=at(divided(0, length)),
         body=[Bar(axis=at(divided(0, length), height / 2), width=THICKNESS, depth=round(height, 3))],
-        facts=stated(length=length, height=height, edgeWander=scatter, filledShare=min(len(line) * STEP / length, 1.0)),
-        confidence=trust(len(line), 2 * FEWEST),
+        facts=as_facts(
+            length=length, height=height, edgeWander=scatter, filledShare=min(len(line) * STEP / length, 1.0)
+        ),
+        confidence=confidence(len(line), 2 * FEWEST),
         uncertainty=round(max(scatter, THICKNESS), 3),
         fact_uncertainty={"height": 0.1},
     )

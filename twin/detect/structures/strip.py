@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ontology.alignment import Floats
 from ontology.detections import Detection, Point, track_key
 from twin.cloud.packed import PackedPoints, Points, box, first_points
 from twin.detect.site import Site
 from twin.detect.tracks.measured import MeasuredTrack
+from twin.geometry.series import runs
 from twin.geometry.track_frame import TrackFrame, place_facts
 from twin.runtime.compiled import kernel
 
@@ -26,7 +27,7 @@ Range = tuple[float, float]
 
 @dataclass(eq=False)
 class Strip:
-    """Stations start at the first slice, `lead` before the track does. Arrays hold a value per slice boundary."""
+    """The land along one track, in slices. Stations start `lead` m before the track; arrays are per slice boundary."""
 
     site: Site
     number: int
@@ -54,11 +55,11 @@ class Strip:
         return self.lead, self.lead + self.track.frame.length
 
     def points(self, along: Range, left: Range, up: Range, density: float) -> Points:
-        """Upright coordinates, with stations counted from `along[0]`, thinned to about `density` points/m²."""
+        """The points (3, n) in these plumb ranges, with stations from `along[0]`, thinned to `density` points/m²."""
         cloud, limits = self.site.tiles.cloud(), np.array([along, sorted(left), up], float)
         firsts = range(max(int(along[0] / STEP), 0), min(math.ceil(along[1] / STEP), len(self.frame.points) - 1), BOX)
         boxes = ((first, min(first + BOX, firsts.stop)) for first in firsts)
-        found = (_in_box(cloud, self.frame.points, self.frame.headings, limits, density, *slices) for slices in boxes)
+        found = (_in_box(cloud, self.frame.points, self.frame.headings, limits, density, *ends) for ends in boxes)
         return np.hstack([np.empty((3, 0), np.float32), *found])
 
     def world(self, stations: ArrayLike, left: ArrayLike = 0.0, up: ArrayLike = 0.0) -> list[Point]:
@@ -66,32 +67,42 @@ class Strip:
         return [(x, y, z) for x, y, z in self.frame.position(stations, left, up).round(4).tolist()]
 
     def locate(self, detection: Detection, station: float, left: float = 0.0, up: float = 0.0) -> Detection:
-        """State its place from this track, even if another is nearer. What lies past an end is placed at that end."""
+        """The detection, placed from this track even if another is nearer. Past an end it has that end's station."""
         along = min(max(station - self.lead, 0.0), self.track.frame.length)
         detection.links["nearestTrack"] = [self.key]
         detection.facts |= place_facts(along, left, up, decimals=3)
         return detection
 
     def next_track(self, station: float, side: int) -> float:
-        """How far it lies to the left (side 1) or to the right (-1)."""
+        """The distance in m to the next track on the left (side 1) or the right (-1), or infinity."""
         return float(self.apart[int(side > 0), min(max(round(station / STEP), 0), len(self.frame.roll) - 1)])
 
 
 def strips_of(site: Site) -> list[Strip]:
+    """A strip for each of the site's tracks."""
     lines = [TrackFrame(track.centreline, NEIGHBOURS) for track in site.tracks]
-    return [
-        _strip(site, number, [other for other in lines if other is not line and other.near(line)])
-        for number, line in enumerate(lines)
-    ]
+    neighbours = ([other for other in lines if other is not line and other.near(line)] for line in lines)
+    return [_strip(site, number, others) for number, others in enumerate(neighbours)]
 
 
 def stretches_of(lengths: Iterable[int], size: int) -> list[tuple[int, int, int]]:
     """Strips of so many slices, cut up for workers: each stretch's strip, its first slice and one past its last."""
-    return [
-        (number, first, min(first + size, length))
-        for number, length in enumerate(lengths)
-        for first in range(0, length, size)
-    ]
+    return [(i, first, min(first + size, count)) for i, count in enumerate(lengths) for first in range(0, count, size)]
+
+
+def spans(yes: NDArray[np.bool_], no: NDArray[np.bool_], gap: float, hidden: float, shortest: float) -> Floats:
+    """(n, 2): the stations of the runs of `yes`, carried over `gap` m of `no` and `hidden` m in all."""
+    found = runs(yes)
+    if len(found):
+        against, ends, starts = np.r_[0, np.cumsum(no)], found[:-1, 1], found[1:, 0]
+        parted = ((against[starts] - against[ends]) * STEP > gap) | ((starts - ends) * STEP > hidden)
+        found = np.column_stack([found[np.r_[True, parted], 0], found[np.r_[parted, True], 1]])
+    return STEP * found[STEP * (found[:, 1] - found[:, 0]) >= shortest].astype(float)
+
+
+def slices(start: float, end: float) -> slice:
+    """The slices between two stations."""
+    return slice(max(round(start / STEP), 0), max(round(end / STEP), 0))
 
 
 def _strip(site: Site, number: int, others: list[TrackFrame]) -> Strip:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 from twin.cloud.packed import Points
 from twin.detect.structures.strip import STEP, Strip
-from twin.geometry.series import moving_sum, runs
+from twin.geometry.series import moving_sum
 from twin.runtime.compiled import kernel
 
 CLEAR_OF_RAILS = 0.15  # m inside the gauge faces, past flangeways and fastenings
@@ -23,7 +23,7 @@ FLOOR, WAIST, ROOF = 0.45, 2.7, 4.9  # m: above weeds, below any tunnel's crown,
 BANDS, BAND = 6, 0.5  # that divide the space over a track, and their width in m
 HIGHEST = 20.0  # m above the rails that is searched
 ENOUGH = 12  # points on the bed that tell one surface from another
-SOMETHING = 3  # points that are more than strays
+SOMETHING = 3  # points that are more than outliers
 # Points on the bed's emptier half, per point on a vehicle's sides and on its roof. A scanner sees under a side, and
 # not through a roof.
 HIDDEN = 0.2, 0.01
@@ -33,7 +33,7 @@ Counts = NDArray[np.int32]
 
 @dataclass(eq=False)
 class ZoneCounts:
-    """Each is (zones, slices). Pairs are right, then left. Zones lie in the canted frame."""
+    """Counts of points, each (zones, slices). Pairs are right, then left. Zones lie in the canted frame."""
 
     flush: Counts  # between the rails and level with them
     sunken: Counts  # between the rails and lower
@@ -75,11 +75,12 @@ class ZoneCounts:
         return (sides + roof >= SOMETHING) & (self.pooled(self.bed).min(0) < HIDDEN[0] * sides + HIDDEN[1] * roof)
 
     def pooled(self, counts: Counts, least: int = 0) -> Floats:
+        """The counts summed over `blur` slices either way, or over `least` if that is more."""
         return moving_sum(counts, max(self.blur, least))
 
 
 def count_zones(strip: Strip, points: Points, first: int, last: int) -> Counts:
-    """For the slices from `first` to before `last`, whose points these are."""
+    """The counts (zones, slices) of the `points` (3, n) of the slices from `first` to before `last`."""
     half = strip.half_gauge
     inner, (near, far) = half - CLEAR_OF_RAILS, np.add(half, LEDGE_TOP)
     halves, ledges = [(-inner, 0), (0, inner)], [(-far, -near), (near, far)]
@@ -100,20 +101,6 @@ def count_zones(strip: Strip, points: Points, first: int, last: int) -> Counts:
     return counts.T
 
 
-def spans(yes: NDArray[np.bool_], no: NDArray[np.bool_], gap: float, hidden: float, shortest: float) -> Floats:
-    """(n, 2): the stations of the runs of `yes`, carried over `gap` m of `no` and `hidden` m in all."""
-    found = runs(yes)
-    if len(found):
-        against, ends, starts = np.r_[0, np.cumsum(no)], found[:-1, 1], found[1:, 0]
-        parted = ((against[starts] - against[ends]) * STEP > gap) | ((starts - ends) * STEP > hidden)
-        found = np.column_stack([found[np.r_[True, parted], 0], found[np.r_[parted, True], 1]])
-    return STEP * found[STEP * (found[:, 1] - found[:, 0]) >= shortest].astype(float)
-
-
-def slices(start: float, end: float) -> slice:
-    return slice(max(round(start / STEP), 0), max(round(end / STEP), 0))
-
-
 @kernel
 def _count(points: Points, roll: Floats, zones: NDArray[np.float32], reach: float, counts: Counts) -> None:
     for i in range(points.shape[1]):
@@ -122,6 +109,5 @@ def _count(points: Points, roll: Floats, zones: NDArray[np.float32], reach: floa
         if abs(left) < reach:
             up = np.float32(points[2, i] - points[1, i] * roll[row])
             for k in range(zones.shape[1]):
-                counts[row, k] += (
-                    (zones[0, k] <= left) & (left < zones[1, k]) & (zones[2, k] <= up) & (up < zones[3, k])
-                )
+                within = (zones[0, k] <= left) & (left < zones[1, k])
+                counts[row, k] += within & (zones[2, k] <= up) & (up < zones[3, k])
