@@ -1,15 +1,15 @@
-"""Strings lines together end to end. End 2i is line i's start, and end 2i + 1 its finish."""
+"""Joins lines end to end. End 2i is line i's start, and end 2i + 1 its finish."""
 
 import numpy as np
 
 from ontology.alignment import Floats
 
 
-def match(costs: dict[tuple[int, int], float], loose: float = 0.0) -> dict[int, int]:
-    """Each end's partner, from the costs of pairs, given both ways round.
+def match(costs: dict[tuple[int, int], float], unmatched_cost: float = 0.0) -> dict[int, int]:
+    """Each end's partner, by a greedy matching on the costs of pairs, which are given both ways round.
 
     The cheapest pairs first. Two pairs then change partners if that is cheaper in all, as where wires cross.
-    Last, a pair parts if both then take up an end that was left over, at no more than `loose` for each.
+    Last, a pair parts if both then take up an end that was left over, at no more than `unmatched_cost` each.
     """
     partner: dict[int, int] = {}
     ranked = sorted(costs, key=costs.__getitem__)
@@ -27,13 +27,13 @@ def match(costs: dict[tuple[int, int], float], loose: float = 0.0) -> dict[int, 
     for a, c in spare.items():
         b = partner.get(a, -1)
         d = spare.get(b, c)
-        if c != d and not {c, d} & partner.keys() and costs[a, c] + costs[b, d] < costs[a, b] + 2 * loose:
+        if c != d and not {c, d} & partner.keys() and costs[a, c] + costs[b, d] < costs[a, b] + 2 * unmatched_cost:
             partner |= {a: c, c: a, b: d, d: b}
     return partner
 
 
 def chains(pieces: dict[int, Floats], partner: dict[int, int]) -> list[Floats]:
-    """From the free ends first; what is then left are rings, which are opened anywhere."""
+    """The points of each chain of `pieces` that `partner` links. A ring is opened anywhere."""
     chains, used = [], set()
     for first in sorted((2 * i + side for i in pieces for side in (0, 1)), key=partner.__contains__):
         chain, end = [], first

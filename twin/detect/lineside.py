@@ -18,7 +18,7 @@ DETECTORS: dict[str, Callable[[Site], list[Detection]]] = {
 
 
 def find_lineside(site: Site, drivers: Executor, progress: Progress) -> list[Detection]:
-    """Nothing, where there is no track. Side by side, one detector's Python runs while another's kernels do."""
+    """The detections of all DETECTORS, run at once so that one's Python overlaps another's kernels."""
     running = {stage: drivers.submit(detect, site) for stage, detect in DETECTORS.items() if site.tracks}
     detections: list[Detection] = []
     for stage, found in running.items():

@@ -1,4 +1,4 @@
-"""What every detector after the tracks starts from: the points, the tracks, and where things are from them."""
+"""The input of every detector that runs after the tracks are found."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +15,8 @@ from twin.runtime.pool import Pool
 
 @dataclass(eq=False)
 class Site:
+    """A survey's tiled points and measured tracks, with the pool that runs the work on them."""
+
     tiles: Tiles
     tracks: list[MeasuredTrack]
     pool: Pool
@@ -28,7 +30,7 @@ class Site:
         return Network([track.frame for track in self.tracks])
 
     def locate(self, detections: list[Detection]) -> None:
-        """State where each detection's position is from its nearest track, unless its detector has."""
+        """Give each detection its nearest track and its station and offset from that, unless its detector has."""
         tracks, placed = self.network.nearest(np.array([detection.position for detection in detections]).reshape(-1, 3))
         for detection, track, place in zip(detections, tracks, placed.T, strict=True):
             if track >= 0 and "nearestTrack" not in detection.links:

@@ -17,16 +17,17 @@ FROG = 3.0, 0.3  # m: the usual length and width of a frog with its wing rails
 
 
 def find_junctions(tracks: list[MeasuredTrack], meetings: Meetings) -> list[Detection]:
+    """A detection for each fork, each track that connects two forks, and each intersection."""
     forks, intersections = meetings
     detections = [found for fork in forks if (found := _fork(tracks, fork))]
     keys = {detection.key for detection in detections}
-    joining = {
+    connections = {
         first.branch: (first, second)
         for first, second in pairwise(forks)
         if first.branch == second.branch and {fork_key(first), fork_key(second)} <= keys
     }
-    detections += [_connection(tracks, *ends) for ends in joining.values()]
-    return detections + [_intersection(tracks, each, list(joining.values())) for each in intersections]
+    detections += [_connection(tracks, *ends) for ends in connections.values()]
+    return detections + [_intersection(tracks, each, list(connections.values())) for each in intersections]
 
 
 def fork_key(fork: Fork) -> str:
@@ -38,7 +39,7 @@ def intersection_key(each: Intersection) -> str:
 
 
 def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Detection | None:
-    """Everything is as seen from the toe. The frog is where the two gauge faces cross."""
+    """A fork as seen from its toe, or None if the tracks never part. The frog is where the gauge faces cross."""
     parent, track = tracks[fork.parent], tracks[fork.branch]
     branch = track if fork.at_start else track.reversed()
     lead = branch.centreline[branch.frame.stations < LONGEST_LEAD]
@@ -59,7 +60,7 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Detection | None:
     frog = parent.frame.position(np.array([at_frog]), side * gauge / 2)[0]
     window = np.clip(to_frog + np.array([-1.5, 1.5]), 0, along[-1])
     slope = np.diff(np.interp(window, along, apart))[0] / np.diff(window)[0] if has_frog else 2 * parting * to_frog
-    own = np.polynomial.polynomial.polyfit(along[curved], branch.frame.headings[:count][curved], 1)[1]
+    curvature = np.polynomial.polynomial.polyfit(along[curved], branch.frame.headings[:count][curved], 1)[1]
     sigma = float(np.median(branch.sigma[:count, 0]))
     depth = nearest_section(parent.head_width).height
     frog_axis = parent.frame.position(at_frog + np.array([-FROG[0], FROG[0]]) / 2, side * gauge / 2)
@@ -77,7 +78,7 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Detection | None:
         body=[_bar(frog_axis, FROG[1], depth), *(_bar(axis, parent.head_width, depth) for axis in blades)],
         facts={
             "hand": "left" if side * onwards > 0 else "right",
-            "branchRadius": round(1 / max(abs(float(own)), 1e-5), 1),
+            "branchRadius": round(1 / max(abs(float(curvature)), 1e-5), 1),
             "partingRadius": round(1 / (2 * parting), 1),
             "crossingAngle": round(math.asin(min(slope, 1)), 5),
             "leadLength": round(to_frog, 2),
@@ -97,16 +98,16 @@ def _fork(tracks: list[MeasuredTrack], fork: Fork) -> Detection | None:
 
 def _connection(tracks: list[MeasuredTrack], first: Fork, second: Fork) -> Detection:
     track = tracks[first.branch]
-    path, middle = track.frame, len(track.cant) // 2
+    frame, middle = track.frame, len(track.cant) // 2
     return Detection(
         key=f"connection by {track_key(first.branch)}",
         shape="Connection",
-        position=_point(path.points[middle]),
-        path=[_point(point) for point in path.points[[0, middle, -1]]],
+        position=_point(frame.points[middle]),
+        path=[_point(point) for point in frame.points[[0, middle, -1]]],
         facts={
-            "length": round(path.length, 2),
+            "length": round(frame.length, 2),
             "parentCount": len({first.parent, second.parent}),
-            **_on_track(path.stations[middle]),
+            **_on_track(frame.stations[middle]),
         },
         links={"hasFork": [fork_key(first), fork_key(second)], "nearestTrack": [track_key(first.branch)]},
         confidence=round(track.confidence, 2),
@@ -114,7 +115,7 @@ def _connection(tracks: list[MeasuredTrack], first: Fork, second: Fork) -> Detec
     )
 
 
-def _intersection(tracks: list[MeasuredTrack], each: Intersection, joining: list[tuple[Fork, Fork]]) -> Detection:
+def _intersection(tracks: list[MeasuredTrack], each: Intersection, connections: list[tuple[Fork, Fork]]) -> Detection:
     one, other = (tracks[i] for i in each.tracks)
     headings = [t.frame.sample(t.frame.headings, np.array(s)) for t, s in zip((one, other), each.stations, strict=True)]
     angle = math.asin(abs(math.sin(headings[0] - headings[1])))
@@ -122,7 +123,7 @@ def _intersection(tracks: list[MeasuredTrack], each: Intersection, joining: list
     toes = dict(zip(each.tracks, each.stations, strict=True))
     curves = [
         ends
-        for ends in joining
+        for ends in connections
         if {fork.parent for fork in ends} == set(toes)
         and all(abs(f.station - toes[f.parent]) < 3 * reach for f in ends)
     ]

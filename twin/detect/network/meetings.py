@@ -14,6 +14,8 @@ LEVEL = 0.3  # m; tracks that cross with less between their heights do so on the
 
 
 class Fork(NamedTuple):
+    """An end of one track that lies on another and is tangent to it. Tracks are given by their index."""
+
     branch: int
     at_start: bool  # of the branch
     parent: int
@@ -22,9 +24,11 @@ class Fork(NamedTuple):
 
 
 class Intersection(NamedTuple):
+    """Two tracks that cross in plan, with the station on each."""
+
     tracks: tuple[int, int]
     stations: tuple[float, float]
-    rise: float  # of the second over the first
+    rise: float  # m, of the second over the first
 
     @property
     def level(self) -> bool:
@@ -32,44 +36,40 @@ class Intersection(NamedTuple):
 
 
 class Meetings(NamedTuple):
-    """They hold for the same paths wherever those are moved to."""
+    """The forks and intersections of some tracks. They hold no coordinates, so they stay true if all are moved."""
 
     forks: list[Fork]
     intersections: list[Intersection]
 
 
-def find_meetings(paths: list[TrackFrame]) -> Meetings:
-    return Meetings(_forks(paths), _intersections(paths))
+def find_meetings(frames: list[TrackFrame]) -> Meetings:
+    """Where the tracks with these frames fork and cross."""
+    return Meetings(_forks(frames), _intersections(frames))
 
 
-def _forks(paths: list[TrackFrame]) -> list[Fork]:
+def _forks(frames: list[TrackFrame]) -> list[Fork]:
     forks = []
-    for i, branch in enumerate(paths):
+    for i, branch in enumerate(frames):
         for at_start in (True, False):
             end, heading = (0, branch.headings[0]) if at_start else (-1, branch.headings[-1] + math.pi)
             candidates = []
-            for j, parent in enumerate(paths):
+            for j, parent in enumerate(frames):
                 if j != i and parent.near(branch):
                     stations, offsets, rises = parent.locate(branch.points[[end]])
                     turn = heading - parent.sample(parent.headings, stations)[0]
                     if abs(offsets[0]) < TOUCHING and abs(rises[0]) < LEVEL and abs(math.sin(turn)) < TANGENT:
                         candidates.append(Fork(i, at_start, j, float(stations[0]), math.cos(turn) > 0))
             # Both branches of a three-way turnout leave the through track, not each other.
-            longest = max(
-                candidates, key=lambda fork: min(fork.station, paths[fork.parent].length - fork.station), default=None
-            )
-            if longest:
-                forks.append(longest)
+            if candidates:
+                forks.append(max(candidates, key=lambda f: min(f.station, frames[f.parent].length - f.station)))
     return forks
 
 
-def _intersections(paths: list[TrackFrame]) -> list[Intersection]:
-    in_plan = [TrackFrame(path.points, levels_apart=np.inf) for path in paths]
+def _intersections(frames: list[TrackFrame]) -> list[Intersection]:
+    in_plan = [TrackFrame(frame.points, levels_apart=np.inf) for frame in frames]
     found = []
-    for i, j in combinations(range(len(paths)), 2):
-        for stations in in_plan[i].crossings(in_plan[j]) if paths[i].near(paths[j]) else []:
-            low, high = (
-                paths[k].sample(paths[k].points[:, 2], np.array(s)) for k, s in zip((i, j), stations, strict=True)
-            )
+    for i, j in combinations(range(len(frames)), 2):
+        for stations in in_plan[i].crossings(in_plan[j]) if frames[i].near(frames[j]) else []:
+            low, high = (frames[k].sample(frames[k].points[:, 2], at) for k, at in zip((i, j), stations, strict=True))
             found.append(Intersection((i, j), stations, float(high - low)))
     return found

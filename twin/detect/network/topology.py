@@ -16,7 +16,7 @@ from twin.geometry.track_frame import TrackFrame
 SAME_NODE = 1.0  # m along a track within which toes are one place, as in a three-way turnout
 
 
-class Arm(NamedTuple):
+class EdgeEnd(NamedTuple):
     """An edge's end at a node."""
 
     edge: str
@@ -24,22 +24,19 @@ class Arm(NamedTuple):
     track: int
 
 
-def build_topology(twin_id: str, paths: list[TrackFrame], meetings: Meetings, assets: Assets) -> Topology:
-    """Tracks are cut at toes and diamonds. A train keeps to its track there, or takes a branch from before the toe."""
+def build_topology(twin_id: str, frames: list[TrackFrame], meetings: Meetings, assets: Assets) -> Topology:
+    """The tracks as edges, cut at toes and diamonds. A train keeps to its track, or takes a branch from its toe."""
     forks = meetings.forks
-    cuts, same = _cuts(paths, meetings)
+    cuts, same = _cuts(frames, meetings)
     owners: dict[str, str | None] = {each.id: each.id for each in (*assets.switches, *assets.crossings)}
-    owners |= {
-        asset_id(twin_id, fork_key(f)): _slip_of(f, paths, assets)
-        for f in forks
-        if asset_id(twin_id, fork_key(f)) not in owners
-    }
+    forks_by_id = {asset_id(twin_id, fork_key(fork)): fork for fork in forks}
+    owners |= {id_: _slip_of(fork, frames, assets) for id_, fork in forks_by_id.items() if id_ not in owners}
     nodes: dict[str, Node] = {}
-    arms: dict[str, list[Arm]] = defaultdict(list)
+    edge_ends: dict[str, list[EdgeEnd]] = defaultdict(list)
     edges = []
-    for i, path in enumerate(paths):
+    for i, frame in enumerate(frames):
         for station, key in cuts[i]:
-            x, y, z = path.position(np.array([station]), 0.0)[0].round(4).tolist()
+            x, y, z = frame.position(np.array([station]), 0.0)[0].round(4).tolist()
             owner = owners.get(asset_id(twin_id, key))
             nodes.setdefault(key, Node(id=asset_id(twin_id, f"node: {key}"), position=(x, y, z), asset=owner))
         for number, ((first, start), (last, end)) in enumerate(pairwise(cuts[i]), 1):
@@ -52,8 +49,8 @@ def build_topology(twin_id: str, paths: list[TrackFrame], meetings: Meetings, as
                 end_station=round(last, 3),
             )
             edges.append(edge)
-            arms[start].append(Arm(edge.id, True, i))
-            arms[end].append(Arm(edge.id, False, i))
+            edge_ends[start].append(EdgeEnd(edge.id, True, i))
+            edge_ends[end].append(EdgeEnd(edge.id, False, i))
     # A branch that leaves onwards is entered from the parent's edge that ends at the toe.
     entries = {(same[fork_key(fork)], fork.branch, fork.parent, not fork.onwards) for fork in forks}
     links = [
@@ -64,15 +61,15 @@ def build_topology(twin_id: str, paths: list[TrackFrame], meetings: Meetings, as
             navigable=one.track == other.track
             or any((key, a.track, b.track, b.at_start) in entries for a, b in ((one, other), (other, one))),
         )
-        for key, meeting in arms.items()
+        for key, meeting in edge_ends.items()
         for one, other in combinations(meeting, 2)
     ]
     return Topology(nodes=list(nodes.values()), edges=edges, links=links)
 
 
-def _cuts(paths: list[TrackFrame], meetings: Meetings) -> tuple[list[list[tuple[float, str]]], dict[str, str]]:
+def _cuts(frames: list[TrackFrame], meetings: Meetings) -> tuple[list[list[tuple[float, str]]], dict[str, str]]:
     """Each track's nodes from end to end, as station and key; and the key of the node at each toe and diamond."""
-    stops: list[list[tuple[float, str]]] = [[] for _ in paths]
+    stops: list[list[tuple[float, str]]] = [[] for _ in frames]
     for fork in meetings.forks:
         stops[fork.parent].append((fork.station, fork_key(fork)))
     for each in meetings.intersections:
@@ -85,15 +82,15 @@ def _cuts(paths: list[TrackFrame], meetings: Meetings) -> tuple[list[list[tuple[
                 same[second] = same[first]
     toes = {(fork.branch, fork.at_start): same[fork_key(fork)] for fork in meetings.forks}
     cuts = []
-    for i, path in enumerate(paths):
+    for i, frame in enumerate(frames):
         inner = {same[key]: station for station, key in sorted(stops[i])}
         start, end = toes.get((i, True), f"start of {track_key(i)}"), toes.get((i, False), f"end of {track_key(i)}")
-        cuts.append([(0.0, start), *((station, key) for key, station in inner.items()), (path.length, end)])
+        cuts.append([(0.0, start), *((station, key) for key, station in inner.items()), (frame.length, end)])
     return cuts, same
 
 
-def _slip_of(fork: Fork, paths: list[TrackFrame], assets: Assets) -> str | None:
-    """The crossing that a fork which is no switch belongs to."""
-    curve = paths[fork.branch]
+def _slip_of(fork: Fork, frames: list[TrackFrame], assets: Assets) -> str | None:
+    """The id of the crossing, if any, whose slip this fork starts."""
+    curve = frames[fork.branch]
     middle = curve.points[len(curve.points) // 2]
     return next((each.id for each in assets.crossings if math.dist(each.position, middle) < curve.length / 2), None)
