@@ -197,9 +197,9 @@ def test_registration_does_not_slide_along_a_plain(compared, caplog):
 
 def test_outliers_are_removed_and_a_wire_is_not(compared):
     wire = np.linspace((0, 8, 6), (40, 8, 6), 400)
-    strays = field(5, density=1)[::8] + np.random.default_rng(0).uniform(0.8, 2, (80, 1)) * (0, 0, 1)
+    outliers = field(5, density=1)[::8] + np.random.default_rng(0).uniform(0.8, 2, (80, 1)) * (0, 0, 1)
     result, out = compared(
-        np.vstack([strays, wire, field(0)]), np.vstack([wire, field(1)]), method="c2c", remove_outliers=True
+        np.vstack([outliers, wire, field(0)]), np.vstack([wire, field(1)]), method="c2c", remove_outliers=True
     )
     assert np.isnan(out.distance[:80]).all()
     assert (out.state[80:480] == UNCHANGED).all()

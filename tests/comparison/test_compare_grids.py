@@ -23,7 +23,7 @@ def ground(seed, relief=lambda x, y: 0):
     rng = np.random.default_rng(seed)
     x, y = rng.uniform(0, (30, 20), (60_000, 2)).T
     z = 100 + 0.3 * y + relief(x, y) + rng.normal(0, 0.01, len(x))
-    z[::200] -= rng.uniform(0.3, 3, 300)  # strays under the ground
+    z[::200] -= rng.uniform(0.3, 3, 300)  # outliers under the ground
     z[1::20] += rng.uniform(1, 6, 3000)  # leaves
     return np.array([x + CORNER[0], y + CORNER[1], z])
 

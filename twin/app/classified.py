@@ -17,7 +17,7 @@ from exporters.features import features
 from ontology.model import Assets
 from twin.app.twin import Twin
 from twin.cloud.ground_bands import GroundBands, ground_bands
-from twin.cloud.neighbours.scans import Noted, Part, Scans
+from twin.cloud.neighbours.scans import FirstPass, Part, Scans
 from twin.cloud.solids import GROUND, UNCLASSIFIED, Solids, label, solids
 from twin.cloud.tiling import tile_parts
 from twin.learn.clouds import Workspace
@@ -38,20 +38,20 @@ LEGEND_COLUMNS = ("number", "id", "name", "class")
 def write_classified(
     twin: Twin, path: Path, scans: Names | None, progress: Progress, *, fitted_only: bool = False
 ) -> None:
-    """The points of the last epoch, in the order of its files. The folder of `path` takes the temporary files.
+    """Write the last epoch's points, in its files' order. The folder of `path` takes the temporary files.
 
-    If the epoch has a model, that classes the points which are neither an asset's nor ground, unless `fitted_only`.
+    If the epoch has a model, it classifies the points that are neither an asset's nor ground, unless `fitted_only`.
     """
     epoch, assets = twin.manifest.epochs[-1], twin.assets
     with threads(None) as pool, tempfile.TemporaryDirectory(".partial", ".railtwin-", path.parent) as name:
         files, folder, learned = find_sources(epoch, scans, pool), Path(name), None
-        ways = placements(files, twin.manifest, twin.records[-1].registration)
+        placed = placements(files, twin.manifest, twin.records[-1].registration)
         if not fitted_only and (model := twin.folders[-1] / CLASSIFIER).exists():
-            learned = learned_classes(model, files, ways, Workspace(folder, pool, progress))
-        cloud = Scans(files, ways, twin.manifest.crs, to_write=True)
+            learned = learned_classes(model, files, placed, Workspace(folder, pool, progress))
+        cloud = Scans(files, placed, twin.manifest.crs, to_write=True)
         cloud.make_spool(folder / "records", pool)
-        counts, tell = [part.points for part in cloud.parts], partial(progress, "Finding the ground")
-        tiles = tile_parts(partial(_wanted, cloud), cloud.parts, counts, folder, pool, tell, on_the_map=True).tiles
+        counts, report = [part.points for part in cloud.parts], partial(progress, "Finding the ground")
+        tiles = tile_parts(partial(_wanted, cloud), cloud.parts, counts, folder, pool, report, on_the_map=True).tiles
         ground = ground_bands(tiles, folder / "ground", pool)
         tiles.path.unlink()
         number_type = np.promote_types(np.uint16, np.min_scalar_type(len(assets.tracks) + len(assets.named())))
@@ -63,7 +63,7 @@ def write_classified(
 
 def _wanted(cloud: Scans, part: Part) -> Iterator[Chunk]:
     """The points that the twin was built from."""
-    for run, chunk in cloud.first_pass(part, noted := Noted()):
+    for run, chunk in cloud.first_pass(part, noted := FirstPass()):
         unwanted = cloud.files[part.file].unwanted(run)
         yield chunk._replace(xyz=chunk.xyz.compress(~unwanted, axis=0)) if unwanted.any() else chunk
     cloud.corners.extend(noted.corners)
@@ -72,7 +72,7 @@ def _wanted(cloud: Scans, part: Part) -> Iterator[Chunk]:
 def _classify(
     header: laspy.LasHeader, ground: GroundBands, known: Solids, points: laspy.PackedPointRecord, learned: NDArray
 ) -> None:
-    """Noise keeps its class, a withheld point is unclassified, and neither belongs to an asset."""
+    """Set classes and asset numbers. Noise keeps its class, withheld points are unclassified; neither has an asset."""
     fields, classes, numbers = points.array, np.empty(len(points), np.uint8), np.empty(len(points), np.uint32)
     label(integers(fields), header.scales, header.offsets, ground.keys, ground.bands(), known, classes, numbers)
     noise = is_noise(np.ascontiguousarray(points["classification"]))

@@ -26,6 +26,8 @@ FIELDS = (SOURCE_CLASS, ("confidence", "f4", "Share of the trees that agree"))
 
 @dataclass(frozen=True)
 class Classified:
+    """What `classify` returns: how many points got each class."""
+
     counts: dict[int, int]  # points, by class
     left_out: int  # withheld points, which keep their class
 
@@ -61,7 +63,7 @@ def classify(
     with workspace(out, COMMAND, mark(COMMAND), workers, progress, job, scheduler) as space:
         if out.exists() and any(file.path.samefile(out) for each in opened if each for file in each.files):
             raise RailtwinError(f"{out}: is one of the scans to read; change -o")
-        first, (results, counts) = opened[0], predict(model, read_for(model, space, *opened), space)
+        first, (results, counts) = opened[0], predict(model, read_for(model, space, opened), space)
         first.write(space.folder / DRAFT, first.layout(COMMAND, FIELDS), results, _fill, space.pool, space.progress)
     return Classified({code: int(counts[code]) for code in model.classes}, first.total - int(counts.sum()))
 

@@ -1,4 +1,4 @@
-"""A comparison, from two clouds' files to its own."""
+"""The `compare` command: the change between two clouds, from their files to its results."""
 
 import logging
 import os
@@ -16,13 +16,12 @@ from twin.cloud.neighbours.reading import stored
 from twin.cloud.neighbours.scans import Scans, job_for, opened
 from twin.cloud.neighbours.store import TILE, Block, Store, blocks
 from twin.comparison import summary
-from twin.comparison.clouds import ComparedCloud, strays_in
-from twin.comparison.meshes import Mesh, read_mesh
+from twin.comparison.clouds import ComparedCloud, outliers_in
+from twin.comparison.meshes import ReferenceMesh, read_mesh
 from twin.comparison.methods import Job, Method
-from twin.comparison.outputs import MARK, write_points
 from twin.comparison.picture import draw
-from twin.comparison.registration import register_clouds
-from twin.comparison.results import Measurements
+from twin.comparison.registration import icp
+from twin.comparison.results import MARK, Measurements
 from twin.comparison.settings import Options, Settings, resolve
 from twin.comparison.states import STATES
 from twin.comparison.visibility import ScannerPath
@@ -81,8 +80,8 @@ def compare(
     written = 0 if core is None else len(names) - 1
     scans = opened(names, crs, written)
     meshes = [_mesh_file(b)] if method == "c2m" else []
-    switches = method, options, local_plane, bool(path), bool(path_a), remove_outliers, register, crs
-    same_run = job_for(scans, [path, path_a, *meshes], switches)
+    flags = method, options, local_plane, bool(path), bool(path_a), remove_outliers, register, crs
+    same_run = job_for(scans, [path, path_a, *meshes], flags)
     with (
         drafting(files, MARK.encode(), "result of compare", same_run) as folder,
         tempfile.TemporaryFile(dir=folder) as raster,
@@ -98,18 +97,18 @@ def compare(
                 scanner.read_times(each, folder / role, pool, progress)
         stores = [cloud.store for cloud in compared]
         if not any(_reaches(block, mesh, stores) for block in blocks(cores.store)):
-            raise _apart(clouds, b)
+            raise _no_overlap(clouds, b)
         marked = zip(compared if remove_outliers else (), scans, ROLES, strict=False)
-        outliers = tuple(_remove_strays(cloud, each, folder / f"{role}.strays", pool) for cloud, each, role in marked)
+        outliers = tuple(_mark_outliers(cloud, each, folder / f"{role}.strays", pool) for cloud, each, role in marked)
         work, settings = blocks(cores.store, *stores), resolve(options, cores, compared, pool.here)
-        registration = _register(compared, settings, pool) if register else None
+        registration = _registration(compared, settings, pool) if register else None
         if registration and registration_error is None:
             settings = settings._replace(registration_error=max(settings.registration_error, registration.error))
         job = Job(method, cores, clouds[0], mesh or clouds[1], settings, local_plane, paths)
         measurements = Measurements(folder, raster)
         measurements.gather(job, work, pool, progress)
         if not measurements.counts[:2].any():
-            raise _apart(clouds, b, settings.reach)
+            raise _no_overlap(clouds, b, settings.reach)
         regions = measurements.regions(job, work, pool)
         result = summary.Comparison(
             made_by=MARK,
@@ -129,7 +128,7 @@ def compare(
         progress("Writing the results", 0, 1)
         laz, text, png, *tif = (folder / file.name for file in files)
         drawing = pool.submit(draw, png, np.vstack(measurements.drawn), regions, result.text().splitlines()[0], MARK)
-        write_points(laz, scans[written], measurements.results, pool)
+        measurements.write_points(laz, scans[written], pool)
         text.write_text(result.model_dump_json(indent=1) + "\n", "utf-8")
         drawing.result()
         if tif:
@@ -176,51 +175,41 @@ def _read(names: list[Names], scans: list[Scans], folder: Path, pool: Pool, prog
     return clouds
 
 
-def _reaches(block: Block, mesh: Mesh | None, stores: list[Store], tiles: int = 1) -> bool:
-    """Whether all that is compared has something within so many tiles of the block's."""
+def _reaches(block: Block, mesh: ReferenceMesh | None, stores: list[Store], tiles: int = 1) -> bool:
+    """Whether every store has points within `tiles` of the block's tile, and the mesh has faces near it."""
     column, row = (at - tiles for at in block.tile)
     near = [(column + i, row + j) for i, j in np.ndindex(2 * tiles + 1, 2 * tiles + 1)]
-    return all(any(tile in store.runs for tile in near) for store in stores) and not (
-        mesh and not len(mesh.near(block, TILE))
-    )
+    in_clouds = all(any(tile in store.runs for tile in near) for store in stores)
+    return in_clouds and (mesh is None or len(mesh.near(block, TILE)) > 0)
 
 
-def _apart(clouds: list[ComparedCloud], b: Names, reach: float | None = None) -> RailtwinError:
+def _no_overlap(clouds: list[ComparedCloud], b: Names, reach: float | None = None) -> RailtwinError:
     def middle(cloud: ComparedCloud) -> str:
         x, y, z = np.median([block.origin for block in blocks(cloud.store)], axis=0)
         return f"{cloud.name} is near ({x:.0f}, {y:.0f}, {z:.0f})"
 
-    other = b if isinstance(b, str | Path) else b[0]
-    cause = f"does not overlap {clouds[0].name}" + (
-        f" in any surface that both show within {reach:g} m" if reach else ""
-    )
-    mend = "check that they show one place in one system" + (", or give a larger --depth or --radius" if reach else "")
-    return RailtwinError(f"{other}: {cause} ({', '.join(map(middle, clouds))}); {mend}")
+    other, middles = b if isinstance(b, str | Path) else b[0], ", ".join(map(middle, clouds))
+    within = f" in any surface that both show within {reach:g} m" if reach else ""
+    hint = "check that they show one place in one system" + (", or give a larger --depth or --radius" if reach else "")
+    return RailtwinError(f"{other}: does not overlap {clouds[0].name}{within} ({middles}); {hint}")
 
 
-def _remove_strays(cloud: ComparedCloud, scans: Scans, path: Path, pool: Pool) -> int:
-    numbers = np.concatenate(list(pool.checkpointed_map(path.name, partial(strays_in, cloud), blocks(cloud.store))))
-    cloud.strays = scans.column(path, bool)
-    cloud.strays.mark(numbers)
+def _mark_outliers(cloud: ComparedCloud, scans: Scans, path: Path, pool: Pool) -> int:
+    numbers = np.concatenate(list(pool.checkpointed_map(path.name, partial(outliers_in, cloud), blocks(cloud.store))))
+    cloud.outliers = scans.column(path, bool)
+    cloud.outliers.mark(numbers)
     return len(numbers)
 
 
-def _register(clouds: list[ComparedCloud], settings: Settings, pool: Pool) -> summary.Registration:
+def _registration(clouds: list[ComparedCloud], settings: Settings, pool: Pool) -> summary.Registration:
     first, second = clouds
     every = blocks(first.store, second.store)
     shared = [block for block in every if _reaches(block, None, [second.store], 0)] or every
-    fit = partial(
-        register_clouds, first, second, shared, settings, pool.here
-    )  # on a few blocks, however large the clouds
-    second.motion, error, stable, free = pool.checkpointed("registration", fit)
-    if free:
-        log.warning(
-            "%s: the scene fixes only %d of the 6 ways in which it could be out of place", second.name, 6 - free
-        )
-    rotation, shift, centre = (part.round(12).tolist() for part in second.motion)
-    return summary.Registration(
-        rotation=rotation, shift=shift, centre=centre, error=round(error, 4), stable=round(stable, 3), free=free
-    )
+    fit = partial(icp, first, second, shared, settings, pool.here)  # a few blocks, whatever the size
+    second.motion, registration = pool.checkpointed("registration", fit)
+    if (fixed := 6 - registration.free) < 6:
+        log.warning("%s: the scene fixes only %d of the 6 ways in which it could be out of place", second.name, fixed)
+    return registration
 
 
 def _listed(scans: Scans) -> list[str]:

@@ -1,4 +1,4 @@
-"""Training, from labelled scans or a twin to a model file."""
+"""The `train` command: from labelled scans or a twin to a model file."""
 
 from pathlib import Path
 
@@ -8,8 +8,7 @@ from ontology.errors import RailtwinError
 from twin.app.classified import write_classified
 from twin.app.twin import Twin
 from twin.app.workspace import DRAFT, workspace
-from twin.cloud.neighbours.scans import Scans
-from twin.learn.clouds import FeatureCloud, FeatureClouds, Workspace, offered, open_clouds, require
+from twin.learn.clouds import FeatureCloud, FeatureClouds, Inputs, Workspace, offered, open_clouds, require
 from twin.learn.growing import Grown, grow, scores
 from twin.learn.model import FORMAT, Model, encoded
 from twin.learn.recipe import USUAL_FIELDS, Recipe, radii_for, read_recipe
@@ -105,7 +104,7 @@ def _twin(source: Names | Twin) -> Twin | None:
 
 
 def _read(
-    space: Workspace, opened: tuple[Scans, Scans | None, Scans | None], recipe: Recipe, label: str, twin: Twin | None
+    space: Workspace, opened: Inputs, recipe: Recipe, label: str, twin: Twin | None
 ) -> tuple[FeatureClouds, Recipe, list[int]]:
     """The clouds, the recipe as far as they can serve it, and the classes."""
     scans, second, context = opened
@@ -125,21 +124,19 @@ def _read(
     classes = [code for code in np.flatnonzero(first.counts).tolist() if code not in ignored]
     if not 2 <= len(classes) <= MOST_CLASSES:
         found = f"only class {classes[0]}" if len(classes) == 1 else f"{len(classes) or 'no'} classes"
-        mend = "label a scan and train on that" if twin else "name another field with --label, or label more"
-        raise RailtwinError(
-            f"{twin.path if twin else first.name}: {label} holds {found} to learn, "
-            f"and 2 to {MOST_CLASSES} are needed; {mend}"
-        )
+        hint = "label a scan and train on that" if twin else "name another field with --label, or label more"
+        source = twin.path if twin else first.name
+        raise RailtwinError(f"{source}: {label} holds {found} to learn, and 2 to {MOST_CLASSES} are needed; {hint}")
     fields = [name for name in fields if recipe.fields or name in first.varying]
     clouds = space.beside(first, second, fields, context, recipe.context_field)
     if "track" in recipe.features:
         clouds.tracks = space.tracks(first)
-    there = {"second": second, "context": context, "track": clouds.tracks}
-    found_here = {"fields": fields, "features": [family for family in recipe.features if there.get(family, True)]}
+    available = {"second": second, "context": context, "track": clouds.tracks}
+    derived = {"fields": fields, "features": [family for family in recipe.features if available.get(family, True)]}
     if clouds.context and recipe.context_classes is None:
         commonest = np.argsort(-clouds.context.counts, kind="stable")[:CONTEXT_CLASSES]
-        found_here["context_classes"] = sorted(commonest[clouds.context.counts[commonest] > 0].tolist())
-    return clouds, recipe.model_copy(update=found_here), classes
+        derived["context_classes"] = sorted(commonest[clouds.context.counts[commonest] > 0].tolist())
+    return clouds, recipe.model_copy(update=derived), classes
 
 
 def _by_class(

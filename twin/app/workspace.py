@@ -23,9 +23,9 @@ def workspace(
     job: str | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Workspace]:
-    """The folder's DRAFT becomes `out` if the block ends well. Only a file that holds `mark` is replaced.
+    """A workspace whose DRAFT becomes `out` if no error is raised. Only a file that holds `mark` is replaced.
 
-    Only a `job` goes on after an interruption, or on a cluster.
+    Resuming after an interruption and running on a cluster both need a `job` key.
     """
     with drafting([out], mark, f"result of {command}", job) as folder:
         with pool_for(folder if job else None, workers, scheduler, MOST_THREADS) as pool:

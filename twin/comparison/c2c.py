@@ -1,4 +1,4 @@
-"""Cloud to cloud: the distance to the nearest point, or to the plane through the nearest few."""
+"""Cloud-to-cloud distance (C2C): to the nearest point, or to the least-squares plane through the nearest few."""
 
 import math
 
@@ -13,34 +13,33 @@ from twin.comparison.states import CONFIDENCE, Change
 from twin.runtime.compiled import kernel
 
 PLANE_POINTS = 12  # enough to span two scan lines, mostly
-STUDENT = 2.26  # t at 95 %, for the nine degrees of freedom that their plane leaves
+STUDENT_T = 2.26  # t at 95 %, for the nine degrees of freedom that their plane leaves
 GAP = 0.5  # of the radius that holds a dozen or more points: one spot in fifty lies farther than this from them all
 THINNEST = 2.0  # usual gaps; beyond this a gap is a shadow, not a thin part of the scan
 BATCH, BATCH_SPAN = 32, 6.0  # the most core points in a batch, and its widest diagonal in usual gaps
-CROWD = 1024  # points near a batch, beyond which a search for each of its own is quicker
-BROAD = 0.02  # the least ratio of a patch's two larger variances; below it the points are a line, and have no plane
+MOST_NEAR = 1024  # points near a batch, beyond which a search for each of its own is quicker
+LEAST_BREADTH = (
+    0.02  # the least ratio of a patch's two larger variances; below it the points are a line, and have no plane
+)
 
 
 def c2c(cores: Coordinates, first: Patch, second: Patch, settings: Settings, local_plane: bool) -> Change:
-    """Signed either way: positive where the second cloud lies above."""
+    """C2C at `cores` (3, n). A changed point's distance is positive where the second cloud lies above it."""
     change, room = Change.unknown(cores.shape[1]), PLANE_POINTS + SPARE
     error = CONFIDENCE * settings.registration_error
     usual = math.hypot(GAP * settings.spacing, CONFIDENCE * math.sqrt(2) * settings.noise) + error
     found, squares = np.empty(len(second.index) + room, np.uint32), np.empty(room, np.float32)
     if not local_plane:
-        _close(cores, second, usual, *change, found, np.empty(BATCH, np.float32))
-    _measure(
-        cores, first, second, (settings.reach, usual, error), local_plane, (1, PLANE_POINTS), *change, found, squares
-    )
+        _close(cores, second, usual, change, found, np.empty(BATCH, np.float32))
+    sizes = settings.reach, usual, error
+    _measure(cores, first, second, sizes, local_plane, (1, PLANE_POINTS), *change, found, squares)
     return change
 
 
 @kernel
-def _close(
-    cores: Coordinates, second: Patch, usual: float, distance: NDArray, lod: NDArray, found: Found, best: NDArray
-) -> None:
-    """Settle the many points that have a neighbour within `usual`, with one search for each batch of them."""
-    first = 0
+def _close(cores: Coordinates, second: Patch, usual: float, out: Change, found: Found, best: NDArray) -> None:
+    """Measure the many points that have a neighbour within `usual`, with one search for each batch of them."""
+    (distance, lod), first = out, 0
     while first < len(distance):
         (west, south, low), last = point(cores, first), first + 1
         east, north, high, span = west, south, low, 0.0
@@ -55,7 +54,7 @@ def _close(
         count = within(second, middle, math.sqrt(span) / 2 + usual, found)
         for i in range(BATCH):
             best[i] = np.inf
-        for j in range(count if count <= CROWD else 0):
+        for j in range(count if count <= MOST_NEAR else 0):
             x, y, z = point(second.xyz, np.int64(found[j]))
             for lane in range(np.uint64(last - first)):
                 at = np.uint64(first) + lane
@@ -101,12 +100,12 @@ def _measure(
         _, mean, matrix = moments(second.xyz, found, count, centre, reach)
         most, middle, least = eigenvalues(matrix)
         height = dot(mean, eigenvector(matrix, least))
-        has_plane = count == few and middle > BROAD * most
+        has_plane = count == few and middle > LEAST_BREADTH * most
         distance[i] = (height if has_plane else math.nan) if local_plane else math.copysign(away, height)
         # Past the rim of the points found, they tell nothing of it either.
         if not has_plane or dot(mean, mean) - height * height > most + middle:
             continue
-        limit = STUDENT * math.sqrt(least * (few + 1) / (few - 3)) + error
+        limit = STUDENT_T * math.sqrt(least * (few + 1) / (few - 3)) + error
         if not local_plane:
             limit = max(usual, math.hypot(GAP * math.sqrt(2 * (most + middle)), limit))
         if away <= limit or not shared:

@@ -1,11 +1,11 @@
-"""Cloud to mesh: the distance to the nearest spot of any triangle."""
+"""Cloud-to-mesh distance (C2M): to the closest point on any triangle."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.cloud.neighbours.search import SPARE, Vector, gap, nearest, point
+from twin.cloud.neighbours.search import SPARE, Vector, nearest, point, squared_gap
 from twin.cloud.neighbours.shape import cross, dot
 from twin.cloud.neighbours.tree import AFTER, FIRST, LAST, Coordinates, Patch, patch_of
 from twin.comparison.normals import normals
@@ -14,13 +14,13 @@ from twin.comparison.states import CONFIDENCE, Change
 from twin.runtime.compiled import kernel
 
 SQUARE_ON = 0.99  # the cosine of the angle to a face's normal, within which a point lies over it and not past its rim
-FACING = 0.9  # likewise between the cloud's own normal and the way to the mesh
+FACING = 0.9  # likewise between the cloud's own normal and the direction to the mesh
 NEAR = 3  # levels of detection, within which a point belongs to the mesh whatever lies about it
 TIE = 1e-9  # m²; faces that share the nearest edge are this nearly as close as each other
 
 
 def c2m(cores: Coordinates, first: Patch, corners: NDArray[np.float64], settings: Settings) -> Change:
-    """For triangles (n, 3, 3). Positive where the mesh lies outside the points, as its faces' winding has it."""
+    """C2M at `cores` (3, n) to triangles (m, 3, 3). Positive where the mesh lies outside, by its faces' winding."""
     change = Change.unknown(cores.shape[1])
     if not len(corners):
         return change
@@ -33,35 +33,35 @@ def c2m(cores: Coordinates, first: Patch, corners: NDArray[np.float64], settings
     tree.boxes[:, 3:] = np.maximum.reduceat(padded[:, 3:], ranges)[::2]
     sizes = settings.reach, CONFIDENCE * (settings.noise + settings.registration_error), settings.radius
     found, squares = np.empty(1 + SPARE, np.uint32), np.empty(1 + SPARE, np.float32)
-    ways = np.zeros((cores.shape[1], 3))
-    _measure(cores, first, tree, corners, bounds, sizes, 1, *change, ways, found, squares)
+    vectors = np.zeros((cores.shape[1], 3))
+    _measure(cores, first, tree, corners, bounds, sizes, 1, *change, vectors, found, squares)
     # Ground beside a modelled body lies square to the body's side, but is not that side, moved.
     far = np.flatnonzero(abs(change.distance) > NEAR * change.lod)
-    facing = abs((normals(first, np.ascontiguousarray(cores[:, far]), settings.normal_radii) * ways[far]).sum(1))
+    facing = abs((normals(first, np.ascontiguousarray(cores[:, far]), settings.normal_radii) * vectors[far]).sum(1))
     change.lod[far[facing < FACING * abs(change.distance[far])]] = np.nan
     return change
 
 
 @kernel
-def _less(a: Vector, b: Vector, times: float) -> Vector:
+def _minus(a: Vector, b: Vector, times: float) -> Vector:
     return a[0] - b[0] * times, a[1] - b[1] * times, a[2] - b[2] * times
 
 
 @kernel
 def _closest(corners: NDArray[np.float64], face: int, at: Vector) -> tuple[Vector, float]:
-    """The way from a point to a triangle's nearest spot, and the part of it that goes along the face's normal."""
-    a = _less((corners[face, 0, 0], corners[face, 0, 1], corners[face, 0, 2]), at, 1.0)
-    b = _less((corners[face, 1, 0], corners[face, 1, 1], corners[face, 1, 2]), at, 1.0)
-    c = _less((corners[face, 2, 0], corners[face, 2, 1], corners[face, 2, 2]), at, 1.0)
-    normal = cross(_less(b, a, 1.0), _less(c, a, 1.0))
-    way, best = _less((0.0, 0.0, 0.0), normal, -dot(a, normal) / dot(normal, normal)), math.inf
+    """The vector from `at` to a triangle's closest point, and its component along the face's normal."""
+    a = _minus((corners[face, 0, 0], corners[face, 0, 1], corners[face, 0, 2]), at, 1.0)
+    b = _minus((corners[face, 1, 0], corners[face, 1, 1], corners[face, 1, 2]), at, 1.0)
+    c = _minus((corners[face, 2, 0], corners[face, 2, 1], corners[face, 2, 2]), at, 1.0)
+    normal = cross(_minus(b, a, 1.0), _minus(c, a, 1.0))
+    vector, best = _minus((0.0, 0.0, 0.0), normal, -dot(a, normal) / dot(normal, normal)), math.inf
     for start, end in ((a, b), (b, c), (c, a)):
         if dot(cross(start, end), normal) < 0:  # the point's foot lies outside this edge
-            edge = _less(start, end, 1.0)
-            spot = _less(start, edge, min(max(dot(start, edge) / dot(edge, edge), 0.0), 1.0))
-            if dot(spot, spot) < best:
-                way, best = spot, dot(spot, spot)
-    return way, dot(a, normal) / math.sqrt(dot(normal, normal))
+            edge = _minus(start, end, 1.0)
+            closest = _minus(start, edge, min(max(dot(start, edge) / dot(edge, edge), 0.0), 1.0))
+            if dot(closest, closest) < best:
+                vector, best = closest, dot(closest, closest)
+    return vector, dot(a, normal) / math.sqrt(dot(normal, normal))
 
 
 @kernel
@@ -75,7 +75,7 @@ def _measure(
     k: int,
     distance: NDArray[np.float32],
     lod: NDArray[np.float32],
-    ways: NDArray[np.float64],
+    vectors: NDArray[np.float64],
     found: NDArray,
     squares: NDArray,
 ) -> None:
@@ -83,29 +83,29 @@ def _measure(
     for i in range(len(distance)):
         centre = point(cores, i)
         at = np.float64(centre[0]), np.float64(centre[1]), np.float64(centre[2])
-        way, height = _closest(corners, winner, at)  # the last point's triangle is near this one too
-        best, node = dot(way, way), 0
+        vector, height = _closest(corners, winner, at)  # the last point's triangle is near this one too
+        best, node = dot(vector, vector), 0
         while node < len(links):
             bound = (min(math.sqrt(best), reach) + 1e-4) ** 2  # with room for the boxes' rounding
-            if gap(boxes, np.uint64(node), centre) > bound:
+            if squared_gap(boxes, np.uint64(node), centre) > bound:
                 node = int(links[node, AFTER])
                 continue
             for face in range(np.int64(links[node, FIRST]), links[node, LAST] if links[node, AFTER] == node + 1 else 0):
-                if gap(bounds, np.uint64(face), centre) <= bound:
+                if squared_gap(bounds, np.uint64(face), centre) <= bound:
                     other, rise = _closest(corners, face, at)
                     square = dot(other, other)
                     if square < best - TIE or (square < best + TIE and abs(rise) > abs(height)):
-                        way, height, best, winner = other, rise, square, face
+                        vector, height, best, winner = other, rise, square, face
             node += 1
         away = math.sqrt(best)
         if away > reach:
             continue
         distance[i] = math.copysign(away, height)
-        ways[i, 0], ways[i, 1], ways[i, 2] = way
+        vectors[i, 0], vectors[i, 1], vectors[i, 2] = vector
         # If the cloud has points on the mesh there too, this one is of something that the mesh leaves out.
-        spot = np.float32(at[0] + way[0]), np.float32(at[1] + way[1]), np.float32(at[2] + way[2])
+        closest = np.float32(at[0] + vector[0]), np.float32(at[1] + vector[1]), np.float32(at[2] + vector[2])
         if away <= limit or (
             abs(height) >= SQUARE_ON * away
-            and (away <= NEAR * limit or not nearest(first, spot, k, min(away / 2, radius), found, squares))
+            and (away <= NEAR * limit or not nearest(first, closest, k, min(away / 2, radius), found, squares))
         ):
             lod[i] = limit

@@ -20,32 +20,33 @@ PROJECTED, PIXEL_IS_AREA, USER_DEFINED = 1, 1, 32767  # their values
 
 
 class Raster:
-    """Cells of a grid through the map's origin, gathered in `file`."""
+    """A sparse raster on a grid through the map's origin. Its tiles wait in the scratch `file`."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._places: dict[tuple[int, int], int] = {}
+        self._slots: dict[tuple[int, int], int] = {}
 
     def put(self, start: NDArray[np.int64], values: NDArray[np.float32]) -> None:
-        """`values` are [row, column] from the column and row `start`."""
+        """Store the cells of `values` (rows, columns) that are not NaN. `start` is the first column and row."""
         known = ~np.isnan(values)
         tiles, within = np.divmod(np.argwhere(known)[:, ::-1] + start, SIDE)
         for key in set(zip(*tiles.T.tolist(), strict=True)):
             tile, here = self._tile(key), (tiles == key).all(axis=1)
             tile[within[here, 1], within[here, 0]] = values[known][here]
-            self._file.seek(self._places.setdefault(key, len(self._places)) * tile.nbytes)
+            self._file.seek(self._slots.setdefault(key, len(self._slots)) * tile.nbytes)
             self._file.write(tile.data)
 
     def write(self, path: Path, name: Path, cell: float, crs: Crs | None, description: str) -> None:
+        """Write the GeoTIFF to `path`, with cells `cell` m wide. Messages call it `name`."""
         tifffile = require("tifffile", f"{name}: writing a GeoTIFF")
-        (west, south), (east, north) = np.min(list(self._places), 0).tolist(), np.max(list(self._places), 0).tolist()
+        (west, south), (east, north) = np.min(list(self._slots), 0).tolist(), np.max(list(self._slots), 0).tolist()
         if (east - west + 1) * (north - south + 1) > MOST_TILES:
             raise RailtwinError(f"{name}: the ground spreads too far for one GeoTIFF; give a larger --cell")
 
         def tiles() -> Iterator[NDArray[np.float32] | None]:
             for row in range(north, south - 1, -1):
                 for column in range(west, east + 1):
-                    wanted = (column, row) in self._places or (column, row) == (west, north)  # the first cannot be None
+                    wanted = (column, row) in self._slots or (column, row) == (west, north)  # the first cannot be None
                     yield self._tile((column, row))[::-1] if wanted else None
 
         corner = west * SIDE * cell, (north + 1) * SIDE * cell
@@ -53,7 +54,7 @@ class Raster:
             (PIXEL_SCALE, "d", 3, (cell, cell, 0), True),
             (TIE_POINT, "d", 6, (0, 0, 0, *corner, 0), True),
             (NO_DATA, "s", 0, "nan", True),
-            *_system(crs),
+            *_crs_tags(crs),
         ]
         tifffile.imwrite(
             path,
@@ -62,7 +63,7 @@ class Raster:
             dtype="float32",
             tile=(SIDE, SIDE),
             compression="zlib",
-            bigtiff=len(self._places) * SIDE * SIDE * 4 >= 1 << 31,
+            bigtiff=len(self._slots) * SIDE * SIDE * 4 >= 1 << 31,
             description=description,
             metadata=None,
             extratags=tags,
@@ -70,14 +71,14 @@ class Raster:
 
     def _tile(self, key: tuple[int, int]) -> NDArray[np.float32]:
         tile = np.full((SIDE, SIDE), np.nan, np.float32)
-        if key in self._places:
-            self._file.seek(self._places[key] * tile.nbytes)
+        if key in self._slots:
+            self._file.seek(self._slots[key] * tile.nbytes)
             tile[:] = np.frombuffer(self._file.read(tile.nbytes), np.float32).reshape(SIDE, SIDE)
         return tile
 
 
-def _system(crs: Crs | None) -> list[tuple]:
-    """By its EPSG code, or else as text in the form that GDAL and ArcGIS read."""
+def _crs_tags(crs: Crs | None) -> list[tuple]:
+    """The GeoTIFF tags of a CRS: its EPSG code, or else its WKT in the form that GDAL and ArcGIS read."""
     keys, texts = [(RASTER_TYPE, 0, 1, PIXEL_IS_AREA)], []
     if crs and crs.epsg:
         keys += [(MODEL_TYPE, 0, 1, PROJECTED), (PROJECTED_CRS, 0, 1, crs.epsg)]

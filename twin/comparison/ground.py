@@ -1,4 +1,4 @@
-"""The two clouds' terrain models block by block: their difference at the core points, and regions' volumes."""
+"""The DEM of difference (DoD), block by block: its value at the core points, and the volumes of regions."""
 
 import math
 from collections import defaultdict
@@ -14,18 +14,20 @@ from twin.cloud.neighbours.store import TILE, Block
 from twin.cloud.neighbours.tree import Coordinates
 from twin.cloud.terrain import LEDGE, REACH, terrain_model
 from twin.comparison.clouds import ComparedCloud
-from twin.comparison.regions import Cells, Region, skirted
+from twin.comparison.regions import Cells, Region, dilated_labels
 from twin.comparison.settings import Settings
 from twin.comparison.states import CHANGED, Change
 from twin.comparison.volumes import difference
 from twin.runtime.pool import Pool
 
 ON_GROUND = 0.5  # the share of a region's cells that must lie on the terrain for its volume to be taken from there
-ALIKE = 0.5  # the least share of its area that the terrain must have changed in, too: a wall's is none
+LEAST_CHANGED = 0.5  # the least share of its area that the terrain must have changed in, too: a wall's is none
+
+Pair = tuple[ComparedCloud, ComparedCloud]
 
 
 class Ground(NamedTuple):
-    """A block's part of one grid that runs through the map's origin, with a rim."""
+    """One block's DoD, with a rim, on a grid that runs through the map's origin."""
 
     start: NDArray[np.int64]  # its first column and row in that grid
     mine: tuple[slice, slice]  # the cells whose middles lie in the block
@@ -34,6 +36,7 @@ class Ground(NamedTuple):
 
 
 def ground_of(first: ComparedCloud, second: ComparedCloud, block: Block, settings: Settings) -> Ground:
+    """The difference of the two clouds' terrain models in a block."""
     cell, middle = settings.cell, np.array(block.origin[:2])
     rim = math.ceil(REACH / cell) + 1
     low, high = (np.ceil((middle + side * block.side / 2) / cell - 0.5).astype(np.int64) for side in (-1, 1))
@@ -47,15 +50,14 @@ def ground_of(first: ComparedCloud, second: ComparedCloud, block: Block, setting
 
 
 def at_points(ground: Ground, cores: Coordinates, block: Block, cell: float) -> Change:
-    """Each point's cell's change. A point well above the terrain is unknown."""
-    column, row = (
-        np.floor((cores[i] + np.float64(block.origin[i])) / cell).astype(int) - ground.start[i] for i in (0, 1)
-    )
+    """The change of the cell under each of `cores` (3, n). A point well above the terrain is unknown."""
+    column, row = np.floor((cores[:2].T + np.array(block.origin[:2])) / cell).astype(int).T - ground.start[:, None]
     off = ~(cores[2] - ground.height[row, column] < LEDGE + cell)
     return Change(*(np.where(off, np.float32(np.nan), grid[row, column]) for grid in ground.change))
 
 
 def grid_cells(ground: Ground, block: Block, cell: float) -> Cells:
+    """The block's changed cells, in map coordinates."""
     distance, lod = (grid[ground.mine] for grid in ground.change)
     changed = Change(distance, lod).state() == CHANGED
     index = np.argwhere(changed)[:, ::-1] + ground.start + ground.mine[0].start
@@ -64,14 +66,9 @@ def grid_cells(ground: Ground, block: Block, cell: float) -> Cells:
 
 
 def with_ground_volumes(
-    regions: list[Region],
-    cells: Cells,
-    clouds: tuple[ComparedCloud, ComparedCloud],
-    blocks: list[Block],
-    settings: Settings,
-    pool: Pool,
+    regions: list[Region], cells: Cells, clouds: Pair, blocks: list[Block], settings: Settings, pool: Pool
 ) -> list[Region]:
-    """Regions on the ground take their area and volume from the terrain models.
+    """The regions, with the area and volume of those on the ground taken from the DoD.
 
     Distances along normals do not add up to a volume: from a heap that was taken away they all lean inwards.
     """
@@ -94,42 +91,40 @@ def with_ground_volumes(
     totals = np.zeros((3, len(signs)))
     for which, tallied in pool.checkpointed_map("volumes", partial(_tally, clouds, settings, signs), items):
         totals[:, which] += tallied
-    lying, changed, sums = totals[:, 1:]
+    on_ground, changed, sums = totals[:, 1:]
     square = settings.cell**2
     return [
         replace(region, area=changed[i] * square, volume=abs(sums[i]) * square)
-        if lying[i] >= ON_GROUND * len(region.members) and changed[i] * square >= ALIKE * _footprint(region, square)
+        if on_ground[i] >= ON_GROUND * len(region.members)
+        and changed[i] * square >= LEAST_CHANGED * min(region.area, len(region.members) * square)
         else region
         for i, region in enumerate(regions)
     ]
 
 
 def _tally(
-    clouds: tuple[ComparedCloud, ComparedCloud],
-    settings: Settings,
-    signs: NDArray[np.float64],
-    item: tuple[Block, NDArray, NDArray],
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The regions that a block has some of. For each, its cells on the ground, those that changed, and their sum."""
+    clouds: Pair, settings: Settings, signs: NDArray, item: tuple[Block, NDArray, NDArray]
+) -> tuple[NDArray, NDArray]:
+    """The labels in a block, and (3, labels): their cells on the ground, their changed cells, their summed change."""
     block, position, labels = item
-    block = _part(block, position, settings.cell)
+    block = _cropped(block, position, settings.cell)
     ground = ground_of(*clouds, block, settings)
     column, row = (np.floor(position[:, :2] / settings.cell).astype(int) - ground.start).T
     over = position[:, 2] - block.origin[2] - ground.height[row, column]
-    lying = np.fmin(np.abs(over), np.abs(over - ground.change.distance[row, column])) < settings.cell
+    on_ground = np.fmin(np.abs(over), np.abs(over - ground.change.distance[row, column])) < settings.cell
     grid, inside = np.zeros(ground.height.shape, np.int64), np.zeros(ground.height.shape, bool)
-    grid[row[lying], column[lying]], inside[ground.mine] = labels[lying], True
+    grid[row[on_ground], column[on_ground]], inside[ground.mine] = labels[on_ground], True
     grid = _grown(grid, ground.change, signs)
-    depths = _mended(ground.change.distance)[inside]
-    counts = (labels[lying & inside[row, column]], grid[inside & (ground.change.state() == CHANGED)])
-    whole = skirted(grid, Change(ground.change.distance, _mended(ground.change.lod)))[inside]
+    depths = _filled(ground.change.distance)[inside]
+    counts = (labels[on_ground & inside[row, column]], grid[inside & (ground.change.state() == CHANGED)])
+    whole = dilated_labels(grid, Change(ground.change.distance, _filled(ground.change.lod)))[inside]
     sums = np.bincount(whole, np.nan_to_num(depths), len(signs))
     tallied = np.array([*(np.bincount(each, minlength=len(signs)) for each in counts), sums])
     which = np.flatnonzero(tallied.any(axis=0))
     return which, tallied[:, which]
 
 
-def _part(block: Block, position: NDArray[np.float64], cell: float) -> Block:
+def _cropped(block: Block, position: NDArray[np.float64], cell: float) -> Block:
     """The least square within the block that holds its part of these places and their surroundings."""
     west, south = corner = np.array(block.origin[:2]) - block.side / 2
     low = np.maximum(np.floor(position[:, :2].min(axis=0) - corner - REACH - cell), 0)
@@ -138,12 +133,8 @@ def _part(block: Block, position: NDArray[np.float64], cell: float) -> Block:
     return Block((west + x, south + y, block.origin[2]), side)
 
 
-def _footprint(region: Region, square: float) -> float:
-    return min(region.area, len(region.members) * square)
-
-
 def _grown(labels: NDArray[np.int64], change: Change, signs: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Spread into the cells that clearly changed the same way: a heap's top may have been out of the method's reach."""
+    """Region growing into cells that clearly changed the same way: a heap's top may be beyond the method's reach."""
     clear = np.abs(change.distance) > 2 * change.lod
     while True:
         beside = ndimage.maximum_filter(labels, 3, mode="constant")
@@ -152,8 +143,8 @@ def _grown(labels: NDArray[np.int64], change: Change, signs: NDArray[np.float64]
         labels = np.where(new, beside, labels)
 
 
-def _mended(grid: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A cell that is unknown among mostly known ones takes their mean."""
+def _filled(grid: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The grid with its small holes filled: an unknown cell among mostly known ones takes their mean."""
     around, unknown = np.ones((3, 3)), np.isnan(grid)
     known, total = (ndimage.correlate(each, around, mode="constant") for each in (1.0 - unknown, np.nan_to_num(grid)))
     return np.where(unknown & (known > around.size // 2), total / np.maximum(known, 1), grid)

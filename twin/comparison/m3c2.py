@@ -14,18 +14,18 @@ from twin.comparison.states import CONFIDENCE, Change
 from twin.runtime.compiled import kernel
 
 FEWEST = 4  # points of each cloud in the cylinder, below which their spread says nothing
-ASIDE, BY_CHANCE = 0.25, 1.5  # radii; means lie apart across a cylinder by more than both, the second over √n, if
-# a shadow falls through it. On uneven ground that alone makes a distance, of up to RELIEF deviations.
-RELIEF = 2.0
+# A shadow falls through a cylinder if the two means lie apart across it by over ASIDE radii and BY_CHANCE radii / √n.
+ASIDE, BY_CHANCE = 0.25, 1.5
+RELIEF = 2.0  # standard deviations of distance that such a shadow alone can cause on uneven ground
 SURFACE = 1.0  # radii: the most that points found farther off may deviate to be a surface, sloping up to 63°
 
 
 def m3c2(cores: Coordinates, first: Patch, second: Patch, settings: Settings) -> Change:
-    """Where `depth` does not take in the second surface, the cylinder is lengthened to `reach`."""
-    change, ways = Change.unknown(cores.shape[1]), normals(first, cores, settings.normal_radii)
+    """M3C2 at `cores` (3, n). Where `depth` misses the second surface, the cylinder is lengthened to `reach`."""
+    change, axes = Change.unknown(cores.shape[1]), normals(first, cores, settings.normal_radii)
     found = np.empty(max(len(first.index), len(second.index)) + 1, np.uint32)
     sizes = settings.radius, settings.depth, settings.reach, settings.registration_error
-    _measure(cores, ways, first, second, sizes, *change, found)
+    _measure(cores, axes, first, second, sizes, change, found)
     return change
 
 
@@ -46,20 +46,13 @@ def along(
 
 @kernel
 def _measure(
-    cores: Coordinates,
-    ways: NDArray[np.float64],
-    first: Patch,
-    second: Patch,
-    sizes: tuple[float, float, float, float],
-    distance: NDArray[np.float32],
-    lod: NDArray[np.float32],
-    found: Found,
+    cores: Coordinates, axes: NDArray, first: Patch, second: Patch, sizes: tuple, out: Change, found: Found
 ) -> None:
-    radius, depth, reach, registration_error = sizes
-    for i in range(len(ways)):
-        if math.isnan(ways[i, 0]):
+    (radius, depth, reach, registration_error), (distance, lod) = sizes, out
+    for i in range(len(axes)):
+        if math.isnan(axes[i, 0]):
             continue
-        centre, axis = point(cores, i), (ways[i, 0], ways[i, 1], ways[i, 2])
+        centre, axis = point(cores, i), (axes[i, 0], axes[i, 1], axes[i, 2])
         a, b = along(first, centre, axis, radius, depth, found), along(second, centre, axis, radius, depth, found)
         if reach > depth and a[0] >= FEWEST and (b[0] < FEWEST or abs(b[1]) > depth - radius):
             far = along(second, centre, axis, radius, reach, found)

@@ -26,12 +26,14 @@ STDOUT = 1  # the descriptor that native code writes to
 COARSE = 0.002  # m between the coordinates that a file can hold, above which its rounding shows as change
 FACES_PROMISED = rb"(?s)ply\s.*?\selement face (\d+)|\w*OFF\s+\d+\s+(\d+)"  # by a header
 HEADER = 1 << 16  # bytes
-UNSEEN = ("IfcOpeningElement", "IfcVirtualElement")  # elements that are no matter
+IMMATERIAL = ("IfcOpeningElement", "IfcVirtualElement")  # elements with no physical surface
 
 log = logging.getLogger(__name__)
 
 
-class Mesh:
+class ReferenceMesh:
+    """Vertices (n, 3) in map coordinates and faces (m, 3), with a bounding box in plan for each batch of faces."""
+
     def __init__(self, vertices: NDArray[np.float64], faces: NDArray[np.int64]) -> None:
         self._vertices, self._faces = vertices, faces
         batches = (vertices[faces[first : first + BATCH].ravel(), :2] for first in range(0, len(faces), BATCH))
@@ -46,8 +48,8 @@ class Mesh:
         return corners[((corners.min(axis=1) <= half) & (corners.max(axis=1) >= -half))[:, :2].all(axis=1)]
 
 
-def read_mesh(name: str | Path, crs: Crs | None) -> Mesh:
-    """A plain mesh names no system, and is taken to be in the cloud's."""
+def read_mesh(name: str | Path, crs: Crs | None) -> ReferenceMesh:
+    """The triangles of a mesh file or an IFC model. A plain mesh names no CRS, and is taken to be in the cloud's."""
     path = Path(name)
     if path.suffix.lower() not in ENDINGS:
         raise RailtwinError(f"{name}: c2m needs a mesh as B; name a twin or a file ending in {' '.join(ENDINGS)}")
@@ -55,8 +57,10 @@ def read_mesh(name: str | Path, crs: Crs | None) -> Mesh:
         raise RailtwinError(f"{path}: no such file; check the path")
     content = read_bytes(path, LARGEST)
     try:
-        with np.errstate(all="ignore"):  # what is no number is dropped below
-            vertices, faces = _ifc(path, content, crs) if path.suffix.lower() == ".ifc" else _plain(path, content)
+        with np.errstate(all="ignore"):  # what is not finite is dropped below
+            vertices, faces = (
+                _read_ifc(path, content, crs) if path.suffix.lower() == ".ifc" else _read_plain(path, content)
+            )
         if (faces < 0).any():
             raise ValueError("a face has a corner with a negative number")
         vertices[~(abs(vertices) < FARTHEST)] = np.nan
@@ -71,10 +75,10 @@ def read_mesh(name: str | Path, crs: Crs | None) -> Mesh:
     step = float(np.spacing(np.float32(np.abs(vertices[faces.ravel()]).max())))
     if path.suffix.lower() in (".ply", ".stl") and step > COARSE and (vertices.astype(np.float32) == vertices).all():
         log.warning("%s: seems to be in single precision, with steps of %g m here; export it as OBJ", path, step)
-    return Mesh(vertices, faces)
+    return ReferenceMesh(vertices, faces)
 
 
-def _plain(path: Path, content: bytes) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def _read_plain(path: Path, content: bytes) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     trimesh, content = require("trimesh", f"{path}: reading a mesh"), content.removeprefix(codecs.BOM_UTF8)
     mesh = trimesh.load_mesh(io.BytesIO(content), path.suffix[1:].lower(), process=False, skip_materials=True)
     if (found := re.match(FACES_PROMISED, content[:HEADER])) and len(mesh.faces) < int(found[1] or found[2]):
@@ -84,7 +88,7 @@ def _plain(path: Path, content: bytes) -> tuple[NDArray[np.float64], NDArray[np.
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """IfcOpenShell's native code prints a line for each placement along an alignment."""
+    """Discard stdout, where IfcOpenShell's native code prints a line for each placement along an alignment."""
     with os.fdopen(os.dup(STDOUT), "wb") as screen, Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), STDOUT)
         try:
@@ -93,7 +97,7 @@ def _silenced() -> Iterator[None]:
             os.dup2(screen.fileno(), STDOUT)
 
 
-def _ifc(path: Path, content: bytes, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def _read_ifc(path: Path, content: bytes, crs: Crs | None) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     for module in ("ifcopenshell.geom", "twin.inputs.ifc_files"):
         require(module, f"{path}: reading IFC")
     import ifcopenshell.geom
@@ -107,7 +111,7 @@ def _ifc(path: Path, content: bytes, crs: Crs | None) -> tuple[NDArray[np.float6
             raise RailtwinError(f"{path}: in {system.Name}, but the cloud is in {crs.name}; convert the cloud to it")
     settings = ifcopenshell.geom.settings()
     settings.set("use-world-coords", True)
-    bodies = [each for each in model.by_type("IfcElement") if each.Representation and each.is_a() not in UNSEEN]
+    bodies = [each for each in model.by_type("IfcElement") if each.Representation and each.is_a() not in IMMATERIAL]
     vertices, faces, count = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
     with _silenced():
         for shape in ifcopenshell.geom.iterate(settings, model, include=bodies) if bodies else ():

@@ -13,7 +13,7 @@ from twin.comparison.c2m import c2m
 from twin.comparison.clouds import ComparedCloud, own
 from twin.comparison.ground import Ground, at_points, grid_cells, ground_of
 from twin.comparison.m3c2 import m3c2
-from twin.comparison.meshes import Mesh
+from twin.comparison.meshes import ReferenceMesh
 from twin.comparison.normals import normals_reach
 from twin.comparison.regions import Cells, changed_cells
 from twin.comparison.settings import Settings
@@ -24,6 +24,8 @@ Method = Literal["m3c2", "c2c", "c2m", "dod", "visibility"]
 
 
 class Measured(NamedTuple):
+    """One block's core points (3, n), their numbers and change, its changed cells, and for `dod` its grid."""
+
     cores: Coordinates
     numbers: NDArray[np.uint32]
     change: Change  # signed, whatever the method
@@ -33,20 +35,23 @@ class Measured(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
+    """All that a worker needs to measure any block."""
+
     method: Method
     cores: ComparedCloud
     first: ComparedCloud
-    second: ComparedCloud | Mesh
+    second: ComparedCloud | ReferenceMesh
     settings: Settings
     local_plane: bool
     paths: list[ScannerPath | None]  # of the first cloud's scanner and the second's
 
     @property
     def signed(self) -> bool:
-        """A distance to a nearest point has no sign of its own."""
+        """Whether the stored distances keep their sign. One to a nearest point has none of its own."""
         return self.method in ("m3c2", "c2m", "dod") or self.local_plane
 
     def measure(self, block: Block) -> Measured:
+        """The change at the block's core points."""
         settings, second = self.settings, self.second
         if self.method == "dod" and isinstance(second, ComparedCloud):
             cores, numbers = self.cores.points(block)
@@ -58,7 +63,7 @@ class Job:
         first = self.first.patch(block, margin)
         cores, numbers = _own(first, block) if self.cores is self.first else self.cores.patch(block)[:2]
         gained = []
-        if isinstance(second, Mesh):
+        if isinstance(second, ReferenceMesh):
             change = c2m(cores, first, second.near(block, margin), settings)
         elif self.method == "m3c2":
             change = m3c2(cores, first, second.patch(block, margin), settings)
@@ -66,9 +71,7 @@ class Job:
             change = c2c(cores, first, second.patch(block, margin), settings, self.local_plane)
         else:
             patches = first, second.patch(block, margin)
-            scanners = [
-                path.places(each, block) if path else None for path, each in zip(self.paths, patches, strict=True)
-            ]
+            scanners = [path.places(at, block) if path else None for path, at in zip(self.paths, patches, strict=True)]
             change, later = visibility(cores, *patches, scanners[1], settings), _own(patches[1], block)[0]
             np.negative(change.distance, change.distance)  # what the second scan saw through is gone
             gain = visibility(later, *patches[::-1], scanners[0], settings)

@@ -1,4 +1,4 @@
-"""Normals at the flattest of several scales, turned towards the open air."""
+"""PCA normals at the most planar of several scales, oriented towards the open air."""
 
 import math
 
@@ -13,41 +13,41 @@ from twin.runtime.compiled import kernel
 FEWEST = 3  # points that span a plane
 STEEP = math.sin(math.radians(6))  # a face this near to plumb has no up: noise decides which way its normal tips
 FLAT, BROAD = 0.05, 0.05  # a face's least variance is under this share of its middle, and that over this of its most
-LOOK = 0.5  # m, the least cell in which the ground before a face is looked for
+LEAST_CELL = 0.5  # m, the least cell in which the ground before a face is looked for
 PROBES = (1.5, 2.5)  # cells from the face: clear of the cells that it runs through
 LOWER = 0.25  # m by which the ground must lie lower on one side; more than a rail or ballast makes
 SHADED = 3  # times more points that one side must have for the other to be a shadow
-EITHER = (math.cos(0.4), math.sin(0.4))  # for faces that are open both ways; askew to the axes, which walls follow
+TIE_BREAKER = (math.cos(0.4), math.sin(0.4))  # for faces that are open both ways; askew to the axes, which walls follow
 
 
 def normals_reach(radii: tuple[float, ...]) -> float:
-    """The margin that the patch needs."""
-    return (PROBES[-1] + 1) * max(LOOK, radii[-1])
+    """The margin in m that a patch needs for normals at these radii."""
+    return (PROBES[-1] + 1) * max(LEAST_CELL, radii[-1])
 
 
 def normals(patch: Patch, cores: Coordinates, radii: tuple[float, ...]) -> NDArray[np.float64]:
-    """(n, 3), NaN where too few points lie near. They point up, and on a plumb face to its open side."""
+    """Unit normals (n, 3) at `cores` (3, n): up, or on a plumb face to its open side. NaN where points are too few."""
     out, walls = np.full((cores.shape[1], 3), np.nan), np.zeros(cores.shape[1], bool)
     _fit(patch, cores, np.array(radii, float), out, walls, np.empty(len(patch.index) + 1, np.uint32))
     if walls.any():
-        out[walls] *= _open_side(patch.xyz, cores[:, walls], out[walls], max(LOOK, radii[-1]))[:, None]
+        out[walls] *= _open_side(patch.xyz, cores[:, walls], out[walls], max(LEAST_CELL, radii[-1]))[:, None]
     return out
 
 
-def _open_side(xyz: Coordinates, cores: Coordinates, ways: NDArray[np.float64], cell: float) -> NDArray[np.float64]:
-    """1 or -1. A platform or a retaining wall faces the lower ground; a house or a fence, the ground that was seen."""
+def _open_side(xyz: Coordinates, cores: Coordinates, directions: NDArray, cell: float) -> NDArray[np.float64]:
+    """Each normal's sign. A platform or retaining wall faces the lower ground; a house or fence, the ground seen."""
     half = math.ceil(float(np.abs(cores[:2]).max()) / cell + PROBES[-1] + 1)
     lowest, counts = np.full((2 * half, 2 * half), np.inf), np.zeros((2 * half, 2 * half))
-    _plan(xyz, cell, lowest, counts)
+    _rasterise(xyz, cell, lowest, counts)
     steps = np.multiply.outer((1, -1), PROBES)
-    x, y = (np.floor(cores[i] / cell + np.multiply.outer(steps, ways[:, i])).astype(int) + half for i in (0, 1))
+    x, y = (np.floor(cores[i] / cell + np.multiply.outer(steps, directions[:, i])).astype(int) + half for i in (0, 1))
     (before, behind), (seen, shaded) = lowest[y, x].min(axis=1), counts[y, x].sum(axis=1)
     signs = [before + LOWER < behind, behind + LOWER < before, seen > SHADED * shaded, shaded > SHADED * seen]
-    return np.select(signs, [1.0, -1.0, 1.0, -1.0], np.copysign(1, ways[:, :2] @ EITHER))
+    return np.select(signs, [1.0, -1.0, 1.0, -1.0], np.copysign(1, directions[:, :2] @ TIE_BREAKER))
 
 
 @kernel
-def _plan(xyz: Coordinates, cell: float, lowest: NDArray, counts: NDArray) -> None:
+def _rasterise(xyz: Coordinates, cell: float, lowest: NDArray, counts: NDArray) -> None:
     side = len(lowest)
     for i in range(xyz.shape[1]):
         x, y = xyz[0, i] * (1 / cell) + side // 2, xyz[1, i] * (1 / cell) + side // 2

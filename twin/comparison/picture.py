@@ -15,7 +15,7 @@ from twin.comparison.states import CHANGED, UNKNOWN, Change
 WIDTH, HEIGHT = 1400, 1200  # pixels that the plan may take
 BORDER, HEAD = 16, 64  # pixels around each strip, and for the legend
 MOST_DRAWN = 600_000  # points
-STRAYS = 0.0005  # the share of the points at each side that the frame may leave out
+OUTLIERS = 0.0005  # the share of the points at each side that the frame may leave out
 LABELLED = 40  # regions, the largest
 PALE, GREY, RED, BLUE, INK = (226, 232, 214), (150, 150, 150), (200, 40, 30), (30, 80, 200), (20, 20, 20)
 LEGEND = {"unchanged": PALE, "unknown": GREY, "higher or added": RED, "lower or removed": BLUE}
@@ -30,18 +30,19 @@ def sampled(cores: Coordinates, change: Change, block: Block, total: int) -> NDA
 
 
 def draw(path: Path, points: NDArray[np.float64], regions: list[Region], title: str, mark: str) -> None:
+    """Write the PNG from the rows that `sampled` gave, with the largest regions numbered."""
     centre, few = np.median(points[:, :2], axis=0), points[:: len(points) // 20_000 + 1, :2]
     x, y = (few - centre).T
     heading = float(np.angle(np.sum((x + 1j * y) ** 2 / (np.hypot(x, y) + 1)))) / 2
     turn = np.array([[math.cos(heading), math.sin(heading)], [math.sin(heading), -math.cos(heading)]])
-    low, high = np.quantile((few - centre) @ turn, (STRAYS, 1 - STRAYS), axis=0) + np.array([[-1], [1]])
+    low, high = np.quantile((few - centre) @ turn, (OUTLIERS, 1 - OUTLIERS), axis=0) + np.array([[-1], [1]])
     length, breadth = high - low
     counts = np.arange(1, HEIGHT // (2 * BORDER))
     sizes = np.maximum(length / counts / WIDTH, breadth / (HEIGHT / counts - BORDER))
     strips, pixel = int(counts[sizes.argmin()]), float(sizes.min())
     dot = min(max(math.ceil(2 * math.sqrt(length * breadth / len(points)) / pixel), 1), 8)  # pixels, so that dots touch
     across, down = math.ceil(length / strips / pixel / dot), math.ceil(breadth / pixel / dot)
-    pitch = down + math.ceil(BORDER / dot)
+    pitch, palette = down + math.ceil(BORDER / dot), np.array(list(LEGEND.values()))
 
     def place(xy: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.bool_]]:
         u, v = np.floor(((xy - centre) @ turn - low) / (pixel * dot)).astype(np.int64).T
@@ -51,9 +52,7 @@ def draw(path: Path, points: NDArray[np.float64], regions: list[Region], title: 
     slots = ((row * across + column) * len(LEGEND) + points[:, 2].astype(np.int64))[inside]
     tally = np.bincount(slots, minlength=strips * pitch * across * len(LEGEND)).reshape(-1, len(LEGEND))
     colours, filled = np.full((len(tally), 3), 255, np.uint8), np.flatnonzero(np.bincount(slots // len(LEGEND)))
-    colours[filled] = (
-        tally[filled].astype(float) @ np.array(list(LEGEND.values())) / tally[filled].sum(1, keepdims=True)
-    )
+    colours[filled] = tally[filled].astype(float) @ palette / tally[filled].sum(1, keepdims=True)
     plan = Image.fromarray(colours.reshape(-1, across, 3))
     image = Image.new("RGB", (WIDTH + 2 * BORDER + dot, plan.height * dot + HEAD), "white")
     image.paste(plan.resize((plan.width * dot, plan.height * dot), Image.Resampling.NEAREST), (BORDER, HEAD))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ontology.alignment import Floats
 from twin.comparison.states import CHANGED, UNKNOWN, Change
 from twin.geometry.regions import cell_components, members
 
@@ -19,7 +20,7 @@ EVEN = 0.35  # the most that such a change's deviation is of its mean
 ALIKE = 2.0  # the most that a loss and a gain differ in volume or area, as a factor, to be one thing that moved
 NEAR = 1.0  # the widest gap between them, in sizes of the smaller
 
-Floats = NDArray[np.float64]
+Kind = Literal["added", "removed", "moved"]
 
 
 class Cells(NamedTuple):
@@ -33,7 +34,9 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class Region:
-    kind: Literal["added", "removed", "moved"]
+    """Connected cells that changed the same way."""
+
+    kind: Kind
     position: Floats  # its middle, weighted by change
     low: Floats  # the corners of its box
     high: Floats
@@ -46,7 +49,7 @@ class Region:
 
 
 def changed_cells(xyz: NDArray, change: Change, cell: float, origin: tuple[float, float, float]) -> Cells:
-    """The cubes in which most of the known points (3, n, from `origin`) changed the same way."""
+    """The voxels, `cell` m wide, in which most of the known points (3, n, from `origin`) changed the same way."""
     state, start = change.state(), np.floor(np.array(origin) / cell)
     index = np.floor((xyz + (origin - start * cell).astype(np.float32)[:, None]) / np.float32(cell)).astype(np.int64)
     keys = (index[0] << 42) + (index[1] << 21) + index[2]
@@ -59,13 +62,13 @@ def changed_cells(xyz: NDArray, change: Change, cell: float, origin: tuple[float
     return Cells(index.T[changed[first[kept]]] + start.astype(np.int64), np.c_[x, y, z] + origin, distance, lod)
 
 
-def skirted(labels: NDArray[np.int64], change: Change) -> NDArray[np.int64]:
-    """Labels (0 for none) spread to the known cells beside them."""
+def dilated_labels(labels: NDArray[np.int64], change: Change) -> NDArray[np.int64]:
+    """Labels (0 for none) dilated by one cell, into the cells whose change is known."""
     return np.where((labels == 0) & ~np.isnan(change.lod), ndimage.maximum_filter(labels, 3, mode="constant"), labels)
 
 
 def group(cells: Cells, cell: float, fewest: float = FEWEST_CELLS) -> list[Region]:
-    """Neighbours that changed the same way, where they are too many or too clear for chance."""
+    """The connected components of cells that changed the same way, where they are too many or too clear for chance."""
     if not len(cells.distance):
         return []
     labels = cell_components(np.c_[2 * (cells.distance > 0), cells.index])  # a gain and a loss never touch
@@ -76,7 +79,7 @@ def group(cells: Cells, cell: float, fewest: float = FEWEST_CELLS) -> list[Regio
 
 
 def pair_moved(regions: list[Region]) -> list[Region]:
-    """A loss and a gain of like volume beside each other become one region that moved. Largest first."""
+    """The regions, largest first, with each loss and a gain of like size beside it merged into one that moved."""
     regions = sorted(regions, key=lambda region: -region.volume)
     lows, highs = (np.array([getattr(each, name) for each in regions]) for name in ("low", "high"))
     volumes, kinds = np.array([each.volume for each in regions]), np.array([each.kind for each in regions])
@@ -100,23 +103,15 @@ def pair_moved(regions: list[Region]) -> list[Region]:
 
 
 def _moved(loss: Region, gain: Region) -> Region:
-    area = loss.area + gain.area
-    return Region(
-        "moved",
-        loss.position,
-        np.minimum(loss.low, gain.low),
-        np.maximum(loss.high, gain.high),
-        area,
-        (loss.volume + gain.volume) / 2,
-        (loss.distance * loss.area + gain.distance * gain.area) / area,
-        max(loss.peak, gain.peak, key=abs),
-        np.r_[loss.members, gain.members],
-        gain.position - loss.position,
-    )
+    low, high = np.minimum(loss.low, gain.low), np.maximum(loss.high, gain.high)
+    area, volume = loss.area + gain.area, (loss.volume + gain.volume) / 2
+    mean = (loss.distance * loss.area + gain.distance * gain.area) / area
+    peak, cells = max(loss.peak, gain.peak, key=abs), np.r_[loss.members, gain.members]
+    return Region("moved", loss.position, low, high, area, volume, mean, peak, cells, gain.position - loss.position)
 
 
 def _region(cells: Cells, members: NDArray[np.intp], weights: Floats, cell: float, fewest: float) -> Region | None:
-    """Measured as seen along the axis that it faces most, so that a surface which straddles cubes counts once."""
+    """A region, measured along the axis that it faces most, so that a surface which straddles voxels counts once."""
     index, position, distance = cells.index[members], cells.position[members], cells.distance[members]
     facing = np.abs(np.linalg.eigh(np.cov(position.T, bias=True))[1][:, 0]) if np.ptp(index[:, 2]) else np.eye(3)[2]
     one, other = np.delete(index - index.min(axis=0), facing.argmax(), axis=1).T
@@ -126,14 +121,6 @@ def _region(cells: Cells, members: NDArray[np.intp], weights: Floats, cell: floa
     area = len(counts) * cell * cell / float(facing.max())
     mean = float(np.average(distance, weights=1 / counts[column]))
     even = abs(mean) < THIN and distance.std() < EVEN * abs(mean)
-    return Region(
-        "moved" if even else "added" if mean > 0 else "removed",
-        np.average(position, axis=0, weights=np.abs(distance)),
-        position.min(axis=0),
-        position.max(axis=0),
-        area,
-        area * abs(mean),
-        mean,
-        float(distance[np.abs(distance).argmax()]),
-        members,
-    )
+    kind: Kind = "moved" if even else "added" if mean > 0 else "removed"
+    middle, peak = np.average(position, axis=0, weights=np.abs(distance)), float(distance[np.abs(distance).argmax()])
+    return Region(kind, middle, position.min(axis=0), position.max(axis=0), area, area * abs(mean), mean, peak, members)

@@ -1,20 +1,21 @@
-"""What the blocks of a comparison found, gathered: each point's result on disk, and the little else in memory."""
+"""The results of a comparison: each point's on disk, and the counts, changed cells and volumes in memory."""
 
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+import laspy
 import numpy as np
 from numpy.typing import NDArray
 
 from twin.cloud.neighbours.results import Numbers, Results
+from twin.cloud.neighbours.scans import Scans, mark
 from twin.cloud.neighbours.store import Block
 from twin.comparison.clouds import ComparedCloud
 from twin.comparison.geotiff import Raster
 from twin.comparison.ground import with_ground_volumes
 from twin.comparison.methods import Job
-from twin.comparison.outputs import UNMEASURED, rows_of
 from twin.comparison.picture import sampled
 from twin.comparison.regions import Cells, Region, group, pair_moved
 from twin.comparison.states import STATES, UNKNOWN, Change
@@ -23,9 +24,18 @@ from twin.comparison.volumes import Volumes, cut_and_fill
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress, counted
 
+COMMAND = "compare"
+MARK = mark(COMMAND).decode()
+UNMEASURED = np.array([(np.nan, np.nan)], [("distance", "f4"), ("lod", "f4")])
+FIELDS = (
+    ("distance", "f4", "From A to B, in metres"),
+    ("lod", "f4", "Level of detection, in metres"),
+    ("state", "u1", "0 unchanged 1 changed 2 unknown"),
+)
 
-class Found(NamedTuple):
-    """In one block."""
+
+class BlockSummary(NamedTuple):
+    """One block's count in each state, its points to draw, and its changed cells."""
 
     counts: NDArray[np.int64]
     drawn: NDArray[np.float64]
@@ -34,6 +44,8 @@ class Found(NamedTuple):
 
 
 class Measurements:
+    """Gathers the blocks' results, and derives regions and volumes from them."""
+
     def __init__(self, folder: Path, raster: IO[bytes]) -> None:
         self.results, self.raster = Results(folder, "changes", UNMEASURED), Raster(raster)
         self.counts = np.zeros(len(STATES), np.int64)
@@ -43,6 +55,7 @@ class Measurements:
         self._volumes: list[Volumes] = []
 
     def gather(self, job: Job, blocks: list[Block], pool: Pool, progress: Progress) -> None:
+        """Measure every block. Core points that were left out count as unknown."""
         found = self.results.find(partial(_measure, job), blocks, pool)
         for counts, drawn, cells, ground in counted(found, len(blocks), "Measuring", progress):
             self.counts += counts
@@ -54,6 +67,7 @@ class Measurements:
         self.counts[UNKNOWN] += job.cores.store.total - self.counts.sum()
 
     def regions(self, job: Job, blocks: list[Block], pool: Pool) -> list[Region]:
+        """The regions of change, largest first."""
         cells, side = Cells(*map(np.concatenate, zip(*self._cells, strict=True))), job.settings.cell
         regions = group(cells, side)
         if job.method == "visibility":  # its distances are gaps, not thicknesses
@@ -64,7 +78,7 @@ class Measurements:
         return pair_moved(regions)
 
     def volumes(self) -> dict[str, float]:
-        """Cut and fill are the regions', as cells that changed by chance would add to both with the survey's size."""
+        """Cut and fill in m³ and m², summed over regions: cells changed by chance would add to both with the area."""
         cut, fill = ([each for each in self._unpaired if each.distance * sign > 0] for sign in (-1, 1))
         volumes = {
             "cut": sum(each.volume for each in cut),
@@ -76,8 +90,17 @@ class Measurements:
         }
         return {name: round(float(value), DECIMALS) for name, value in volumes.items()}
 
+    def write_points(self, path: Path, cores: Scans, pool: Pool) -> None:
+        """Write the core points with their change. Withheld points, noise and outliers stay, and are unknown."""
+        cores.write(path, cores.layout(COMMAND, FIELDS), self.results, _fill, pool)
 
-def _measure(job: Job, block: Block) -> tuple[Numbers, NDArray, Found]:
+
+def _fill(points: laspy.PackedPointRecord, rows: NDArray) -> None:
+    change = Change(rows["distance"], rows["lod"])
+    points.array["distance"], points.array["lod"], points.array["state"] = *change, change.state()
+
+
+def _measure(job: Job, block: Block) -> tuple[Numbers, NDArray, BlockSummary]:
     cores, numbers, change, cells, ground = job.measure(block)
     change, terrain = change.rounded(), None
     if ground:
@@ -85,4 +108,6 @@ def _measure(job: Job, block: Block) -> tuple[Numbers, NDArray, Found]:
         terrain = ground.start + ground.mine[0].start, mine.distance, cut_and_fill(mine, job.settings.cell)
     counts = np.bincount(change.state(), minlength=len(STATES))
     drawn = sampled(cores, change, block, job.cores.store.total)
-    return numbers, rows_of(change, job.signed), Found(counts, drawn, cells, terrain)
+    rows = np.empty(len(change.lod), UNMEASURED.dtype)
+    rows["distance"], rows["lod"] = change.distance if job.signed else abs(change.distance), change.lod
+    return numbers, rows, BlockSummary(counts, drawn, cells, terrain)

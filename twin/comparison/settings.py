@@ -1,4 +1,4 @@
-"""The sizes that a comparison works with: the user's, and for the rest what the clouds' spacing and noise ask for."""
+"""The sizes that a comparison works with: the user's, and the rest derived from the clouds' spacing and noise."""
 
 import math
 from concurrent.futures import Executor
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.cloud.neighbours.search import SPARE, nearest, point
+from twin.cloud.neighbours.search import SPARE, Found, nearest, point
 from twin.cloud.neighbours.shape import eigenvalues, moments
 from twin.cloud.neighbours.store import TILE, Block, Store, sample
 from twin.cloud.neighbours.tree import Coordinates, Patch, patch_of
@@ -28,7 +28,7 @@ CELL_RADII, CORE_RADII = 1.25, 0.6  # a cell's least side, in radii of ENOUGH po
 
 
 class Options(NamedTuple):
-    """In metres. None follows from the data."""
+    """The sizes that the user gave, in metres. None is derived from the data."""
 
     normal_radii: tuple[float, ...] | None
     radius: float | None
@@ -38,7 +38,7 @@ class Options(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """In metres."""
+    """The sizes in use, in metres."""
 
     normal_radii: tuple[float, ...]  # rising
     radius: float
@@ -51,6 +51,7 @@ class Settings(NamedTuple):
 
 
 def resolve(options: Options, cores: ComparedCloud, clouds: list[ComparedCloud], pool: Executor) -> Settings:
+    """The settings, with what `options` leaves open derived from the spacing and noise at a few spots."""
     spots = _spots(cores.store, [cloud.store for cloud in clouds])
     measures = [_spacing(cloud, spots, pool) for cloud in clouds]
     spacing, noise = map(max, zip(*measures, strict=True))
@@ -58,16 +59,11 @@ def resolve(options: Options, cores: ComparedCloud, clouds: list[ComparedCloud],
     radius = options.radius or max(_rounded(spacing), LEAST_RADIUS)
     depth = options.depth or max(SHALLOW, SHALLOW_RADII * radius)
     cell = max(LEAST_CELL, radius, CELL_RADII * spacing, CORE_RADII * sparse)
-    return Settings(
-        tuple(sorted(options.normal_radii or (_rounded(scale * radius) for scale in SCALES))),
-        radius,
-        depth,
-        options.depth or max(depth, min(DEEPEST, _rounded(DEEPEST_RADII * radius))),
-        options.cell or 2.0 ** math.ceil(math.log2(cell)),  # so that cells fit blocks
-        REGISTRATION_ERROR if options.registration_error is None else options.registration_error,
-        _rounded(spacing),
-        _rounded(noise),
-    )
+    cell = options.cell or 2.0 ** math.ceil(math.log2(cell))  # so that cells fit blocks
+    radii = tuple(sorted(options.normal_radii or (_rounded(scale * radius) for scale in SCALES)))
+    reach = options.depth or max(depth, min(DEEPEST, _rounded(DEEPEST_RADII * radius)))
+    error = REGISTRATION_ERROR if options.registration_error is None else options.registration_error
+    return Settings(radii, radius, depth, reach, cell, error, _rounded(spacing), _rounded(noise))
 
 
 def _rounded(value: float) -> float:
@@ -75,7 +71,7 @@ def _rounded(value: float) -> float:
 
 
 def _spots(cores: Store, clouds: list[Store]) -> list[tuple[float, float, float]]:
-    """Core points, spread as they are, in tiles that all the clouds reach."""
+    """SPOTS core points, distributed like all of them, in tiles that all the clouds reach."""
     tiles = [tile for tile in sorted(cores.runs) if all(tile in cloud.runs for cloud in clouds)] or sorted(cores.runs)
     ends = np.cumsum([cores.points_in(tile) for tile in tiles])
     chosen = ends.searchsorted((np.arange(SPOTS) + 0.5) * ends[-1] / SPOTS)
@@ -102,11 +98,9 @@ def _spacing(cloud: ComparedCloud, spots: list[tuple[float, float, float]], pool
 
 
 @kernel
-def _probe(
-    patch: Patch, probes: Coordinates, k: int, reach: float, out: NDArray, found: NDArray, squares: NDArray
-) -> None:
+def _probe(patch: Patch, at: Coordinates, k: int, reach: float, out: NDArray, found: Found, squares: NDArray) -> None:
     for i in range(len(out)):
-        centre = point(probes, i)
+        centre = point(at, i)
         count = nearest(patch, centre, k, reach, found, squares)
         if count == k:
             out[i, 0] = math.sqrt(squares[k - 1])

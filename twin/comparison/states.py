@@ -1,4 +1,4 @@
-"""What every method says of a spot: a distance, the least that it could have detected, and a state."""
+"""What every method gives for a point: a distance, a level of detection (LoD), and a state."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ STEP = 2.0**-14  # m, to which results are stored: 0.06 mm. Finer digits are noi
 
 
 class Change(NamedTuple):
-    """Arrays of one shape, in metres. The level of detection is NaN where a scan did not see enough of the spot."""
+    """Distances and levels of detection, of one shape, in m. `lod` is NaN where a scan saw too little."""
 
     distance: NDArray[np.float32]  # positive where the second surface lies above or outside the first
     lod: NDArray[np.float32]
@@ -25,6 +25,7 @@ class Change(NamedTuple):
         return Change(*(np.rint(values / STEP) * STEP for values in self))
 
     def state(self) -> NDArray[np.uint8]:
+        """CHANGED where the distance exceeds `lod`, UNKNOWN where that is NaN, and else UNCHANGED."""
         state = (np.abs(self.distance) > self.lod).astype(np.uint8)
         state[np.isnan(self.lod)] = UNKNOWN
         return state

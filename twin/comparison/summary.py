@@ -1,21 +1,23 @@
 """What a comparison found, as written to its JSON file. Lengths are in metres."""
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
-from twin.comparison import regions
+from twin.comparison.regions import Kind, Region
+from twin.comparison.states import STATES
+from twin.runtime.text_table import table
 
 DECIMALS = 4
 SHOWN = 10  # regions on a terminal, the largest
 Point = tuple[float, float, float]
 
 
-class Region(BaseModel):
+class RegionSummary(BaseModel):
+    """A `Region` as it is written, rounded and without its cells."""
+
     number: int  # as in the picture
-    kind: Literal["added", "removed", "moved"]
+    kind: Kind
     position: Point
     low: Point
     high: Point
@@ -27,17 +29,19 @@ class Region(BaseModel):
 
 
 class Registration(BaseModel):
-    """B was moved to `rotation @ (p - centre) + centre + shift`."""
+    """The result of ICP: each point p of B was moved to `rotation @ (p - centre) + centre + shift`."""
 
     rotation: tuple[Point, Point, Point]
     shift: Point
     centre: Point
-    error: float
-    stable: float
-    free: int
+    error: float  # m: the sigma of the residuals, beyond the anchors' noise
+    stable: float  # the share of anchors that had any weight
+    free: int  # of the six degrees of freedom, those that the scene does not fix, and that were left alone
 
 
 class Comparison(BaseModel):
+    """The summary that `compare` returns."""
+
     made_by: str
     method: str
     a: list[str]
@@ -50,14 +54,12 @@ class Comparison(BaseModel):
     outliers: tuple[int, ...] | None  # removed from each cloud
     registration: Registration | None
     volumes: dict[str, float] | None  # cut and fill, of a difference of terrain models
-    regions: list[Region]
+    regions: list[RegionSummary]
 
     def text(self) -> str:
         """A few lines for a terminal."""
-        from twin.runtime.text_table import table
-
         total = self.points["total"]
-        shares = ", ".join(f"{self.points[name] / total:.1%} {name}" for name in ("unchanged", "changed", "unknown"))
+        shares = ", ".join(f"{self.points[name] / total:.1%} {name}" for name in STATES)
         lines = [f"{self.method} at {total:,} points: {shares}"]
         if self.registration:
             x, y, z = (1000 * each for each in self.registration.shift)
@@ -78,8 +80,9 @@ def rounded(values: ArrayLike) -> float | list:
     return (np.round(np.asarray(values, float), DECIMALS) + 0.0).tolist()
 
 
-def described(number: int, region: regions.Region) -> Region:
+def described(number: int, region: Region) -> RegionSummary:
+    """A region as it is written."""
     measures = ("position", "low", "high", "area", "volume", "distance", "peak")
     shift = None if region.shift is None else rounded(region.shift)
     values = {name: rounded(getattr(region, name)) for name in measures}
-    return Region.model_validate({"number": number, "kind": region.kind, "shift": shift} | values)
+    return RegionSummary.model_validate({"number": number, "kind": region.kind, "shift": shift} | values)

@@ -1,4 +1,4 @@
-"""Occupancy: is the other cloud at a point's place too, did it see through that place, or did it not see it?"""
+"""A visibility test: does the other cloud occupy a point's place too, did it see through it, or was it hidden?"""
 
 import math
 from array import array
@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from ontology.errors import RailtwinError
 from ontology.texts import MB, read_bytes
 from twin.cloud.neighbours.columns import Column
 from twin.cloud.neighbours.reading import columns_of
 from twin.cloud.neighbours.scans import Scans
-from twin.cloud.neighbours.search import SPARE, cylinder, nearest, point
+from twin.cloud.neighbours.search import SPARE, Found, cylinder, nearest, point
 from twin.cloud.neighbours.store import Block
 from twin.cloud.neighbours.tree import Coordinates, Patch, patch_of
 from twin.comparison.normals import normals
@@ -22,15 +23,14 @@ from twin.comparison.states import CONFIDENCE, Change
 from twin.inputs.delimited import AXES
 from twin.inputs.tables import Sheet
 from twin.runtime.compiled import kernel
-from twin.runtime.optional import require
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress
 from twin.scans.reader import ScanFile
 
-RAYS = 3  # that must have passed through a spot: one may be a stray echo
+RAYS = 3  # that must have passed through a spot: one may be a false echo
 RAY_WIDTH = 0.5  # radii from a ray within which it passes through a spot
 RAY_MARGIN = 16.0  # m beyond a block in which rays may end and still count
-CLEARANCE = 3.0  # radii around a spot that must be empty, where no rays vouch for it: leaves and wires come and go
+CLEARANCE = 3.0  # radii around a spot that must be empty, where no rays can be traced: leaves and wires come and go
 BENEATH = 3  # points that the other cloud must have under it
 COVER = 3  # of those that each point over it cancels: a roof or a crown outweighs the ground, and a wire does not
 TALLEST = 50.0  # m above and below a spot in which its surroundings are looked for
@@ -43,7 +43,7 @@ PATH_COLUMNS = {"time": ("time", "gps time", "gpstime", "timestamp", "seconds", 
 
 
 def read_path(name: str | Path) -> NDArray[np.float64]:
-    """Rows of x, y, z, or of time, x, y, z."""
+    """A scanner's trajectory from a table: (n, 3) of x, y, z, or (n, 4) with the time first."""
     sheet = Sheet(name, read_bytes(name, LARGEST_PATH), PATH_COLUMNS, [list(AXES), list(PATH_COLUMNS)])
     if sheet.width == len(PATH_COLUMNS) and sheet.columns == {"x": 1, "y": 2, "z": 3}:
         sheet.columns["time"] = 0  # whatever it is called
@@ -58,7 +58,7 @@ def read_path(name: str | Path) -> NDArray[np.float64]:
 
 
 class ScannerPath:
-    """Where the scanner was: by each point's GPS time if the path has times, else the path's nearest place."""
+    """A scanner's trajectory. A point was scanned from its position at that GPS time, or without times the nearest."""
 
     def __init__(self, name: str | Path) -> None:
         self.name = name
@@ -70,17 +70,17 @@ class ScannerPath:
         self.timed = rows.shape[1] == 4
         self._rows = rows[np.argsort(rows[:, 0], kind="stable")] if self.timed else rows
         if not self.timed:
-            spatial = require("scipy.spatial", f"{name}: a path without times")
             step = max(PATH_STEP, along[-1] / MOST_PLACES)
             steps = np.arange(0, along[-1] + step, step)
-            self._tree = spatial.KDTree(np.column_stack([np.interp(steps, along, axis) for axis in rows.T]))
+            self._tree = KDTree(np.column_stack([np.interp(steps, along, axis) for axis in rows.T]))
 
     def read_times(self, scans: Scans, stem: Path, pool: Pool, progress: Progress) -> None:
+        """Read the GPS time of each point of scans that are stored under `stem`."""
         extract = partial(_times, str(self.name), *self._rows[[0, -1], 0])
         [self.times], _ = columns_of(scans, stem, ["f8"], extract, pool, progress)
 
     def places(self, patch: Patch, block: Block) -> NDArray[np.float64]:
-        """For each point, from the block's origin. NaN for a time outside the path's."""
+        """(n, 3): the scanner's position for each point, from the block's origin. NaN for a time outside the path's."""
         if self.times is None:
             return self._tree.data[self._tree.query(patch.xyz.T + block.origin)[1]] - block.origin
         seconds, (times, *axes) = self.times.take(patch.index), self._rows.T
@@ -98,27 +98,27 @@ def _times(name: str, first: float, last: float, file: ScanFile, run: NDArray[np
 
 
 def visibility(cores: Coordinates, mine: Patch, other: Patch, scanner: NDArray | None, settings: Settings) -> Change:
-    """The distance is to the other cloud's nearest point, at most `reach`. `scanner` is where it saw each from."""
+    """Distances to `other`, up to `reach`: changed where it saw through. `scanner` (n, 3) has its rays' origins."""
     change, radius = Change.unknown(cores.shape[1]), settings.radius + CONFIDENCE * settings.registration_error
     found = np.empty(len(other.index) + cores.shape[1] + 1 + SPARE, np.uint32)
     _nearest(cores, other, 1, settings.reach, change.distance, found, np.empty(1 + SPARE, np.float32))
     change.lod[change.distance <= radius] = radius
-    lone = np.flatnonzero(~(change.distance <= (CLEARANCE if scanner is None else 1) * radius))
-    votes = np.zeros(len(lone), np.int64)
+    unmatched = np.flatnonzero(~(change.distance <= (CLEARANCE if scanner is None else 1) * radius))
+    votes = np.zeros(len(unmatched), np.int64)
     if scanner is None:
-        _beneath(cores.take(lone, axis=1), other, radius, votes, found)
-        free = lone[votes >= BENEATH]
+        _beneath(cores.take(unmatched, axis=1), other, radius, votes, found)
+        free = unmatched[votes >= BENEATH]
     else:
-        spots = patch_of(cores.take(lone, axis=1))
+        spots = patch_of(cores.take(unmatched, axis=1))
         _cast(spots, normals(mine, spots.xyz, settings.normal_radii), other.xyz, scanner, radius, votes, found)
-        free = lone[spots.index[votes >= RAYS]]
+        free = unmatched[spots.index[votes >= RAYS]]
     change.distance[free], change.lod[free] = np.fmin(change.distance[free], settings.reach), radius
     return change
 
 
 @kernel
 def _nearest(
-    cores: Coordinates, other: Patch, k: int, reach: float, out: NDArray, found: NDArray, squares: NDArray
+    cores: Coordinates, other: Patch, k: int, reach: float, out: NDArray, found: Found, squares: NDArray
 ) -> None:
     for i in range(len(out)):
         if nearest(other, point(cores, i), k, reach, found, squares):
@@ -136,7 +136,7 @@ def _beneath(spots: Coordinates, other: Patch, radius: float, votes: NDArray, fo
 
 @kernel
 def _cast(
-    spots: Patch, ways: NDArray, ends: Coordinates, starts: NDArray, radius: float, votes: NDArray, found: NDArray
+    spots: Patch, facing: NDArray, ends: Coordinates, starts: NDArray, radius: float, votes: NDArray, found: Found
 ) -> None:
     """Count the rays that cross each spot's surface there, and end well behind it. One that skims it says nothing."""
     for ray in range(len(starts)):
@@ -145,12 +145,11 @@ def _cast(
         if not length > 0:
             continue
         middle = np.float32(ends[0, ray] - x / 2), np.float32(ends[1, ray] - y / 2), np.float32(ends[2, ray] - z / 2)
-        for j in range(
-            cylinder(spots, middle, (x / length, y / length, z / length), RAY_WIDTH * radius, length / 2, found)
-        ):
+        direction = x / length, y / length, z / length
+        for j in range(cylinder(spots, middle, direction, RAY_WIDTH * radius, length / 2, found)):
             i = found[j]
             behind = before = 0.0
             for axis in range(3):
-                behind += (ends[axis, ray] - spots.xyz[axis, i]) * ways[i, axis]
-                before += (starts[ray, axis] - spots.xyz[axis, i]) * ways[i, axis]
+                behind += (ends[axis, ray] - spots.xyz[axis, i]) * facing[i, axis]
+                before += (starts[ray, axis] - spots.xyz[axis, i]) * facing[i, axis]
             votes[i] += behind * before < 0 and abs(behind) > radius

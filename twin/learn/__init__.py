@@ -1,4 +1,4 @@
 """Point classes learned from examples: features at several scales and from several clouds, fed to a random forest.
 
-`clouds` reads, `features` measures by a `recipe`, and `forest` votes. `training` and `classifying` tell the story.
+`clouds` reads the scans, `features` measures what a `recipe` names, `growing` trains the forest, and `forest` votes.
 """

@@ -24,9 +24,13 @@ from twin.scans.reader import ScanFile
 CLASSES = 256  # that a LAS file can hold
 LARGEST_VALUE = 1e15  # of a field; its square still fits 32 bits, and anything beyond is a mark for no data
 
+Inputs = tuple[Scans, Scans | None, Scans | None]  # the first, the second and the context cloud
+
 
 @dataclass
 class FeatureCloud:
+    """A stored cloud, with the fields and the labels that were read from it."""
+
     scans: Scans
     store: Store
     fields: dict[str, Column] = field(default_factory=dict)
@@ -41,6 +45,8 @@ class FeatureCloud:
 
 @dataclass
 class FeatureClouds:
+    """The cloud to classify, and the other clouds and the tracks that its features refer to."""
+
     first: FeatureCloud
     second: FeatureCloud | None = None
     context: FeatureCloud | None = None
@@ -52,25 +58,21 @@ class FeatureClouds:
 
 @dataclass
 class Workspace:
-    """Where the work is done. Its files stay in `folder`."""
+    """The scratch folder, workers and progress report of one command."""
 
     folder: Path
     pool: Pool
     progress: Progress
 
     def beside(
-        self,
-        first: FeatureCloud,
-        second: Scans | None,
-        fields: Sequence[str],
-        context: Scans | None,
-        context_field: str,
+        self, first: FeatureCloud, second: Scans | None, fields: Sequence[str], context: Scans | None, label: str
     ) -> FeatureClouds:
+        """`first` with the `fields` of a second cloud and the classes in a context cloud's `label`, where given."""
         if context:
-            require(context, [context_field], "name the field of its classes as `context_field` when training")
+            require(context, [label], "name the field of its classes as `context_field` when training")
         clouds = FeatureClouds(first)
         clouds.second = self.read(second, fields, role="second") if second else None
-        clouds.context = self.read(context, (), context_field, "context") if context else None
+        clouds.context = self.read(context, (), label, "context") if context else None
         for other in filter(None, (clouds.second, clouds.context)):
             if first.store.runs.keys().isdisjoint(other.store.runs):
                 raise RailtwinError(f"{other.name}: does not overlap {first.name}; give a cloud of the same place")
@@ -79,7 +81,7 @@ class Workspace:
     def read(
         self, scans: Scans, fields: Sequence[str] = (), label: str | None = None, role: str = "first"
     ) -> FeatureCloud:
-        """Withheld points are left out. Those classed as noise are not, since classes are what is to be found."""
+        """Store a cloud with its fields and labels. Withheld points are left out; noise is a class like any other."""
         stem, fields = self.folder / role, list(dict.fromkeys(fields))
         cloud = FeatureCloud(scans, stored(scans, stem, self.pool, self.progress, with_noise=True))
         if not cloud.store.count:
@@ -94,16 +96,14 @@ class Workspace:
         return cloud
 
     def tracks(self, cloud: FeatureCloud) -> TrackSpace:
-        from twin.learn.tracks import tracks_in
+        from twin.learn.tracks import tracks_in  # brings the detectors, which only track features need
 
-        return self.pool.checkpointed(
-            "track-space", partial(tracks_in, cloud.store, self.folder, self.pool, self.progress)
-        )
+        detect = partial(tracks_in, cloud.store, self.folder, self.pool, self.progress)
+        return self.pool.checkpointed("track-space", detect)
 
 
-def open_clouds(
-    first: Names, second: Names | None, context: Names | None, crs: str | None
-) -> tuple[Scans, Scans | None, Scans | None]:
+def open_clouds(first: Names, second: Names | None, context: Names | None, crs: str | None) -> Inputs:
+    """Open the clouds that are given, in one CRS."""
     scans, *others = opened([first, *filter(None, (second, context))], crs, written=0)
     return scans, others[0] if second else None, others[-1] if context else None
 
@@ -113,11 +113,12 @@ def offered(file: ScanFile) -> list[str]:
     return [each.name for each in file.header.point_format.dimensions if each.num_elements == 1] + [ECHO]
 
 
-def require(scans: Scans, fields: Sequence[str], why: str) -> None:
+def require(scans: Scans, fields: Sequence[str], hint: str) -> None:
+    """Refuse scans that lack any of the fields."""
     for file in scans.files:
         if lacking := [name for name in fields if name not in offered(file)]:
             extra = ", ".join(file.header.point_format.extra_dimension_names) or "none"
-            raise RailtwinError(f"{file.path}: has no field {', '.join(lacking)} (its extra fields: {extra}); {why}")
+            raise RailtwinError(f"{file.path}: has no field {', '.join(lacking)} (its extra fields: {extra}); {hint}")
 
 
 def _extract(
@@ -146,9 +147,7 @@ def _values(points: laspy.PackedPointRecord, name: str) -> NDArray[np.float64]:
 
 
 def _labels(file: ScanFile, values: NDArray[np.float64], label: str) -> NDArray[np.uint8]:
-    if (unfit := ~((values >= 0) & (values < CLASSES) & (values == values.round()))).any():
-        raise RailtwinError(
-            f"{file.path}: {label} holds {values[unfit][0]:g}, and a class is a whole number from 0 to {CLASSES - 1}; "
-            "number the classes anew, or name another field"
-        )
+    if (invalid := ~((values >= 0) & (values < CLASSES) & (values == values.round()))).any():
+        cause = f"{label} holds {values[invalid][0]:g}, and a class is a whole number from 0 to {CLASSES - 1}"
+        raise RailtwinError(f"{file.path}: {cause}; number the classes anew, or name another field")
     return values.astype(np.uint8)

@@ -30,7 +30,7 @@ TRACK_CORES = 0.48  # m; within this a track is straight and level, to a few mil
 RING = 0.125  # m; points are ordered by their distance from the block, in such steps
 
 
-class Around:
+class Surroundings:
     """A cloud's points in and around a block: first the block's own, and then the others, nearest first."""
 
     def __init__(self, cloud: FeatureCloud, block: Block, margin: float) -> None:
@@ -45,6 +45,7 @@ class Around:
         self._voxels: dict[float, Voxels] = {}
 
     def near(self, margin: float) -> Values:
+        """The points (3, n) of the block and the rings within `margin` m of it."""
         count = self._ends[min(int(margin / RING) + 1, len(self._ends) - 1)] if len(self.index) else 0
         return np.ascontiguousarray(self.xyz[:, :count])
 
@@ -54,40 +55,38 @@ class Around:
         return self._fields[name]
 
     def voxels(self, size: float) -> Voxels:
+        """The core points for cubes of `size` m, out to the margin that spheres of that scale need."""
         size = round(size, 6)
         if size not in self._voxels:
             self._voxels[size] = Voxels(self.near(_margin(size / CORE_SPACING)), self.count, self.block.origin, size)
         return self._voxels[size]
 
     def spheres(self, cores: Values, radius: float, fields: list[str]) -> Values:
+        """The `describe` table of the spheres of `radius` m at `cores` (3, n), measured among voxel centroids."""
         voxels = self.voxels(radius * CORE_SPACING)
         values = [voxels.mean(self.field(name)[: len(voxels.owner)] ** power) for name in fields for power in (1, 2)]
         return describe(cores, voxels.patch, radius, 0, values)
 
 
 def _margin(radius: float) -> float:
-    """A core may lie a cube outside the block, and the farthest core that it finds has a cube of points."""
+    """The margin for spheres: a core may lie a voxel outside the block, and the farthest that it finds a voxel more."""
     return radius * (1 + 2 * CORE_SPACING)
 
 
 class Features:
-    """`index` numbers the block's points."""
+    """Measures the named features of a block's points: `xyz` (3, n), whose numbers are `index`."""
 
     def __init__(self, clouds: FeatureClouds, block: Block, recipe: Recipe, names: Sequence[str]) -> None:
         self._clouds, self._block, self._names = clouds, block, names
         self._finest = min(recipe.radii or [FINEST])
         self._reach = max(REACH, 2 * self._finest)
-        wanted: dict[tuple[str, str], list[str]] = {}
+        self._wanted: dict[tuple[str, str], list[str]] = {}
         for name in names:
-            wanted.setdefault(_group_of(name), []).append(name)
-        self._wanted = wanted
-        margins = [
-            float(scale[:-1]) * GROUND_REACH if group == "ground" else _margin(float(scale[:-1]))
-            for group, scale in wanted
-            if scale.endswith("m")
-        ]
+            self._wanted.setdefault(_group_of(name), []).append(name)
+        sizes = [(group, float(scale[:-1])) for group, scale in self._wanted if scale.endswith("m")]
+        margins = [size * GROUND_REACH if group == "ground" else _margin(size) for group, size in sizes]
         self._margin = max([2 * self._reach, *margins])
-        self._own = Around(clouds.first, block, self._margin)
+        self._own = Surroundings(clouds.first, block, self._margin)
         self.xyz, self.index = self._own.xyz[:, : self._own.count], self._own.index[: self._own.count]
 
     def measure(self) -> Callable[[Which], Values]:
@@ -106,12 +105,12 @@ class Features:
         return patch_of(self._own.near(2 * self._reach))
 
     @cached_property
-    def _other(self) -> Around:
+    def _other(self) -> Surroundings:
         assert self._clouds.second
-        return Around(self._clouds.second, self._block, max(self._margin, CROSS_REACH + self._finest))
+        return Surroundings(self._clouds.second, self._block, max(self._margin, CROSS_REACH + self._finest))
 
     def _cores(self, radius: float) -> tuple[Values, NDArray[np.int32]]:
-        """The block's cores for a scale, and each point's."""
+        """The block's core points (3, m) for a radius, and the index of each point's core."""
         voxels = self._own.voxels(radius * CORE_SPACING)
         return voxels.xyz[:, : voxels.own], voxels.owner[: self._own.count]
 

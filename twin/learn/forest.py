@@ -13,7 +13,10 @@ BATCH = 256  # points that pass through one tree together, while it is in the ca
 
 
 class Forest(NamedTuple):
-    """A value up to the threshold leads to the next node, any other `skip` nodes on. A leaf's feature is -1 - class."""
+    """Decision trees in one array of nodes, each tree depth-first from its root.
+
+    A value up to the threshold leads to the next node, any other `skip` nodes on. A leaf's feature is -1 - class.
+    """
 
     nodes: NDArray
     roots: NDArray[np.uint32]
@@ -35,11 +38,11 @@ class Forest(NamedTuple):
         """(points, classes): each class's share of the trees that were asked. `features` is (features, points)."""
         votes = np.zeros((features.shape[1], self.classes), np.float32)
         _vote(self.nodes, self.roots, np.ascontiguousarray(features), lead, np.empty(BATCH, np.uint64), votes)
-        return votes
+        return votes / votes.sum(axis=1, keepdims=True)
 
 
 def from_trees(trees: list[tuple[Any, NDArray[np.intp]]], classes: int) -> Forest:
-    """From scikit-learn's `tree_` objects, which are in depth-first order, each with the classes that it has seen."""
+    """A forest from scikit-learn's depth-first `tree_` objects, each with the classes that it was trained on."""
     found = []
     for tree, seen in trees:
         nodes, leaf = np.zeros(tree.node_count, NODE), tree.children_left < 0
@@ -52,15 +55,15 @@ def from_trees(trees: list[tuple[Any, NDArray[np.intp]]], classes: int) -> Fores
 
 
 @kernel
-def _vote(nodes: NDArray, roots: NDArray, features: NDArray, lead: int, open_: NDArray, votes: NDArray) -> None:
+def _vote(nodes: NDArray, roots: NDArray, features: NDArray, lead: int, undecided: NDArray, votes: NDArray) -> None:
     for first in range(0, len(votes), BATCH):
         count = min(BATCH, len(votes) - first)
         for j in range(count):
-            open_[j] = first + j
+            undecided[j] = first + j
         for tree in range(len(roots)):
             kept = 0
             for j in range(count):
-                i, at = open_[j], np.uint64(roots[tree])
+                i, at = undecided[j], np.uint64(roots[tree])
                 while nodes[at].feature >= 0:
                     if features[np.uint64(nodes[at].feature), i] <= nodes[at].threshold:
                         at += np.uint64(1)
@@ -68,12 +71,6 @@ def _vote(nodes: NDArray, roots: NDArray, features: NDArray, lead: int, open_: N
                         at += np.uint64(nodes[at].skip)
                 chosen = np.uint64(-1 - nodes[at].feature)
                 votes[i, chosen] += 1
-                open_[kept] = i
+                undecided[kept] = i
                 kept += 2 * votes[i, chosen] - (tree + 1) < lead
             count = kept
-    for row in range(len(votes)):
-        asked = np.float32(0)
-        for other in range(votes.shape[1]):
-            asked += votes[row, other]
-        for other in range(votes.shape[1]):
-            votes[row, other] /= asked

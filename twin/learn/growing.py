@@ -1,4 +1,4 @@
-"""Grows forests, and validates them on places that they have not seen."""
+"""Trains random forests, with spatial cross-validation."""
 
 from concurrent.futures import Executor
 from typing import NamedTuple
@@ -13,22 +13,25 @@ from twin.learn.sample import Sample
 FIRST_POINTS = 30_000  # drawn evenly among the classes
 HARD_POINTS = 20_000  # at most, added where the first trees were unsure
 SURE = 0.7  # share of the votes for the right class
-SCOUTS = 12  # trees that look for the hard points
+PILOT_TREES = 12  # trees of the pilot forest that finds the hard examples
 
 
 class Grown(NamedTuple):
+    """A trained forest, with its cross-validated confusion matrix and its feature importances."""
+
     forest: Forest  # the trees of all the folds, in turn
     confusion: NDArray[np.float64]  # (true, predicted) in the scan's points, each by the trees that had not seen it
     importances: NDArray[np.float64]  # each feature's share of the information that the splits gained
 
 
 def grow(sample: Sample, trees: int, seed: int, pool: Executor, *, quick: bool = False) -> Grown:
-    """A part of the forest without each fold, tested on that fold. `quick` trees draw their thresholds at random."""
+    """Train a share of the trees without each fold, and test them on it. `quick` uses extremely randomised trees."""
     folds = np.unique(sample.folds)
 
     def without(fold: int) -> tuple[list, NDArray, NDArray]:
         random = np.random.default_rng([seed, fold])
-        model = fit(sample.points(sample.folds != fold), -(-trees // len(folds)), random, quick)
+        rest, kind = sample.points(sample.folds != fold), ExtraTreesClassifier if quick else RandomForestClassifier
+        model = _fitted(kind, rest.points(_training_mask(rest, random)), -(-trees // len(folds)), random)
         held, own = sample.points(sample.folds == fold), _trees(model)
         chosen = from_trees(own, sample.classes).shares(held.features).argmax(axis=1)
         return own, confusion(held.labels, chosen, sample.classes, held.weights), model.feature_importances_
@@ -38,18 +41,14 @@ def grow(sample: Sample, trees: int, seed: int, pool: Executor, *, quick: bool =
     return Grown(from_trees(mixed[:trees], sample.classes), np.sum(confusions, axis=0), np.mean(importances, axis=0))
 
 
-def fit(sample: Sample, trees: int, random: np.random.Generator, quick: bool) -> RandomForestClassifier:
-    which = teaching_points(sample, random)
-    return _fitted(ExtraTreesClassifier if quick else RandomForestClassifier, sample.points(which), trees, random)
-
-
-def teaching_points(sample: Sample, random: np.random.Generator) -> NDArray[np.bool_]:
-    """An even draw alone would let rare classes spill into common ones. The points that it gets wrong are added."""
+def _training_mask(sample: Sample, random: np.random.Generator) -> NDArray[np.bool_]:
+    """A class-balanced draw, plus hard examples, without which rare classes would spill into common ones."""
     which = random.random(len(sample.labels)) < sample.chances(FIRST_POINTS)
     if which.all():
         return which
-    scouts = from_trees(_trees(_fitted(ExtraTreesClassifier, sample.points(which), SCOUTS, random)), sample.classes)
-    hard = scouts.shares(sample.features)[np.arange(len(which)), sample.labels] < SURE
+    model = _fitted(ExtraTreesClassifier, sample.points(which), PILOT_TREES, random)
+    pilot = from_trees(_trees(model), sample.classes)
+    hard = pilot.shares(sample.features)[np.arange(len(which)), sample.labels] < SURE
     return which | hard & (random.random(len(which)) * hard.sum() < HARD_POINTS)
 
 
@@ -63,6 +62,7 @@ def _trees(model: RandomForestClassifier) -> list:
 
 
 def confusion(true: NDArray, predicted: NDArray, classes: int, weights: NDArray | None = None) -> NDArray[np.float64]:
+    """The confusion matrix (true, predicted), weighted if `weights` are given."""
     return np.bincount(true * classes + predicted, weights, classes**2).reshape(classes, classes).astype(float)
 
 

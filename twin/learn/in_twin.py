@@ -1,4 +1,4 @@
-"""A model at work in a twin: it tells the rules each shape's class, and classes the points that no asset claims."""
+"""A model in a twin: it gives each detection a learned class for the rules, and classifies the exported points."""
 
 import math
 import zlib
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ontology.detections import Detection
-from twin.cloud.neighbours.results import Results, Saved
+from twin.cloud.neighbours.results import Results, SavedBlock
 from twin.cloud.neighbours.scans import Scans
 from twin.cloud.neighbours.store import PER_METRE, TILE, Store, Tile
 from twin.cloud.solids import LEAST_MARGIN, MOST_MARGIN, SIGMAS, Solids, label, solids_of
@@ -33,14 +33,14 @@ FEWEST_POINTS = 3  # on a body, for it to have a learned class
 
 
 class Learner:
-    """Checks at once that the survey has what the model needs."""
+    """A model applied to one survey. It refuses at once a survey that lacks what the model needs."""
 
     def __init__(self, model: Model | str | Path, survey: Survey) -> None:
         self.model, self._survey = model if isinstance(model, Model) else read_model(model), survey
         check(self.model, Scans(survey.files, survey.placements, None))
 
     def to_bytes(self) -> bytes:
-        """For the epoch's folder."""
+        """The model as compressed JSON, which the epoch keeps."""
         return zlib.compress(self.model.model_dump_json().encode())
 
     def tell(self, detections: Sequence[Detection], site: "Site", scratch: Path, progress: Progress) -> None:
@@ -48,38 +48,27 @@ class Learner:
         if not any(bar.axis for detection in detections for bar in detection.body):
             return
         space, survey = Workspace(scratch, site.pool, progress), self._survey
-        cloud, results = _classified(self.model, survey.files, survey.placements, space, TrackSpace(site.tracks))
-        votes = _votes(detections, cloud, results, site.pool)
+        scans = Scans(survey.files, survey.placements, None)
+        clouds = read_for(self.model, space, (scans, None, None), TrackSpace(site.tracks))
+        votes = _votes(detections, clouds.first, predict(self.model, clouds, space)[0], site.pool)
         for detection, counts in zip(detections, votes, strict=True):
             if counts.total() >= FEWEST_POINTS:
                 code, count = max(sorted(counts.items()), key=lambda pair: pair[1])
                 detection.facts |= {"learnedClass": code, "learnedShare": round(count / counts.total(), 2)}
 
 
-def learned_classes(kept: Path, files: list[ScanFile], ways: list[Placement], space: Workspace) -> Results:
+def learned_classes(kept: Path, files: list[ScanFile], placements: list[Placement], space: Workspace) -> Results:
     """Each point's class and confidence, by the model that an epoch has kept."""
     with reading(kept):
         model = parse_model(zlib.decompress(kept.read_bytes()), kept)
-    return _classified(model, files, ways, space, None)[1]
-
-
-def _classified(
-    model: Model, files: list[ScanFile], ways: list[Placement], space: Workspace, tracks: TrackSpace | None
-) -> tuple[FeatureCloud, Results]:
-    clouds = read_for(model, space, Scans(files, ways, None), tracks=tracks)
-    return clouds.first, predict(model, clouds, space)[0]
+    return predict(model, read_for(model, space, (Scans(files, placements, None), None, None)), space)[0]
 
 
 def _votes(detections: Sequence[Detection], cloud: FeatureCloud, results: Results, pool: Pool) -> list[Counter[int]]:
     """How many of the points on each detection's body have each class."""
-    bodies = solids_of(
-        [
-            (bar, min(max(SIGMAS * detection.uncertainty, LEAST_MARGIN), MOST_MARGIN), -math.inf, number, 0)
-            for number, detection in enumerate(detections, 1)
-            for bar in detection.body
-            if bar.axis
-        ]
-    )
+    margins = [min(max(SIGMAS * each.uncertainty, LEAST_MARGIN), MOST_MARGIN) for each in detections]
+    bars = [(bar, margins[i], -math.inf, i + 1, 0) for i, one in enumerate(detections) for bar in one.body if bar.axis]
+    bodies = solids_of(bars)
     votes: list[Counter[int]] = [Counter() for _ in detections]
     for counted in pool.map(partial(_count, cloud.store, bodies), results.by_tile().items()):
         for key, points in counted.tolist():
@@ -87,8 +76,8 @@ def _votes(detections: Sequence[Detection], cloud: FeatureCloud, results: Result
     return votes
 
 
-def _count(store: Store, bodies: Solids, item: tuple[Tile, list[Saved]]) -> np.ndarray:
-    """Rows of a body and a class, as one number, and the tile's points that have both."""
+def _count(store: Store, bodies: Solids, item: tuple[Tile, list[SavedBlock]]) -> np.ndarray:
+    """(n, 2): a key of body * CLASSES + class, and how many of the tile's points have it."""
     (tile, saved), no_ground = item, (np.empty(0, np.int64), np.frombuffer(b"", np.float32).reshape(0, 1, 2))
     records = np.vstack(list(store.records(tile)))
     unused, body = np.empty(len(records), np.uint8), np.empty(len(records), np.uint32)

@@ -1,12 +1,11 @@
-"""What lies around each core point, in a sphere or among its nearest neighbours, and over and under it."""
+"""Local features at core points: the PCA of a sphere or of the nearest neighbours, vertical columns, and the ground."""
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from twin.cloud.ground import GRID, heights
-from twin.cloud.neighbours.search import SPARE, nearest, point, within
+from twin.cloud.neighbours.search import SPARE, Found, nearest, point, within
 from twin.cloud.neighbours.shape import eigenvalues, eigenvector, moments
 from twin.cloud.neighbours.tree import Coordinates, Patch
 from twin.learn.recipe import SHAPE
@@ -20,7 +19,7 @@ FLAT = 1e-4  # of the greatest eigenvalue; with a middle one below this, points 
 
 
 def describe(cores: Coordinates, patch: Patch, radius: float, k: int, values: list[Values]) -> Values:
-    """A row for each core, of all the points within `radius`, or of the `k` nearest of them.
+    """(cores, columns): a description of all points within `radius` m of each core, or of the `k` nearest of them.
 
     `values` holds each field and then its square, by the numbers in the patch's index.
     """
@@ -35,14 +34,7 @@ def describe(cores: Coordinates, patch: Patch, radius: float, k: int, values: li
 
 @kernel
 def _describe(
-    cores: Coordinates,
-    patch: Patch,
-    radius: float,
-    k: int,
-    values: Values,
-    found: NDArray,
-    squares: Values,
-    out: Values,
+    cores: Coordinates, patch: Patch, radius: float, k: int, values: Values, found: Found, squares: Values, out: Values
 ) -> None:
     xyz = patch.xyz
     for i in range(len(out)):
@@ -89,7 +81,7 @@ def columns(cores: Coordinates, own: int, origin: tuple[float, float, float], ce
 
 
 def ground_heights(xyz: Coordinates, origin: tuple[float, float, float], cell: float) -> Values:
-    """`heights` has a grid of its own size. Shrinking the plan makes it work at ours."""
+    """Each point's height over the ground on cells of `cell` m. The plan is scaled to the fixed grid of `heights`."""
     shrunk = xyz.copy()
     for axis in (0, 1):
         shrunk[axis] = (xyz[axis] + (origin[axis] + ASKEW) % cell) * (GRID / cell)

@@ -22,6 +22,8 @@ HEAD = 256  # bytes in which a model says what it is
 
 
 class Model(BaseModel):
+    """A trained classifier, as its file holds it."""
+
     format: str = FORMAT
     format_version: int = VERSION
     classes: list[Class] = Field(min_length=2, max_length=256)
@@ -33,12 +35,11 @@ class Model(BaseModel):
 
     @cached_property
     def forest(self) -> Forest:
-        return Forest.of(
-            [np.frombuffer(base64.b64decode(tree, validate=True), NODE) for tree in self.trees], len(self.classes)
-        )
+        trees = [np.frombuffer(base64.b64decode(tree, validate=True), NODE) for tree in self.trees]
+        return Forest.of(trees, len(self.classes))
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _consistent(self) -> Self:
         if not set(self.features) <= set(self.recipe.names()) or not self.forest.is_sound(len(self.features)):
             raise ValueError("the trees do not fit the features and the classes")
         return self
@@ -54,6 +55,7 @@ def encoded(forest: Forest) -> list[str]:
 
 
 def read_model(path: str | Path) -> Model:
+    """The model in a file. Raises RailtwinError if it is missing, damaged or of another version."""
     if not Path(path).is_file():
         raise RailtwinError(f"{path}: no such file; name a model made by `railtwin train`")
     if FORMAT.encode() not in (content := read_bytes(path, LARGEST_FILE))[:HEAD]:
@@ -62,12 +64,12 @@ def read_model(path: str | Path) -> Model:
 
 
 def parse_model(content: bytes, path: str | Path) -> Model:
+    """The model in a file's `content`. Messages name `path`."""
     try:
         fields = from_json(content.decode("utf-8-sig"))
         if isinstance(fields, dict) and (version := fields.get("format_version")) != VERSION:
-            raise RailtwinError(
-                f"{path}: has format {version!r}, and this railtwin reads {VERSION}; upgrade railtwin, or train again"
-            )
+            hint = "upgrade railtwin, or train again"
+            raise RailtwinError(f"{path}: has format {version!r}, and this railtwin reads {VERSION}; {hint}")
         return Model.model_validate(fields)
     except ValueError as error:
         raise RailtwinError(f"{path}: damaged; copy it again, or train again") from error

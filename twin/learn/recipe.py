@@ -27,7 +27,7 @@ SCALES = 6  # each twice the last
 
 
 class Recipe(Table):
-    """None stands for what is found from the training scans. A model holds the recipe with that filled in."""
+    """The training settings. None is derived from the training scans, and a model holds it filled in."""
 
     model_config = ConfigDict(frozen=True, strict=True)
 
@@ -75,7 +75,7 @@ def fields_of(names: Sequence[str], kinds: Sequence[str] = ("field", "mean", "sp
 
 
 def radii_for(spacing: float) -> list[float]:
-    """From the first sphere that holds about a dozen points of a surface, up to 9.6 m at most."""
+    """Doubling radii in m, from the first whose sphere holds about a dozen points of a surface, up to 9.6 at most."""
     first = min(max(round(math.log2(max(2 * spacing / FINEST, 1))), 0), SCALES - 2)
     return [FINEST * 2**step for step in range(first, min(first + SCALES, SCALES + 1))]
 

@@ -1,4 +1,4 @@
-"""What training found out: how good the model is on places that it has not seen, and what it goes by."""
+"""The training report: cross-validated scores, feature importances and SHAP values."""
 
 from pydantic import BaseModel
 
@@ -8,6 +8,8 @@ SHOWN = 15  # features, of all; and a third as many of each class
 
 
 class ClassReport(BaseModel):
+    """One class's cross-validated scores, and its mean SHAP value for each feature."""
+
     code: int
     points: int
     precision: float
@@ -19,6 +21,8 @@ class ClassReport(BaseModel):
 
 
 class Report(BaseModel):
+    """What was trained on, and how well the forest classifies the held-out folds."""
+
     label: str
     sampled: int  # points
     square: float  # m, the side of the squares that the folds are made of
@@ -29,29 +33,24 @@ class Report(BaseModel):
     importances: dict[str, float]
 
     def text(self) -> str:
+        """The report as tables for a terminal."""
         classes = self.classes
         quality = [
             [str(each.code), str(each.points), *(f"{value:.3f}" for value in (each.precision, each.recall, each.iou))]
             for each in classes
         ]
+        codes = [str(each.code) for each in classes]
+        confusion = [[str(each.code), *map(str, each.predicted)] for each in classes]
+        shap = [[str(each.code), *row] for each in classes for row in _leading(each.shap, SHOWN // 3)]
+        alone = [each.code for each in classes if each.folds == 1]
         blocks = [
             f"{len(classes)} classes of {self.label}, from {len(self.importances)} of {self.measured} features.\n"
             f"Mean IoU {self.mean_iou:.3f}, on {self.sampled:,} points in held-out squares of {self.square:g} m.\n",
             table(["class", "points", "precision", "recall", "IoU"], quality),
-            *(
-                f"Class {each.code} lies in one fold alone, so it is learned but cannot be validated.\n"
-                for each in classes
-                if each.folds == 1
-            ),
-            table(
-                ["true \\ predicted", *(str(each.code) for each in classes)],
-                [[str(each.code), *map(str, each.predicted)] for each in classes],
-            ),
+            *(f"Class {code} lies in one fold alone, so it is learned but cannot be validated.\n" for code in alone),
+            table(["true \\ predicted", *codes], confusion),
             table(["feature", "importance"], _leading(self.importances, SHOWN)),
-            table(
-                ["class", "feature", "mean SHAP value"],
-                [[str(each.code), *row] for each in classes for row in _leading(each.shap, SHOWN // 3)],
-            ),
+            table(["class", "feature", "mean SHAP value"], shap),
         ]
         return "\n".join(blocks)
 

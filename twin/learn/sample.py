@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
 from twin.cloud.neighbours.store import Block, blocks
+from twin.geometry.plan_grid import cell_keys
 from twin.learn.clouds import FeatureCloud, FeatureClouds, Workspace
 from twin.learn.features import Features
 from twin.learn.recipe import Recipe
@@ -20,8 +21,10 @@ SPACING_CELL = 2.0  # m; holds a few points of the thinnest scan
 
 
 class Sample(NamedTuple):
+    """Labelled points with their features, weights and folds."""
+
     features: NDArray[np.float32]  # (features, points)
-    labels: NDArray[np.intp]  # places in the list of classes
+    labels: NDArray[np.intp]  # indices in the list of classes
     weights: NDArray[np.float64]  # how many of the scan's points each stands for
     folds: NDArray[np.intp]
     classes: int
@@ -34,7 +37,7 @@ class Sample(NamedTuple):
         return self._replace(features=self.features[features])
 
     def chances(self, count: float) -> NDArray[np.float64]:
-        """Of each point, in a draw of up to `count` that is even among the classes."""
+        """Each point's probability in a class-balanced draw of up to `count` points."""
         counts = np.bincount(self.labels)
         return np.minimum(count / np.count_nonzero(counts) / counts[self.labels], 1)
 
@@ -44,7 +47,7 @@ class Sample(NamedTuple):
 
 
 def draw(clouds: FeatureClouds, recipe: Recipe, classes: list[int], space: Workspace) -> tuple[Sample, float]:
-    """Also the side of the squares."""
+    """A class-balanced sample of the first cloud with its features, and the side in m of the folds' squares."""
     cloud, names = clouds.first, recipe.names()
     chances = np.zeros(len(cloud.counts))
     chances[classes] = np.minimum(MOST_POINTS / len(classes) / cloud.counts[classes], 1)
@@ -71,9 +74,9 @@ def draw(clouds: FeatureClouds, recipe: Recipe, classes: list[int], space: Works
 
 
 def spatial_folds(places: NDArray[np.float64], labels: NDArray[np.intp]) -> tuple[NDArray[np.intp], float]:
-    """Whole squares are dealt out in turn, in the order of their rarest class, so that every fold gets some of it."""
+    """Each point's fold, and the squares' side in m. Squares are dealt by their rarest class, so all folds get some."""
     for side in SQUARES:
-        keys, squares = np.unique(_cells(places, side), return_inverse=True)
+        keys, squares = np.unique(cell_keys(places.T, side), return_inverse=True)
         if len(keys) >= FEWEST_SQUARES:
             break
     present = np.zeros((len(keys), labels.max() + 1), bool)
@@ -84,15 +87,11 @@ def spatial_folds(places: NDArray[np.float64], labels: NDArray[np.intp]) -> tupl
 
 
 def spacing(cloud: FeatureCloud) -> float:
-    """Between the points in plan, in metres, where a typical point lies."""
+    """The point spacing in plan, in m, at the median point's density."""
     work, counts = blocks(cloud.store), []
     fullest = sorted(work, key=lambda block: -cloud.store.points_in(block.tile))[: (len(work) + 1) // 2]
     for block in fullest[:: len(fullest) // SPACING_BLOCKS + 1]:
-        counts.append(np.unique(_cells(cloud.store.points(block)[0], SPACING_CELL), return_counts=True)[1])
+        points = cloud.store.points(block)[0].T.astype(float)
+        counts.append(np.unique(cell_keys(points, SPACING_CELL), return_counts=True)[1])
     each = np.concatenate(counts)
     return SPACING_CELL / float(np.quantile(each, 0.5, weights=each, method="inverted_cdf")) ** 0.5
-
-
-def _cells(places: NDArray, side: float) -> NDArray[np.int64]:
-    x, y = np.floor(places[:2] / side).astype(np.int64)
-    return (x << 32) + y

@@ -1,4 +1,4 @@
-"""Chooses features: of correlated ones the most informative, and then as few as validate as well as more."""
+"""Feature selection: a correlation filter by information gain, then recursive feature elimination."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -22,9 +22,9 @@ JUDGED = 100  # points of a class in each fold, for its IoU to be more than chan
 
 
 def select(
-    sample: Sample, seed: int, pool: Executor, tell: Callable[[int], None]
+    sample: Sample, seed: int, pool: Executor, report: Callable[[int], None]
 ) -> tuple[list[int], list[tuple[int, float]]]:
-    """The features to keep, which are at most half, and each trial's count and mean IoU."""
+    """The indices of the features to keep (at most half, or FEW), and each trial's feature count and mean IoU."""
     random, most = np.random.default_rng(seed), max(len(sample.features) // 2, FEW)
     least = min(FEWEST, most)
     sample = sample.thinned(TRIAL_POINTS, random)
@@ -35,7 +35,7 @@ def select(
     kept, trials = uncorrelated(sample.thinned(RANK_POINTS, random)), []
     chosen, best = kept, -1.0
     while True:
-        tell(len(kept))
+        report(len(kept))
         grown = grow(sample.keeping(kept), TRIAL_TREES, seed, pool, quick=True)
         score = float(scores(grown.confusion)[2, judged].mean())
         trials.append((len(kept), score))
@@ -51,7 +51,7 @@ def select(
 
 
 def uncorrelated(sample: Sample) -> list[int]:
-    """In the order of their information gain, those that follow no earlier one.
+    """The features whose ranks correlate with none of more information gain.
 
     Correlation is taken within each class. Over all of them, any two heights agree, though only one may part a rail
     from its sleeper.
@@ -73,7 +73,7 @@ def uncorrelated(sample: Sample) -> list[int]:
 
 
 def information_gains(features: NDArray[np.float32], labels: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The bits that each feature tells of the label."""
+    """The mutual information in bits of each of the features (features, points) with the labels."""
     bins = (_ranks(features) * BINS / len(labels)).astype(np.intp)
     return np.array([_entropy(each) - _entropy(labels * BINS + each) for each in bins]) + _entropy(labels)
 

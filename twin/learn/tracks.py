@@ -17,7 +17,7 @@ from twin.scans.chunk import Chunk
 
 
 def tracks_in(store: Store, folder: Path, pool: Pool, progress: Progress) -> TrackSpace:
-    """A build's tiles are made for it in `folder`, and are not kept."""
+    """Detect the tracks in a store. The tiles that the detector needs are made in `folder`, and are not kept."""
     counts = [*map(store.points_in, store.runs)]
     with tempfile.TemporaryDirectory(".partial", ".railtwin-", folder, ignore_cleanup_errors=True) as name:
         tiled = tile_parts(partial(_chunks, store), list(store.runs), counts, Path(name), pool.without_journal())

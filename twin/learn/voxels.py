@@ -1,4 +1,4 @@
-"""Core points: one for each filled cube of a grid that is fixed to the map, at the mean of the cube's points."""
+"""Core points by voxel downsampling: the centroid of each filled cube of a grid that is fixed to the map."""
 
 import math
 from functools import cached_property
@@ -11,12 +11,12 @@ from twin.runtime.compiled import kernel
 
 Values = NDArray[np.float32]
 
-# Scans lie on lattices of round numbers. Walls that miss those keep rounding from choosing a point's cube.
+# Scans lie on lattices of round numbers. With the cubes' faces off those, rounding never decides a point's cube.
 ASKEW = 0.0000437  # m
 
 
 class Voxels:
-    """`owner` gives each point's cube. The first `own` cubes are those that hold any of the first `count` points."""
+    """Centroids `xyz` (3, m), and each point's cube in `owner`. The first `own` cubes hold the first `count` points."""
 
     def __init__(self, xyz: Coordinates, count: int, origin: tuple[float, float, float], size: float) -> None:
         total = xyz.shape[1]
@@ -32,7 +32,7 @@ class Voxels:
         return patch_of(self.xyz)
 
     def mean(self, values: Values) -> Values:
-        """Of each cube's points. `values` may go on past the points."""
+        """Each cube's mean of `values`, one a point. Values past the last point are ignored."""
         return (np.bincount(self.owner, values[: len(self.owner)]) / self._counts).astype(np.float32)
 
 

@@ -1,4 +1,4 @@
-"""Neighbourhood searches at core points, on clouds of any size, with each point's place in its files kept.
+"""Neighbourhood searches at core points, on clouds of any size, with results written in the files' point order.
 
     (scans,) = opened([paths], written=0)
     cloud, results = stored(scans, folder / "cloud", pool, progress), Results(folder, "stage", blank_row)

@@ -12,7 +12,7 @@ from twin.runtime.shared_files import WORD, Filling, mapped, reserve, starts_for
 
 
 class Column:
-    """`parts` counts the points in each part of the files. Each part has a stretch of its own."""
+    """A memory-mapped value for each point. `parts` counts the points of each part, which is filled on its own."""
 
     def __init__(self, path: Path, dtype: DTypeLike, parts: Sequence[int]) -> None:
         self.path, self.dtype = path, np.dtype(dtype)
@@ -24,7 +24,7 @@ class Column:
         return Filling(self.path, int(self._starts[part]))
 
     def mark(self, numbers: NDArray[np.uint32]) -> None:
-        """Fill it with ones at these points, and zeros at the others."""
+        """Fill the column with ones at these point numbers, and zeros elsewhere."""
         numbers = np.sort(numbers).astype(np.int64)
         for part, some in enumerate(np.split(numbers, numbers.searchsorted(self._firsts[1:-1]))):
             values = np.zeros(self._firsts[part + 1] - self._firsts[part], self.dtype)
@@ -32,7 +32,7 @@ class Column:
             self.filling(part).add(values).end()
 
     def take(self, numbers: NDArray[np.uint32]) -> NDArray:
-        """Each call maps the file anew, so that what it touched leaves memory."""
+        """The values at these point numbers. Each call maps the file anew, so that the pages it read leave memory."""
         places = np.empty(len(numbers), np.int64)
         _place(np.ascontiguousarray(numbers), self._firsts, self._starts * (WORD // self.dtype.itemsize), places)
         return mapped(self.path).view(self.dtype).take(places)

@@ -1,4 +1,4 @@
-"""A cloud's files into a store and into columns, with each part of each file read by whichever worker is free."""
+"""Reads a cloud's files into a store and into columns, each part of a file on whichever worker is free."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,32 +9,32 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from twin.cloud.neighbours.columns import Column
-from twin.cloud.neighbours.scans import Noted, Part, Scans
-from twin.cloud.neighbours.store import RECORD, Store, grouped, store_of
+from twin.cloud.neighbours.scans import FirstPass, Part, Scans
+from twin.cloud.neighbours.store import RECORD, Store, store_of, tiled_records
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress
 from twin.runtime.shared_files import WORD, Filling, Written, holds, reserve, starts_for
 from twin.scans.reader import ScanFile
 
 Note = TypeVar("Note")
-# A file and a run of its records, to a value of each point for each column, and what else the caller is to have.
+# Takes a file and a run of its records. Returns each column's values for them, and a note for the caller.
 Extract = Callable[[ScanFile, NDArray[np.uint8]], tuple[list[np.ndarray], Note]]
 
 
-class Read(NamedTuple):
-    runs: NDArray[np.int64]  # as `grouped` gives them
+class _PartRead(NamedTuple):
+    runs: NDArray[np.int64]  # as `tiled_records` gives them
     written: list[Written]
-    noted: Noted
+    noted: FirstPass
 
 
 def stored(scans: Scans, stem: Path, pool: Pool, progress: Progress, *, with_noise: bool = False) -> Store:
-    """At 16 bytes a point, in files whose names start as `stem`. That name must be the cloud's own within the job."""
+    """Read scans into a store of 16 bytes a point, in files named after `stem`, which must be unique within the job."""
     progress("Reading points", 0, scans.total)
     path, starts = stem.with_suffix(".points"), starts_for([RECORD * part.points for part in scans.parts])
     reserve(path, starts[-1])
     scans.make_spool(stem.with_suffix(".records"), pool)
 
-    def is_whole(read: Read) -> bool:
+    def is_whole(read: _PartRead) -> bool:
         return holds(path, read.written) and (scans.spool is None or holds(scans.spool, read.noted.spooled))
 
     items, runs = list(zip(scans.parts, starts, strict=False)), []
@@ -46,22 +46,22 @@ def stored(scans: Scans, stem: Path, pool: Pool, progress: Progress, *, with_noi
     return store_of(path, np.vstack(runs), scans.total, pool)
 
 
-def _read(scans: Scans, path: Path, with_noise: bool, item: tuple[Part, int]) -> Read:
+def _read(scans: Scans, path: Path, with_noise: bool, item: tuple[Part, int]) -> _PartRead:
     part, start = item
-    file, points, noted = scans.files[part.file], Filling(path, start), Noted()
+    file, points, noted = scans.files[part.file], Filling(path, start), FirstPass()
     runs, number, place = [np.empty((0, 4), np.int64)], part.first, start * WORD // RECORD
     for run, chunk in scans.first_pass(part, noted):
-        records, found = grouped(chunk, file.withheld(run) if with_noise else file.unwanted(run), number, place)
+        records, found = tiled_records(chunk, file.withheld(run) if with_noise else file.unwanted(run), number, place)
         points.add(records)
         runs.append(found)
         number, place = number + len(run), place + len(records)
-    return Read(np.vstack(runs), points.end(), noted)
+    return _PartRead(np.vstack(runs), points.end(), noted)
 
 
 def columns_of(
     scans: Scans, stem: Path, dtypes: Sequence[DTypeLike], extract: Extract[Note], pool: Pool, progress: Progress
 ) -> tuple[list[Column], list[Note]]:
-    """From scans that have been `stored` under that `stem`. Also the note of each run."""
+    """Columns of what `extract` takes from scans that have been `stored` under `stem`, and its note on each run."""
     columns = [scans.column(stem.with_suffix(f".field-{i}"), dtype) for i, dtype in enumerate(dtypes)]
 
     def is_whole(found: tuple[list[list[Written]], list[Note]]) -> bool:
@@ -75,9 +75,7 @@ def columns_of(
     return columns, notes
 
 
-def _fill(
-    scans: Scans, columns: list[Column], extract: Extract[Note], number: int
-) -> tuple[list[list[Written]], list[Note]]:
+def _fill(scans: Scans, columns: list[Column], extract: Extract[Note], number: int) -> tuple[list, list[Note]]:
     part, fillings, notes = scans.parts[number], [column.filling(number) for column in columns], []
     for run in scans.records(part):
         values, note = extract(scans.files[part.file], run)

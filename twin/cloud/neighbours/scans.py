@@ -32,12 +32,14 @@ from twin.scans.laz_writer import Layout, laz_writer
 from twin.scans.reader import PART_POINTS, ScanFile, integers
 from twin.scans.survey import open_survey
 
-SHARE = 1 << 16  # points that are made ready for writing at a time, within a core's cache
-SPARE = 4  # times the decoded records that must be free to keep them: the tiles and the result need room too
+BATCH = 1 << 16  # points that are made ready for writing at a time, within a core's cache
+HEADROOM = 4  # times the decoded records that must be free to keep them: the tiles and the result need room too
 MOST_POINTS = 2**32 - 1  # that can be numbered: 400 km of mobile scan
 
 
 class Part(NamedTuple):
+    """A range of one file's points, which one task reads."""
+
     file: int
     number: int  # in its file
     first: int  # its first point's number
@@ -46,56 +48,54 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Noted:
-    """What a first pass over a part leaves for the second."""
+class FirstPass:
+    """The bounds and the spooled records that the first pass over a part leaves for the second."""
 
     corners: list[NDArray[np.float64]] = field(default_factory=list)  # points whose bounds are those of the part
     spooled: list[Written] = field(default_factory=list)
 
 
 class Scans:
-    """Points are numbered through the files in turn, withheld ones and noise too.
+    """The files of one cloud. Points are numbered through the files in turn, withheld ones and noise too.
 
-    Those that are `to_write` need a `first_pass` over each part, for their bounds, since headers may lie.
+    Scans that are `to_write` need a `first_pass` over each part to find their bounds, since headers may lie.
     """
 
-    def __init__(self, files: list[ScanFile], ways: list[Placement], crs: Crs | None, to_write: bool = False) -> None:
-        self.files, self.ways, self.crs, self.to_write = files, ways, crs, to_write
+    def __init__(self, files: list[ScanFile], placed: list[Placement], crs: Crs | None, to_write: bool = False) -> None:
+        self.files, self.placements, self.crs, self.to_write = files, placed, crs, to_write
         self.total = sum(file.point_count for file in files)
         parts = [(i, number, count) for i, file in enumerate(files) for number, count in enumerate(file.parts)]
         firsts = accumulate((count for *_, count in parts), initial=0)
         self._sizes = [count * files[i].header.point_format.size for i, _, count in parts]
         *starts, self._words = starts_for(np.multiply(self._sizes, [files[i].costly for i, *_ in parts]))
-        self.parts = [
-            Part(i, n, first, count, at) for (i, n, count), first, at in zip(parts, firsts, starts, strict=False)
-        ]
+        self.parts = [Part(i, n, first, k, at) for (i, n, k), first, at in zip(parts, firsts, starts, strict=False)]
         self.spool: Path | None = None
         self.corners: list[NDArray[np.float64]] = []  # for the first pass to fill
 
     def make_spool(self, path: Path, pool: Pool) -> None:
-        """Scans that will be read again are kept decoded, if the disk has room."""
+        """Reserve a file for the decoded records of scans that will be read again, if the disk has room."""
         if not (self.to_write and self._words):
             return
-        if pool.checkpointed(path.name, lambda: SPARE * sum(self._sizes) < shutil.disk_usage(path.parent).free):
+        if pool.checkpointed(path.name, lambda: HEADROOM * sum(self._sizes) < shutil.disk_usage(path.parent).free):
             reserve(path, self._words)
             self.spool = path
 
     def column(self, path: Path, dtype: DTypeLike) -> Column:
         return Column(path, dtype, [part.points for part in self.parts])
 
-    def first_pass(self, part: Part, noted: Noted) -> Iterator[tuple[NDArray[np.uint8], Chunk]]:
-        """Each run of records, in which only places, classes and flags are sure to be decoded, with its points."""
-        file, way = self.files[part.file], self.ways[part.file]
+    def first_pass(self, part: Part, noted: FirstPass) -> Iterator[tuple[NDArray[np.uint8], Chunk]]:
+        """Each run of records with its points. Only coordinates, classes and flags are sure to be decoded."""
+        file, placement = self.files[part.file], self.placements[part.file]
         spool = Filling(self.spool, part.spooled_at) if self.spool and file.costly else None
         for run in file.records(part.number, spool is not None):
             if spool:
                 spool.add(run)
-            chunk = Chunk(integers(run), way.scale, way.offset)
-            if way.projection:
-                chunk = Chunk(metres(integers(run), way), np.ones(3), np.zeros(3))
+            chunk = Chunk(integers(run), placement.scale, placement.offset)
+            if placement.projection:
+                chunk = Chunk(metres(integers(run), placement), np.ones(3), np.zeros(3))
             if self.to_write:
-                placed = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if way.projection else chunk.xyz
-                ends = np.array([(axis.min(), axis.max()) for axis in placed.T]).T if len(placed) else placed
+                xyz = chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)] if placement.projection else chunk.xyz
+                ends = np.array([(axis.min(), axis.max()) for axis in xyz.T]).T if len(xyz) else xyz
                 noted.corners += list(ends * chunk.scale + chunk.offset)
             yield run, chunk
         noted.spooled += spool.end() if spool else []
@@ -120,15 +120,15 @@ class Scans:
         progress: Progress = quiet,
         evlrs: Sequence[laspy.VLR] = (),
     ) -> None:
-        """One LAZ 1.4 file. `fill` sets the fields of some points, given their rows of `results`."""
+        """Write all points as one LAZ 1.4 file. `fill` sets the fields of a batch, given its rows of `results`."""
         header, done = layout.header, 0
-        header.scales, header.offsets = lattice(self.ways, np.min(self.corners, 0), np.max(self.corners, 0))
+        header.scales, header.offsets = lattice(self.placements, np.min(self.corners, 0), np.max(self.corners, 0))
 
-        def share(file: int, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
-            some = slice(first, first + SHARE)
+        def convert(file: int, run: NDArray[np.uint8], into: NDArray, rows: NDArray, first: int) -> None:
+            some = slice(first, first + BATCH)
             points = laspy.PackedPointRecord(into[some], header.point_format)
             layout.convert(self.files[file], run[some], points)
-            if len(lost := requantise(integers(points.array), self.ways[file], header.scales, header.offsets)):
+            if len(lost := requantise(integers(points.array), self.placements[file], header.scales, header.offsets)):
                 points["withheld"][lost] = 1
             fill(points, rows[some])
 
@@ -137,44 +137,42 @@ class Scans:
                 numbers = slice(done, done := done + len(run))
                 whole = laspy.PackedPointRecord.zeros(len(run), header.point_format)
                 rows = results.take(numbers) if results else np.empty(0)
-                list(pool.here.map(partial(share, file, run, whole.array, rows), range(0, len(run), SHARE)))
+                list(pool.here.map(partial(convert, file, run, whole.array, rows), range(0, len(run), BATCH)))
                 out.write_points(whole)
                 progress("Writing points", done, self.total)
             out.write_evlrs(VLRList(evlrs))
 
     def layout(self, command: str, added: Iterable[tuple[str, str, str]]) -> Layout:
-        """For a command's result, with the `added` fields: each a name, a type and a description."""
-        return Layout(self.files, _maker(command, self.crs, self.files[0].header.creation_date), added)
+        """The LAS layout of a command's result, with the `added` fields: each a name, a type and a description."""
+        return Layout(self.files, _manifest(command, self.crs, self.files[0].header.creation_date), added)
 
 
 def opened(clouds: Sequence[Names], crs: str | None = None, written: int = -1) -> list[Scans]:
-    """Clouds in one metric system. Cloud number `written` is the one to write."""
+    """Open each cloud's files, all in one metric CRS. Cloud number `written` is the one that will be written."""
     groups, found = [open_survey(names, crs).files for names in clouds], []
-    common, ways = common_frame([file for files in groups for file in files], crs)
+    common, placements = common_frame([file for files in groups for file in files], crs)
     for number, files in enumerate(groups):
-        found.append(Scans(files, ways[: len(files)], common, number == written))
-        ways = ways[len(files) :]
+        found.append(Scans(files, placements[: len(files)], common, number == written))
+        placements = placements[len(files) :]
         if found[-1].total > MOST_POINTS:
             raise RailtwinError(f"{files[0].path}: in a cloud of over {MOST_POINTS:,} points; take it in parts")
     return found
 
 
 def job_for(clouds: Sequence[Scans | None], others: Iterable[str | Path | None], *settings: object) -> str:
-    """Of the clouds, and of those `others` that are files."""
+    """The key by which a run is resumed: a digest of the clouds, the `others` that are files, and the settings."""
     files = [file for scans in clouds if scans for file in scans.files]
     paths = [*(file.path for file in files), *(Path(name) for name in others if name and Path(name).is_file())]
     return job_of(paths, [scans and len(scans.files) for scans in clouds], settings)
 
 
 def mark(command: str) -> bytes:
-    """What the files that a command writes hold, and others do not."""
-    return stamp(_maker(command)).encode()
+    """The stamp by which a command knows its own results, the only files that it may replace."""
+    return stamp(_manifest(command)).encode()
 
 
-def _maker(command: str, crs: Crs | None = None, day: datetime.date | None = None) -> Manifest:
-    """What a layout needs to know of a twin, for a file that belongs to none."""
-    name, epoch = (
-        uuid.uuid5(uuid.NAMESPACE_OID, f"railtwin {command}"),
-        Epoch(number=1, date=day, date_from=None, sources=[]),
-    )
+def _manifest(command: str, crs: Crs | None = None, day: datetime.date | None = None) -> Manifest:
+    """A stand-in manifest for the layout of a file that belongs to no twin."""
+    name = uuid.uuid5(uuid.NAMESPACE_OID, f"railtwin {command}")
+    epoch = Epoch(number=1, date=day, date_from=None, sources=[])
     return Manifest(id=str(name), crs=crs, base_iri="", epochs=[epoch])

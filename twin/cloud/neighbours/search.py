@@ -1,4 +1,4 @@
-"""The three searches, for kernels to call. Each fills `found` with positions in the patch, and returns how many.
+"""Radius, cylinder and k-nearest searches for kernels. Each fills `found` with patch indices, and returns how many.
 
 A centre is a tuple of float32, as `point` gives it. Counters are unsigned, which spares a test at every access.
 """
@@ -25,8 +25,8 @@ def point(xyz: Coordinates, i: int | np.int64) -> Point:
 
 
 @kernel
-def gap(boxes: NDArray[np.float32], node: np.uint64, centre: Point) -> np.float32:
-    """The square of the distance to a node's box."""
+def squared_gap(boxes: NDArray[np.float32], node: np.uint64, centre: Point) -> np.float32:
+    """The squared distance from `centre` to a node's bounding box."""
     x = max(max(boxes[node, 0] - centre[0], centre[0] - boxes[node, 3]), ZERO)
     y = max(max(boxes[node, 1] - centre[1], centre[1] - boxes[node, 4]), ZERO)
     z = max(max(boxes[node, 2] - centre[2], centre[2] - boxes[node, 5]), ZERO)
@@ -35,11 +35,11 @@ def gap(boxes: NDArray[np.float32], node: np.uint64, centre: Point) -> np.float3
 
 @kernel
 def within(patch: Patch, centre: Point, radius: float, found: Found) -> int:
-    """The points in a sphere, in the patch's order. `found` must have room for all the patch's points."""
+    """Radius search: the points in a sphere, in the patch's order. `found` must have room for the whole patch."""
     xyz, _, boxes, links = patch
     limit, count, node = np.float32(radius * radius), np.uint64(0), np.uint64(0)
     while node < np.uint64(len(links)):
-        if gap(boxes, node, centre) > limit:
+        if squared_gap(boxes, node, centre) > limit:
             node = np.uint64(links[node, AFTER])
             continue
         if links[node, AFTER] == node + ONE:
@@ -88,7 +88,7 @@ def cylinder(patch: Patch, centre: Point, axis: Vector, radius: float, depth: fl
 def nearest(patch: Patch, centre: Point, k: int, reach: float, found: Found, squares: NDArray[np.float32]) -> int:
     """Up to `k` points closer than `reach`, nearest first, with their squared distances. Both arrays hold k + SPARE.
 
-    The patch is whole only as far as its margin, so `reach` should be no more than that.
+    The patch is complete only as far as its margin, so `reach` should be no more than that.
     """
     xyz, _, boxes, links = patch
     most = np.uint64(k)
@@ -100,7 +100,7 @@ def nearest(patch: Patch, centre: Point, k: int, reach: float, found: Found, squ
         while away < limit and links[node, AFTER] != node + ONE:
             near = node + ONE
             far = np.uint64(links[near, AFTER])
-            one, other = gap(boxes, near, centre), gap(boxes, far, centre)
+            one, other = squared_gap(boxes, near, centre), squared_gap(boxes, far, centre)
             node, away = near if one <= other else far, min(one, other)
             found[top], squares[top] = near + far - node, max(one, other)
             top += np.uint64(max(one, other) < limit)

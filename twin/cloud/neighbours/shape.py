@@ -1,4 +1,4 @@
-"""The shape of what a search found: its mean, its covariance, and that matrix's eigenvalues and eigenvectors."""
+"""Principal component analysis of a neighbourhood: its mean, its covariance, and the eigenvalues and eigenvectors."""
 
 import math
 
@@ -15,7 +15,7 @@ THIRD_TURN = 2 * math.pi / 3
 
 @kernel
 def moments(xyz: Coordinates, found: Found, count: int, centre: Point, radius: float) -> tuple[int, Vector, Covariance]:
-    """Of those of the first `count` found points that lie within `radius`, so that one search serves several scales.
+    """The moments of those of the first `count` found points within `radius`, so one search serves several scales.
 
     Returns their number, their mean less the centre, and their covariance (divided by the number). Zeros for none.
     """
@@ -36,7 +36,7 @@ def moments(xyz: Coordinates, found: Found, count: int, centre: Point, radius: f
 
 @kernel
 def eigenvalues(matrix: Covariance) -> Vector:
-    """The greatest first, none below zero. By the trigonometric solution of the characteristic cubic."""
+    """The eigenvalues, falling and none below zero, by the trigonometric solution of the characteristic cubic."""
     xx, yy, zz, xy, xz, yz = matrix
     mean = (xx + yy + zz) / 3
     xx, yy, zz = xx - mean, yy - mean, zz - mean
@@ -49,7 +49,7 @@ def eigenvalues(matrix: Covariance) -> Vector:
 
 @kernel
 def eigenvector(matrix: Covariance, value: float) -> Vector:
-    """Of unit length, and not pointing down. The least value's is the normal. Straight up if nothing fixes it."""
+    """The unit eigenvector of `value`: never downwards, and straight up if degenerate. The least gives the normal."""
     xx, yy, zz, xy, xz, yz = matrix
     one, two, three = (xx - value, xy, xz), (xy, yy - value, yz), (xz, yz, zz - value)
     best, longest = (0.0, 0.0, 1.0), 0.0

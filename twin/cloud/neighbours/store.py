@@ -1,6 +1,6 @@
 """A cloud on disk, in tiles, from which any square of the map can be had as a patch.
 
-Unlike a build's tiles, it keeps each point's number, and its place to 0.01 mm.
+Unlike a build's tiles, it keeps each point's number, and its coordinates to 0.01 mm.
 """
 
 import math
@@ -24,7 +24,7 @@ from twin.scans.chunk import Chunk
 PER_METRE = 100_000  # steps; scans on a lattice of 1, 0.25 or 0.1 mm lose nothing
 TILE = 32.0  # m
 TILE_STEPS = int(TILE) * PER_METRE
-HIGHEST = 21_000.0  # m up or down that 32 bits hold; a point beyond is a stray, and is left out
+HIGHEST = 21_000.0  # m up or down that 32 bits hold; a point beyond is an outlier, and is left out
 KEY_HALF = 1 << 23  # tiles either side of the origin
 BLOCK_POINTS = 1_000_000  # of one cloud in one block: 50 MB as a patch
 SMALLEST_BLOCK = 0.5  # m; a smaller one would be all margin
@@ -47,7 +47,7 @@ class Block(NamedTuple):
 
 
 class Store:
-    """`total` counts the numbers given out, and `count` the points that are kept. A copy reads the same file."""
+    """A cloud's tiles in one file, which copies share. `total` counts the points numbered, `count` those kept."""
 
     def __init__(self, path: Path, runs: dict[Tile, NDArray[np.int64]], total: int) -> None:
         self._path, self.total = path, total
@@ -60,7 +60,7 @@ class Store:
         return patch_of(*self.points(block, margin))
 
     def points(self, block: Block, margin: float = 0.0) -> tuple[Coordinates, NDArray[np.uint32]]:
-        """The same points (3, n) and their numbers, with no tree."""
+        """The points (3, n) of a block and its margin, in m from its origin, and their numbers."""
         x, y, z = (round(value * PER_METRE) for value in block.origin)
         half = math.ceil((block.side / 2 + margin) * PER_METRE)
         columns, rows = (range((at - half) // TILE_STEPS, (at + half - 1) // TILE_STEPS + 1) for at in (x, y))
@@ -77,26 +77,27 @@ class Store:
         return int(self.runs[tile][:, 1].sum()) if tile in self.runs else 0
 
     def records(self, tile: Tile) -> Iterator[Records]:
-        """Each run in a mapping of its own, which leaves memory with it."""
+        """A tile's records, each run in a memory mapping of its own, which is freed with it."""
         for start, count in self.runs[tile].tolist() if tile in self.runs else ():
             yield np.frombuffer(mapped(self._path), np.int32, 4 * count, RECORD * start).reshape(-1, 4)
 
 
-def grouped(chunk: Chunk, unwanted: NDArray[np.bool_], number: int, place: int) -> tuple[Records, NDArray[np.int64]]:
-    """Points numbered from `number` on, by tile. Those `unwanted` are passed over, but keep their numbers.
+def tiled_records(
+    chunk: Chunk, unwanted: NDArray[np.bool_], number: int, place: int
+) -> tuple[Records, NDArray[np.int64]]:
+    """Records sorted by tile, numbered from `number` on. The `unwanted` are left out, but keep their numbers.
 
-    Also each tile's column, row, first record and count, if the records go to `place` in the store's file.
+    Also (tiles, 4): each tile's column, row, first record and count, with the records at `place` in the file.
     """
     loose, keys = _quantised(*chunk, unwanted, number)
     records, tiles, counts = by_tile(loose.view(np.complex128)[:, 0], keys)  # a record moves as one value
     column, row = (each - KEY_HALF for each in divmod(tiles, 2 * KEY_HALF))
-    return records.view(np.int32).reshape(-1, 4), np.column_stack(
-        [column, row, place + counts.cumsum() - counts, counts]
-    )
+    runs = np.column_stack([column, row, place + counts.cumsum() - counts, counts])
+    return records.view(np.int32).reshape(-1, 4), runs
 
 
 def store_of(path: Path, runs: NDArray[np.int64], total: int, pool: Pool) -> Store:
-    """Of the runs that `grouped` gave, in the files' order."""
+    """The store in `path`, from the runs that `tiled_records` gave, in the files' order."""
     runs = runs[np.lexsort((runs[:, 1], runs[:, 0]))]
     tiles = np.split(runs, np.flatnonzero(np.diff(runs[:, :2], axis=0).any(axis=1)) + 1) if len(runs) else []
     store = Store(path, {(int(each[0, 0]), int(each[0, 1])): each[:, 2:].copy() for each in tiles}, total)
@@ -109,7 +110,7 @@ def _height(store: Store, tile: Tile) -> float:
 
 
 def blocks(cores: Store, *others: Store) -> list[Block]:
-    """Squares that cover the core points: tiles, quartered until none of the clouds crowds them."""
+    """Blocks that cover the core points: tiles, split as a quadtree to about BLOCK_POINTS of any cloud at most."""
     found = []
     for tile in sorted(cores.runs):
         middle = (tile[0] + 0.5) * TILE, (tile[1] + 0.5) * TILE, cores.heights[tile]
@@ -119,7 +120,7 @@ def blocks(cores: Store, *others: Store) -> list[Block]:
 
 
 def sample(store: Store, tile: Tile) -> NDArray[np.float64]:
-    """Some of a tile's points (n, 3), on the map."""
+    """Every SAMPLE_EVERY-th point (n, 3) of a tile, in map coordinates."""
     corner = tile[0] * TILE, tile[1] * TILE, 0.0
     return np.vstack([records[::SAMPLE_EVERY, :3] / PER_METRE + corner for records in store.records(tile)])
 
@@ -135,7 +136,7 @@ def _quartered(block: Block, samples: list[NDArray[np.float64]]) -> list[Block]:
 
 @kernel
 def _quantised(xyz: NDArray, scale: NDArray, offset: NDArray, unwanted: NDArray, first: int) -> tuple[Records, NDArray]:
-    """The records of the points that are wanted and not astray, and the key of each one's tile."""
+    """The records of the points that are wanted and in range, and the key of each one's tile."""
     out, keys, kept = np.empty((len(xyz), 4), np.int32), np.empty(len(xyz), np.int64), 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
@@ -151,9 +152,7 @@ def _quantised(xyz: NDArray, scale: NDArray, offset: NDArray, unwanted: NDArray,
 
 
 @kernel
-def _select(
-    records: Records, centre: tuple[int, int, int], half: int, xyz: Coordinates, index: NDArray, count: int
-) -> int:
+def _select(records: Records, centre: tuple, half: int, xyz: Coordinates, index: NDArray, count: int) -> int:
     for i in range(len(records)):
         x, y = records[i, 0] - centre[0], records[i, 1] - centre[1]
         if (-half <= x) & (x < half) & (-half <= y) & (y < half):

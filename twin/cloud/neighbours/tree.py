@@ -1,4 +1,4 @@
-"""Points in memory under a tree of boxes. It has no cell size to choose, so one patch serves every radius."""
+"""A bounding volume hierarchy over points in Z-order. It has no cell size, so one patch serves every radius."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ Coordinates = NDArray[np.float32]
 
 
 class Patch(NamedTuple):
-    """Nodes are in depth-first order: a node's first child follows it, and a leaf's AFTER is the next node."""
+    """Points and their tree, depth-first: a node's first child follows it, and a leaf's AFTER is the next node."""
 
     xyz: Coordinates  # (3, n), from a local origin; neighbours in space are mostly neighbours here
     index: NDArray[np.uint32]  # type: ignore[assignment]  # each point's number in what it came from
@@ -27,26 +27,25 @@ class Patch(NamedTuple):
 
 
 def patch_of(xyz: NDArray, index: NDArray[np.uint32] | None = None) -> Patch:
-    """Of finite points (3, n), at most 33 million, near the origin: float32 keeps 0.1 mm within a kilometre."""
+    """A patch of finite points (3, n), at most 33 million, near the origin: float32 keeps 0.1 mm within a kilometre."""
     xyz = np.ascontiguousarray(xyz, np.float32)
     count = xyz.shape[1]
     if count >= 1 << ORDER_BITS:
         raise ValueError(f"a patch holds fewer than {1 << ORDER_BITS:,} points, not {count:,}")
     side = max(SMALLEST_CUBE, 2 * float(max(xyz[:2].max(initial=0), -xyz[:2].min(initial=0))))
     codes = np.empty(count, np.uint64)
-    _encode(xyz, side, codes)
+    _morton_codes(xyz, side, codes)
     codes.sort()
     index = np.arange(count, dtype=np.uint32) if index is None else index
     # Only the nodes in use are ever touched, so the room for the worst tree costs no memory.
-    room = Patch(
-        np.empty_like(xyz), np.empty_like(index), np.empty((2 * count, 6), np.float32), np.empty((2 * count, 3), "u4")
-    )
-    nodes = _grow(xyz, index, codes, room, np.empty((DEEPEST, 2), np.int64))
-    return room._replace(boxes=room.boxes[:nodes], links=room.links[:nodes])
+    boxes, links = np.empty((2 * count, 6), np.float32), np.empty((2 * count, 3), np.uint32)
+    room = Patch(np.empty_like(xyz), np.empty_like(index), boxes, links)
+    nodes = _build(xyz, index, codes, room, np.empty((DEEPEST, 2), np.int64))
+    return room._replace(boxes=boxes[:nodes], links=links[:nodes])
 
 
 @kernel
-def _encode(xyz: Coordinates, side: float, codes: NDArray[np.uint64]) -> None:
+def _morton_codes(xyz: Coordinates, side: float, codes: NDArray[np.uint64]) -> None:
     steps, middle, top = np.float32((1 << AXIS_BITS) / side), np.float32(1 << AXIS_BITS - 1), (1 << AXIS_BITS) - 1
     for i in range(len(codes)):
         code = 0
@@ -60,7 +59,7 @@ def _encode(xyz: Coordinates, side: float, codes: NDArray[np.uint64]) -> None:
 
 
 @kernel
-def _grow(xyz: Coordinates, index: NDArray, codes: NDArray[np.uint64], patch: Patch, stack: NDArray[np.int64]) -> int:
+def _build(xyz: Coordinates, index: NDArray, codes: NDArray[np.uint64], patch: Patch, stack: NDArray[np.int64]) -> int:
     """Fill `patch`, and return its count of nodes. A range is split where its codes' highest unequal bit turns."""
     out, numbers, boxes, links = patch
     for i in range(len(codes)):
