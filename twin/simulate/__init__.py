@@ -50,14 +50,14 @@ def simulate(
         raise RailtwinError(f"{out}: there is no scene {scene!r}; choose one of {', '.join(SCENES)}")
     if seed < 0:
         raise RailtwinError(f"{out}: the seed {seed} is negative; give 0 or more")
-    recipe = SCENES[scene]
-    length = recipe.length if length is None else length
-    require_within(out, f"{scene} length", length, (recipe.shortest, recipe.longest), "m")
+    preset = SCENES[scene]
+    length = preset.length if length is None else length
+    require_within(out, f"{scene} length", length, (preset.shortest, preset.longest), "m")
     require_within(out, "gauge", gauge, GAUGES, "m")
     if not np.isfinite([heading or 0, *(origin or ())]).all():
         raise RailtwinError(f"{out}: the heading {heading} or the origin {origin} is not finite; give numbers")
     site = Site(length, seed, gauge, origin or _middle(map_crs(out, crs)), heading)
-    made = recipe.make(site)
+    made = preset.make(site)
     if later:
         return usual_changes(made).survey(out, sensor=sensor, density=density, crs=crs, labels=labels, day=LATER_DATE)
     return survey(made, out, sensor=sensor, density=density, crs=crs, labels=labels)

@@ -1,4 +1,4 @@
-"""A scene some months on: with planted changes, standing wagons, and a survey that drifts off the first one's frame."""
+"""A scene some months on: with planted changes, parked wagons, and a survey that drifts off the first one's frame."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -12,19 +12,19 @@ from scipy.spatial import KDTree
 from ontology.alignment import Floats
 from twin.simulate import lineside
 from twin.simulate.mesh import UP, Label, Mesh, foliage
-from twin.simulate.scene import Fact, Scene
-from twin.simulate.track import LEFT, RIGHT, SLEEPER_OVERHANG, Track, wander
+from twin.simulate.scene import Scene, TruthEntry
+from twin.simulate.track import LEFT, RIGHT, SLEEPER_OVERHANG, Track, bump, wander
 from twin.simulate.writer import survey
 
 DRIFT_WAVELENGTHS = 400.0, 1500.0  # m
 ARM = 3.0  # m from a mast, over which its cantilever goes with it less and less
-OWN = 0.9  # m from a foot within which a mesh belongs to that thing
+MAST_REACH = 0.9  # m from a foot within which a vertex belongs to that mast
 
 Edit = Callable[[Mesh], Mesh | None]
 
 
 class Later(Scene):
-    """Takes over a scene that is made afresh. Its truth stays in the first survey's frame, and lists the changes.
+    """A fresh scene, taken over to be changed. Its truth stays in the first survey's frame, and lists the changes.
 
     The survey lies `offset` off, and drifts about that with the standard deviation `drift`. Each `visit` has noise
     of its own. Stations are the scene's.
@@ -47,11 +47,12 @@ class Later(Scene):
         return path.parent
 
     def error_at(self, points: Floats) -> Floats:
-        """How far the survey has these points from where they are."""
+        """The survey error (n, 3) at these points, in m."""
         stations = self._line.locate(points)[0]
         return np.column_stack([np.interp(stations, self._stations, column) for column in self._error.T])
 
     def meshes(self, low: float, high: float) -> Iterator[Mesh]:
+        """Everything between two stations, as changed, and moved by the survey error."""
         for made in super().meshes(low, high):
             mesh: Mesh | None = made
             for edit in self._edits:
@@ -60,10 +61,10 @@ class Later(Scene):
                 yield replace(mesh, vertices=mesh.vertices + self.error_at(mesh.vertices))
 
     def move_track(self, track: Track, station: float, length: float, left: float = 0.0, up: float = 0.0) -> None:
-        """A smooth slew or settlement, largest at `station`."""
+        """Slew or settle a track in a smooth bump, largest at `station`."""
         across = np.c_[-left * np.sin(track.heading), left * np.cos(track.heading), np.full(len(track.heading), up)]
         track.centre += across * bump(track.station - station, length)[:, None]
-        self._planted("moved", "track", track.frames(track.abreast(station)).at[0], length / 2)
+        self._list_change("moved", "track", track.frames(track.abreast(station)).at[0], length / 2)
 
     def lift_track(self, track: Track, start: float, end: float) -> None:
         """Take up the rails and sleepers, and leave the ballast."""
@@ -71,9 +72,10 @@ class Later(Scene):
         for rail in track.rails.values():
             rail.gaps.append((low, high))
         track.sleepers = track.sleepers[(track.sleepers < low) | (track.sleepers > high)]
-        self._planted("removed", "track", track.frames((low + high) / 2).at[0], (high - low) / 2)
+        self._list_change("removed", "track", track.frames((low + high) / 2).at[0], (high - low) / 2)
 
     def lose_ballast(self, track: Track, station: float, side: int, length: float = 12.0, depth: float = 0.25) -> None:
+        """Dig a hollow in the ballast shoulder on one side."""
         middle = track.frames(track.abreast(station))
         shoulder = middle.point(side * (self.gauge / 2 + SLEEPER_OVERHANG + 0.4), -0.2)[0]
 
@@ -82,43 +84,43 @@ class Later(Scene):
             return -depth * (bump(along, length) * (abs(across) < 0.25))[:, None] * UP
 
         self._warp({Label.BALLAST}, dig)
-        self._planted("removed", "ballast", shoulder, length / 2)
+        self._list_change("removed", "ballast", shoulder, length / 2)
 
     def grow_tree(self, station: float, offset: float, radius: float = 1.8) -> None:
         crown = self.frames(station, offset).point(up=1.5 + radius)[0]
         self.place(station, station, foliage(self.rng, crown, (radius,) * 3, int(250 * radius**2), 0.22))
-        self._planted("added", "vegetation", crown, 2 * radius)
+        self._list_change("added", "vegetation", crown, 2 * radius)
 
     def add_cabinet(self, station: float, offset: float) -> None:
         lineside.add_cabinet(self, station, offset)
-        self._planted("added", "cabinet", self.facts[-1].fields["position"])
+        self._list_change("added", "cabinet", self.facts[-1].fields["position"])
 
-    def remove(self, thing: Fact) -> None:
-        """A signal, a cabinet or a wire."""
+    def remove(self, thing: TruthEntry) -> None:
+        """Remove a signal, a cabinet or a wire."""
         self.facts = [fact for fact in self.facts if fact is not thing]
         self._edits.append(lambda mesh: None if mesh.tally is thing.hits else mesh)
         if thing.group == "wires":
-            self._planted("removed", "wire", thing.fields["path"][len(thing.hits) // 2], self.length / 2)
+            self._list_change("removed", "wire", thing.fields["path"][len(thing.hits) // 2], self.length / 2)
         else:
-            self._planted("removed", thing.fields["kind"], thing.fields["position"])
+            self._list_change("removed", thing.fields["kind"], thing.fields["position"])
 
-    def tilt_mast(self, mast: Fact, angle: float) -> None:
-        """Away from the line, by `angle` radians. The wires stay where they are."""
+    def tilt_mast(self, mast: TruthEntry, angle: float) -> None:
+        """Tilt a mast away from the line by `angle` radians. The wires stay where they are."""
         foot, outwards = mast.fields["base"], self._outwards(mast.fields["base"])
-        self._carry(foot, lambda points: (points[:, 2:] - foot[2]) * np.tan(angle) * outwards)
+        self._move_mast(foot, lambda points: (points[:, 2:] - foot[2]) * np.tan(angle) * outwards)
         mast.fields["lean"] += angle
-        self._planted("tilted", "mast", foot)
+        self._list_change("tilted", "mast", foot)
 
-    def replace_mast(self, mast: Fact, by: float = 1.8) -> None:
-        """With one that stands farther from the line."""
+    def replace_mast(self, mast: TruthEntry, by: float = 1.8) -> None:
+        """Replace a mast with one that stands `by` m farther from the line."""
         foot, (station, offset) = mast.fields["base"], self._line.locate(mast.fields["base"][None])
         new = mast.fields["base"] = self.frames(station, offset + by * np.sign(offset), grounded=True).at[0]
-        self._carry(foot, lambda points: (new - foot) * (1 - (points[:, 2:] > foot[2] + 2) * np.array(UP)))
-        self._planted("removed", "mast", foot)
-        self._planted("added", "mast", new)
+        self._move_mast(foot, lambda points: (new - foot) * (1 - (points[:, 2:] > foot[2] + 2) * np.array(UP)))
+        self._list_change("removed", "mast", foot)
+        self._list_change("added", "mast", new)
 
-    def lower_wire(self, wire: Fact, stations: Floats, by: float) -> None:
-        """At the middle of three supports. Its droppers grow longer."""
+    def lower_wire(self, wire: TruthEntry, stations: Floats, by: float) -> None:
+        """Lower a wire by `by` m at the middle of three supports. Its droppers grow longer."""
         tree = KDTree(wire.fields["path"])
 
         def lower(points: Floats) -> Floats:
@@ -130,23 +132,22 @@ class Later(Scene):
             if fact.group == "wires":
                 fact.fields["path"] = fact.fields["path"] + lower(fact.fields["path"])
         path = wire.fields["path"]
-        self._planted(
-            "moved", "wire", path[abs(self._line.locate(path)[0] - stations[1]).argmin()], np.ptp(stations) / 2
-        )
+        lowest = path[abs(self._line.locate(path)[0] - stations[1]).argmin()]
+        self._list_change("moved", "wire", lowest, np.ptp(stations) / 2)
 
     def park_wagons(self, track: Track, station: float, count: int) -> None:
-        """The scanner cannot ride that track any more."""
+        """Park wagons from `station` on. The scanner no longer rides that track."""
         lineside.add_wagons(self, track, float(track.abreast(station)[0]), count)
         self.rides = [ride for ride in self.rides if ride is not track]
 
-    def things(self, group: str, **fields: str) -> list[Fact]:
+    def things(self, group: str, **fields: str) -> list[TruthEntry]:
         """The truth's entries that have these fields."""
         return [f for f in self.facts if f.group == group and all(f.fields.get(k) == v for k, v in fields.items())]
 
     def station_of(self, point: Floats) -> float:
         return float(self._line.locate(point[None])[0][0])
 
-    def _planted(self, change: str, kind: str, position: Floats, reach: float = 1.0) -> None:
+    def _list_change(self, change: str, kind: str, position: Floats, reach: float = 1.0) -> None:
         self.record("changes", needs=0, change=change, kind=kind, position=position, reach=float(reach))
 
     def _outwards(self, point: Floats) -> Floats:
@@ -156,13 +157,13 @@ class Later(Scene):
     def _warp(self, labels: set[Label], shift: Callable[[Floats], Floats]) -> None:
         self._edits.append(lambda m: replace(m, vertices=m.vertices + shift(m.vertices)) if m.label in labels else m)
 
-    def _carry(self, foot: Floats, shift: Callable[[Floats], Floats]) -> None:
+    def _move_mast(self, foot: Floats, shift: Callable[[Floats], Floats]) -> None:
         """Shift a mast, and the near end of its cantilever."""
 
         def away(points: Floats) -> Floats:
             return np.hypot(*(points - foot)[:, :2].T)[:, None]
 
-        self._warp({Label.MAST}, lambda points: shift(points) * (away(points) < OWN))
+        self._warp({Label.MAST}, lambda points: shift(points) * (away(points) < MAST_REACH))
         self._warp({Label.CANTILEVER}, lambda points: shift(points) * (1 - away(points) / ARM).clip(0))
 
 
@@ -192,7 +193,3 @@ def usual_changes(scene: Scene) -> Later:
     if len(later.tracks) > 1 and np.ptp(later.tracks[1].station) > length:
         later.park_wagons(later.tracks[1], 0.58 * length, 3)
     return later
-
-
-def bump(along: Floats, length: float) -> Floats:
-    return np.cos(np.pi * np.clip(along / length, -0.5, 0.5)) ** 2

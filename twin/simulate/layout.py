@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -23,31 +24,16 @@ def design(
     """An alignment on one gradient. The outer rail is raised by `cant_radius` (m²) over the radius."""
     horizontal, cant, start = [], [], 0.0
     for length, first, last in elements:
-        element = HorizontalElement(
-            type="clothoid" if first != last else "arc" if first else "line",
-            length=length,
-            start_radius=first,
-            end_radius=last,
-        )
+        kind: Literal["clothoid", "arc", "line"] = "clothoid" if first != last else "arc" if first else "line"
+        element = HorizontalElement(type=kind, length=length, start_radius=first, end_radius=last)
         a, b = np.clip(cant_radius * np.array(element.curvatures), -MAX_CANT, MAX_CANT)
         horizontal.append(element)
-        cant.append(
-            CantElement(
-                start=start,
-                length=length,
-                start_left=max(0, -a),
-                end_left=max(0, -b),
-                start_right=max(0, a),
-                end_right=max(0, b),
-            )
-        )
+        lifts = {"start_left": max(0, -a), "end_left": max(0, -b), "start_right": max(0, a), "end_right": max(0, b)}
+        cant.append(CantElement(start=start, length=length, **lifts))
         start += length
-    slope = VerticalElement(
-        start=0, length=start, start_height=origin[2], start_gradient=gradient, end_gradient=gradient
-    )
-    return Alignment(
-        start=(origin[0], origin[1]), direction=heading, horizontal=horizontal, vertical=[slope], cant=cant
-    )
+    x, y, z = origin[:3]
+    slope = VerticalElement(start=0, length=start, start_height=z, start_gradient=gradient, end_gradient=gradient)
+    return Alignment(start=(x, y), direction=heading, horizontal=horizontal, vertical=[slope], cant=cant)
 
 
 def winding(rng: np.random.Generator, length: float, radii: tuple[float, float], transition: float) -> list[Element]:
@@ -76,9 +62,8 @@ def undulating(rng: np.random.Generator, alignment: Alignment, steepest: float) 
     grades[1::2] *= -1
     vertical, start, height = [], 0.0, alignment.vertical[0].start_height
     for length, (first, last) in zip(lengths, pairwise(grades.repeat(2)), strict=True):
-        vertical.append(
-            VerticalElement(start=start, length=length, start_height=height, start_gradient=first, end_gradient=last)
-        )
+        part = VerticalElement(start=start, length=length, start_height=height, start_gradient=first, end_gradient=last)
+        vertical.append(part)
         start, height = start + length, height + length * (first + last) / 2
     return alignment.model_copy(update={"vertical": vertical})
 

@@ -1,6 +1,6 @@
 """What stands on and beside the line: equipment, structures, roads, wagons and plants."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ STRETCH = 50.0  # m: long things are made piece by piece
 
 
 def add_signal(scene: Scene, station: float, offset: float) -> None:
+    """A light signal on a post, `offset` m left of the scene's axis."""
     foot = scene.frames(station, offset, grounded=True)
     tally = scene.record("objects", kind="signal", position=foot.at[0])
     post = tube(foot.at[0], foot.point(up=4.6)[0], 0.07, Label.SIGNAL)
@@ -38,6 +39,7 @@ def add_lamp(scene: Scene, station: float, offset: float) -> None:
 
 
 def add_buffer_stop(scene: Scene, track: Track) -> None:
+    """A buffer stop at the track's end."""
     end, half = track.frames(track.along[-1]), track.gauge[-1] / 2
     legs = [tube(end.point(y, 0, -2.0)[0], end.point(y, 1.0, -0.4)[0], 0.06, Label.OTHER) for y in (-half, half)]
     beam = boxes(end, (-0.6, -0.3), (-half - 0.5, half + 0.5), (0.85, 1.2), Label.OTHER)
@@ -61,9 +63,8 @@ def add_cover(scene: Scene, track: Track, start: float, end: float) -> None:
     """A drift of snow or sand that buries the rails, so that no sensor sees them."""
     along = np.arange(start, end + STEP, STEP)
     half = scene.gauge / 2
-    outline = np.tile(
-        [(-half - 1.4, -0.4), (-half - 0.5, 0.2), (half + 0.5, 0.2), (half + 1.4, -0.4)], (len(along), 1, 1)
-    )
+    mound = [(-half - 1.4, -0.4), (-half - 0.5, 0.2), (half + 0.5, 0.2), (half + 1.4, -0.4)]
+    outline = np.tile(mound, (len(along), 1, 1))
     outline[[0, -1], :, 1] = -0.4
     low, high = sorted(track.value(track.station, [start, end]))
     scene.place(low, high, loft(track.frames(along).section(outline), Label.OTHER, 0.01))
@@ -81,6 +82,7 @@ def add_slab(scene: Scene, track: Track, start: float, end: float) -> None:
 def add_platform(
     scene: Scene, track: Track, start: float, end: float, side: int, height: float = PLATFORM_HEIGHT, width: float = 4.0
 ) -> None:
+    """A platform on one `side`, between two of the track's stations, `height` m over the rails."""
     along = np.linspace(start, end, round(end - start) + 2)
     edge, top = scene.gauge / 2 + PLATFORM_EDGE, height
     outline = [(edge + 0.25, -1), (edge + 0.25, top - 0.12), (edge, top - 0.12), (edge, top), (edge + width, top)]
@@ -96,7 +98,7 @@ def add_platform(
 def add_island_platform(
     scene: Scene, right: Track, left: Track, start: float, end: float, height: float = PLATFORM_HEIGHT
 ) -> None:
-    """Between two parallel tracks and two of the scene's stations. Each edge is a platform in the truth."""
+    """A platform between two parallel tracks and two of the scene's stations. The truth lists each edge."""
     spacing = (left.value(left.offset, left.abreast(start)) - right.value(right.offset, right.abreast(start)))[0]
     for track, side in ((right, LEFT), (left, RIGHT)):
         first, last = track.abreast([start, end])
@@ -114,11 +116,8 @@ def add_level_crossing(scene: Scene, station: float, width: float = 8.0, skew: f
     tracks = [track for track in scene.tracks if track.station.min() < station < track.station.max()]
     offsets = {track: track.value(track.offset, track.abreast(station))[0] for track in tracks}
     half, flush = scene.gauge / 2, -0.003
-    groove = half - ROAD_FLANGEWAY
-    rail = half + scene.section.head_width
-    side = np.array(
-        [(groove, flush), (groove, -FLANGEWAY_DEPTH), (rail, -FLANGEWAY_DEPTH), (rail, flush), (rail + 0.6, flush)]
-    )
+    groove, rail, floor = half - ROAD_FLANGEWAY, half + scene.section.head_width, -FLANGEWAY_DEPTH
+    side = np.array([(groove, flush), (groove, floor), (rail, floor), (rail, flush), (rail + 0.6, flush)])
     outline = np.vstack([side[::-1] * (-1, 1), side])
     panels = [
         np.stack([track.frames(track.abreast(stations + skew * (offset + y))).point(y, z) for y, z in outline], axis=1)
@@ -169,12 +168,7 @@ def add_flyover(scene: Scene, main: Track, along: float, angle: float = 0.35, ri
 def add_strip(scene: Scene, outline: list[tuple[float, float]], label: Label) -> None:
     """A section of (offset, height above the formation) drawn along the whole scene: a road, kerb, trough or wall."""
     section = np.array(outline) + np.array([0, FORMATION])
-
-    def piece(stations: Floats) -> list[Mesh]:
-        return [loft(scene.frames(stations).section(section), label)]
-
-    for stations in _stretches(scene):
-        scene.add(stations[0], stations[-1], partial(piece, stations))
+    _add_in_stretches(scene, lambda stations: [loft(scene.frames(stations).section(section), label)])
 
 
 def add_road(scene: Scene, right: float, left: float) -> None:
@@ -192,14 +186,15 @@ def add_kerb(scene: Scene, offset: float, width: float = 0.1, height: float = 0.
 
 
 def add_fence(scene: Scene, offset: float) -> None:
+    """Posts and four wires along the whole scene, `offset` m left of its axis."""
+
     def piece(stations: Floats) -> Iterator[Mesh]:
         feet = scene.frames(stations[::2], offset, grounded=True)
         yield boxes(feet, (-0.03, 0.03), (-0.03, 0.03), (0, 1.7), Label.FENCE)
         for height in (0.4, 0.8, 1.2, 1.6):
             yield strand(feet.point(up=height), 0.003, Label.FENCE)
 
-    for stations in _stretches(scene):
-        scene.add(stations[0], stations[-1], partial(piece, stations))
+    _add_in_stretches(scene, piece)
 
 
 def add_trees(scene: Scene, offsets: tuple[float, float], spacing: float = 25.0) -> None:
@@ -213,9 +208,8 @@ def add_trees(scene: Scene, offsets: tuple[float, float], spacing: float = 25.0)
         yield foliage(rng, crown, (radius, radius, 1.3 * radius), int(250 * radius**2), 0.22)
 
     for station in scene.rng.uniform(0, scene.length, round(scene.length / spacing)):
-        scene.add(
-            station, station, partial(plant, station, scene.rng.uniform(*offsets), int(scene.rng.integers(2**32)))
-        )
+        offset, seed = scene.rng.uniform(*offsets), int(scene.rng.integers(2**32))
+        scene.add(station, station, partial(plant, station, offset, seed))
 
 
 def add_weeds(scene: Scene, track: Track, spacing: float = 4.0) -> None:
@@ -232,13 +226,15 @@ def add_weeds(scene: Scene, track: Track, spacing: float = 4.0) -> None:
 
 
 def add_building(scene: Scene, station: float, offset: float, size: tuple[float, float, float]) -> None:
+    """A box of `size` (length, depth, height) m on the ground."""
     foot = scene.frames(station, offset, grounded=True)
     length, depth, height = size
     walls = boxes(foot, (-length / 2, length / 2), (-depth / 2, depth / 2), (-1, height), Label.STRUCTURE)
     scene.place(station - length / 2, station + length / 2, walls)
 
 
-def _stretches(scene: Scene) -> Iterator[Floats]:
+def _add_in_stretches(scene: Scene, make: Callable[[Floats], Iterable[Mesh]]) -> None:
     end = scene.length + OVERRUN
     for start in np.arange(-OVERRUN, end, STRETCH):
-        yield np.linspace(start, min(start + STRETCH, end), 41)
+        stations = np.linspace(start, min(start + STRETCH, end), 41)
+        scene.add(stations[0], stations[-1], partial(make, stations))

@@ -51,13 +51,13 @@ class Mesh:
     slots: Ints | int = 0
 
     def counted(self, tally: Ints, slots: Ints | int = 0) -> Self:
-        """Have the survey add each face's points to its slot of `tally`, which tells the truth what was seen."""
+        """A copy whose faces add their points to their `slots` of `tally`, from which the truth tells what was seen."""
         return replace(self, tally=tally, slots=slots)
 
 
 @dataclass(frozen=True)
 class Frames:
-    """Places along a line, each with its own axes. All are (n, 3)."""
+    """Origins along a line, each with its own unit axes. All are (n, 3)."""
 
     at: Floats
     ahead: Floats
@@ -66,7 +66,7 @@ class Frames:
 
     @classmethod
     def of(cls, at: ArrayLike, heading: ArrayLike, roll: ArrayLike = 0.0) -> Self:
-        """A positive `roll` raises the left side."""
+        """Frames from origins, and headings and rolls in radians. A positive `roll` raises the left side."""
         at = np.atleast_2d(np.asarray(at, float))
         heading, roll, zero = np.broadcast_arrays(heading, roll, np.zeros(len(at)))
         ahead = np.column_stack([np.cos(heading), np.sin(heading), zero])
@@ -74,7 +74,7 @@ class Frames:
         return cls(at, ahead, left, np.cross(ahead, left))
 
     def point(self, left: ArrayLike = 0.0, up: ArrayLike = 0.0, ahead: ArrayLike = 0.0) -> Floats:
-        """One point a frame."""
+        """(n, 3): the point at these local coordinates in each frame."""
         a, b, c = (np.asarray(value, float)[..., None] for value in (left, up, ahead))
         return self.at + a * self.left + b * self.up + c * self.ahead
 
@@ -111,7 +111,7 @@ def tube(start: Floats, end: Floats, radius: float, label: Label) -> Mesh:
 
 
 def strand(path: Floats, radius: float, label: Label) -> Mesh:
-    """A wire. It is thinner than the laser's spot, so it also answers rays that pass close by."""
+    """A wire. It is thinner than the laser's spot, so it also returns rays that pass close by."""
     return Mesh(path, np.arange(len(path) - 1)[:, None] + np.array([0, 1, 1]), label, radius)
 
 

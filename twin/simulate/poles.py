@@ -1,4 +1,4 @@
-"""Shafts of every build, and signs."""
+"""Mast shafts (H-beam, round and lattice), and signs."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -17,7 +17,7 @@ CORNERS = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
 
 
 def shaft(foot: Frames, height: float, build: Build) -> Iterator[Mesh]:
-    """Along the frame's own `up`, so that a rolled frame makes it lean."""
+    """A mast's shaft, `height` m along the frame's own `up`, so that a rolled frame makes it lean."""
     if build == "round":
         yield tube(foot.at[0], foot.point(up=height)[0], 0.15, Label.MAST)
     elif build == "H-beam":

@@ -1,4 +1,4 @@
-"""What a profile scanner sees: each turn of its mirror cuts the scene with a plane, and the nearest cut wins."""
+"""Ray casting for a profile scanner: each turn of its mirror cuts the meshes with a plane, and the nearest cut wins."""
 
 import math
 
@@ -37,10 +37,9 @@ def _cut(vertices: Floats, a: int, b: int, profiles: Floats, k: int) -> tuple[fl
     """Where an edge pierces a profile's plane, as (down, side)."""
     before, after = _along(vertices, a, profiles, k, NORMAL), _along(vertices, b, profiles, k, NORMAL)
     share = before / (before - after)
-    return (
-        (1 - share) * _along(vertices, a, profiles, k, DOWN) + share * _along(vertices, b, profiles, k, DOWN),
-        (1 - share) * _along(vertices, a, profiles, k, SIDE) + share * _along(vertices, b, profiles, k, SIDE),
-    )
+    down = (1 - share) * _along(vertices, a, profiles, k, DOWN) + share * _along(vertices, b, profiles, k, DOWN)
+    side = (1 - share) * _along(vertices, a, profiles, k, SIDE) + share * _along(vertices, b, profiles, k, SIDE)
+    return down, side
 
 
 @kernel
@@ -77,12 +76,8 @@ def cast(
             if radii[face] > 0:
                 distance = math.hypot(x0, y0)
                 near, wide = 1 - radii[face] * math.pi / 4 / distance, (radii[face] + spot) / distance
-                x0, y0, x1, y1 = (
-                    near * x0 + wide * y0,
-                    near * y0 - wide * x0,
-                    near * x0 - wide * y0,
-                    near * y0 + wide * x0,
-                )
+                x1, y1 = near * x0 - wide * y0, near * y0 + wide * x0
+                x0, y0 = near * x0 + wide * y0, near * y0 - wide * x0
             else:
                 x1, y1 = _cut(vertices, a, b, profiles, k) if k < passed[b] else _cut(vertices, b, c, profiles, k)
             one, other = math.atan2(y0, x0), math.atan2(y1, x1)

@@ -21,7 +21,7 @@ GROUND_ROUGHNESS = 0.01  # m
 
 
 @dataclass
-class Fact:
+class TruthEntry:
     """One entry of the truth. It counts as seen from `needs` points; a wire is judged vertex by vertex."""
 
     group: str
@@ -32,7 +32,7 @@ class Fact:
 
 @dataclass(eq=False)
 class Scene:
-    """The survey covers the axis from end to end, between the two offsets of `corridor`.
+    """A corridor to survey: the axis from end to end, between the two offsets of `corridor`.
 
     Stations run along the axis, and offsets are positive to its left. Metres throughout.
     """
@@ -45,7 +45,7 @@ class Scene:
     relief: float = 1.2  # standard deviation of the land's height beside the line
     tracks: list[Track] = field(default_factory=list, init=False)
     rides: list[Track] = field(default_factory=list, init=False)  # where a mobile scanner runs; else along the axis
-    facts: list[Fact] = field(default_factory=list, init=False)
+    facts: list[TruthEntry] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng([self.seed, 1])
@@ -59,7 +59,7 @@ class Scene:
         self._land = np.array([wander(self.rng, self._stations, self.relief, (60, 400)) for _ in range(2)])
 
     def add_track(self, alignment: Alignment, *, ridden: bool = False, irregularity: float = 0.001) -> Track:
-        """Lay a track with faults of standard deviation `irregularity`. It runs on where it meets the survey's end."""
+        """Lay a track with irregularities of sigma `irregularity` m. It runs on where it meets the survey's end."""
         ends = self._line.locate(alignment.plan([0, alignment.length])[0])[0]
         before, after = OVERRUN * ((ends < STEP) | (ends > self.length - STEP))
         span = before + alignment.length + after
@@ -68,9 +68,8 @@ class Scene:
         slew, lift, tilt, spread = (wander(self.rng, along, irregularity * share) for share in (1, 1.2, 0.8, 0.7))
         centre = np.asfortranarray(Frames.of(centre, heading).point(slew, lift))
         station, offset = self._line.locate(centre)
-        track = Track(
-            alignment, self.section, along, centre, heading, cant + tilt, self.gauge + spread, station, offset
-        )
+        cant, gauge = cant + tilt, self.gauge + spread
+        track = Track(alignment, self.section, along, centre, heading, cant, gauge, station, offset)
         self.tracks.append(track)
         if ridden:
             self.rides.append(track)
@@ -88,7 +87,7 @@ class Scene:
 
     def record(self, group: str, *, needs: int = 10, slots: int = 1, **fields: Any) -> Ints:
         """Add an entry to the truth, and return the tally for `Mesh.counted`."""
-        self.facts.append(Fact(group, fields, np.zeros(slots, np.int64), needs))
+        self.facts.append(TruthEntry(group, fields, np.zeros(slots, np.int64), needs))
         return self.facts[-1].hits
 
     def level(self, stations: Floats, offsets: ArrayLike) -> None:
@@ -140,14 +139,14 @@ class Line:
         self._tree = KDTree(points[:, :2])
 
     def at(self, stations: Floats) -> tuple[Floats, Floats]:
-        """Position and heading."""
+        """Positions in plan (n, 2) and headings (n,) at these stations."""
         heading = np.interp(stations, self._stations, self._heading)
         beyond = stations - stations.clip(self._stations[0], self._stations[-1])
         points = np.interp(stations, self._stations, self._points) + beyond * np.exp(1j * heading)
         return np.column_stack([points.real, points.imag]), heading
 
     def locate(self, points: Floats) -> tuple[Floats, Floats]:
-        """Station and offset to the left."""
+        """The station and the offset to the left of points (n, 2 or more)."""
         nearest = self._tree.query(points[:, :2])[1]
         local = (points[:, 0] + 1j * points[:, 1] - self._points[nearest]) * np.exp(-1j * self._heading[nearest])
         return self._stations[nearest] + local.real, local.imag

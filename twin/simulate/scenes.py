@@ -14,12 +14,13 @@ from twin.simulate.scene import Scene
 from twin.simulate.track import LEFT, RIGHT, Track
 from twin.simulate.yard import add_fan, fan_width, sidings_within
 
-STANDARD_GAUGE = 1.435
+STANDARD_GAUGE = 1.435  # m
+BUILDS: tuple[poles.Build, ...] = "round", "lattice", "H-beam"
 
 
 @dataclass
 class Site:
-    """What a scene is made to."""
+    """The settings from which a preset makes its scene."""
 
     length: float
     seed: int
@@ -41,13 +42,10 @@ class Site:
     ) -> Scene:
         """An empty scene: straight without `elements`, and on one slight gradient without `steepest`."""
         heading = self.rng.uniform(-np.pi, np.pi)
-        axis = design(
-            elements or [(self.length, None, None)],
-            origin=self.origin,
-            heading=heading if self.heading is None else self.heading,
-            gradient=self.rng.uniform(-0.0025, 0.0025),
-            cant_radius=cant_radius * self.gauge / STANDARD_GAUGE,
-        )
+        heading = heading if self.heading is None else self.heading
+        gradient, cant_radius = self.rng.uniform(-0.0025, 0.0025), cant_radius * self.gauge / STANDARD_GAUGE
+        elements = elements or [(self.length, None, None)]
+        axis = design(elements, origin=self.origin, heading=heading, gradient=gradient, cant_radius=cant_radius)
         if steepest:
             axis = undulating(self.rng, axis, steepest)
         return Scene(axis, self.seed, self.gauge, SECTIONS[self.rng.integers(len(SECTIONS))], corridor, relief)
@@ -87,6 +85,7 @@ def double(site: Site, spacing: float = 4.0) -> Scene:
 
 
 def mainline(site: Site) -> Scene:
+    """Curved, electrified double track with level crossings, overbridges and lineside equipment."""
     scene, spacing = site.curved(), site.rng.uniform(4.0, 4.5)
     first, second = _pair(scene, spacing)
     masts = overhead.add_catenary(scene, [first, second])
@@ -106,6 +105,7 @@ def mainline(site: Site) -> Scene:
 
 
 def station(site: Site) -> Scene:
+    """Double track under portals, with a crossover, two sidings, wagons and a platform."""
     scene = site.scene(corridor=(-17.0, 25.0), relief=0.6)
     spacing, length = site.rng.uniform(4.5, 4.8), site.length
     first, second = _pair(scene, spacing, both_ridden=False)
@@ -128,6 +128,7 @@ def station(site: Site) -> Scene:
 
 
 def yard(site: Site) -> Scene:
+    """Electrified double track with a fan of sidings on either side."""
     spacing, end = 4.5, site.length - 8
     count = min(9, sidings_within(end - 50))
     edge = fan_width(count)
@@ -146,12 +147,11 @@ def yard(site: Site) -> Scene:
 
 
 def masts(site: Site, *, head_spans: bool = False) -> Scene:
+    """Leaning masts of every build, among other uprights that are no masts."""
     scene, spacing = site.curved(), site.rng.uniform(4.0, 4.5)
     leans = site.rng.uniform(-0.03, 0.03, 7).round(3).tolist()
     tracks = _pair(scene, spacing, both_ridden=False)
-    stations = overhead.add_catenary(
-        scene, tracks, head_spans=head_spans, builds=("round", "lattice", "H-beam"), leans=leans
-    )
+    stations = overhead.add_catenary(scene, tracks, head_spans=head_spans, builds=BUILDS, leans=leans)
     for station in site.every(200, 0.5):
         middle = _clear_of(stations, station, scene)
         lineside.add_signal(scene, middle - 12, -3.2)
@@ -164,6 +164,7 @@ def masts(site: Site, *, head_spans: bool = False) -> Scene:
 
 
 def branch(site: Site) -> Scene:
+    """Overgrown single track in sharp curves, beside a road and a telegraph line."""
     elements = winding(site.rng, site.length, (180, 350), 36.0)
     scene = site.scene(elements, cant_radius=site.rng.uniform(12, 17), steepest=0.022, corridor=(-15.0, 15.0))
     track = scene.add_track(scene.axis, irregularity=0.0016)
@@ -178,6 +179,7 @@ def branch(site: Site) -> Scene:
 
 
 def street(site: Site) -> Scene:
+    """No railway: a road with two kerbs that stand a gauge apart."""
     elements = winding(site.rng, site.length, (300, 800), 40.0)
     scene = site.scene(elements, steepest=0.02, corridor=(-15.0, 15.0), relief=0.0)
     lineside.add_road(scene, -3.5, 3.5)
@@ -191,6 +193,7 @@ def street(site: Site) -> Scene:
 
 
 def junction(site: Site) -> Scene:
+    """A turnout to a siding, and then a canted curve."""
     hand, rest = int(site.rng.choice([LEFT, RIGHT])), site.length - 52
     radius = -hand * round(site.rng.uniform(350, 500), -1)
     elements = [(52.0, None, None), (0.45 * rest, None, radius), (0.55 * rest, radius, radius)]
@@ -219,6 +222,7 @@ def diamond(site: Site, slips: int = 0) -> Scene:
 
 
 def flyover(site: Site) -> Scene:
+    """One track that passes over another."""
     scene = site.scene(corridor=(-19.0, 19.0))
     main = scene.add_track(scene.axis, ridden=True)
     scene.rides.append(lineside.add_flyover(scene, main, site.length / 2))
@@ -226,6 +230,7 @@ def flyover(site: Site) -> Scene:
 
 
 def check_rails(site: Site) -> Scene:
+    """Plain line with a check rail, and then two guard rails."""
     scene, length = plain(site), site.length
     switches.add_check_rail(scene, scene.tracks[0], 0.1 * length, 0.45 * length, LEFT, gap=0.041, lift=0.02)
     for side in (LEFT, RIGHT):
@@ -234,6 +239,7 @@ def check_rails(site: Site) -> Scene:
 
 
 def spare_rails(site: Site) -> Scene:
+    """Double track with loose rails in and between the tracks, and a cable trough."""
     scene = double(site, 4.5)
     switches.add_loose_rail(scene, scene.tracks[0], 10.0, 70.0, 0.15)
     switches.add_loose_rail(scene, scene.tracks[0], site.length - 70, site.length - 10, 2.25, lift=-0.03)
@@ -248,12 +254,15 @@ def level_crossing(site: Site) -> Scene:
 
 
 def hidden(site: Site) -> Scene:
+    """Plain line with 30 m under a drift."""
     scene = plain(site)
     lineside.add_cover(scene, scene.tracks[0], site.length / 2 - 15, site.length / 2 + 15)
     return scene
 
 
-class Recipe(NamedTuple):
+class Preset(NamedTuple):
+    """A ready-made scene, and the lengths that it can have."""
+
     make: Callable[[Site], Scene]
     length: float  # m, by default
     shortest: float  # m that its parts need
@@ -261,23 +270,23 @@ class Recipe(NamedTuple):
 
 
 SCENES = {
-    "mainline": Recipe(mainline, 350, 50),
-    "station": Recipe(station, 350, 260),
-    "yard": Recipe(yard, 650, 220, 2000),
-    "branch": Recipe(branch, 300, 30),
-    "street": Recipe(street, 150, 30),
-    "junction": Recipe(junction, 130, 110, 400),
-    "masts": Recipe(masts, 200, 100),
-    "head-spans": Recipe(partial(masts, head_spans=True), 200, 100),
-    "plain": Recipe(plain, 150, 20),
-    "double": Recipe(double, 150, 20),
-    "close-tracks": Recipe(partial(double, spacing=3.0), 150, 20),
-    "turnout": Recipe(turnout, 150, 125),
-    "diamond": Recipe(diamond, 150, 60),
-    "double-slip": Recipe(partial(diamond, slips=2), 150, 60),
-    "flyover": Recipe(flyover, 150, 100),
-    "check-rails": Recipe(check_rails, 150, 30),
-    "spare-rails": Recipe(spare_rails, 150, 80),
-    "level-crossing": Recipe(level_crossing, 150, 40),
-    "hidden": Recipe(hidden, 150, 70),
+    "mainline": Preset(mainline, 350, 50),
+    "station": Preset(station, 350, 260),
+    "yard": Preset(yard, 650, 220, 2000),
+    "branch": Preset(branch, 300, 30),
+    "street": Preset(street, 150, 30),
+    "junction": Preset(junction, 130, 110, 400),
+    "masts": Preset(masts, 200, 100),
+    "head-spans": Preset(partial(masts, head_spans=True), 200, 100),
+    "plain": Preset(plain, 150, 20),
+    "double": Preset(double, 150, 20),
+    "close-tracks": Preset(partial(double, spacing=3.0), 150, 20),
+    "turnout": Preset(turnout, 150, 125),
+    "diamond": Preset(diamond, 150, 60),
+    "double-slip": Preset(partial(diamond, slips=2), 150, 60),
+    "flyover": Preset(flyover, 150, 100),
+    "check-rails": Preset(check_rails, 150, 30),
+    "spare-rails": Preset(spare_rails, 150, 80),
+    "level-crossing": Preset(level_crossing, 150, 40),
+    "hidden": Preset(hidden, 150, 70),
 }

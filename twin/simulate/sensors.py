@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from twin.simulate.scene import Scene
 from twin.simulate.track import Track
 
 REACH = 25.0  # m along the line from a scanner to the farthest point of its sweep
-STRAY_SHARE, STRAY_SPREAD = 2e-4, 2.0  # of the points, and m along the ray: dust, insects and double reflections
+OUTLIER_SHARE, OUTLIER_SIGMA = 2e-4, 2.0  # of the points, and m along the ray: dust, insects and double reflections
 MOBILE_STEP = 0.005  # rad between rays at the default density, which is 15 mm on the track below
 MOBILE_SWEEP = 2.87  # rad of a turn that find something in open country
 REFLECTANCE = {Label.GROUND: 55, Label.BALLAST: 73, Label.SLEEPER: 94, Label.RAIL: 27, Label.VEGETATION: 49}
@@ -21,6 +22,8 @@ WIRE_REFLECTANCE, OTHER_REFLECTANCE = 22, 75  # all of 255
 
 
 class Sensor(NamedTuple):
+    """A kind of scanner, and how it travels."""
+
     code: str  # its name in the truth
     density: float  # points/m², the mean over the corridor
     noise: float  # m, the standard deviation of each coordinate
@@ -50,7 +53,7 @@ class Run:
     fan: tuple[float, float]  # rad from straight down, positive to the left
 
     def profiles(self, scene: Scene, stations: Floats) -> Floats:
-        """(n, 4, 3), as `cast` takes them."""
+        """(n, 4, 3): the scanner's position and its scan plane's axes at each station, as `cast` takes them."""
         offset, height, at = np.full(len(stations), self.offset), np.zeros(len(stations)), scene.frames(stations)
         if self.track:
             along = self.track.abreast(stations)
@@ -64,6 +67,8 @@ class Run:
 
 
 class Points(NamedTuple):
+    """What one run recorded: coordinates (n, 3), and each point's label, intensity and time."""
+
     xyz: Floats
     labels: np.ndarray
     intensity: np.ndarray
@@ -77,11 +82,8 @@ def plan_runs(scene: Scene, sensor: Sensor, density: float) -> list[Run]:
         rides: list[Track | None] = [*scene.rides] or [scene.tracks[0] if scene.tracks else None]
         step = MOBILE_STEP * np.sqrt(sensor.density / density)
         spacing = 2 * len(rides) * MOBILE_SWEEP / step / (density * (left - right))
-        return [
-            Run(sensor, track, 0.3 * hand, 0.6 * hand, 0.35, spacing, step, (-np.pi, np.pi))
-            for track in rides
-            for hand in (1, -1)
-        ]
+        fan, pairs = (-np.pi, np.pi), product(rides, (1, -1))
+        return [Run(sensor, track, 0.3 * hand, 0.6 * hand, 0.35, spacing, step, fan) for track, hand in pairs]
     spacing, runs = np.sqrt(2 / density), []
     for hand in (1, -1):
         offset = (left + right) / 2 + hand * 0.15 * sensor.height
@@ -99,10 +101,8 @@ def scan(scene: Scene, runs: list[Run], low: float, high: float, rng: np.random.
     vertices = np.vstack([mesh.vertices for mesh in meshes])
     faces = np.vstack([mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)])
     counts = [len(mesh.faces) for mesh in meshes]
-    radii, roughness, labels, reflectance = (
-        np.repeat(column, counts)
-        for column in zip(*((m.radius, m.roughness, np.uint8(m.label), _reflectance(m)) for m in meshes), strict=True)
-    )
+    materials = [(mesh.radius, mesh.roughness, np.uint8(mesh.label), _reflectance(mesh)) for mesh in meshes]
+    radii, roughness, labels, reflectance = (np.repeat(column, counts) for column in zip(*materials, strict=True))
     hits = np.zeros(len(faces), np.int64)
     for number, run in enumerate(runs):
         phase = number / len(runs)
@@ -117,18 +117,18 @@ def scan(scene: Scene, runs: list[Run], low: float, high: float, rng: np.random.
         cast(vertices, faces, radii, profiles, first, run.step, run.sensor.spot, ranges, struck)
         found = struck >= 0
         (k, j), face, distance = found.nonzero(), struck[found], ranges[found]
-        stray = rng.random(len(face)) < STRAY_SHARE
-        distance[stray] += rng.normal(0, STRAY_SPREAD, stray.sum())
+        outlier = rng.random(len(face)) < OUTLIER_SHARE
+        distance[outlier] += rng.normal(0, OUTLIER_SIGMA, outlier.sum())
         angle = first[k] + j * run.step
         xyz = run.sensor.noise * rng.standard_normal((len(face), 3))
         xyz[:, 2] += roughness[face] * rng.uniform(-np.sqrt(3), np.sqrt(3), len(face))
         for axis, share in ((ORIGIN, np.ones(1)), (DOWN, distance * np.cos(angle)), (SIDE, distance * np.sin(angle))):
             xyz += profiles[:, axis].repeat(found.sum(1), axis=0) * share[:, None]
         keep = _within_ends(scene, xyz, low - reach, high + reach)
-        hits += np.bincount(face[keep & ~stray], minlength=len(faces))
+        hits += np.bincount(face[keep & ~outlier], minlength=len(faces))
         shade = reflectance[face] * np.exp(0.3 * rng.standard_normal(len(face), np.float32))
         seconds = (number * (scene.length + 4 * reach) + reach + stations[k]) / run.sensor.speed
-        label = np.where(stray, np.uint8(Label.NOISE), labels[face])
+        label = np.where(outlier, np.uint8(Label.NOISE), labels[face])
         yield Points(xyz[keep], label[keep], 256 * shade[keep].clip(1, 255).astype(np.uint16), seconds[keep])
     for mesh, share in zip(meshes, np.split(hits, np.cumsum(counts)[:-1]), strict=True):
         if mesh.tally is not None:

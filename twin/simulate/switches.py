@@ -21,17 +21,17 @@ SHARED_BEARERS = 2.4  # m between centrelines up to which both tracks lie on the
 
 def add_loose_rail(scene: Scene, track: Track, start: float, end: float, offset: float, lift: float = 0.0) -> None:
     """A spare or conductor rail, its head centred `offset` left of the track's centreline."""
-    along = _run(start, end)
-    _add_steel(scene, track, along, LEFT, np.full(len(along), offset - track.section.head_width / 2), lift)
+    along = _stations(start, end)
+    _add_rail(scene, track, along, LEFT, np.full(len(along), offset - track.section.head_width / 2), lift)
 
 
 def add_check_rail(
     scene: Scene, track: Track, start: float, end: float, side: int, gap: float = FLANGEWAY, lift: float = 0.0
 ) -> None:
     """A check or guard rail inside the running rail of `side`, with `gap` between their heads."""
-    along = _run(start, end)
+    along = _stations(start, end)
     flare = FLARE * np.clip(1 - np.minimum(along - start, end - along) / FLARE_LENGTH, 0, 1)
-    _add_steel(scene, track, along, -side, gap + flare - track.value(track.gauge, along) / 2, lift)
+    _add_rail(scene, track, along, -side, gap + flare - track.value(track.gauge, along) / 2, lift)
 
 
 def add_turnout(
@@ -53,12 +53,8 @@ def add_turnout(
     """
     angle = min(np.arctan(1 / ratio), np.arccos(1 - spacing / (2 * radius)))
     between = (spacing - 2 * radius * (1 - np.cos(angle))) / np.sin(angle)
-    elements: list[Element] = [
-        (radius * angle, hand * radius, hand * radius),
-        (between, None, None),
-        (radius * angle, -hand * radius, -hand * radius),
-        (0.0 if joins else run_on, None, None),
-    ]
+    out, back = ((radius * angle, side * radius, side * radius) for side in (hand, -hand))
+    elements: list[Element] = [out, (between, None, None), back, (0.0 if joins else run_on, None, None)]
     branch = add_branch(scene, main, toe, [element for element in elements if element[0] > 1e-6])
     add_switch(scene, main, branch, ratio=ratio, radius=radius)
     if joins:
@@ -79,9 +75,8 @@ def add_coplanar(scene: Scene, main: Track, alignment: Alignment) -> Track:
     along, offset = _locate(main, track.centre)
     track.centre[:, 2] = main.frames(along).point(offset)[:, 2]
     track.cant, track.designed = main.value(main.cant, along), False
-    track.sleepers = np.interp(
-        main.sleepers[(main.sleepers > along[0]) & (main.sleepers < along[-1])], along, track.along
-    )
+    shared = main.sleepers[(main.sleepers > along[0]) & (main.sleepers < along[-1])]
+    track.sleepers = np.interp(shared, along, track.along)
     track.skew = np.where(abs(offset) < SHARED_BEARERS, main.value(main.heading, along) - track.heading, 0)
     return track
 
@@ -163,10 +158,10 @@ def _locate(track: Track, points: Floats) -> tuple[Floats, Floats]:
     return Line(track.along, track.centre, track.heading).locate(points)
 
 
-def _run(start: float, end: float) -> Floats:
+def _stations(start: float, end: float) -> Floats:
     return np.linspace(start, end, round((end - start) / STEP) + 2)
 
 
-def _add_steel(scene: Scene, track: Track, along: Floats, side: int, face: Floats, lift: float) -> None:
+def _add_rail(scene: Scene, track: Track, along: Floats, side: int, face: Floats, lift: float) -> None:
     stations = track.value(track.station, along)
-    scene.add(stations.min(), stations.max(), lambda: [loft(track.steel(along, side, face, lift), Label.OTHER)])
+    scene.add(stations.min(), stations.max(), lambda: [loft(track.rail_grid(along, side, face, lift), Label.OTHER)])

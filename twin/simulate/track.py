@@ -1,4 +1,4 @@
-"""A track as laid: its design plus small faults, and the rails, sleepers and ballast that show it."""
+"""A track as laid: its design plus small irregularities, and its rails, sleepers and ballast."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -41,15 +41,20 @@ def rail_outline(section: RailSection) -> Floats:
 
 
 def wander(rng: np.random.Generator, along: Floats, size: float, waves: tuple[float, float] = (6, 40)) -> Floats:
-    """A smooth random line of standard deviation `size`, from wavelengths in the given range."""
+    """A smooth random function of `along` with sigma `size`: a sum of sines with wavelengths in `waves`, in m."""
     lengths = np.geomspace(*waves, 8) * rng.uniform(0.9, 1.1, 8)
     weights = size * np.sqrt(2 * lengths / lengths.sum())
     return (weights * np.sin(2 * np.pi * (along[:, None] / lengths + rng.random(8)))).sum(1)
 
 
+def bump(along: Floats, length: float) -> Floats:
+    """A raised cosine, `length` m wide, that is 1 where `along` is 0."""
+    return np.cos(np.pi * np.clip(along / length, -0.5, 0.5)) ** 2
+
+
 @dataclass
 class Rail:
-    """How one running rail departs from the plain, at each vertex of its track."""
+    """How one running rail differs from plain line, at each vertex of its track."""
 
     thrown: Floats  # m inwards, for an open blade
     width: Floats  # share of the full section, for a planed blade
@@ -60,7 +65,7 @@ class Rail:
 
 @dataclass(eq=False)
 class Track:
-    """Arrays hold a value a vertex. `along` is the track's own station, `station` and `offset` the scene's."""
+    """A simulated track, with arrays per vertex. `along` is its own station; `station` and `offset` are the scene's."""
 
     alignment: Alignment
     section: RailSection
@@ -81,6 +86,7 @@ class Track:
         self.skew = np.zeros(count)  # of the sleepers, which lie square to the main track in a turnout
 
     def value(self, values: Floats, along: ArrayLike) -> Floats:
+        """Values per vertex, interpolated at the track's own stations."""
         return np.interp(np.atleast_1d(np.asarray(along, float)), self.along, values)
 
     def frames(self, along: ArrayLike, skew: Floats | float = 0.0) -> Frames:
@@ -96,10 +102,12 @@ class Track:
 
     def widen(self, along: float, by: float, length: float = 16.0) -> None:
         """Add a smooth bump of `by` to the gauge."""
-        self.gauge += by * np.cos(np.pi * np.clip((self.along - along) / length, -0.5, 0.5)) ** 2
+        self.gauge += by * bump(self.along - along, length)
 
-    def steel(self, along: Floats, side: int, face: Floats, lift: float = 0.0, width: Floats | float = 1.0) -> Floats:
-        """The grid of a rail whose gauge face is `face` from the centreline towards `side`."""
+    def rail_grid(
+        self, along: Floats, side: int, face: Floats, lift: float = 0.0, width: Floats | float = 1.0
+    ) -> Floats:
+        """The surface grid (n, m, 3) of a rail whose gauge face is `face` m from the centreline towards `side`."""
         outwards, up = rail_outline(self.section).T
         left = side * (face[:, None] + np.asarray(width)[..., None] * outwards)
         return self.frames(along).section(np.stack(np.broadcast_arrays(left, up + lift), axis=-1))
@@ -138,7 +146,7 @@ class Track:
             for tip, rate in rail.noses:
                 grown = (run - tip) * rate
                 width *= np.where(grown < 0, 1, grown.clip(THINNEST, 1))
-            grid = self.steel(run, side, face, width=width)
+            grid = self.rail_grid(run, side, face, width=width)
             under = 4  # outline points on either side below the head
             head = loft(grid[:, under:-under], Label.RAIL)
             slots = np.searchsorted(self.along, run[:-1]).repeat(len(head.faces) // (len(run) - 1))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from twin.simulate.mesh import Ints
-from twin.simulate.scene import Fact, Scene
+from twin.simulate.scene import Scene, TruthEntry
 from twin.simulate.track import Track
 
 GROUPS = ("switches", "crossings", "masts", "wires", "objects", "changes")
@@ -29,7 +29,7 @@ def describe(scene: Scene) -> dict[str, list[dict[str, Any]]]:
 
 
 def _covered(hits: Ints) -> np.ndarray:
-    """Close short gaps, then keep a margin from the long ones."""
+    """Which vertices count as seen: short gaps are closed, and a margin is kept from the long ones."""
     return minimum_filter1d(maximum_filter1d(hits > 0, WINDOW), 2 * WINDOW + 1)
 
 
@@ -41,7 +41,7 @@ def _track(track: Track) -> dict[str, Any]:
     return row
 
 
-def _seen(fact: Fact, tracks: list[dict[str, Any]]) -> Any:
+def _seen(fact: TruthEntry, tracks: list[dict[str, Any]]) -> Any:
     if fact.group in ("switches", "crossings"):
         visible = np.vstack([track["centreline"][track["seen"]] for track in tracks])
         places = [fact.fields[key] for key in ("toe", "frog", "position") if key in fact.fields]

@@ -23,7 +23,7 @@ POLE_RADIUS, ARM_RADIUS, DROPPER_RADIUS = 0.13, 0.028, 0.0023  # m
 
 
 class Hold(NamedTuple):
-    """Where a run is held: at a station of the scene, in a track's canted frame. Its pole is `pole` to the left."""
+    """A wire's support: at a station of the scene, in a track's canted frame. Its pole is `pole` m to the left."""
 
     track: Track
     station: float
@@ -37,7 +37,7 @@ class Hold(NamedTuple):
 
 
 def anchor(track: Track, station: float, pole: float = -MAST_OFFSET, height: float = CONTACT_HEIGHT) -> Hold:
-    """A run's end, on a pole."""
+    """The support at a wire run's end, on the pole itself."""
     return Hold(track, station, pole, height + ANCHOR_LIFT, ANCHOR_SYSTEM_HEIGHT, pole)
 
 
@@ -71,13 +71,7 @@ def add_run(scene: Scene, holds: Sequence[Hold], *, messenger: bool = True) -> N
 
 
 def add_overlap(
-    scene: Scene,
-    track: Track,
-    stations: Sequence[float],
-    at: int,
-    *,
-    apart: float = 0.4,
-    height: float = CONTACT_HEIGHT,
+    scene: Scene, track: Track, stations: Sequence[float], at: int, *, apart: float, height: float = CONTACT_HEIGHT
 ) -> None:
     """Two runs that lie `apart`, side by side, from `stations[at]` to the next. Each then rises to its anchor."""
     side = np.sign(track.value(np.gradient(track.heading), track.abreast(stations[at]))[0]) or 1.0

@@ -59,20 +59,22 @@ def survey(
 
 
 def require_within(out: Path, name: str, value: float, limits: tuple[float, float], unit: str) -> None:
+    """Refuse a setting that is outside its limits."""
     if not limits[0] <= value <= limits[1]:
         raise RailtwinError(f"{out}: cannot simulate a {name} of {value:g}; give {limits[0]:g} to {limits[1]:g} {unit}")
 
 
 def map_crs(out: Path, crs: str | None) -> CRS | None:
+    """The named CRS, which must be projected and in metres."""
     if crs is None:
         return None
-    mend = "name a projected one in metres, such as EPSG:25832"
+    hint = "name a projected one in metres, such as EPSG:25832"
     try:
         system = CRS.from_user_input(crs)
     except CRSError as error:
-        raise RailtwinError(f"{out}: {crs!r} is not a known CRS; {mend}") from error
+        raise RailtwinError(f"{out}: {crs!r} is not a known CRS; {hint}") from error
     if not system.is_projected or any(axis.unit_conversion_factor != 1 for axis in system.axis_info):
-        raise RailtwinError(f"{out}: the CRS {crs!r} is not a map in metres; {mend}")
+        raise RailtwinError(f"{out}: the CRS {crs!r} is not a map in metres; {hint}")
     return system
 
 

@@ -16,11 +16,12 @@ RIDDEN = 3  # a mobile scanner runs on one siding in so many, from the outermost
 
 
 def fan_width(sidings: int) -> float:
+    """The offset in m of the outermost of so many sidings."""
     return FIRST + (sidings - 1) * SPACING
 
 
 def sidings_within(length: float) -> int:
-    """How many a fan has room for, from its first toe to its buffer stops."""
+    """How many sidings fit in `length` m from a fan's first toe to its buffer stops."""
     return int(((length - 2 * TANGENT - SHORTEST_SIDING) / RATIO - FIRST) / SPACING) + 1
 
 
@@ -41,9 +42,8 @@ def add_fan(scene: Scene, main: Track, toe: float, hand: int, count: int, end: f
     sidings = [ladder]
     for number in range(count - 1, 0, -1):
         start, heading = ladder.alignment.centreline(reach(number))[0][0], ladder.alignment.plan(reach(number))[1][0]
-        sidings.append(
-            switches.add_coplanar(scene, main, design(siding(number), origin=start.tolist(), heading=heading))
-        )
+        alignment = design(siding(number), origin=start.tolist(), heading=heading)
+        sidings.append(switches.add_coplanar(scene, main, alignment))
         switches.add_switch(scene, ladder, sidings[-1], ratio=RATIO, radius=RADIUS)
     for number, track in enumerate(sidings):
         lineside.add_buffer_stop(scene, track)
