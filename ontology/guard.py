@@ -21,7 +21,7 @@ CODE_POINT = r"\\u00([4-7][0-9a-fA-F])|\\U000000([4-7][0-9a-fA-F])"  # SPARQL le
 
 
 class RefusalError(Exception):
-    """The cause and the mend, and whether the query or the graph is at fault."""
+    """A refused query or rule: the cause with a hint, and whether the query or the graph is at fault."""
 
     def __init__(self, message: str, of: str = "query") -> None:
         self.reply = {"refusal": message, "of": of}
@@ -37,7 +37,7 @@ def run_apart(module: str, job: dict[str, Any], seconds: float) -> subprocess.Co
 
 
 def confine(seconds: float) -> None:
-    """No further file or socket can be opened, memory is bounded, and the process ends even if its parent is gone."""
+    """Limit this process: no further file or socket, bounded memory, and an end even if its parent is gone."""
     if sys.platform == "win32":
         return
     import resource
@@ -49,17 +49,13 @@ def confine(seconds: float) -> None:
 
 
 def check_query(query: str, prefixes: dict[str, str]) -> None:
-    """Raises RefusalError for what is never run, and perhaps SyntaxError."""
+    """Raise RefusalError for deep nesting, SERVICE and FROM. It may also raise SyntaxError.
+
+    The engine's own parser finds those keywords, for another parser might see them differently. Misspelling a word
+    changes nothing in a name, a string or a comment, and breaks the query if it is a keyword.
+    """
     if too_deep(query, TURTLE):
         raise RefusalError(f"nested over {DEEPEST} levels deep; close its brackets, or simplify it")
-    _refuse_outside_data(query, prefixes)
-
-
-def _refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
-    """Refuse SERVICE and FROM, as the engine's own parser sees them, for another parser might see them differently.
-
-    Misspelling a word changes nothing in a name, a string or a comment, and breaks the query if it is a keyword.
-    """
     text = re.sub(CODE_POINT, lambda m: c if (c := chr(int(m[1] or m[2], 16))).isalpha() else m[0], query)
     if not re.search("(?i)service|from", text):
         return
@@ -73,6 +69,7 @@ def _refuse_outside_data(query: str, prefixes: dict[str, str]) -> None:
 
 
 def syntax_message(query: str, error: SyntaxError, prefixes: dict[str, str]) -> str:
+    """The parser's error for a user: where it lies, and a hint."""
     if not re.search(r"(?i)\b(SELECT|ASK|CONSTRUCT|DESCRIBE)\b", query):
         cause = "a twin cannot be changed by a query" if re.search(UPDATE, query) else "holds no SPARQL query"
         return f"{cause}; use SELECT, ASK, CONSTRUCT or DESCRIBE"

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,10 @@ class Thing:
 
 
 def name_assets(twin_id: str, tracks: list[Track], detections: list[Detection], rules: Sequence[Path] = ()) -> Assets:
-    """`tracks` are in the order of `track_key`, and `rules` are users' files. What no rule names is dropped."""
+    """The assets that the rules make of detections; what no rule names is dropped.
+
+    `tracks` are in the order of `track_key`, and `rules` are users' files.
+    """
     ontology = load_ontology(rules)
     terms = ontology.terms
     things = [Thing(track_key(i), track.id, {TRACK}, type=TRACK, name=track.name) for i, track in enumerate(tracks)]
@@ -59,11 +63,13 @@ def name_assets(twin_id: str, tracks: list[Track], detections: list[Detection], 
     firings, clashes = ontology.infer(_given(tracks, detections, by_term))
     for firing in firings:
         for subject, predicate, value in firing.triples:
-            _learn(by_term[subject], predicate, value, by_term)
+            _add_conclusion(by_term[subject], predicate, value, by_term)
     for clash in clashes:
         if clash.predicate == TYPE and by_term[clash.subject].type != TRACK:
             by_term[clash.subject].classes.add(DISPUTED)
-    _classify(things, terms)
+    choose = cache(partial(_choose, terms=terms))
+    for thing in things:
+        thing.type, thing.also, thing.place = choose(frozenset(thing.classes))
     named = _number(list(zip(things[len(tracks) :], detections, strict=True)), len(tracks), terms)
 
     wording = Wording(ontology, [thing.name for thing in things])
@@ -90,14 +96,13 @@ def name_assets(twin_id: str, tracks: list[Track], detections: list[Detection], 
 def _given(tracks: list[Track], detections: list[Detection], by_term: dict[str, Thing]) -> list[Triple]:
     term_of = {thing.key: term for term, thing in by_term.items()}
     if len(term_of) < len(by_term):
-        raise ValueError(
-            f"two detections share the key {Counter(t.key for t in by_term.values()).most_common(1)[0][0]}"
-        )
+        [(key, _)] = Counter(thing.key for thing in by_term.values()).most_common(1)
+        raise ValueError(f"two detections share the key {key}")
     stated: list[tuple[str, dict[str, Any]]] = [
         ("Track", {"nominalGauge": t.nominal_gauge, "length": t.alignment.length, "confidence": t.confidence})
         for t in tracks
     ]
-    stated += [(f.shape, dict(zip("xyz", f.position, strict=True), confidence=f.confidence)) for f in detections]
+    stated += [(d.shape, dict(zip("xyz", d.position, strict=True), confidence=d.confidence)) for d in detections]
     given = []
     for (term, thing), (shape, facts) in zip(by_term.items(), stated, strict=True):
         given.append((term, TYPE, f"<{RT}{shape}>"))
@@ -107,7 +112,7 @@ def _given(tracks: list[Track], detections: list[Detection], by_term: dict[str, 
     return given
 
 
-def _learn(thing: Thing, predicate: str, value: str, by_term: dict[str, Thing]) -> None:
+def _add_conclusion(thing: Thing, predicate: str, value: str, by_term: dict[str, Thing]) -> None:
     name = predicate[1:-1].removeprefix(RT)
     if predicate == TYPE:
         thing.classes.add(value[1:-1])
@@ -115,14 +120,6 @@ def _learn(thing: Thing, predicate: str, value: str, by_term: dict[str, Thing]) 
         thing.links[name] = [*thing.links.get(name, []), by_term[value].key]
     else:
         thing.facts[name] = value_of(value)
-
-
-def _classify(things: list[Thing], terms: Definitions) -> None:
-    chosen: dict[frozenset[str], Choice] = {}
-    for thing in things:
-        if (classes := frozenset(thing.classes)) not in chosen:
-            chosen[classes] = _choose(classes, terms)
-        thing.type, thing.also, thing.place = chosen[classes]
 
 
 def _choose(classes: frozenset[str], terms: Definitions) -> Choice:
@@ -175,22 +172,23 @@ def _assets(tracks: list[tuple[Thing, Track]], named: list[tuple[Thing, Detectio
     for name in sorted({name for thing in things for name in (*thing.facts, *thing.links)}):
         assets.properties[name] = describe_property(name, terms)
     for thing, detection in named:
-        home, kind = thing.place or ("objects", None)
+        asset_list, kind = thing.place or ("objects", None)
         fields = vars(detection) | known(thing) | {"id": thing.id, "name": thing.name, "type": thing.type}
-        getattr(assets, home).append(make_asset(home, kind, assets.classes[str(thing.type)].label, fields))
+        getattr(assets, asset_list).append(make_asset(asset_list, kind, assets.classes[str(thing.type)].label, fields))
     return assets
 
 
-def make_asset(home: str, kind: str | None, label: str, fields: dict[str, Any]) -> Asset:
-    if home == "switches":
+def make_asset(asset_list: str, kind: str | None, label: str, fields: dict[str, Any]) -> Asset:
+    """The model of an asset in the named list of assets.json, from its `fields`."""
+    if asset_list == "switches":
         points, hand = fields["points"], fields["facts"].get("hand")
         if not {"toe", "frog"} <= points.keys() or hand not in ("left", "right"):
             rules = ", ".join(sorted({reason.rule for reason in fields["reasons"]}))
             raise RailtwinError(f"rule {rules}: makes a switch of {fields['key']}, which has no toe or frog; narrow it")
         return Switch(**fields, toe=points["toe"], frog=points["frog"], hand=hand)
-    if home == "masts":
+    if asset_list == "masts":
         return Mast(**fields, base=fields["position"])
-    if home == "wires":
+    if asset_list == "wires":
         return Wire.model_validate(fields | {"role": kind or "other"})
     return Object(**fields, kind=kind or re.sub(r"\W+", "_", label.lower()))
 
@@ -201,10 +199,10 @@ def describe_property(name: str, terms: Definitions) -> Property:
 
 
 def describe_class(name: str, terms: Definitions) -> AssetClass:
+    """A class's label, lineage, and how it is exported."""
     entity, predefined = ifc_form(name, terms)
-    red, green, blue = (
-        round(byte / 255, 4) for byte in bytes.fromhex((terms.inherited(name, "rt:colour") or GREY)[1:])
-    )
+    colour = terms.inherited(name, "rt:colour") or GREY
+    red, green, blue = (round(byte / 255, 4) for byte in bytes.fromhex(colour[1:]))
     return AssetClass(
         label=terms.label(name),
         lineage=terms.lineage(name),

@@ -11,7 +11,7 @@ from ontology.vocabulary import RT, TYPE
 
 
 class Wording(dict[str, str]):
-    """Each term as a reader would have it. `names` are those of the things, by number."""
+    """Maps each term to its text for a reader. `names` are those of the tracks and detections, by number."""
 
     def __init__(self, ontology: Ontology, names: Sequence[str]) -> None:
         super().__init__({f"{THING}{number}>": name for number, name in enumerate(names)} | {TYPE: "a"})
@@ -28,6 +28,7 @@ class Wording(dict[str, str]):
         return self[term]
 
     def reason(self, firing: Firing, triples: list[Triple]) -> Reason:
+        """What a firing concluded, and the clauses that it met."""
         rule = self._rules[firing.rule]
         if rule.name not in self._forms:
             self._forms[rule.name] = [self._form(clause, rule) for clause in rule.query.clauses]
@@ -40,13 +41,13 @@ class Wording(dict[str, str]):
         )
 
     def cause(self, clash: Clash) -> str:
-        """The same for every finding on which the same rules disagree."""
+        """A contradiction in words, which are the same for every detection on which the same rules disagree."""
         if clash.predicate == TYPE:
-            claims = {f"{firing.rule} says {self[firing.triples[0][2]]}" for firing in clash.firings}
+            sides = {f"{firing.rule} says {self[firing.triples[0][2]]}" for firing in clash.firings}
         else:
-            claims = {f"{firing.rule} gives {self[clash.predicate]} a value" for firing in clash.firings}
-        rest = ", against what else is known" if len(claims) == 1 else ""
-        return ", and ".join(sorted(claims)) + rest
+            sides = {f"{firing.rule} gives {self[clash.predicate]} a value" for firing in clash.firings}
+        rest = ", against what else is known" if len(sides) == 1 else ""
+        return ", and ".join(sorted(sides)) + rest
 
     def _form(self, clause: list[str], rule: Rule) -> str:
         """A format string over the rule's variables."""

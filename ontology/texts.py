@@ -17,15 +17,7 @@ TURTLE = rf"""#[^\n\r]*|{QUOTED}|{QUOTED.replace('"', "'")}|<[^<>\s]*+>|\\."""  
 
 
 def read_bytes(path: str | Path, largest: int) -> bytes:
-    check_file(path, largest)
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
-
-
-def check_file(path: str | Path, largest: int) -> None:
-    """Refuse what is no plain file of up to `largest` bytes, without opening it: a pipe would wait for ever."""
+    """A plain file of up to `largest` bytes. Anything else is refused unopened, since a pipe would wait for ever."""
     try:
         size = Path(path).stat().st_size
     except OSError as error:
@@ -34,9 +26,14 @@ def check_file(path: str | Path, largest: int) -> None:
         raise RailtwinError(f"{path}: is a folder or a device; name a file")
     if size > largest:
         raise RailtwinError(f"{path}: longer than {largest / MB:,g} MB; leave out what is not needed")
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise RailtwinError(f"{path}: cannot be read ({error.strerror}); check its permissions") from error
 
 
 def as_text(content: bytes, name: object) -> str:
+    """UTF-8 content without its byte order mark. A refusal names the file and the line."""
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

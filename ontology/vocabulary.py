@@ -29,7 +29,7 @@ TYPE = f"<{PREFIXES['rdf']}type>"
 
 
 def vocabulary_files() -> list[Path]:
-    """The core, and a file per topic."""
+    """The Turtle files of the built-in ontology: the core, and one for each topic."""
     return [VOCABULARY, *sorted(VOCABULARY.with_name("rules").glob("*.ttl"))]
 
 
@@ -45,12 +45,12 @@ def full_name(name: str) -> str:
 
 
 def property_iri(name: str) -> str:
-    """Facts and relations go by their `rt:` name, or by IRI if they are in another namespace."""
+    """The IRI of a fact or relation, which goes by its `rt:` name, or by IRI if it is in another namespace."""
     return name if ":" in name else RT + name
 
 
 def literal(value: bool | int | float | str) -> str:
-    """As Turtle, with every digit. Empty for a number that is not finite."""
+    """A value as a Turtle literal, with every digit. Empty for a number that is not finite."""
     if isinstance(value, float):
         digits = float.__repr__(value)  # numpy's own repr would add its type's name
         return "" if not math.isfinite(value) else digits if "e" in digits else f"{digits}e0"

@@ -1,4 +1,4 @@
-"""The rules that say what each finding is: the topic files here, users' own files, and the engine that runs them."""
+"""The rules that say what each detection is: the topic files here, users' own files, and the engine that runs them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,13 +18,16 @@ TIME_PER_FACT = 1e-4  # seconds more, so that the limit grows with the line
 
 
 class Ontology(NamedTuple):
+    """The definitions and rules of the built-in files and a user's."""
+
     terms: Definitions
     rules: list[Rule]
     own: list[Source]  # the user's files
 
     def infer(self, given: list[Triple]) -> tuple[list[Firing], list[Clash]]:
+        """The firings and contradictions that follow from `given`. With a user's rules, in a confined process."""
         if self.own:
-            return _apart(self.own, given)
+            return _confined(self.own, given)
         return Inference(self.terms, self.rules, given, lambda rule: None).run()
 
 
@@ -41,20 +44,21 @@ def load_ontology(paths: Sequence[str | Path] = ()) -> Ontology:
     if (count := len(terms.having("sh:construct"))) > MAX_RULES:
         raise RailtwinError(f"{own[-1].name}: makes {count} rules in all, and the limit is {MAX_RULES}; merge some")
     if own:
-        _apart(own, [])  # a query that would crash or hang the parser does so there
+        _confined(own, [])  # a query that would crash or hang the parser does so there
     rules = read_rules(terms)
     if own:
         check_definitions(terms, rules, own)
     return Ontology(terms, rules, own)
 
 
-def _apart(own: list[Source], given: list[Triple]) -> tuple[list[Firing], list[Clash]]:
-    from ontology.rules.apart import infer_apart  # not before: it is also run as a program
+def _confined(own: list[Source], given: list[Triple]) -> tuple[list[Firing], list[Clash]]:
+    from ontology.rules.apart import infer_apart  # here, since that module is also run as a program
 
     return infer_apart(own, given, TIME_LIMIT + TIME_PER_FACT * len(given))
 
 
 def read_source(path: str | Path) -> Source:
+    """A user's Turtle file, refused if it is too long or too deeply nested."""
     text = as_text(read_bytes(path, MAX_BYTES), path)
     if too_deep(text, TURTLE):
         raise RailtwinError(f"{path}: nested over {DEEPEST} levels deep; close its brackets, or give the parts names")

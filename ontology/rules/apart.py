@@ -14,7 +14,7 @@ from ontology.rules.rule import Rule, Triple, read_rules
 
 
 def infer_apart(own: Sequence[Source], given: list[Triple], seconds: float) -> tuple[list[Firing], list[Clash]]:
-    """The process writes a line as each rule starts, so the last line tells which one ran away."""
+    """Run the rules in a confined process. It logs each rule as it starts, so the last line names one that ran away."""
     try:
         done = run_apart(__name__, {"own": own, "given": given, "seconds": seconds}, seconds)
     except subprocess.TimeoutExpired as error:
@@ -34,26 +34,26 @@ def _firings(firings: list[Any]) -> list[Firing]:
     return [Firing(rule, tuple(row), [tuple(triple) for triple in triples]) for rule, row, triples in firings]
 
 
-def _tell(**news: Any) -> None:
-    sys.stdout.write(json.dumps(news) + "\n")
+def _send(**message: Any) -> None:
+    sys.stdout.write(json.dumps(message) + "\n")
     sys.stdout.flush()
 
 
 def _running(rule: Rule) -> None:
-    _tell(running=f"{rule.source.name}: rule {rule.name}")
+    _send(running=f"{rule.source.name}: rule {rule.name}")
 
 
 def _work(own: list[Any], given: list[Any], seconds: float) -> None:
     terms = Definitions.read([Source(*source) for source in own])
     confine(seconds)
     firings, clashes = Inference(terms, read_rules(terms), [tuple(triple) for triple in given], _running).run()
-    _tell(firings=firings, clashes=clashes)
+    _send(firings=firings, clashes=clashes)
 
 
 if __name__ == "__main__":
     try:
         _work(**json.load(sys.stdin))
     except RailtwinError as error:
-        _tell(fault=str(error))
+        _send(fault=str(error))
     except MemoryError:
         pass  # the last line names the rule

@@ -1,4 +1,4 @@
-"""What can be told of a rules file before there is any finding."""
+"""Static checks of a user's rules file, which need no detections."""
 
 import difflib
 import re
@@ -89,7 +89,7 @@ def _finite(term: Any) -> bool:
 
 
 def ifc_form(name: str, terms: Definitions) -> tuple[str | None, str | None]:
-    """A class's entity and predefined type. A type is not inherited past a change of entity."""
+    """A class's IFC entity and predefined type. A type is not inherited past a change of entity."""
     predefined = None
     for each in terms.lineage(name):
         predefined = predefined or terms.value(each, "rt:ifcType")

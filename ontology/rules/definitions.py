@@ -14,13 +14,8 @@ from ontology.vocabulary import PREFIXES, RT, full_name, short_name, vocabulary_
 
 ASSET, TRANSIENT, TRACK, DISPUTED = RT + "Asset", RT + "Transient", RT + "Track", RT + "Disputed"
 # A user's statement of one of these takes the place of the built-in one.
-SETTINGS = {
-    full_name(name)
-    for name in (
-        *("rt:value", "rt:fallback", "sh:construct", "sh:deactivated"),
-        *("rt:list", "rt:kind", "rt:ifcEntity", "rt:ifcType", "rt:lasClass", "rt:colour"),
-    )
-}
+SETTINGS = {full_name(name) for name in ("rt:value", "rt:fallback", "sh:construct", "sh:deactivated")}
+SETTINGS |= {RT + name for name in ("list", "kind", "ifcEntity", "ifcType", "lasClass", "colour")}
 
 
 class Source(NamedTuple):
@@ -32,7 +27,7 @@ class Source(NamedTuple):
 
 
 class Definitions:
-    """Subjects are IRIs as plain strings, and predicates are asked for by their prefixed names."""
+    """An index of the ontology's statements. Subjects are plain IRIs, and predicates are asked for by prefixed name."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self.statements: dict[tuple[str, str], list[Any]] = defaultdict(list)
@@ -55,9 +50,8 @@ class Definitions:
         except SyntaxError as error:
             raise RailtwinError(f"{source.name}: not valid Turtle ({error.msg}); correct the file") from error
         if not triples:
-            raise RailtwinError(
-                f"{source.name}: states nothing; put classes, rules or thresholds in it, or leave it out"
-            )
+            hint = "put classes, rules or thresholds in it, or leave it out"
+            raise RailtwinError(f"{source.name}: states nothing; {hint}")
         self.prefixes[source] = PREFIXES | parser.prefixes
         for triple in triples:
             key, value = (triple.subject.value, triple.predicate.value), triple.object
@@ -67,10 +61,8 @@ class Definitions:
             if values and key[1] in SETTINGS and value not in values:
                 earlier = self.origins[key]
                 if source.built_in or not earlier.built_in:
-                    raise RailtwinError(
-                        f"{source.name}: {self.shown(key[0])} has another {short_name(key[1])} "
-                        f"in {earlier.name} already; keep one of them"
-                    )
+                    cause = f"{self.shown(key[0])} has another {short_name(key[1])} in {earlier.name} already"
+                    raise RailtwinError(f"{source.name}: {cause}; keep one of them")
                 values.clear()
             if value not in values:
                 values.append(value)
@@ -104,7 +96,7 @@ class Definitions:
         return [s for s in subjects if value is None or full_name(value) in self.values(s, predicate)]
 
     def shown(self, iri: str) -> str:
-        """With a prefix, if any of the files declares one for it."""
+        """An IRI as a prefixed name, if any of the files declares a prefix for it."""
         return next((f"{name}:{iri[len(space) :]}" for space, name in self._spaces if iri.startswith(space)), iri)
 
     @cached_property
@@ -126,10 +118,11 @@ class Definitions:
         return self._lineages[name]
 
     def names(self, name: str) -> bool:
-        """Whether a finding of this class is kept in the twin."""
+        """Whether the class is one of assets or transients, so that a detection of it is kept in the twin."""
         return ASSET in self.lineage(name) or TRANSIENT in self.lineage(name)
 
     def inherited(self, name: str, predicate: str) -> str | None:
+        """The predicate's value on the class, or on the nearest superclass that has one."""
         return next((value for each in self.lineage(name) if (value := self.value(each, predicate)) is not None), None)
 
     def label(self, name: str) -> str:
@@ -152,17 +145,17 @@ class Definitions:
         return my_list != your_list or (my_kind != your_kind and mine not in second and yours not in first)
 
     def placing(self, name: str) -> str | None:
-        """The nearest class that says where the assets of this one go."""
+        """The nearest class in the lineage that states an asset list or a kind."""
         return next((c for c in self.lineage(name) if self.value(c, "rt:list") or self.value(c, "rt:kind")), None)
 
     def place(self, name: str) -> tuple[str, str | None]:
-        """The list of assets.json, and the kind within it."""
+        """The class's asset list in assets.json, and its kind within that."""
         return self.inherited(name, "rt:list") or "objects", self.inherited(name, "rt:kind")
 
     def kind(self, name: str) -> str:
-        """What a change to an asset of this class calls it."""
-        home, kind = self.place(name)
-        named = {"masts": "mast", "wires": "wire", "switches": "switch"}.get(home, kind)
+        """The `kind` of a change to an asset of this class."""
+        asset_list, kind = self.place(name)
+        named = {"masts": "mast", "wires": "wire", "switches": "switch"}.get(asset_list, kind)
         return named or re.sub(r"\W+", "_", self.label(name).lower())
 
     def is_users(self, name: str) -> bool:
@@ -187,7 +180,7 @@ class Definitions:
         return found
 
     def turtle(self) -> str:
-        """All that is said of named things, for rules to read."""
+        """The statements about named subjects as Turtle, for rules to read."""
         return "".join(
             f"<{subject}> <{predicate}> {value} .\n"
             for (subject, predicate), values in sorted(self.statements.items(), key=lambda item: item[0])

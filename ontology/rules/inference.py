@@ -1,4 +1,4 @@
-"""Runs rules to a fixed point that does not depend on their order."""
+"""Stratified forward chaining: runs rules to a fixed point that does not depend on their order."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -12,20 +12,22 @@ from ontology.rules.rule import Row, Rule, Triple, rows, value_of
 from ontology.rules.sparql import ANY_CLASS, ANYTHING
 from ontology.vocabulary import TYPE
 
-THING = "<urn:railtwin:thing:"  # followed by a finding's or a track's number
+THING = "<urn:railtwin:thing:"  # followed by a detection's or a track's number
 MAX_VALUES = 20  # of one fact of one thing. Two are a contradiction; this many show a rule that feeds on itself
 
 Concluded = dict[Rule, dict[Triple, Row]]  # each conclusion, with the first firing that drew it
 
 
 class Firing(NamedTuple):
+    """One match of a rule: its variables' values, and the triples that it concluded."""
+
     rule: str
     row: Row
     triples: list[Triple]
 
 
 class Clash(NamedTuple):
-    """Conclusions that were withdrawn. All have the same subject and predicate."""
+    """A contradiction: conclusions that were withdrawn, all with the same subject and predicate."""
 
     subject: str
     predicate: str
@@ -33,10 +35,9 @@ class Clash(NamedTuple):
 
 
 def strata(rules: list[Rule]) -> list[list[Rule]]:
-    """Groups of rules that feed each other, each after all that feed it."""
-    above = [
-        {j for j, other in enumerate(rules) if other.feeds(rule.query.reads)} | {i} for i, rule in enumerate(rules)
-    ]
+    """The strongly connected components of the rules that feed each other, in topological order."""
+    reads = [rule.query.reads for rule in rules]
+    above = [{i} | {j for j, other in enumerate(rules) if other.feeds(asked)} for i, asked in enumerate(reads)]
     for via in range(len(rules)):
         for each in above:
             if via in each:
@@ -48,11 +49,9 @@ def strata(rules: list[Rule]) -> list[list[Rule]]:
 
 
 class Inference:
-    """`given` is what was measured. `running` is told of each rule before it runs."""
+    """One run of the rules on the measured triples `given`. `running` is called with each rule before it runs."""
 
-    def __init__(
-        self, terms: Definitions, rules: list[Rule], given: list[Triple], running: Callable[[Rule], object]
-    ) -> None:
+    def __init__(self, terms: Definitions, rules: list[Rule], given: list[Triple], running: Callable) -> None:
         self._terms, self._given, self._running = terms, list(given), running
         self._strata = strata([rule for rule in rules if not rule.fallback])
         self._fallbacks = [rule for rule in rules if rule.fallback]
@@ -62,20 +61,17 @@ class Inference:
         self._defeated: set[Triple] = set()
 
     def run(self) -> tuple[list[Firing], list[Clash]]:
-        """What clashes is withdrawn and all is run again, so that nothing rests on it."""
+        """All firings and contradictions. What clashes is withdrawn and all is run again, so nothing rests on it."""
         clashes: list[Clash] = []
         while found := self._clashes(concluded := self._conclude()):
             clashes += found
             self._withdrawn |= {(clash.subject, clash.predicate) for clash in found}
             disputed = [clash.subject for clash in found if clash.predicate == TYPE]
-            self._given += [(subject, TYPE, f"<{DISPUTED}>") for subject in disputed if not self._is_track(subject)]
+            self._given += [(s, TYPE, f"<{DISPUTED}>") for s in disputed if (s, TYPE, f"<{TRACK}>") not in self._given]
         return _firings(concluded), clashes
 
-    def _is_track(self, subject: str) -> bool:
-        return (subject, TYPE, f"<{TRACK}>") in self._given
-
     def _conclude(self) -> Concluded:
-        """Fallbacks name what is left over, and then the rules that might care start afresh."""
+        """Run the strata, then the fallbacks on what is still unnamed, and then afresh the strata that those feed."""
         concluded: Concluded = {}
         self._defeated = set()
         store = self._store(concluded)
@@ -99,7 +95,7 @@ class Inference:
         return concluded
 
     def _settle(self, group: list[Rule], store: Store, concluded: Concluded) -> None:
-        """Within a circle of rules, those that negate wait until the others rest, and then all see the same facts."""
+        """Run a stratum to its fixed point. Negating rules wait until the others rest, then all see the same facts."""
         negating = [rule for rule in group if any(other.feeds(rule.query.negates) for other in group)]
         plain = [rule for rule in group if rule not in negating]
         concluded |= {rule: {} for rule in group}
@@ -130,7 +126,7 @@ class Inference:
                 self._defeated |= lost - self._fire(rule, others).keys()
 
     def _fire(self, rule: Rule, store: Store, named: Iterable[str] = ()) -> dict[Triple, Row]:
-        """Leaves out the firings that would give a class to anything `named`."""
+        """A rule's conclusions, without the firings that would give a class to anything `named`."""
         self._running(rule)
         try:
             found = rows(store, rule.select)
@@ -158,7 +154,7 @@ class Inference:
         return store
 
     def _load(self, store: Store, triples: list[Triple]) -> None:
-        """With superclasses, and without what no rule asks about."""
+        """Add triples to the store, with superclasses, and without what no rule asks about."""
         everything = ANYTHING in self._read
         classes = {}
         for name in {value for _, predicate, value in triples if predicate == TYPE}:

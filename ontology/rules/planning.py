@@ -1,4 +1,4 @@
-"""Puts a rule's patterns in an order that follows its links, so that its time is linear in the number of findings.
+"""Join ordering: a rule's patterns follow its links, so that its time is linear in the number of detections.
 
 The engine plans without statistics, and often starts by pairing every pole with every other. LATERAL holds it to our
 order, and between plain triples means the same as a join.
@@ -10,7 +10,7 @@ Tokens = list[str]
 
 
 def planned(where: Tokens) -> Tokens:
-    """The same pattern, with the same answers."""
+    """The WHERE clause with its joins reordered, which gives the same answers."""
     end = past(where, 0)
     return _group(where[1 : end - 1], set()) + where[end:]
 
@@ -54,9 +54,9 @@ def _is_plain(clause: Tokens) -> bool:
 
 
 def _steps(run: list[Tokens], known: set[str]) -> Tokens:
-    """Empties `run`, and adds its variables to `known`."""
+    """The triples of `run` as LATERAL joins, in a greedy order. Empties `run`, and adds its variables to `known`."""
 
-    def reach(clause: Tokens) -> int:
+    def priority(clause: Tokens) -> int:
         variables = [token for token in clause if token[0] == "?"]
         if known.issuperset(variables):
             return 3  # a mere check
@@ -66,7 +66,7 @@ def _steps(run: list[Tokens], known: set[str]) -> Tokens:
 
     steps = []
     while run:
-        step = max(run, key=reach)
+        step = max(run, key=priority)
         run.remove(step)
         known.update(step)
         steps += ["LATERAL", "{", *step, "}"]

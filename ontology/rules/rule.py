@@ -19,11 +19,13 @@ Triple = tuple[str, str, str]
 Row = tuple[str, ...]  # a term for each of a rule's variables; empty where it is unbound
 
 VARIABLE = "urn:railtwin:variable:"
-UNSTEADY = {"RAND", "NOW", "UUID", "STRUUID", "BNODE"}  # these would give another twin each time
+NONDETERMINISTIC = {"RAND", "NOW", "UUID", "STRUUID", "BNODE"}  # these would give another twin each time
 
 
 @dataclass(eq=False)
 class Rule:
+    """A parsed CONSTRUCT rule. `writes` holds the properties and classes that it can conclude."""
+
     name: str
     source: Source
     fallback: bool
@@ -40,6 +42,7 @@ class Rule:
         return f"SELECT DISTINCT {' '.join(self.variables) or '*'}{where}"
 
     def conclusions(self, row: Row) -> list[Triple]:
+        """The template's triples for one firing, without those that have an unbound variable."""
         bound = dict(zip(self.variables, row, strict=False))
         triples = [(bound.get(s, s), p, bound.get(o, o)) for s, p, o in self.template]
         return [triple for triple in triples if triple[0] and triple[2]]
@@ -53,14 +56,14 @@ class Rule:
 
 
 def rows(store: Store, select: str) -> list[Row]:
-    """Sorted, so that nothing depends on the order in which the store holds its triples."""
+    """A query's rows, sorted so that nothing depends on the order in which the store holds its triples."""
     results: Any = store.query(select)
     lines = results.serialize(format=QueryResultsFormat.TSV).decode().split("\n")[1:-1]
     return [tuple(line.split("\t")) for line in sorted(lines)]
 
 
 def value_of(term: str) -> bool | int | float | str:
-    """A number, a boolean or text; of a name, its IRI."""
+    """A term's value: a number, a boolean or text; of a name, its IRI."""
     if term[0] == "<":
         return term[1:-1]
     text, _, kind = term.rpartition('"') if term[0] == '"' else (term, "", "")
@@ -110,8 +113,8 @@ def _rule(name: str, source: Source, terms: Definitions) -> Rule:
         raise RefusalError("not of the form CONSTRUCT { ... } WHERE { ... }; rewrite it so") from error
     except (OSError, RuntimeError) as error:
         raise RefusalError(f"cannot be run ({error}); check the functions that it calls") from error
-    if unsteady := UNSTEADY & {token.upper() for token in query.where}:
-        raise RefusalError(f"calls {min(unsteady)}, so its result would change from run to run; leave that out")
+    if varying := NONDETERMINISTIC & {token.upper() for token in query.where}:
+        raise RefusalError(f"calls {min(varying)}, so its result would change from run to run; leave that out")
     variables = list(dict.fromkeys(token for token in query.where if token[0] == "?" and token != "?"))
     if unbound := {term for triple in template for term in triple if term[0] == "?"} - set(variables):
         raise RefusalError(f"concludes with {min(unbound)}, which its WHERE never binds; check the spelling")
@@ -120,7 +123,7 @@ def _rule(name: str, source: Source, terms: Definitions) -> Rule:
 
 
 def _template(query: Construct) -> list[Triple]:
-    """Read by the engine itself, with names standing in for the variables."""
+    """The template's triples, parsed by the engine itself with IRIs standing in for the variables."""
     text = " ".join(f"<{VARIABLE}{token[1:]}>" if token[0] == "?" else token for token in query.template)
     store = Store()
     triples: Any = store.query(f"CONSTRUCT {{ {text} }} WHERE {{}}")
@@ -130,10 +133,8 @@ def _template(query: Construct) -> list[Triple]:
         for row in rows(store, "SELECT ?s ?p ?o { ?s ?p ?o }")
     ]
     if not template or any(s[0] != "?" or p[0] == "?" or o[0] == "_" for s, p, o in template):
-        raise RefusalError(
-            "a rule tells of findings and cannot make new things; in each triple of its CONSTRUCT, "
-            "use a variable, a named property, and no blank node"
-        )
+        hint = "in each triple of its CONSTRUCT, use a variable, a named property, and no blank node"
+        raise RefusalError(f"a rule tells of findings and cannot make new things; {hint}")
     return sorted(((s, p, o) for s, p, o in template), key=lambda triple: triple[1] != TYPE)
 
 

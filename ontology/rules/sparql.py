@@ -27,9 +27,8 @@ NEGATING |= {"GROUP_CONCAT"}
 
 @dataclass
 class Construct:
-    """Names are written out as `<iri>`, and variables start with `?`."""
+    """A tokenised CONSTRUCT query. Names are written out as `<iri>`, and variables start with `?`."""
 
-    prefixes: dict[str, str]
     template: list[str]  # tokens
     where: list[str]  # tokens, from the opening brace to the query's end
     clauses: list[list[str]] = field(default_factory=list)  # of the outermost group: triples, filters and blocks
@@ -38,7 +37,7 @@ class Construct:
 
 
 def read_construct(text: str, prefixes: dict[str, str]) -> Construct:
-    """Raises ValueError for any other form of query."""
+    """Tokenise a CONSTRUCT query. Raises ValueError for any other form."""
     tokens = [token for token in TOKEN.findall(text) if token[0] != "#"]
     prefixes = dict(prefixes)
     while tokens[0].upper() == "PREFIX":
@@ -48,7 +47,7 @@ def read_construct(text: str, prefixes: dict[str, str]) -> Construct:
         raise ValueError("not of the form CONSTRUCT { ... } WHERE { ... }")
     tokens = [_written_out(token, prefixes) for token in tokens]
     end = past(tokens, 1)
-    query = Construct(prefixes, tokens[2 : end - 1], tokens[tokens.index("{", end) :])
+    query = Construct(tokens[2 : end - 1], tokens[tokens.index("{", end) :])
     end = past(query.where, 0)
     query.clauses = list(clauses_of(query.where[1 : end - 1]))
     for clause in query.clauses:
