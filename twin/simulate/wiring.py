@@ -71,7 +71,13 @@ def add_run(scene: Scene, holds: Sequence[Hold], *, messenger: bool = True) -> N
 
 
 def add_overlap(
-    scene: Scene, track: Track, stations: Sequence[float], at: int, *, apart: float, height: float = CONTACT_HEIGHT
+    scene: Scene,
+    track: Track,
+    stations: Sequence[float],
+    at: int,
+    *,
+    apart: float = 0.4,
+    height: float = CONTACT_HEIGHT,
 ) -> None:
     """Two runs that lie `apart`, side by side, from `stations[at]` to the next. Each then rises to its anchor."""
     side = np.sign(track.value(np.gradient(track.heading), track.abreast(stations[at]))[0]) or 1.0
