@@ -170,7 +170,7 @@ def test_the_work_is_removed_while_it_is_still_locked(tmp_path, monkeypatch):
 def test_what_a_kill_at_the_very_end_left_goes_with_the_next_try(surveys, tmp_path, monkeypatch):
     folder, day = tmp_path / "twin", datetime.date.today()
     with monkeypatch.context() as killed:
-        killed.setattr(unfinished, "_remove", lambda home: None)
+        killed.setattr(unfinished, "_remove", lambda folder: None)
         twin.build(surveys[0], folder)
         twin.sync(folder, surveys[1], date=day)
     assert len(list(tmp_path.rglob("*.partial"))) == 2

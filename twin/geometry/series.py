@@ -1,4 +1,4 @@
-"""Small tools for values along a track."""
+"""Runs, moving sums and ordering of values along a track."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 
 def moving_sum(values: NDArray, reach: int) -> NDArray[np.float64]:
-    """Along the last axis, the sum of each value and the `reach` values on either side."""
+    """Along the last axis, the sum of each value and the `reach` values on either side, with zeros past the ends."""
     count = values.shape[-1]
     sums = np.zeros((*values.shape[:-1], count + 2 * reach + 1))
     sums[..., reach + 1 : reach + 1 + count] = values
@@ -23,5 +23,5 @@ def moving_sum(values: NDArray, reach: int) -> NDArray[np.float64]:
 
 
 def along_first(points: NDArray[np.float32]) -> NDArray[np.intp]:
-    """The order of points (3, n) by their first row. The others break ties, so that the order given does not tell."""
+    """Indices that sort points (3, n) by their first row. The others break ties, so the input's order is immaterial."""
     return np.argsort(points[0] + TIE_BREAKERS[0] * points[1] + TIE_BREAKERS[1] * points[2])

@@ -28,12 +28,13 @@ from twin.runtime.unfinished import InterruptedJobError
 Result = TypeVar("Result")
 
 CONNECTING, PATIENCE = 10.0, 30.0  # seconds to wait for the scheduler, and for a worker while it has none
-TASKS_A_THREAD, MOST_ITEMS = 4, 16
-FEW_A_THREAD = 2  # tasks, up to which Dask would give all to the worker that has their function. So we deal them out
-HOW = "start one with `dask worker {}`, then run the command again"
+TASKS_PER_THREAD, MOST_ITEMS = 4, 16
+FEW_PER_THREAD = 2  # tasks, up to which Dask would give all to the worker that has their function, so we assign them
 
 
 class Cluster:
+    """A client of the Dask scheduler at `address`, for the job in `folder`."""
+
     def __init__(self, address: str, folder: Path) -> None:
         self._address, self._folder = address, str(folder.absolute())
         try:
@@ -47,23 +48,22 @@ class Cluster:
         self._settings = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
 
     def map(self, function: Callable[..., Result], *iterables: Iterable[Any], first: bool = False) -> Iterator[Result]:
+        """The results in order, computed on the workers. With `first`, these tasks go before others."""
         items = list(zip(*iterables, strict=False))
         if not items:
             return iter(())
-        with self._faults():
+        with self._as_interruptions():
             threads = [worker for worker, count in self._client.nthreads().items() for _ in range(count)]
-            given, group = (_packed(function), code_digest(), self._folder), f"railtwin-{uuid.uuid4().hex}"
+            given, group = (_pickled(function), code_digest(), self._folder), f"railtwin-{uuid.uuid4().hex}"
             # A task, not scattered data, so that the scheduler can make it again for a new worker.
-            shared = self._client.submit(_Function, *given, pure=False, priority=int(first))
-            batches = [_packed(items[some]) for some in _tasks(len(items), max(len(threads), 1))]
+            shared = self._client.submit(_SharedFunction, *given, pure=False, priority=int(first))
+            batches = [_pickled(items[some]) for some in _batches(len(items), max(len(threads), 1))]
             keys: list[Any] = [(group, i) for i in range(len(batches))]
             options: dict[str, Any] = {"function": shared, "priority": int(first)}
-            if len(batches) > FEW_A_THREAD * len(threads):
+            if len(batches) > FEW_PER_THREAD * len(threads):
                 return self._results(deque(self._client.map(_run, batches, key=keys, **options)))
-            places: Iterable[dict[str, Any]] = (
-                {"workers": [worker], "allow_other_workers": True} for worker in cycle(threads)
-            )
-            tasks = zip(batches, keys, places, strict=False)
+            targets: list[dict[str, Any]] = [{"workers": [worker], "allow_other_workers": True} for worker in threads]
+            tasks = zip(batches, keys, cycle(targets), strict=False)
             return self._results(deque(self._client.submit(_run, b, key=k, **at, **options) for b, k, at in tasks))
 
     def close(self) -> None:
@@ -75,17 +75,16 @@ class Cluster:
             yield from pickle.loads(self._result(futures.popleft()))
 
     def _result(self, future: distributed.Future) -> bytes:
-        with self._faults():
+        with self._as_interruptions():
             while True:
                 with suppress(TimeoutError):
                     return future.result(PATIENCE)
                 if not self._client.nthreads():
-                    raise InterruptedJobError(
-                        f"--scheduler {self._address}: has no worker; {HOW.format(self._address)}"
-                    )
+                    hint = f"start one with `dask worker {self._address}`, then run the command again"
+                    raise InterruptedJobError(f"--scheduler {self._address}: has no worker; {hint}")
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _as_interruptions(self) -> Iterator[None]:
         try:
             yield
         except distributed.KilledWorker as error:
@@ -99,26 +98,26 @@ class Cluster:
             ) from error
 
 
-def _tasks(items: int, threads: int) -> Iterator[slice]:
-    """Several items to a task, as each costs the scheduler milliseconds; fewer at the end, so that all end together."""
+def _batches(items: int, threads: int) -> Iterator[slice]:
+    """The items of each task: several, as a task costs milliseconds; fewer at the end, so that all end together."""
     first = 0
     while first < items:
-        size = min(max((items - first) // (TASKS_A_THREAD * threads), 1), MOST_ITEMS)
+        size = min(max((items - first) // (TASKS_PER_THREAD * threads), 1), MOST_ITEMS)
         yield slice(first, first := first + size)
 
 
-class _Function:
-    """What all tasks of a stage call. A worker unpacks it once, if it is fit to."""
+class _SharedFunction:
+    """The function of all tasks of a stage. A worker unpickles it once, after checking its version and disk."""
 
     def __init__(self, packed: bytes, code: str, folder: str) -> None:
-        self._given = packed, code, folder
+        self._arguments = packed, code, folder
 
     def __reduce__(self) -> tuple[type, tuple[bytes, str, str]]:
-        return _Function, self._given
+        return _SharedFunction, self._arguments
 
     @cached_property
     def unpacked(self) -> Callable[..., Any]:
-        packed, code, folder = self._given
+        packed, code, folder = self._arguments
         worker = f"--scheduler: a worker on {socket.gethostname()}"
         if code != code_digest():
             raise InterruptedJobError(f"{worker} runs another version of railtwin; install this one, and restart it")
@@ -130,10 +129,10 @@ class _Function:
         return pickle.loads(packed)
 
 
-def _run(batch: bytes, function: _Function) -> bytes:
-    """Bytes both ways, as Dask would look inside tuples and hand arrays on read-only."""
+def _run(batch: bytes, function: _SharedFunction) -> bytes:
+    """Call `function` on a batch. Pickles go both ways, as Dask would look inside tuples and make arrays read-only."""
     call = function.unpacked
-    return _packed([call(*item) for item in pickle.loads(batch)])
+    return _pickled([call(*item) for item in pickle.loads(batch)])
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -145,6 +144,6 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def _packed(value: Any) -> bytes:
+def _pickled(value: Any) -> bytes:
     _Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
     return stream.getvalue()

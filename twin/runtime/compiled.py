@@ -1,4 +1,4 @@
-"""How our hot loops are compiled: cached on disk, and free of the GIL so that threads can share them out."""
+"""Compiles hot loops with numba: cached on disk, and free of the GIL so that threads can run them in parallel."""
 
 import hashlib
 import logging
@@ -35,7 +35,7 @@ log = logging.getLogger("twin.compiled")  # the name that the manual gives
 
 
 def kernel(function: Function) -> Function:
-    """For a function at the top level of a module."""
+    """A decorator that compiles a module's top-level function on first use, or loads it from the cache."""
     compiled = numba.njit(**OPTIONS)(function)
     compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -52,7 +52,7 @@ class _Cache(NullCache):
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Without first importing numba's whole compiler, which takes a third of a second."""
+        """The cached code or None, without importing numba's whole compiler, which takes a third of a second."""
         rtsys.initialize(context)
         name = self._name(signature, context.codegen())
         for folder in _folders():
@@ -66,7 +66,7 @@ class _Cache(NullCache):
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        folder = _writable()
+        folder = _writable_folder()
         if folder is None or result.library.has_dynamic_globals:  # addresses that only this process has
             return
         content, draft = dumps((signature, result._reduce())), folder / f"{uuid.uuid4().hex}.tmp"
@@ -80,8 +80,8 @@ class _Cache(NullCache):
     def _name(self, signature: Any, codegen: Any) -> str:
         module, name = self._function.__module__, self._function.__qualname__
         source = _digest(Path(self._function.__code__.co_filename))
-        makers = sys.implementation.cache_tag, numba.__version__, codegen.magic_tuple(), OPTIONS
-        key = ascii([source, *map(str, signature), makers])
+        toolchain = sys.implementation.cache_tag, numba.__version__, codegen.magic_tuple(), OPTIONS
+        key = ascii([source, *map(str, signature), toolchain])
         return f"{module}.{name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
 
 
@@ -95,7 +95,7 @@ def _folders() -> list[Path]:
 
 
 @cache
-def _writable() -> Path | None:
+def _writable_folder() -> Path | None:
     for folder in _folders():
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -106,13 +106,13 @@ def _writable() -> Path | None:
 
 @cache
 def _announce() -> None:
-    """Once in a process. numba compiles under a lock, so threads do not get here together."""
+    """Log, once in a process, that compiling has begun. numba compiles under a lock, so threads do not race here."""
     doing = "compiling for this machine, which takes up to a minute"
-    if _writable():
+    if _writable_folder():
         log.info("%s; later runs skip this", doing)
     else:
-        folder, mend = _folders()[-1], "set NUMBA_CACHE_DIR to a folder of your own"
-        log.warning("%s; every run will, as %s cannot be written; %s", doing, folder, mend)
+        folder, hint = _folders()[-1], "set NUMBA_CACHE_DIR to a folder of your own"
+        log.warning("%s; every run will, as %s cannot be written; %s", doing, folder, hint)
 
 
 def _checksum(content: bytes) -> bytes:
@@ -121,7 +121,7 @@ def _checksum(content: bytes) -> bytes:
 
 @cache
 def _digest(path: Path) -> str:
-    """Of a module's source and of all that it imports from us, as kernels and constants there are compiled in."""
+    """The SHA-256 of a module and all that it imports from us, as kernels and constants there are compiled in."""
     modules = [path] if path.is_file() else []
     for module in modules:  # grows as it is walked, and ends where imports run in a circle
         modules += [each for each in _imports(module) if each not in modules]

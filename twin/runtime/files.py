@@ -16,7 +16,7 @@ from ontology.errors import RailtwinError
 
 LOCK = ".lock"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+BAD_PATH = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 RETRY = 0.05  # seconds between tries for the lock
 
 
@@ -25,12 +25,12 @@ class BusyError(RailtwinError):
 
 
 def failure(path: str | Path, error: OSError, outcome: str = "") -> RailtwinError:
-    """The message for a system's error while `path` was being made or changed. `outcome` says what became of it."""
+    """The user's error for an OSError while `path` was being written. `outcome` says what became of it."""
     cause, named = error.strerror or error, Path(os.path.realpath(error.filename or path))
     folder = Path(os.path.realpath(path)).parent
     if error.errno in NO_ROOM:
         return RailtwinError(f"{path}: cannot be written ({cause}){outcome}; free some space, and try again")
-    if error.errno in REFUSED and (named.is_relative_to(folder) or folder.is_relative_to(named)):
+    if error.errno in BAD_PATH and (named.is_relative_to(folder) or folder.is_relative_to(named)):
         return RailtwinError(f"{path}: cannot be written ({cause}){outcome}; check the place and its permissions")
     where = f" at {error.filename}" if error.filename else ""
     return RailtwinError(f"{path}: was stopped by the system ({cause}{where}){outcome}; mend that, and try again")
@@ -38,7 +38,7 @@ def failure(path: str | Path, error: OSError, outcome: str = "") -> RailtwinErro
 
 @contextmanager
 def reading(path: Path) -> Iterator[Path]:
-    """A failure to read or parse the file becomes a message."""
+    """Turn a failure to read or parse a twin's file into a RailtwinError."""
     try:
         yield path
     except (ValueError, SyntaxError, EOFError, zlib.error) as error:
@@ -55,7 +55,7 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def flush_folder(folder: Path) -> None:
-    """Make the names in it outlast a power cut. Windows has no call for that."""
+    """Sync a folder's entries to the disk, so that they outlast a power cut. Windows has no call for that."""
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -66,7 +66,7 @@ def flush_folder(folder: Path) -> None:
 
 @contextmanager
 def locked(folder: Path, patience: float = 0.0) -> Iterator[None]:
-    """The sole right to write in a folder. The system takes it back when its holder ends, however that happens."""
+    """Hold a folder's exclusive lock, waiting up to `patience` s for it. The system frees it if its holder dies."""
     deadline = time.monotonic() + patience
     while True:
         with (folder / LOCK).open("ab") as file:
@@ -95,18 +95,18 @@ def _try_lock(file: IO[bytes]) -> bool:
 
 @contextmanager
 def exit_on_termination() -> Iterator[None]:
-    """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, unless the program has its own plans for them."""
+    """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, unless the program has handlers for them."""
 
-    def unwind(number: int, _: object) -> None:
+    def exit_now(number: int, _: object) -> None:
         raise SystemExit(128 + number)
 
     in_main_thread = threading.current_thread() is threading.main_thread()
     fatal = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
-    taken = [number for number in fatal if in_main_thread and signal.getsignal(number) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, unwind)
+    handled = [number for number in fatal if in_main_thread and signal.getsignal(number) == signal.SIG_DFL]
+    for number in handled:
+        signal.signal(number, exit_now)
     try:
         yield
     finally:
-        for number in taken:
+        for number in handled:
             signal.signal(number, signal.SIG_DFL)

@@ -10,7 +10,7 @@ from twin.runtime import PACKAGES, ROOT
 
 
 def job_of(files: Iterable[Path], *settings: object) -> str:
-    """Files are known by their place, size and times, which takes no reading. `settings` count by their `repr`."""
+    """A job's id: a hash of the code, each file's path, size and times (no reading), and the settings' `repr`."""
     stats = [(path.resolve(), path.stat()) for path in files]
     known = [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
     return hashlib.sha256(ascii([code_digest(), known, settings]).encode()).hexdigest()
@@ -18,7 +18,7 @@ def job_of(files: Iterable[Path], *settings: object) -> str:
 
 @cache
 def code_digest() -> str:
-    """Of railtwin's code, rules and page scripts. A version number would miss an install from a later commit."""
+    """The SHA-256 of our code, rules and page scripts. A version number would miss an install from a later commit."""
     digest = hashlib.sha256()
     for package in PACKAGES:
         for folder, folders, names in os.walk(ROOT / package):

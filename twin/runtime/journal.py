@@ -1,4 +1,4 @@
-"""A stage's results on disk, each added as it comes. One that was cut short or damaged ends the journal."""
+"""A stage's checkpoints: an append-only file of pickled results. An entry that is cut short or damaged ends it."""
 
 import pickle
 import struct
@@ -10,7 +10,7 @@ HEAD = struct.Struct("<QI")  # an entry's size and checksum
 
 
 def replay(file: BinaryIO, is_whole: Callable[[Any], bool]) -> Iterator[Any]:
-    """The results up to the first that is not whole. The file is then cut there, for `record` to go on."""
+    """The results up to the first that is damaged or fails `is_whole`. The file is cut there, for `record` to go on."""
     size, end = file.seek(0, 2), file.seek(0)
     while len(head := file.read(HEAD.size)) == HEAD.size:
         length, checksum = HEAD.unpack(head)
@@ -24,6 +24,7 @@ def replay(file: BinaryIO, is_whole: Callable[[Any], bool]) -> Iterator[Any]:
 
 
 def record(file: BinaryIO, result: Any) -> None:
+    """Append a result, after its size and CRC-32."""
     entry = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
     file.writelines([HEAD.pack(len(entry), zlib.crc32(entry)), entry])
     file.flush()

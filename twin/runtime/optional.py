@@ -24,7 +24,7 @@ SYSTEM_PACKAGES = {  # of Debian and Ubuntu
     "libstdc++": "libstdc++6",
     "libz": "zlib1g",
 }
-UNLOADED = re.compile(r"(lib[\w+.-]+?)\.so[.\d]*(?=: cannot open shared object file)")
+MISSING_LIBRARY = re.compile(r"(lib[\w+.-]+?)\.so[.\d]*(?=: cannot open shared object file)")
 LONGEST_CAUSE = 160  # characters of a library's own complaint
 
 
@@ -35,17 +35,16 @@ def require(module: str, purpose: str) -> ModuleType:
     except Exception as error:  # a library that was built against another version of its own needs can raise anything
         if (library := _library_at_fault(module, error)) is None:
             raise
-        raise RailtwinError(f"{purpose} needs {_mend(library, error)}") from error
+        raise RailtwinError(f"{purpose} needs {_hint(library, error)}") from error
 
 
 def not_installed(library: str) -> str:
-    return (
-        f"the Python package {library}, which is not installed; run `pip install {DISTRIBUTIONS.get(library, library)}`"
-    )
+    package = DISTRIBUTIONS.get(library, library)
+    return f"the Python package {library}, which is not installed; run `pip install {package}`"
 
 
 def _library_at_fault(module: str, error: Exception) -> str | None:
-    """The first on the way to the error that is neither ours nor Python's."""
+    """The first package in the error's traceback that is neither ours nor Python's."""
     names = [module, *(frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))]
     if isinstance(error, ImportError):
         names.append(error.name or "")
@@ -53,13 +52,14 @@ def _library_at_fault(module: str, error: Exception) -> str | None:
     return next((name for name in packages if name and name not in {*PACKAGES, *sys.stdlib_module_names}), None)
 
 
-def _mend(library: str, error: BaseException) -> str:
-    while not (unloaded := UNLOADED.search(str(error))) and (earlier := error.__cause__ or error.__context__):
+def _hint(library: str, error: BaseException) -> str:
+    """The end of the message: why `library` does not load, and how to install it."""
+    while not (missing := MISSING_LIBRARY.search(str(error))) and (earlier := error.__cause__ or error.__context__):
         error = earlier  # many libraries wrap the loader's words in advice of their own
-    if unloaded and not re.search(r"-[0-9a-f]{8}$", unloaded[1]):  # a name with a hash is of a copy inside the wheel
-        package = SYSTEM_PACKAGES.get(unloaded[1])
+    if missing and not re.search(r"-[0-9a-f]{8}$", missing[1]):  # a name with a hash is of a copy inside the wheel
+        package = SYSTEM_PACKAGES.get(missing[1])
         how = f"install it (on Debian or Ubuntu, `apt install {package}`)" if package else "install it"
-        return f"{library}, which lacks the system library {unloaded[0]}; {how}"
+        return f"{library}, which lacks the system library {missing[0]}; {how}"
     if (isinstance(error, ModuleNotFoundError) and error.name == library) or not find_spec(library):
         return not_installed(library)
     cause, package = " ".join(str(error).split())[:LONGEST_CAUSE], DISTRIBUTIONS.get(library, library)

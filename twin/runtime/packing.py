@@ -11,6 +11,7 @@ DAMAGE = zlib.error, ValueError, EOFError  # what damaged bytes raise
 
 
 def packed(arrays: Iterable[NDArray]) -> bytes:
+    """The arrays in .npy format, one after another, compressed with zlib."""
     file = io.BytesIO()
     for array in arrays:
         np.save(file, array, allow_pickle=False)
@@ -19,7 +20,7 @@ def packed(arrays: Iterable[NDArray]) -> bytes:
 
 
 def unpacked(data: bytes) -> Iterator[NDArray]:
-    """The arrays in turn. Asking for one too many raises EOFError."""
+    """The arrays of `packed` in turn. Asking for one too many raises EOFError."""
     file = io.BytesIO(zlib.decompress(data))
     while True:
         yield np.load(file)

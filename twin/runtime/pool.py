@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -25,35 +25,31 @@ Result = TypeVar("Result")
 
 
 class Pool(Executor):
-    """Workers. Each kind of map may run in other processes, and more than once, on copies of its arguments.
+    """Threads or a cluster. Each kind of map may run in other processes, and more than once, on copied arguments.
 
-    So what a function finds must come back as its result, or go to a file in the job's folder. What all items need
+    So a function's output must come back as its result, or go to a file in the job's folder. What all items need
     belongs in the function, as a `partial`, which each worker is sent once. `submit` runs in this process.
     """
 
     def __init__(self, local: Executor, cluster: "Cluster | None", folder: Path | None) -> None:
-        self._local, self._cluster, self._folder = local, cluster, folder
+        self.here = local  # this process's threads, for work on what it holds in memory
+        self._cluster, self._folder = cluster, folder
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        return self._local.submit(function, *args, **kwargs)
+        return self.here.submit(function, *args, **kwargs)
 
     def map(
         self, fn: Callable[..., Result], *iterables: Iterable[Any], timeout: float | None = None, chunksize: int = 1
     ) -> Iterator[Result]:
-        return (self._cluster or self._local).map(fn, *iterables)
+        return (self._cluster or self.here).map(fn, *iterables)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         if self._cluster:
             self._cluster.close()
-        self._local.shutdown(wait, cancel_futures=cancel_futures)
-
-    @property
-    def here(self) -> Executor:
-        """This process's threads, for work on what it holds in memory."""
-        return self._local
+        self.here.shutdown(wait, cancel_futures=cancel_futures)
 
     def priority_map(self, function: Callable[..., Result], *iterables: Iterable[Any]) -> Iterator[Result]:
-        """As `map`, for plain Python that others wait for. Threads would not make it quicker, so the caller does it.
+        """As `map`, for plain Python that others wait for. Threads would gain nothing, so the caller runs it.
 
         A cluster takes it before its other work.
         """
@@ -61,7 +57,7 @@ class Pool(Executor):
 
     def without_journal(self) -> "Pool":
         """The same workers, for work in files that do not outlast this run."""
-        return Pool(self._local, self._cluster, None)
+        return Pool(self.here, self._cluster, None)
 
     def checkpointed_map(
         self,
@@ -72,10 +68,9 @@ class Pool(Executor):
         *,
         first: bool = False,
     ) -> Iterator[Result]:
-        """As `map`, but what an interrupted run of this job has finished is not done again. A job has a `stage` once.
+        """As `map`, but results that an interrupted run left are replayed. `stage` must be unique within the job.
 
-        Where the function writes to a file, `is_whole` must tell whether that still holds it. A cluster takes
-        the `first` before its other work.
+        Where the function writes to a file, `is_whole` must tell whether that is intact. `first` gives it priority.
         """
         each = self.priority_map if first and self._cluster else self.map
         return self._journalled(stage, lambda done: each(function, items[done:]), is_whole)
@@ -103,25 +98,23 @@ class Pool(Executor):
                 yield result
 
 
-@contextmanager
-def threads(workers: int | None, usual_most: int | None = None) -> Iterator[Pool]:
-    """Of this process alone, and with no journal."""
-    with pool_for(None, workers, None, usual_most) as pool:
-        yield pool
+def threads(workers: int | None) -> AbstractContextManager[Pool]:
+    """A pool of this process's threads alone, with no checkpoints."""
+    return pool_for(None, workers, None)
 
 
 @contextmanager
 def pool_for(
-    folder: Path | None, workers: int | None, scheduler: str | None, usual_most: int | None = None
+    folder: Path | None, workers: int | None, scheduler: str | None, default_limit: int | None = None
 ) -> Iterator[Pool]:
-    """For a job that is `unfinished` in `folder`. Waiting work ends with the block.
+    """A pool for the job that is `unfinished` in `folder`. Tasks that still wait when the block ends are cancelled.
 
-    By default there is a thread for each core that this process may use, up to `usual_most`.
+    By default there is a thread for each core that this process may use, up to `default_limit`.
     """
     if workers is not None and workers < 1:
         raise RailtwinError(f"--workers {workers}: must be at least 1; leave it out to use every core")
     cores = numba.config.NUMBA_DEFAULT_NUM_THREADS
-    local = ThreadPoolExecutor(workers or min(cores, usual_most or cores))
+    local = ThreadPoolExecutor(workers or min(cores, default_limit or cores))
     pool = Pool(local, None if scheduler is None or folder is None else _cluster(scheduler, folder), folder)
     thresholds = gc.get_threshold()
     gc.set_threshold(GC_THRESHOLD)

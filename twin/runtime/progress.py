@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 
 def quiet(stage: str, done: int, total: int) -> None:
-    """Progress that no one watches."""
+    """A Progress that reports nothing."""
 
 
 @contextmanager
@@ -20,6 +20,7 @@ def one_step(stage: str, progress: Progress) -> Iterator[None]:
 
 
 def counted(items: Iterable[Item], total: int, stage: str, progress: Progress) -> Iterator[Item]:
+    """The items, each reported as one step of `total`."""
     for done, item in enumerate(items, 1):
         progress(stage, done, total)
         yield item

@@ -9,12 +9,12 @@ MAX_PADDING = 120  # characters; one long value, such as a geometry, must not wi
 
 
 def one_line(text: str) -> str:
-    """Line breaks and other control characters spelled out, so that a name cannot steer the terminal."""
+    """The text with line breaks and other control characters escaped, so that a name cannot steer the terminal."""
     return CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def table(columns: list[str], rows: list[list[str]]) -> str:
-    """Columns of numbers are set to the right, and the others to the left."""
+    """The rows as aligned text under their titles. Columns of numbers are set to the right, the others to the left."""
     padded = []
     for title, *cells in zip(columns, *rows, strict=True):
         texts = [one_line(text) for text in (title, *cells)]

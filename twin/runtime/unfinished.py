@@ -23,39 +23,39 @@ class InterruptedJobError(RailtwinError):
 
 @contextmanager
 def unfinished(result: Path, job: str, above: Path | None = None) -> Iterator[Path]:
-    """A folder beside `result` or in one `above` it, with a JOURNAL folder, as an interrupted run of `job` left it.
+    """Lock and yield the job's folder, beside `result` or in `above`, with any JOURNAL that an interrupted run left.
 
-    It is removed when the block ends well, through a user's mistake or on a full disk. Otherwise finished work stays.
+    It is removed after success, a user's mistake or a full disk. After any other error, finished work stays.
     """
-    (home := _home(result, above)).mkdir(exist_ok=True)
+    (hidden := _hidden_folder(result, above)).mkdir(exist_ok=True)
     try:
-        with locked(home):
-            folder, stays = _job_folder(home, job), False
+        with locked(hidden):
+            folder, stays = _open_job(hidden, job), False
             try:
                 yield folder
             except BaseException as error:
                 if stays := not _is_final(error) and _has_work(folder):
-                    hint = f"{home}: holds the finished work; the same command goes on from there, or delete it"
+                    hint = f"{hidden}: holds the finished work; the same command goes on from there, or delete it"
                     if isinstance(error, OSError):
                         raise InterruptedJobError(f"{failure(result, error)}. {hint}") from error
                     log.warning("%s", hint)
                 raise
             finally:
                 if not stays:
-                    _remove(home)
+                    _remove(hidden)
     except BusyError as error:
         raise BusyError(f"{result}: another railtwin command is making it; wait for that, or name another") from error
     finally:
-        _remove_if_idle(home)
+        _remove_if_idle(hidden)
 
 
 def discard(result: Path, job: str | None = None) -> None:
-    """Remove what a run left that was killed just after it had made `result`: of this `job`, or of any."""
-    home = _home(result, None)
-    with suppress(OSError, BusyError), locked(home):
-        if job is None or {*home.glob(f"{JOB}*")} <= {_folder_of(home, job)}:
-            _remove(home)
-    _remove_if_idle(home)
+    """Remove the work folder of a run that was killed just after it had made `result`: of this `job`, or of any."""
+    hidden = _hidden_folder(result)
+    with suppress(OSError, BusyError), locked(hidden):
+        if job is None or {*hidden.glob(f"{JOB}*")} <= {_job_folder(hidden, job)}:
+            _remove(hidden)
+    _remove_if_idle(hidden)
 
 
 def _is_final(error: BaseException) -> bool:
@@ -73,43 +73,43 @@ def _has_work(folder: Path) -> bool:
         return True
 
 
-def _remove(home: Path) -> None:
-    """Under its lock, whose file goes last, so that no other command has begun in it."""
-    for folder in home.glob(f"{JOB}*"):
+def _remove(hidden: Path) -> None:
+    """Delete the jobs in a locked folder. The lock's file goes last, so that no other command has begun in it."""
+    for folder in hidden.glob(f"{JOB}*"):
         shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
-        (home / LOCK).unlink()
+        (hidden / LOCK).unlink()
 
 
-def _remove_if_idle(home: Path) -> None:
+def _remove_if_idle(hidden: Path) -> None:
     with suppress(OSError):
         if sys.platform == "win32":  # which removes no open file: not ours before, nor another command's now
-            (home / LOCK).unlink()
-        home.rmdir()
+            (hidden / LOCK).unlink()
+        hidden.rmdir()
 
 
-def _home(result: Path, above: Path | None) -> Path:
+def _hidden_folder(result: Path, above: Path | None = None) -> Path:
     above = above or result.parent
-    return above / f".railtwin-{_short(os.fsencode(result.relative_to(above)))}.partial"
+    return above / f".railtwin-{_short_hash(os.fsencode(result.relative_to(above)))}.partial"
 
 
-def _folder_of(home: Path, job: str) -> Path:
-    return home / (JOB + _short(f"{job} {home.stat().st_ino}".encode()))
+def _job_folder(hidden: Path, job: str) -> Path:
+    return hidden / (JOB + _short_hash(f"{job} {hidden.stat().st_ino}".encode()))
 
 
-def _job_folder(home: Path, job: str) -> Path:
+def _open_job(hidden: Path, job: str) -> Path:
     # A journal is read as a pickle, so it must be this user's own, and not have come in a copy from elsewhere.
-    folder = _folder_of(home, job)
+    folder = _job_folder(hidden, job)
     journal = folder / JOURNAL
     if journal.is_dir() and (not hasattr(os, "geteuid") or journal.lstat().st_uid == os.geteuid()):
-        log.warning("%s: going on from the work that an interrupted run left there", home)
+        log.warning("%s: going on from the work that an interrupted run left there", hidden)
         return folder
-    for stale in home.glob(f"{JOB}*"):
+    for stale in hidden.glob(f"{JOB}*"):
         shutil.rmtree(stale)
     folder.mkdir()
     journal.mkdir(0o700)
     return folder
 
 
-def _short(name: bytes) -> str:
+def _short_hash(name: bytes) -> str:
     return hashlib.sha256(name).hexdigest()[:12]
