@@ -20,7 +20,9 @@ PLAIN = re.compile(r"[-+]?(?:\d+\.?|\d*([.,])\d+)(?:[eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?\d{1,3}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 
 
-class Number(NamedTuple):
+class ParsedNumber(NamedTuple):
+    """The number in a cell."""
+
     value: float
     mark: str  # the decimal mark that its spelling shows or implies, or empty
 
@@ -32,19 +34,19 @@ def rows(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def parse_number(cell: str) -> Number | None:
-    """With a decimal point or comma, and any mark between thousands. A lone mark, as in 1,234, is a decimal one."""
+def parse_number(cell: str) -> ParsedNumber | None:
+    """A number with a decimal point or comma and any thousands mark, or None. A lone mark (1,234) is a decimal one."""
     text = cell.replace("−", "-")
     if plain := PLAIN.fullmatch(text):
-        return Number(float(text.replace(",", ".")), plain[1] or "")
+        return ParsedNumber(float(text.replace(",", ".")), plain[1] or "")
     if grouped := GROUPED.fullmatch(text):
         mark = grouped[2] or {".": ",", ",": "."}.get(grouped[1], "")
-        return Number(float(text.replace(grouped[1], "").replace(",", ".")), mark)
+        return ParsedNumber(float(text.replace(grouped[1], "").replace(",", ".")), mark)
     return None
 
 
 def bare_title(title: str) -> str:
-    """In lower case and without its unit: "easting" for "Easting (m)", and "z" for "Z_ft"."""
+    """A title in lower case and without its unit: "easting" for "Easting (m)", and "z" for "Z_ft"."""
     words = _words(re.sub(r"[(\[].*", "", title[:LONGEST_TITLE]))
     return " ".join(words[:-1] if len(words) > 1 and words[-1] in (*UNITS, *ANGLES, "s") else words)
 
@@ -61,7 +63,7 @@ def unit_of(title: str) -> float | None:
 
 
 def column_titled(titles: Sequence[str], names: Iterable[str]) -> int | None:
-    """Where the first of `names` that is among the bare `titles` stands."""
+    """The column of the first of `names` that is among the bare `titles`, or None."""
     return next((titles.index(name) for name in names if name in titles), None)
 
 

@@ -1,4 +1,4 @@
-"""Opens users' IFC files, checked first: IfcOpenShell reads on past a missing part, and crashes on a circle."""
+"""Opens users' IFC files, checked first: IfcOpenShell ignores a missing entity, and crashes on circular references."""
 
 import re
 from array import array
@@ -16,12 +16,12 @@ END, END_WITHIN = "END-ISO-10303-21", 1000  # characters; a signature or a comme
 
 
 def step_text(content: bytes) -> str:
-    """Only names can hold more than ASCII, and a geometry is read without them."""
+    """The file as text, with bad bytes replaced: only names can hold more than ASCII, and geometry needs none."""
     return content.decode("utf-8-sig", "replace")
 
 
 def open_ifc(text: str) -> Any:
-    """Raises ValueError, with the cause."""
+    """The ifcopenshell.file of STEP text. Raises ValueError, with the cause."""
     if END not in text[-END_WITHIN:]:
         raise ValueError("it is cut short")
     if too_deep(text, STEP):
@@ -44,6 +44,6 @@ def _check_references(bare: str) -> None:
         raise ValueError("it holds nothing")
     sources, targets = entities[defines][defines.cumsum() - 1][~defines], entities[~defines]
     links = coo_array((np.ones(len(sources), bool), (sources, targets)), (len(numbers),) * 2)
-    circles = connected_components(links, connection="strong")[1]
-    for entity in sources[circles[sources] == circles[targets]]:
+    cycles = connected_components(links, connection="strong")[1]
+    for entity in sources[cycles[sources] == cycles[targets]]:
         raise ValueError(f"its #{numbers[entity]} refers to itself, or is part of a circle")

@@ -1,4 +1,4 @@
-"""Finding an asset by what a user calls it."""
+"""Looks up an asset by what a user calls it."""
 
 import difflib
 from collections import defaultdict
@@ -8,12 +8,13 @@ from unicodedata import normalize
 from exporters.ids import global_id
 from ontology.errors import RailtwinError
 
-MIN_PREFIX = 4  # characters of an id; fewer would be taken for a slip in a name
-MOST_SHOWN = 8
+MIN_PREFIX = 4  # characters of an id; fewer would be taken for a misspelt name
+MOST_SHOWN = 8  # names in one message
+LISTING = "`railtwin query TWIN assets`"
 
 
 class Directory:
-    """Of (id, name) pairs. An id may come with several names. `former` pairs find nothing, but explain why not."""
+    """An index of (id, name) pairs; an id may have several names. `former` pairs match nothing, but explain why not."""
 
     def __init__(
         self, entries: Iterable[tuple[str, str]], base_iri: str, former: Iterable[tuple[str, str]] = ()
@@ -31,7 +32,7 @@ class Directory:
             self._ids[key].add(asset)
 
     def matches(self, text: str) -> list[str]:
-        """`text` is a name, in any case; an id, or its start; or an IRI or IFC GlobalId."""
+        """The ids that fit `text`: a name, in any case; an id, or its start; or an IRI or IFC GlobalId."""
         wanted = text.strip().removeprefix(self._base_iri)
         folded = fold(wanted)
         found = self._ids.get(wanted) or self._ids.get(folded)
@@ -46,18 +47,16 @@ class Directory:
         if not found and (asset := self._former.get(fold(text))):
             if asset in self._names:
                 raise RailtwinError(f"{where}: {text!r} is now called {self._names[asset]!r}; use that name")
-            raise RailtwinError(
-                f"{where}: {text!r} is no longer in the twin; `railtwin query TWIN assets` lists what is"
-            )
+            raise RailtwinError(f"{where}: {text!r} is no longer in the twin; {LISTING} lists what is")
         if not found:
             near = difflib.get_close_matches(text.strip().capitalize(), list(self._names.values()), 1)
-            mend = f"did you mean {near[0]!r}?" if near else "`railtwin query TWIN assets` lists them"
-            raise RailtwinError(f"{where}: the twin has no asset {text!r}; {mend}")
+            hint = f"did you mean {near[0]!r}?" if near else f"{LISTING} lists them"
+            raise RailtwinError(f"{where}: the twin has no asset {text!r}; {hint}")
         return found[0]
 
 
 def fold(name: str) -> str:
-    """The same for two names that read the same."""
+    """A name's key for comparing, which ignores case, spacing and Unicode composition."""
     return plain(normalize("NFC", name))
 
 
@@ -65,5 +64,5 @@ def plain(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def some(names: list[str]) -> str:
-    return ", ".join(names[:MOST_SHOWN]) + (f" and {len(names) - MOST_SHOWN} more" if len(names) > MOST_SHOWN else "")
+def some(names: list[str], most: int = MOST_SHOWN) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

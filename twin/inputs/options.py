@@ -14,6 +14,7 @@ MAX_WORKERS = 1024
 
 
 def as_day(given: Any) -> datetime.date:
+    """A date from a date, a datetime or ISO text. Raises ValueError."""
     if isinstance(given, datetime.datetime):
         return given.date()
     with suppress(ValueError):
@@ -31,6 +32,8 @@ def as_list(given: Any) -> Any:
 
 @dataclass
 class Options:
+    """The options of `build` and `sync`, named as on the command line."""
+
     date: datetime.date | None = None
     crs: str | None = None
     base_iri: str | None = None
@@ -42,7 +45,7 @@ class Options:
 
     @classmethod
     def of(cls, config: str | Path | None, rules: Sequence[str | Path] | str | Path, **given: Any) -> "Options":
-        """What is not `given` is taken from the `config` file."""
+        """The options from arguments. One that is None is taken from the `config` file."""
         chosen = {name: value for name, value in given.items() if value is not None}
         chosen |= {name: Path(chosen[name]) for name in ("control", "model") if name in chosen}
         if "crs" in chosen:
@@ -62,4 +65,5 @@ class Options:
 
     @property
     def shape_the_epoch(self) -> bool:
+        """Whether any is given that changes what an epoch stores."""
         return bool(self.date or self.crs or self.rules or self.control or self.model)

@@ -19,6 +19,8 @@ COLUMNS = {
 
 
 class Place(NamedTuple):
+    """A row of a register or of a list of control points, in metres."""
+
     line: int
     name: str
     kind: str  # in lower case, with underscores; empty if not given

@@ -17,11 +17,11 @@ from twin.inputs.texts import FARTHEST
 HEADER_WITHIN = 100  # rows of titles and notes
 MOST_COLUMNS = 1000  # in which titles are looked for
 SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{4,}")
-EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand times what it seems
+AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand times what it seems
 
 
 class Sheet:
-    """`titles` are what each column may be headed, of which x and y must be there.
+    """A table of delimited text. `titles` has the accepted titles of each column, of which x and y must be there.
 
     A table with no such header is read if its rows are numbers, as many as one of `layouts` has columns.
     """
@@ -31,9 +31,9 @@ class Sheet:
     ) -> None:
         as_text(content, name)
         self.name, self.line, self._content, self._titles = name, 0, content, titles
-        self._sure: set[str] = set()  # the decimal marks of numbers that can be read in one way only
-        self._unsure: dict[str, tuple[int, str]] = {}  # by mark, the first other number and its line
-        self.columns, self.width, self._separator, self._first = self._header() or self._bare(layouts)
+        self._decimal_marks: set[str] = set()  # the decimal marks of numbers that can be read in one way only
+        self._ambiguous: dict[str, tuple[int, str]] = {}  # by mark, the first AMBIGUOUS number's line and text
+        self.columns, self.width, self._separator, self._first = self._header() or self._headerless(layouts)
 
     def __iter__(self) -> Iterator[list[str]]:
         """The rows of data. `line` is where the last one starts."""
@@ -63,15 +63,16 @@ class Sheet:
         return unicodedata.normalize("NFC", re.sub(r"[\s\x00-\x1f]+", " ", self.cell(row, column)).strip())
 
     def number(self, row: list[str], column: str, largest: float = FARTHEST) -> float:
+        """The number in a cell, which must be smaller than `largest`."""
         if found := parse_number(text := self.cell(row, column)):
-            if EITHER.fullmatch(text):
-                self._unsure.setdefault(found.mark, (self.line, text))
+            if AMBIGUOUS.fullmatch(text):
+                self._ambiguous.setdefault(found.mark, (self.line, text))
             else:
-                self._sure.update(found.mark)
+                self._decimal_marks.update(found.mark)
             if abs(found.value) < largest:
                 return found.value
-        mend = "give metres, such as 512230.925" if column in AXES else "give a number"
-        raise self.fault(f"{column} is {self.cell(row, column)!r:.60}; {mend}")
+        hint = "give metres, such as 512230.925" if column in AXES else "give a number"
+        raise self.fault(f"{column} is {self.cell(row, column)!r:.60}; {hint}")
 
     def fault(self, message: str) -> RailtwinError:
         return RailtwinError(f"{self.name}: line {self.line}: {message}")
@@ -79,7 +80,7 @@ class Sheet:
     def _reader(self, separator: str) -> Any:
         return rows(chain(io.TextIOWrapper(io.BytesIO(self._content), "utf-8-sig"), ["\n"]), separator)
 
-    def _top(self) -> list[tuple[int, str, list[str]]]:
+    def _first_rows(self) -> list[tuple[int, str, list[str]]]:
         """The first rows, with their numbers, as each separator would cut them."""
         top = []
         for separator in SEPARATORS:
@@ -89,8 +90,8 @@ class Sheet:
         return top
 
     def _header(self) -> tuple[dict[str, int], int, str, int] | None:
-        """Spaces separate only where nothing else does, as titles and names may hold them."""
-        for number, separator, row in sorted(self._top(), key=lambda each: each[1] == " "):
+        """The columns, width, separator and first data row. Spaces are tried last, as titles and names hold them."""
+        for number, separator, row in sorted(self._first_rows(), key=lambda each: each[1] == " "):
             row = row[1:] if separator == " " and row[:1] in (["#"], ["%"], ["//"]) else row
             if {"x", "y"} <= (columns := self._columns(row)).keys():
                 self.line, titles = number + 1, [*map(bare_title, row)]
@@ -102,9 +103,9 @@ class Sheet:
                 return columns, len(row), separator, number + 1
         return None
 
-    def _bare(self, layouts: Sequence[Sequence[str]]) -> tuple[dict[str, int], int, str, int]:
-        """The table starts at the first row that fits a layout, or would but for one cell, which is then a fault."""
-        for number, separator, row in sorted(self._top(), key=lambda each: each[0]):
+    def _headerless(self, layouts: Sequence[Sequence[str]]) -> tuple[dict[str, int], int, str, int]:
+        """As `_header`, from the first row that fits a layout, or would but for one cell, which is then refused."""
+        for number, separator, row in sorted(self._first_rows(), key=lambda each: each[0]):
             cells = [cell.strip() for cell in row[: len(row) - (row[-1:] == [""])]]
             numbers = sum(parse_number(cell) is not None for cell in cells)
             for layout in layouts:
@@ -117,7 +118,7 @@ class Sheet:
         return {key: at for key, names in self._titles.items() if (at := column_titled(titles, names)) is not None}
 
     def _is_data(self, row: list[str]) -> bool:
-        """Not blank, a comment, a total, units, or the header again."""
+        """Whether a row is not blank, a comment, a total, units, or the header again."""
         first, x = row[0] if row else "", self.cell(row, "x")
         if first.lower().rstrip(":") in ("total", "sum"):
             return False
@@ -129,8 +130,8 @@ class Sheet:
         return any(cell.strip("[]()") not in ("m", "s", "-", "") for cell in row) and self._columns(row) != self.columns
 
     def _refuse_ambiguity(self) -> None:
-        """A lone mark before three digits is a decimal one, unless the file's other numbers have the other mark."""
-        marks = self._sure or ({"."} if self._separator == "," or "." in self._unsure else {","})
-        for mark in sorted(self._unsure.keys() - marks):
-            self.line, text = self._unsure[mark]
+        """Refuse 1,234 or 1.234 where the file's other numbers have the other decimal mark."""
+        marks = self._decimal_marks or ({"."} if self._separator == "," or "." in self._ambiguous else {","})
+        for mark in sorted(self._ambiguous.keys() - marks):
+            self.line, text = self._ambiguous[mark]
             raise self.fault(f"{text} may be decimals or thousands; use one decimal mark, and none between thousands")

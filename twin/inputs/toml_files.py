@@ -15,15 +15,15 @@ from ontology.texts import DEEPEST, as_text, too_deep
 from twin.inputs.texts import TOML, suggestion
 
 LARGEST_SETTINGS = 1_000_000  # bytes; the shipped limits take 4,000
-LONGEST_LINE = 500  # characters in which a slip is looked for
+LONGEST_LINE = 500  # characters in which a syntax error is looked for
 BACKSLASH = "write a path with / or in 'single quotes'"
-MENDS = {  # by pydantic's error
+TYPE_HINTS = {  # by pydantic's error
     "string_type": "put it in quotes",
     "float_type": "write it like 2.5, without quotes",
     "int_type": "write a whole number, without quotes",
     "bool_type": "write true or false, without quotes",
 }
-SLIPS = {  # in a line that is not TOML
+SYNTAX_HINTS = {  # by a pattern in the line that is not TOML
     r"\r": "save it with Unix or Windows line ends",
     r"^[^\"'#]*\xa0": "replace its no-break space by a plain one",
     r"=[^#]*\\": BACKSLASH,
@@ -48,11 +48,13 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 class Table(BaseModel):
+    """A TOML table whose keys may be in any letter case, and which refuses unknown ones."""
+
     model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt(cls, given: Any) -> Any:
+    def _normalise_keys(cls, given: Any) -> Any:
         return with_keys(given, [field.alias or name for name, field in cls.model_fields.items()])
 
 
@@ -67,9 +69,8 @@ def with_keys(table: Any, known: Collection[str]) -> Any:
     for key, value in table.items():
         name = re.sub(r"[\s-]+", "_", key.strip().lower())
         if name not in known:
-            raise PydanticCustomError(
-                "key", "{fault}", {"fault": f"unknown key {key!r:.60}; {suggestion(name, known)}"}
-            )
+            hint = suggestion(name, known)
+            raise PydanticCustomError("key", "{fault}", {"fault": f"unknown key {key!r:.60}; {hint}"})
         if name in spelt:
             raise PydanticCustomError("key", "{fault}", {"fault": f"{name} is there twice, once as {key!r}; keep one"})
         spelt[name] = value
@@ -77,6 +78,7 @@ def with_keys(table: Any, known: Collection[str]) -> Any:
 
 
 def parse_toml(content: bytes, name: object, model: type[Model]) -> Model:
+    """The content as a `model`. A mistake raises a RailtwinError that starts with the file's `name`."""
     text = as_text(content, name)
     # A key's dots nest too, and cost the parser their square.
     if too_deep(text, TOML) or re.search(rf"(?:\.[\w \t-]*+){{{DEEPEST}}}", re.sub(TOML, "", text, flags=re.DOTALL)):
@@ -84,11 +86,11 @@ def parse_toml(content: bytes, name: object, model: type[Model]) -> Model:
     try:
         fields = tomllib.loads(text)
     except ValueError as error:
-        raise RailtwinError(f"{name}: not valid TOML: {_slip(text, str(error))}") from error
+        raise RailtwinError(f"{name}: not valid TOML: {_syntax_message(text, str(error))}") from error
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        raise RailtwinError(f"{name}: {_explained(error.errors()[0])}") from error
+        raise RailtwinError(f"{name}: {_validation_message(error.errors()[0])}") from error
 
 
 def entry(table: str, index: int) -> str:
@@ -96,31 +98,31 @@ def entry(table: str, index: int) -> str:
     return f"[[{table}]] number {index + 1}"
 
 
-def _slip(text: str, message: str) -> str:
+def _syntax_message(text: str, message: str) -> str:
     number = re.search(r"at line (\d+)", message)
     line = (text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]).strip(" \t\r")
-    mend = next((mend for slip, mend in SLIPS.items() if re.search(slip, line[:LONGEST_LINE])), "correct it")
-    return f"{message} in {line[:80]!r}; {'keep one of the two' if re.search('twice|overwrite', message) else mend}"
+    hint = next((hint for regex, hint in SYNTAX_HINTS.items() if re.search(regex, line[:LONGEST_LINE])), "correct it")
+    return f"{message} in {line[:80]!r}; {'keep one of the two' if re.search('twice|overwrite', message) else hint}"
 
 
-def _explained(error: Any) -> str:
+def _validation_message(error: Any) -> str:
     kind, given, place = error["type"], error["input"], list(error["loc"])
     if kind == "key":
-        return _table(place) + error["msg"]
+        return _where(place) + error["msg"]
     if kind in ("model_type", "dict_type"):
         header = f"[[{place[0]}]]" if isinstance(place[-1], int) else f"[{'.'.join(map(str, place))}]"
-        return f"{_table(place)}is no table; start it with a line {header}"
+        return f"{_where(place)}is no table; start it with a line {header}"
     while isinstance(key := place.pop(), int):
         pass
     if kind == "missing" and isinstance(given, dict):
-        return f"{_table(place)}has no {key!r}; add it"
+        return f"{_where(place)}has no {key!r}; add it"
     if kind == "list_type" and isinstance(given, dict):
-        return f"{_table(place)}{key} is a list of tables; start each with a line [[{key}]], in double brackets"
-    fault = f"{error['msg'].lower().replace(' after validation', '')}; {MENDS.get(kind, 'correct it')}"
-    return f"{_table(place)}{key!s:.60} has {given!r:.60}: {error['ctx']['error'] if kind == 'value_error' else fault}"
+        return f"{_where(place)}{key} is a list of tables; start each with a line [[{key}]], in double brackets"
+    fault = f"{error['msg'].lower().replace(' after validation', '')}; {TYPE_HINTS.get(kind, 'correct it')}"
+    return f"{_where(place)}{key!s:.60} has {given!r:.60}: {error['ctx']['error'] if kind == 'value_error' else fault}"
 
 
-def _table(place: list[Any]) -> str:
+def _where(place: list[Any]) -> str:
     if len(place) > 1 and isinstance(place[1], int):
         return ": ".join([entry(place[0], place[1]), *map(str, place[2:]), ""])
     return f"[{'.'.join(map(str, place))}]: " if place else ""

@@ -12,12 +12,11 @@ from twin.inputs.texts import FARTHEST
 from twin.runtime.optional import require
 
 LONGEST = 2e6  # m of design in one file
-
-
 WIDEST_GAP = 1.0  # m between one element's end and the next one's start; design programs leave a millimetre at most
 
 
 def read_designs(path: Path) -> list[Design]:
+    """The alignments of a LandXML or IFC file, in metres, checked for gaps and absurd numbers."""
     ending = path.suffix.lower()
     if ending == ".ifc":
         read = require("twin.inputs.designs.ifc", f"{path}: reading IFC").read_ifc

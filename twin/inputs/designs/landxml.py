@@ -13,29 +13,30 @@ import numpy as np
 
 from ontology.alignment import CantElement, VerticalElement
 from ontology.texts import DEEPEST
-from twin.inputs.designs.model import Design, Element
+from twin.inputs.delimited import FOOT, US_FOOT
+from twin.inputs.designs.model import Design, PlanElement
 
 UNITS = {"meter": 1.0, "millimeter": 1e-3, "centimeter": 1e-2, "kilometer": 1e3}
-UNITS |= {"foot": 0.3048, "USSurveyFoot": 1200 / 3937, "inch": 0.0254}
+UNITS |= {"foot": FOOT, "USSurveyFoot": US_FOOT, "inch": 0.0254}
 LARGEST = 1e11  # of a number: the farthest place on a map grid, in millimetres
-MISFIT = 0.01  # m by which an element may miss its own End
+END_TOLERANCE = 0.01  # m between an element's computed end and its stated End
 # The share of the cant by which the profile lies over the right rail, if the left rail is the higher one.
 PIVOTS = {"insideRail": 0.0, "center": 0.5, "outsideRail": 1.0, "rightRail": 0.0, "leftRail": 1.0}
 # The elements and attributes that are read, which a file may have in any letter case.
 NAMES = """Units Imperial linearUnit CgPoint name pntRef Alignment staStart CoordGeom Feature Line Curve
     Spiral spiType rot Start End Center length radiusStart radiusEnd Profile ProfAlign PVI ParaCurve CircCurve
     Cant rotationPoint CantStation station appliedCant curvature adverse"""
-SPELT = {name.lower(): name for name in NAMES.split()}
+SPELLINGS = {name.lower(): name for name in NAMES.split()}
 HANDS = {"ccw": 1, "cw": -1}
 
 
 def read_landxml(data: bytes) -> list[Design]:
-    """Raises ValueError, with the cause."""
+    """A design for each Alignment. Raises ValueError, with the cause."""
     root = _parse(data)
     units = root.find("Units/*[@linearUnit]")
     if units is None:
         raise ValueError("it states no linearUnit under Units")
-    unit = UNITS[_word(units, "linearUnit", UNITS)]
+    unit = UNITS[_choice(units, "linearUnit", UNITS)]
     cant_unit = UNITS["inch" if units.tag == "Imperial" else "millimeter"]
     named = {point.get("name"): point.text for point in root.iter("CgPoint")}
     for node in root.iter():
@@ -54,13 +55,13 @@ def read_landxml(data: bytes) -> list[Design]:
 
 
 def _parse(data: bytes) -> Node:
-    """Without namespaces, which vary. Entities and outside references can only be declared in a DOCTYPE."""
+    """The XML tree without namespaces, which vary. A DOCTYPE is refused, as only it can declare entities and files."""
 
     def refuse(*_: object) -> None:
         raise ValueError("it has a DOCTYPE, whose entities and outside references are never read")
 
     def spelt(name: str) -> str:
-        return SPELT.get((plain := name.rpartition("}")[2]).lower(), plain)
+        return SPELLINGS.get((plain := name.rpartition("}")[2]).lower(), plain)
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         within.append(spelt(tag))
@@ -79,7 +80,7 @@ def _parse(data: bytes) -> Node:
     return tree.close()
 
 
-def _word(node: Node, name: str, known: Collection[str], default: str = "") -> str:
+def _choice(node: Node, name: str, known: Collection[str], default: str = "") -> str:
     given = node.get(name, "").strip() or default
     if word := next((each for each in known if each.lower() == given.lower()), None):
         return word
@@ -87,7 +88,7 @@ def _word(node: Node, name: str, known: Collection[str], default: str = "") -> s
 
 
 def _float(text: str, what: str, largest: float = LARGEST) -> float:
-    """Some programs write the decimal comma of their locale."""
+    """A number, also with the decimal comma that some programs take from their locale."""
     with suppress(ValueError):
         if abs(number := float(text.replace(",", "."))) <= largest:
             return number
@@ -109,38 +110,38 @@ def _pair(node: Node | None, what: str) -> tuple[float, float]:
     return _float(numbers[0], what), _float(numbers[1], what)
 
 
-def _element(node: Node, unit: float) -> Element:
+def _element(node: Node, unit: float) -> PlanElement:
     def point(name: str) -> complex:
         return unit * complex(*_pair(node.find(name), f"the {name} of a {node.tag}")[::-1])  # northing comes first
 
     kind = node.get("spiType", "clothoid").strip().lower() if node.tag == "Spiral" else node.tag
     if kind not in ("Line", "Curve", "clothoid"):
         raise ValueError(f"it has an element of type {kind!r}, and only lines, arcs and clothoids are read")
-    start, end, hand = point("Start"), point("End"), HANDS[_word(node, "rot", HANDS, "ccw")]
+    start, end, hand = point("Start"), point("End"), HANDS[_choice(node, "rot", HANDS, "ccw")]
     if kind == "Line":
-        return Element(start, cmath.phase(end - start), abs(end - start), 0.0, 0.0)
+        return PlanElement(start, cmath.phase(end - start), abs(end - start), 0.0, 0.0)
     if kind == "Curve":
         radial = start - point("Center")
         turn = hand * cmath.phase((end - start + radial) / radial) % math.tau
         length = _number(node, "length", turn * abs(radial) / unit) * unit
-        element = Element(start, cmath.phase(1j * hand * radial), length, hand / abs(radial), hand / abs(radial))
+        element = PlanElement(start, cmath.phase(1j * hand * radial), length, hand / abs(radial), hand / abs(radial))
     else:
         radii = (abs(_number(node, name, largest=math.inf)) for name in ("radiusStart", "radiusEnd"))
         first, last = (hand / (radius * unit or math.inf) for radius in radii)
-        element = Element(start, 0.0, _number(node, "length") * unit, first, last)
+        element = PlanElement(start, 0.0, _number(node, "length") * unit, first, last)
         chord = element.at(np.array([element.length]))[0][0] - start
         element = element._replace(direction=cmath.phase(end - start) - cmath.phase(chord))
-    if not (miss := abs(element.at(np.array([element.length]))[0][0] - end)) < MISFIT:
-        raise ValueError(f"the {node.tag} from {start.real:.1f}, {start.imag:.1f} misses its own End by {miss:.3f} m")
+    if not (gap := abs(element.at(np.array([element.length]))[0][0] - end)) < END_TOLERANCE:
+        raise ValueError(f"the {node.tag} from {start.real:.1f}, {start.imag:.1f} misses its own End by {gap:.3f} m")
     return element
 
 
 def _profile(node: Node, start: float, unit: float) -> list[VerticalElement]:
-    """A circular curve is taken as a parabola, from which it differs by under a millimetre on a railway."""
-    corners = [each for each in node if each.tag != "Feature"]
-    if unknown := {each.tag for each in corners} - {"PVI", "ParaCurve", "CircCurve"}:
+    """Gradients and parabolas from the PVIs. On a railway, a circular curve is within a millimetre of a parabola."""
+    vertices = [each for each in node if each.tag != "Feature"]
+    if unknown := {each.tag for each in vertices} - {"PVI", "ParaCurve", "CircCurve"}:
         raise ValueError(f"its profile has an element of type {min(unknown)!r}, which is not read")
-    rows = np.array([(*_pair(each, f"a {each.tag}"), _number(each, "length", 0.0)) for each in corners]).reshape(-1, 3)
+    rows = np.array([(*_pair(each, f"a {each.tag}"), _number(each, "length", 0.0)) for each in vertices]).reshape(-1, 3)
     stations, heights, lengths = ((rows - (start, 0, 0)) * unit)[np.diff(rows[:, 0], prepend=-np.inf) > 0].T
     grades, elements = np.diff(heights) / np.diff(stations), []
     for i, grade in enumerate(grades):
@@ -148,24 +149,16 @@ def _profile(node: Node, start: float, unit: float) -> list[VerticalElement]:
         straight = stations[i + 1] - stations[i] - half - lengths[i + 1] / 2 * (i + 1 < len(grades))
         for begin, length, first in (-half, 2 * half, before), (half, straight, grade):
             if length > 0:
-                height = heights[i] + begin * first
-                elements.append(
-                    VerticalElement(
-                        start=stations[i] + begin,
-                        length=length,
-                        start_height=height,
-                        start_gradient=first,
-                        end_gradient=grade,
-                    )
-                )
+                place = {"start": stations[i] + begin, "start_height": heights[i] + begin * first}
+                elements.append(VerticalElement(length=length, start_gradient=first, end_gradient=grade, **place))
     return elements
 
 
 def _cant(node: Node, start: float, unit: float, cant_unit: float) -> list[CantElement]:
-    pivot, rows = _word(node, "rotationPoint", PIVOTS, "insideRail"), []
+    pivot, rows = _choice(node, "rotationPoint", PIVOTS, "insideRail"), []
     for each in node.findall("CantStation"):
-        hand = -HANDS[_word(each, "curvature", HANDS, "ccw")]  # 1 where the left rail is the outer one
-        adverse = _word(each, "adverse", ("true", "1", "false", "0"), "false") in ("true", "1")
+        hand = -HANDS[_choice(each, "curvature", HANDS, "ccw")]  # 1 where the left rail is the outer one
+        adverse = _choice(each, "adverse", ("true", "1", "false", "0"), "false") in ("true", "1")
         cant = abs(_number(each, "appliedCant")) * cant_unit * hand * (-1 if adverse else 1)
         share = 1 - PIVOTS[pivot] if hand < 0 and pivot.endswith("sideRail") else PIVOTS[pivot]
         rows.append(((_number(each, "station") - start) * unit, cant * (1 - share), -cant * share))

@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 from ontology.alignment import Alignment, CantElement, Floats, VerticalElement, evaluate_plan
 
 
-class Element(NamedTuple):
+class PlanElement(NamedTuple):
+    """A line, an arc or a clothoid."""
+
     start: complex  # x + iy
-    direction: float
+    direction: float  # rad, anticlockwise from +x
     length: float
-    first: float  # curvatures, positive to the left
+    first: float  # curvatures at the start and the end, in 1/m, positive to the left
     last: float
 
     def at(self, along: Floats) -> tuple[NDArray[np.complex128], Floats]:
-        """Position and heading."""
+        """The positions (n,), as x + iy, and the headings at these distances from its start."""
         length, first, last = np.array([self[2:]]).T
         points, heading, _ = evaluate_plan(self.direction, length, first, last, along)
         return self.start + points, heading
@@ -25,15 +27,15 @@ class Element(NamedTuple):
 
 @dataclass
 class Design:
-    """Stations start at 0. Without `cant`, the profile is that of the lower rail."""
+    """One alignment, in metres from station 0. Without `cant`, the profile is that of the lower rail."""
 
     name: str
-    plan: list[Element]
+    plan: list[PlanElement]
     vertical: list[VerticalElement] = field(default_factory=list)
     cant: list[CantElement] = field(default_factory=list)
 
     def low_rail(self, stations: Floats) -> Floats:
-        """Its height, or NaN where the design has none."""
+        """The lower rail's height at `stations` (n,), or NaN where the design has no profile."""
         if not self.vertical:
             return np.full(len(stations), np.nan)
         layers = Alignment(start=(0, 0), direction=0, horizontal=[], vertical=self.vertical, cant=self.cant)
@@ -41,7 +43,5 @@ class Design:
         if self.cant:
             ends = self.cant[0].start, self.cant[-1].start + self.cant[-1].length
             height += np.minimum(*layers.rails(stations.clip(*ends)))
-        covered = (stations >= self.vertical[0].start) & (
-            stations <= self.vertical[-1].start + self.vertical[-1].length
-        )
-        return np.where(covered, height, np.nan)
+        start, end = self.vertical[0].start, self.vertical[-1].start + self.vertical[-1].length
+        return np.where((stations >= start) & (stations <= end), height, np.nan)
