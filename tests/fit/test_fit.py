@@ -92,7 +92,7 @@ def kinds(elements):
     return "".join(element.type[0] for element in elements)
 
 
-def misses(alignment, points, cant):
+def rms_errors(alignment, points, cant):
     """Rms distance of points from an alignment that runs the same way, and rms difference in cant."""
     ours, our_cant = alignment.centreline(np.arange(0, alignment.length, 0.25))
     nearest = cKDTree(ours).query(points)[1]
@@ -114,7 +114,7 @@ def meets_targets(plan, points, cant, seed, sensor, outer=0.0):
     pairs = list(zip(plan, found.horizontal, strict=True))
     radius = max((abs(abs(b.start_radius / a.start_radius) - 1) for a, b in pairs if a.type == "arc"), default=0)
     length = max((abs(b.length - a.length) for a, b in pairs if a.type == "clothoid"), default=0)
-    return all(np.less_equal((radius, length, *misses(found, points, cant)), TARGETS[sensor]))
+    return all(np.less_equal((radius, length, *rms_errors(found, points, cant)), TARGETS[sensor]))
 
 
 def assert_well_formed(alignment):
@@ -225,7 +225,7 @@ def test_a_long_line_does_not_drift_and_its_residuals_are_true():
     assert kinds(found.horizontal) == kinds(truth.horizontal)
     lateral, vertical, twist = found.residuals.lateral, found.residuals.vertical, found.residuals.cant
     assert max(lateral.max, vertical.max) < 0.008
-    assert misses(found, points, cant) == pytest.approx((np.hypot(lateral.rms, vertical.rms), twist.rms), rel=0.02)
+    assert rms_errors(found, points, cant) == pytest.approx((np.hypot(lateral.rms, vertical.rms), twist.rms), rel=0.02)
     assert_well_formed(found)
 
 

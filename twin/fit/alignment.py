@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Alignment, Floats, Residual, Residuals
 from ontology.errors import RailtwinError
-from twin.fit.cant import CANT, cant_elements, find_ramps, finish_cant, unusual
+from twin.fit.cant import CANT, cant_elements, cant_prior, find_ramps, finish_cant
 from twin.fit.chain import Chain, Series
-from twin.fit.plan import Points, fit_plan, unroll
+from twin.fit.plan import ComplexPoints, fit_plan, unroll
 from twin.fit.profile import fit_profile
-from twin.fit.search import choose
+from twin.fit.search import select_chain
 
 SPACING = 2.5  # m between the vertices fitted: irregularity and a smoother's error change little in between
 FEWEST = 40  # vertices fitted on a short track, if it has them
@@ -30,8 +30,8 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
         raise RailtwinError("a track needs two or more vertices, all finite, to fit an alignment to")
     origin = complex(*centreline[0, :2])
     points = centreline[:, 0] + 1j * centreline[:, 1] - origin
-    path = np.r_[0, np.cumsum(np.abs(np.diff(points)))]
-    used = _thinned(points, path)
+    along = np.r_[0, np.cumsum(np.abs(np.diff(points)))]
+    used = _thinned(points, along)
     fitted = points[used] if len(used) > 1 else np.array([0, SAME_PLACE], complex)
     used = np.resize(used, len(fitted))
     variances = IRREGULARITY**2 + np.nan_to_num(sigma[used], nan=1.0).clip(0, 1) ** 2
@@ -40,7 +40,7 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
 
     measured = unroll(fitted)[0]
     cant_series = Series(CANT, measured, cant[used], cant_weights)
-    choice = choose(cant_series, usual[2], unusual)
+    choice = select_chain(cant_series, usual[2], cant_prior)
     plan = fit_plan(fitted, lateral_weights, usual[0], find_ramps(cant_series, choice))
 
     start = origin + plan.start
@@ -59,14 +59,14 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
     design_cant = np.interp(stations, np.ravel([p[:2] for p in pieces]), np.ravel([p[2:] for p in pieces]))
     alignment.vertical, low_rail = fit_profile(stations, centreline[used, 2], height_weights, usual[1], design_cant)
     alignment.cant = cant_elements(pieces, low_rail)
-    alignment.residuals = _residuals(alignment, centreline, cant, np.asarray(np.interp(path, path[used], stations)))
+    alignment.residuals = _residuals(alignment, centreline, cant, np.asarray(np.interp(along, along[used], stations)))
     return alignment
 
 
-def _thinned(points: Points, path: Floats) -> NDArray[np.intp]:
-    """Vertices about `SPACING` apart, from the first to the last, with no two running at the same place."""
-    count = max(FEWEST, round(path[-1] / SPACING))
-    nearest = np.interp(np.linspace(0, path[-1], count + 1), path, np.arange(len(path))).round().astype(np.intp)
+def _thinned(points: ComplexPoints, along: Floats) -> NDArray[np.intp]:
+    """Indices of vertices about `SPACING` apart, from the first to the last, with no two in a row at the same place."""
+    count = max(FEWEST, round(along[-1] / SPACING))
+    nearest = np.interp(np.linspace(0, along[-1], count + 1), along, np.arange(len(along))).round().astype(np.intp)
     used = nearest[np.r_[True, np.diff(nearest) > 0]]
     while (same := np.abs(np.diff(points[used])) < SAME_PLACE).any():
         used = used[np.r_[True, ~same]]
@@ -74,15 +74,13 @@ def _thinned(points: Points, path: Floats) -> NDArray[np.intp]:
 
 
 def _residuals(alignment: Alignment, centreline: Floats, cant: Floats, near: Floats) -> Residuals:
-    """`near` holds a station close to each vertex's foot on the alignment."""
+    """The rms and largest distance of the vertices from the alignment. `near` has a station close to each one's."""
     position, heading, _ = alignment.plan(near)
     east, north = (centreline[:, :2] - position).T
     offset = (east + 1j * north) * np.exp(-1j * heading)
     stations = (near + offset.real).clip(0, alignment.length)
     left, right = alignment.rails(stations)
     above = centreline[:, 2] - alignment.profile(stations)[0] - (left + right) / 2
-    lateral, vertical, twist = (
-        Residual(rms=float(np.sqrt(np.mean(misses**2))), max=float(np.abs(misses).max()))
-        for misses in (offset.imag, above, cant - (left - right))
-    )
-    return Residuals(lateral=lateral, vertical=vertical, cant=twist)
+    residuals = offset.imag, above, cant - (left - right)
+    sizes = [Residual(rms=float(np.sqrt(np.mean(each**2))), max=float(np.abs(each).max())) for each in residuals]
+    return Residuals(lateral=sizes[0], vertical=sizes[1], cant=sizes[2])

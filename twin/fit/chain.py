@@ -15,10 +15,12 @@ from ontology.alignment import Floats
 from twin.fit.solver import refine
 
 RAMPS = "RI"
-ROUGH, FINE = 0.02, 1e-4  # shares of a parameter's price: what a step must promise in a search, and in the last fit
+ROUGH, FINE = 0.02, 1e-4  # shares of a parameter's penalty that a step must gain: in a search, and in the last fit
 
 
 class Chain(NamedTuple):
+    """A letter for each piece's kind, and the stations of their ends (the knots), in m."""
+
     kinds: str
     knots: list[float]
 
@@ -26,32 +28,32 @@ class Chain(NamedTuple):
         return Chain(self.kinds[first:stop], self.knots[first : stop + 1])
 
     def between(self, start: float, end: float) -> "Chain":
+        """The chain cut to these stations."""
         first, stop = max(bisect_right(self.knots, start), 1), bisect_left(self.knots, end, hi=len(self.kinds))
         return Chain(self.kinds[first - 1 : stop], [start, *self.knots[first:stop], end])
 
     def spliced(self, first: int, stop: int, part: "Chain") -> "Chain":
+        """The chain with `part` in place of its pieces `first` to `stop`."""
         kinds = self.kinds[:first] + part.kinds + self.kinds[stop:]
         return Chain(kinds, self.knots[:first] + part.knots + self.knots[stop + 1 :])
 
     def around(self, first: int, stop: int, margin: int) -> tuple[int, int]:
         """A range of pieces, widened by `margin` and then by a piece where it would end in a ramp."""
         first, stop = max(first - margin, 0), min(stop + margin, len(self.kinds))
-        return (
-            first - (first > 0 and self.kinds[first] in RAMPS),
-            stop + (stop < len(self.kinds) and self.kinds[stop - 1] in RAMPS),
-        )
+        first -= first > 0 and self.kinds[first] in RAMPS
+        return first, stop + (stop < len(self.kinds) and self.kinds[stop - 1] in RAMPS)
 
 
-class Spring(NamedTuple):
-    """Pulls a weighted sum of knots, given by their numbers, to a target. The stiffness is in misfit per m²."""
+class Constraint(NamedTuple):
+    """A soft constraint: a linear sum of knots, by their numbers, should equal `target`. `weight` is misfit per m²."""
 
     factors: dict[int, float]
     target: float
-    stiffness: float
+    weight: float
 
 
 class Fit(NamedTuple):
-    """`misfit` is the weighted integral of the squared residual, in m³. `levels` has a start and an end per piece."""
+    """A fitted chain. `misfit` is the weighted integral of the squared residual, in m³; `levels` is (pieces, 2)."""
 
     chain: Chain
     misfit: float
@@ -60,8 +62,8 @@ class Fit(NamedTuple):
     residuals: Floats
 
 
-class Form(NamedTuple):
-    """What a chain may look like."""
+class Grammar(NamedTuple):
+    """The kinds of piece that a chain may have, and the rewrites that the search may try on it."""
 
     order: int  # how often the level is integrated to give the measured value
     shortest: dict[str, float]  # m, by the kinds allowed
@@ -71,16 +73,16 @@ class Form(NamedTuple):
 
 
 class Series:
-    """Values along a track, and the form of the chain that is to explain them."""
+    """Weighted values (n,) along a track, and their chain's grammar. A plan adds its heading's cosine and sine."""
 
-    def __init__(self, form: Form, stations: Floats, values: Floats, weights: Floats, *tangent: Floats) -> None:
-        self.form = form
+    def __init__(self, grammar: Grammar, stations: Floats, values: Floats, weights: Floats, *tangent: Floats) -> None:
+        self.grammar = grammar
         self.spacing = float(stations[-1] - stations[0]) / (len(stations) - 1)
         self.samples = np.array([stations, values, np.sqrt(weights * self.spacing), *tangent])
         self.stations: list[float] = stations.tolist()
         self._shortest = np.zeros(128)
-        self._shortest[[ord(kind) for kind in form.shortest]] = list(form.shortest.values())
-        self._no_springs = np.empty((0, 0))
+        self._shortest[[ord(kind) for kind in grammar.shortest]] = list(grammar.shortest.values())
+        self._no_constraints = np.empty((0, 0))
 
     def span(self, start: float, end: float) -> tuple[int, int]:
         return bisect_left(self.stations, start), bisect_left(self.stations, end)
@@ -89,31 +91,31 @@ class Series:
         self,
         chain: Chain,
         tolerance: float,
-        bar: float = inf,
-        springs: Sequence[Spring] = (),
+        cutoff: float = inf,
+        constraints: Sequence[Constraint] = (),
         offset: int = 0,
         pinned: bool = False,
         held: float = nan,
     ) -> Fit:
-        """The best levels and inner knots. `offset` is the number that `springs` give to the chain's first knot."""
+        """Least-squares levels and knots; see `refine`. `offset` is the first knot's number in the `constraints`."""
         count = len(chain.kinds)
         first, stop = self.span(chain.knots[0], chain.knots[-1])
         knots, levels, residuals = np.array(chain.knots), np.empty((count + 1, 2)), np.empty(stop - first)
         kinds = np.frombuffer(chain.kinds.encode(), np.uint8)
-        rows = _spring_rows(springs, offset, count) if springs else self._no_springs
+        rows = _constraint_rows(constraints, offset, count) if constraints else self._no_constraints
         misfit = refine(
-            self.samples, first, stop, self.form.order, kinds, knots, self._shortest, rows,
-            pinned, held, tolerance, bar, levels, residuals,
+            self.samples, first, stop, self.grammar.order, kinds, knots, self._shortest, rows,
+            pinned, held, tolerance, cutoff, levels, residuals,
         )  # fmt: skip
         return Fit(Chain(chain.kinds, knots.tolist()), misfit, levels[:count], levels[count], residuals)
 
 
-def _spring_rows(springs: Sequence[Spring], offset: int, count: int) -> Floats:
-    inside = [s for s in springs if offset <= min(s.factors) and max(s.factors) <= offset + count]
+def _constraint_rows(constraints: Sequence[Constraint], offset: int, count: int) -> Floats:
+    inside = [s for s in constraints if offset <= min(s.factors) and max(s.factors) <= offset + count]
     rows = np.zeros((len(inside), count + 2))
-    for row, spring in zip(rows, inside, strict=True):
-        for knot, factor in spring.factors.items():
+    for row, constraint in zip(rows, inside, strict=True):
+        for knot, factor in constraint.factors.items():
             row[knot - offset] = factor
-        row[-1] = spring.target
-        row *= spring.stiffness**0.5
+        row[-1] = constraint.target
+        row *= constraint.weight**0.5
     return rows

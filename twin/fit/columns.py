@@ -1,15 +1,15 @@
-"""A chain of pieces as the solver's columns: how the samples change with each level and each knot."""
+"""The columns of the solver's Jacobian: how the samples change with each level and each knot of a chain."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from twin.fit.linear import DEPENDENT, inner
+from twin.fit.linear import DEPENDENT, subkernel
 
 ZERO, CONSTANT, RAMP, RAMP_FROM_ZERO = b"ZCRI"
 
 
-@inner
+@subkernel
 def assign_slots(kinds: NDArray[np.uint8], slots: NDArray[np.int64]) -> int:
     """Number the unknown level at each end of each piece, from 2 on; 0 where it is zero. Returns the next number."""
     count = 2
@@ -32,7 +32,7 @@ def assign_slots(kinds: NDArray[np.uint8], slots: NDArray[np.int64]) -> int:
     return count
 
 
-@inner
+@subkernel
 def add_piece(
     column: Floats, stations: Floats, order: int, start: float, end: float, first: float, last: float, kink: float
 ) -> None:
@@ -51,9 +51,9 @@ def add_piece(
         column[i] += along * along * (half + sixth * along) + (slope * past if past > 0 else 0.0)
 
 
-@inner
+@subkernel
 def knot_column(column: Floats, stations: Floats, order: int, knots: Floats, levels: Floats, j: int) -> None:
-    """How the values change as knot `j` moves."""
+    """Fill `column` with the derivative of the values by the station of knot `j`."""
     for i in range(len(column)):
         column[i] = 0.0
     before = (levels[j - 1, 0] - levels[j - 1, 1]) / (knots[j] - knots[j - 1])
@@ -63,7 +63,7 @@ def knot_column(column: Floats, stations: Floats, order: int, knots: Floats, lev
         add_piece(column, stations, order, knots[j], knots[j + 1], after, 0.0, 0.0)
 
 
-@inner
+@subkernel
 def weigh(column: Floats, samples: Floats, first: int) -> None:
     """Apply the weights. In a plan, first turn integrated heading into offsets square to the track."""
     if len(samples) > 3:

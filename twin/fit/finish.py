@@ -1,38 +1,36 @@
-"""The last fit of a chosen chain: with the ties that the data allows, and continuous from end to end."""
+"""The final fit of a selected chain: continuous from end to end, with the ties (groups of constraints) that hold."""
 
 from collections.abc import Callable, Iterable, Iterator
 from math import nan
 
-from twin.fit.chain import FINE, RAMPS, Chain, Fit, Series, Spring
-from twin.fit.search import MARGIN, PRICE, Choice
+from twin.fit.chain import FINE, RAMPS, Chain, Constraint, Fit, Series
+from twin.fit.search import MARGIN, PENALTY, Choice
 
-KEPT, AHEAD = 8, 8  # pieces fixed at a time, and pieces beyond them in the same fit; further ones have no pull left
-MET = 1e-9  # m: a tie that holds from the start needs no test
+KEPT, AHEAD = 8, 8  # pieces fixed at a time, and pieces beyond them in the same fit; further ones have no influence
+SATISFIED = 1e-9  # m: a tie that holds from the start needs no test
 RIGID = 1e4  # noise densities per m²: a tie holds to a centimetre
 
 
-def agreeing(series: Series, choice: Choice, ties: Iterable[list[Spring]]) -> tuple[Chain, list[Spring]]:
-    """The springs of the ties that cost less misfit than a parameter's price, and the chain with them applied."""
-    chain, price = choice.chain, PRICE * choice.noise
-    taken: list[Spring] = []
+def accept_ties(series: Series, choice: Choice, ties: Iterable[list[Constraint]]) -> tuple[Chain, list[Constraint]]:
+    """The chain with each tie applied that adds less misfit than a parameter's penalty, and those ties' constraints."""
+    chain, penalty = choice.chain, PENALTY * choice.noise
+    taken: list[Constraint] = []
     for tie in ties:
-        knots = [knot for spring in tie for knot in spring.factors]
-        met = all(
-            abs(sum(factor * choice.chain.knots[knot] for knot, factor in spring.factors.items()) - spring.target) < MET
-            for spring in tie
-        )
+        knots = [knot for constraint in tie for knot in constraint.factors]
+        sums = [sum(factor * choice.chain.knots[knot] for knot, factor in each.factors.items()) for each in tie]
+        satisfied = all(abs(total - each.target) < SATISFIED for total, each in zip(sums, tie, strict=True))
         first, stop = chain.around(min(knots), max(knots), MARGIN)
         near = taken[-4 * (stop - first) :]
-        loose = series.fit(chain.part(first, stop), FINE * price, springs=near, offset=first)
-        tied = series.fit(loose.chain, FINE * price, springs=near + tie, offset=first)
-        if met or tied.misfit < loose.misfit + price:
+        loose = series.fit(chain.part(first, stop), FINE * penalty, constraints=near, offset=first)
+        tied = series.fit(loose.chain, FINE * penalty, constraints=near + tie, offset=first)
+        if satisfied or tied.misfit < loose.misfit + penalty:
             chain = chain.spliced(first, stop, tied.chain)
             taken += tie
     return chain, taken
 
 
-def march(chain: Chain, fit_from: Callable[[Chain, int, float], Fit]) -> Iterator[Fit]:
-    """Fit a stretch, yield its first pieces, and go on from where they end, so that the work stays linear.
+def fit_in_windows(chain: Chain, fit_from: Callable[[Chain, int, float], Fit]) -> Iterator[Fit]:
+    """Fit a sliding window of pieces, yield its first ones, and go on from their end, so that the work stays linear.
 
     `fit_from` takes a part of the chain, the number of its first piece, and the level it must start with or NaN.
     """
@@ -52,10 +50,8 @@ def pieces(fit: Fit, shortest: float) -> Iterator[tuple[float, float, float, flo
     """Start, end and the two levels of each piece. A ramp through zero is cut there, unless that leaves a sliver."""
     knots = fit.chain.knots
     for start, end, (first, last) in zip(knots, knots[1:], fit.levels.tolist(), strict=False):
-        if (
-            first * last < 0
-            and start + shortest < (zero := start + (end - start) * first / (first - last)) < end - shortest
-        ):
+        zero = start + (end - start) * first / (first - last) if first * last < 0 else nan
+        if start + shortest < zero < end - shortest:
             yield start, zero, first, 0.0
             yield zero, end, 0.0, last
         else:

@@ -5,13 +5,13 @@ from numba import njit
 
 from ontology.alignment import Floats
 
-DEPENDENT = 1e-13  # a column with a smaller share of its own is rounding noise
+DEPENDENT = 1e-13  # a column with a smaller share that is independent of the others is rounding noise
 
 # For what only `refine` calls: it is compiled into that kernel, and cached with it.
-inner = njit(nogil=True, fastmath={"reassoc"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+subkernel = njit(nogil=True, fastmath={"reassoc"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-@inner
+@subkernel
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -19,15 +19,15 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@inner
+@subkernel
 def subtract(target: Floats, column: Floats, factor: float) -> None:
     for i in range(len(target)):
         target[i] -= factor * column[i]
 
 
-@inner
+@subkernel
 def cholesky(matrix: Floats, size: int) -> None:
-    """Cholesky in place, with the diagonal inverted. An unknown that the data does not fix is left where it is."""
+    """The lower Cholesky factor, in place, with its diagonal inverted. An unknown that the data leaves free gets 0."""
     for a in range(size):
         for b in range(a + 1):
             total = matrix[a, b]
@@ -39,8 +39,9 @@ def cholesky(matrix: Floats, size: int) -> None:
                 matrix[a, a] = 1 / np.sqrt(total) if total > DEPENDENT * matrix[a, a] else 0.0
 
 
-@inner
+@subkernel
 def solve(factor: Floats, vector: Floats, size: int) -> None:
+    """Solve the system of a `cholesky` factor by forward and back substitution, in place of `vector`."""
     for a in range(size):
         for b in range(a):
             vector[a] -= factor[a, b] * vector[b]

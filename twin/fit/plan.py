@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats, HorizontalElement, evaluate_plan
 from twin.fit.cant import Ramp
-from twin.fit.chain import FINE, RAMPS, Chain, Fit, Form, Series, Spring
-from twin.fit.finish import RIGID, agreeing, march, pieces
-from twin.fit.search import PRICE, choose
+from twin.fit.chain import FINE, RAMPS, Chain, Constraint, Fit, Grammar, Series
+from twin.fit.finish import RIGID, accept_ties, fit_in_windows, pieces
+from twin.fit.search import PENALTY, select_chain
 
-Points = NDArray[np.complex128]
+ComplexPoints = NDArray[np.complex128]
 
-PLAN = Form(
+PLAN = Grammar(
     order=2,
     shortest={"Z": 4.0, "C": 4.0, "R": 6.0, "I": 6.0},  # a bogie's length or two; trams have 12 m transitions
     rewrites={
@@ -39,23 +39,23 @@ PLAN = Form(
     },
     least_noise=4e-5,  # 1.4 mm, correlated over 20 m
 )
-# Surcharges, in parameters. Each leans towards the usual design where the data leaves doubt.
+# The prior: extra penalties, in parameters. Each leans towards the usual design where the data is ambiguous.
 NO_TRANSITION = 0.7  # curvature steps
 NO_ARC = 0.8  # two clothoids meet at a radius
-BY_RAMP = 2.0  # curvature steps where the cant runs up a ramp
+STEP_AT_RAMP = 2.0  # curvature steps where the cant runs up a ramp
 UNCUT = 0.8  # a clothoid runs through an inflection, where it will be cut in two
 SHORT = 0.7  # a clothoid is shorter than USUAL_TRANSITION
 SLIGHT = 1.0  # a curve is wider than WIDEST_RADIUS
-BARRED = 1e3
+FORBIDDEN = 1e3
 USUAL_TRANSITION = 15.0  # m: only trams have shorter ones
 WIDEST_RADIUS = 10_000.0  # m: high-speed lines have 4,000 to 7,000
 LIKE_RADII = 0.02  # share: IFC software evaluates a clothoid between closer radii badly
 SHORTEST_HALF = 2.0  # m: of a clothoid cut at its inflection
-RAMP_PLAY = 0.5  # m: how closely a cant ramp is built to its transition
+RAMP_TOLERANCE = 0.5  # m: how closely a cant ramp is built to its transition
 
 
 class Plan(NamedTuple):
-    """`knots` are the elements' ends, in the stations of the measured track."""
+    """A fitted horizontal alignment. `knots` are the elements' ends, in the stations of the measured track."""
 
     start: complex
     direction: float
@@ -63,7 +63,7 @@ class Plan(NamedTuple):
     knots: list[float]
 
 
-def unroll(points: Points, direction: float = 0.0) -> tuple[Floats, Floats, Floats]:
+def unroll(points: ComplexPoints, direction: float = 0.0) -> tuple[Floats, Floats, Floats]:
     """Station, integral of the heading less `direction`, and that heading, at each point of a smooth curve."""
     chords = np.diff(points) * np.exp(-1j * direction)
     headings, lengths = np.unwrap(np.angle(chords)), np.abs(chords)
@@ -75,18 +75,18 @@ def unroll(points: Points, direction: float = 0.0) -> tuple[Floats, Floats, Floa
     return np.r_[0, np.cumsum(lengths)], np.r_[0, np.cumsum(headings * lengths)], at_points
 
 
-def fit_plan(points: Points, weights: Floats, variance: float, ramps: list[Ramp]) -> Plan:
-    """`ramps` are those of the cant, as evidence for transitions."""
+def fit_plan(points: ComplexPoints, weights: Floats, variance: float, ramps: list[Ramp]) -> Plan:
+    """Fit `points` (n,), as x + iy, with a lateral `variance` in m². The cant's `ramps` suggest transitions."""
     stations, integral, _ = unroll(points)
     series = Series(PLAN, stations, integral, weights)
-    starts, ends = np.array([r.start - r.doubt for r in ramps]), np.array([r.end + r.doubt for r in ramps])
+    starts, ends = np.array([r.start - r.sigma for r in ramps]), np.array([r.end + r.sigma for r in ramps])
 
-    def surcharge(fit: Fit) -> float:
+    def prior(fit: Fit) -> float:
         kinds, knots = fit.chain
         total = 0.0
         for j, (kind, (first, last)) in enumerate(zip(kinds, fit.levels.tolist(), strict=True)):
             if kind in RAMPS:
-                total += BARRED * _alike(first, last, 2 * LIKE_RADII)
+                total += FORBIDDEN * _alike(first, last, 2 * LIKE_RADII)
                 total += NO_ARC * (j > 0 and kind == "R" and kinds[j - 1] in RAMPS)
                 total += UNCUT * (first * last < 0)
                 if 0 < j < len(kinds) - 1:
@@ -96,44 +96,44 @@ def fit_plan(points: Points, weights: Floats, variance: float, ramps: list[Ramp]
                     total += SLIGHT * (max(abs(first), abs(last)) < 1 / WIDEST_RADIUS)
             elif j > 0 and kinds[j - 1] not in RAMPS:
                 i = ends.searchsorted(knots[j])
-                total += BY_RAMP if i < len(ramps) and starts[i] < knots[j] else NO_TRANSITION
+                total += STEP_AT_RAMP if i < len(ramps) and starts[i] < knots[j] else NO_TRANSITION
             total += SLIGHT * (kind == "C" and abs(first) < 1 / WIDEST_RADIUS)
         return total
 
-    choice = choose(series, variance, surcharge)
-    chain, springs = agreeing(series, choice, _ties(choice.chain, ramps, choice.noise))
-    return _lay_out(points, stations, weights, chain, springs, choice.noise)
+    choice = select_chain(series, variance, prior)
+    chain, constraints = accept_ties(series, choice, _ties(choice.chain, ramps, choice.noise))
+    return _lay_out(points, stations, weights, chain, constraints, choice.noise)
 
 
 def _alike(first: float, last: float, share: float) -> bool:
     return abs(last - first) <= share * max(abs(first), abs(last))
 
 
-def _ties(chain: Chain, ramps: list[Ramp], noise: float) -> Iterator[list[Spring]]:
-    """What designers usually do: a transition lies under its cant ramp, and both of a curve are equally long."""
+def _ties(chain: Chain, ramps: list[Ramp], noise: float) -> Iterator[list[Constraint]]:
+    """The ties of usual designs: a transition lies under its cant ramp, and both of a curve are equally long."""
     kinds, knots = chain
     middles = np.array([(ramp.start + ramp.end) / 2 for ramp in ramps])
     for j, kind in enumerate(kinds):
         if kind not in RAMPS or j == 0 or j + 1 == len(kinds):
             continue
         if j > 2 and kinds[j - 3 : j + 2] == "ZRCRZ":
-            yield [Spring({j - 2: 1, j - 1: -1, j: -1, j + 1: 1}, 0.0, RIGID * noise)]
+            yield [Constraint({j - 2: 1, j - 1: -1, j: -1, j + 1: 1}, 0.0, RIGID * noise)]
         under = ramps[slice(*middles.searchsorted(knots[j : j + 2]))]
         if len(under) == 1:
             ramp = under[0]
             # A line fitted to noise has twelve times the variance in its rise that it has in its mean.
-            middle, length = (noise / (times * ramp.doubt**2 + RAMP_PLAY**2) for times in (1, 12))
+            middle, length = (noise / (times * ramp.sigma**2 + RAMP_TOLERANCE**2) for times in (1, 12))
             yield [
-                Spring({j: 0.5, j + 1: 0.5}, (ramp.start + ramp.end) / 2, middle),
-                Spring({j: -1, j + 1: 1}, ramp.end - ramp.start, length),
+                Constraint({j: 0.5, j + 1: 0.5}, (ramp.start + ramp.end) / 2, middle),
+                Constraint({j: -1, j + 1: 1}, ramp.end - ramp.start, length),
             ]
 
 
 def _lay_out(
-    points: Points, stations: Floats, weights: Floats, chain: Chain, springs: list[Spring], noise: float
+    points: ComplexPoints, stations: Floats, weights: Floats, chain: Chain, constraints: list[Constraint], noise: float
 ) -> Plan:
     """Fit the true lateral offsets, each stretch starting from the exact end of the elements before it."""
-    tolerance = FINE * PRICE * noise
+    tolerance = FINE * PENALTY * noise
     position, heading = complex(points[0]), float(np.angle(points[1] - points[0]))
     plan = Plan(position, heading, [], [0.0])
     measured = along = stations
@@ -151,7 +151,7 @@ def _lay_out(
         if end > stations[-1]:
             part = Chain(part.kinds, [*part.knots[:-1], max(along[-1], end - PLAN.shortest["Z"] / 2)])
         while True:
-            fit = series.fit(part, tolerance, springs=springs, offset=offset, pinned=offset > 0, held=held)
+            fit = series.fit(part, tolerance, constraints=constraints, offset=offset, pinned=offset > 0, held=held)
             kinds = "".join(
                 "C" if kind in RAMPS and _alike(levels[0], levels[1], LIKE_RADII) else kind
                 for kind, levels in zip(part.kinds, fit.levels, strict=True)
@@ -160,7 +160,7 @@ def _lay_out(
                 return fit
             part = Chain(kinds, fit.chain.knots)
 
-    for fit in march(chain, fit_from):
+    for fit in fit_in_windows(chain, fit_from):
         if not plan.elements:
             position += 1j * np.exp(1j * heading) * fit.start[0]
             heading += fit.start[1]

@@ -7,9 +7,9 @@ from ontology.alignment import Floats
 from twin.fit.chain import Chain, Series
 from twin.runtime.compiled import kernel
 
-LONGEST = 120  # samples in one segment, which keeps the work linear; the search joins what this cuts
+MOST_SAMPLES = 120  # samples in one segment, which keeps the work linear; the search joins what this cuts
 GRID = 2  # samples between the cuts tried; the knots are refined later
-PENALTY = 6.0  # variances of the diagram's noise that each parameter of a segment must explain
+TERM_PENALTY = 6.0  # variances of the diagram's noise that each parameter of a segment must explain
 LEAST_SLOPE_NOISE = 2.5e-4  # a millimetre of irregularity at a wavelength of 25 m
 LEAST_CANT_NOISE = 1.5e-3  # m
 SCALES = (6.0, 12.0, 24.0)  # m: block lengths whose second differences sense wavelengths of 10 to 70 m
@@ -21,19 +21,18 @@ CLIP = 12.0  # median squares: 2.3 standard deviations of normal noise
 
 def segment(series: Series) -> Chain:
     """Cut the heading, gradient or cant diagram into the polynomials that cost least, not yet joined up."""
-    stations, values, roots = series.samples[:3]
-    integrated = series.form.order > 0
+    stations, values, root_weights = series.samples[:3]
+    integrated = series.grammar.order > 0
     if integrated:
         values = np.diff(values) / np.diff(stations)
-        stations, roots = (stations[1:] + stations[:-1]) / 2, roots[1:]
+        stations, root_weights = (stations[1:] + stations[:-1]) / 2, root_weights[1:]
     noise = LEAST_SLOPE_NOISE**2 if integrated else LEAST_CANT_NOISE**2
     if len(values) > BLOCKS * GRID:
-        third = np.diff(values[::GRID], 3)
-        noise = max(noise, _robust_variance(third) / 20)
-    kinds = ("ZCR" if "R" in series.form.shortest else "ZC") if integrated else "CR"
-    penalty = PENALTY * noise * series.spacing * (1 if integrated else 3)
+        noise = max(noise, _robust_variance(np.diff(values[::GRID], 3)) / 20)  # third differences have 20 variances
+    kinds = ("ZCR" if "R" in series.grammar.shortest else "ZC") if integrated else "CR"
+    penalty = TERM_PENALTY * noise * series.spacing * (1 if integrated else 3)
     starts, degrees = np.empty((2, len(values) + 1), np.int64)
-    _partition(np.array([stations, values, roots**2]), len(kinds), penalty, starts, degrees)
+    _partition(np.array([stations, values, root_weights**2]), len(kinds), penalty, starts, degrees)
     found, knots, stop = [], [float(np.nextafter(series.stations[-1], np.inf))], len(values)
     while stop:
         found.append(kinds[degrees[stop]])
@@ -75,7 +74,7 @@ def _partition(
         if stop % GRID and stop < count:
             continue
         w0 = w1 = w2 = w3 = w4 = y0 = y1 = y2 = square = 0.0
-        for start in range(stop - 1, max(stop - LONGEST, 0) - 1, -1):
+        for start in range(stop - 1, max(stop - MOST_SAMPLES, 0) - 1, -1):
             x, y = samples[0, start] - samples[0, stop - 1], samples[1, start] - samples[1, stop - 1]
             w = samples[2, start]
             w0, w1, w2, w3, w4 = w0 + w, w1 + w * x, w2 + w * x * x, w3 + w * x * x * x, w4 + w * x * x * x * x

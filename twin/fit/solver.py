@@ -1,4 +1,4 @@
-"""Least squares for one chain of pieces: the levels are linear unknowns, the knots non-linear ones.
+"""Separable least squares for one chain, by Levenberg-Marquardt: its levels are linear unknowns, its knots not.
 
 Plain loops throughout: they compile several times faster than array expressions, and use no BLAS threads.
 """
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from twin.fit.columns import add_piece, assign_slots, knot_column, weigh
-from twin.fit.linear import cholesky, dot, inner, solve, subtract
+from twin.fit.linear import cholesky, dot, solve, subkernel, subtract
 from twin.runtime.compiled import kernel
 
 MAX_STEPS = 30
 FIRST_REACH = 100.0  # m: the first step is damped so that moving a knot this far costs as much as the whole misfit
-HOPE = 4.0  # a fit is given up when this many times its promised gain would not bring it under the bar
+GAIN_MARGIN = 4.0  # a fit is given up when this many times its predicted gain would not bring it under the cutoff
 RIGID = 1e6  # how much stiffer than the data a bound on a length is
 
 
@@ -26,11 +26,11 @@ def refine(
     kinds: NDArray[np.uint8],
     knots: Floats,
     shortest: Floats,
-    springs: Floats,
+    constraints: Floats,
     pinned: bool,
     held: float,
     tolerance: float,
-    bar: float,
+    cutoff: float,
     levels: Floats,
     residuals: Floats,
 ) -> float:
@@ -38,9 +38,9 @@ def refine(
 
     `samples` has rows of station, value, root of weight and, for a plan, cosine and sine of the heading; columns
     `first` to `stop` are used. The values are the pieces integrated `order` (0 or 2) times. `shortest` is the least
-    length by kind code. A row of `springs` holds a factor per knot and a target, and adds its squared miss.
+    length by kind code. A row of `constraints` holds a factor per knot and a target, and adds its squared residual.
     `pinned` holds the start's value and slope at zero, and `held`, unless NaN, its level. The fit stops when a step
-    promises less than `tolerance`, or has no hope of getting under `bar`.
+    is predicted to gain less than `tolerance`, or too little to get under `cutoff`.
     Fills `levels` (a row per piece, then the start's value and slope) and the weighted `residuals`.
     """
     pieces, n = len(kinds), stop - first
@@ -48,18 +48,11 @@ def refine(
     slots = np.empty((pieces, 2), np.int64)
     linear = assign_slots(kinds, slots)
     size = linear + pieces - 1
-    columns, normal, work = np.empty((size + 2, n)), np.empty((size, size)), np.empty((size, size))
-    values, misses = columns[size], columns[size + 1]
+    columns, normal, factor = np.empty((size + 2, n)), np.empty((size, size)), np.empty((size, size))
+    values, trial_residuals = columns[size], columns[size + 1]
     vectors = np.empty((7, size + 2))
-    solution, right, step, trial, least, free, bound = (
-        vectors[0],
-        vectors[1],
-        vectors[2],
-        vectors[3],
-        vectors[4],
-        vectors[5],
-        vectors[6],
-    )
+    solution, gradient, step, trial = vectors[0], vectors[1], vectors[2], vectors[3]  # the gradient points downhill
+    least, free, bound = vectors[4], vectors[5], vectors[6]
     for i in range(size + 2):
         solution[i], free[i] = 0.0, 1.0
     if pinned or order == 0:
@@ -88,29 +81,29 @@ def refine(
             weigh(columns[row], samples, first)
         for a in range(linear):
             for b in range(a + 1):
-                work[a, b] = dot(columns[a], columns[b]) * free[a] * free[b]
+                factor[a, b] = dot(columns[a], columns[b]) * free[a] * free[b]
         for i in range(n):
-            misses[i] = values[i]
+            trial_residuals[i] = values[i]
         for a in range(linear):
-            subtract(misses, columns[a], solution[a])
-        gram = work.copy()
-        cholesky(work, linear)
+            subtract(trial_residuals, columns[a], solution[a])
+        gram = factor.copy()
+        cholesky(factor, linear)
         for _ in range(2 if attempt == 0 else 1):  # a second round wins back the digits that normal equations lose
             for a in range(linear):
-                step[a] = dot(columns[a], misses) * free[a]
-            solve(work, step, linear)
+                step[a] = dot(columns[a], trial_residuals) * free[a]
+            solve(factor, step, linear)
             for a in range(linear):
                 solution[a] += step[a]
-                subtract(misses, columns[a], step[a])
-        cost = dot(misses, misses)
-        for k in range(len(springs)):
-            cost += _stretch(springs[k], trial) ** 2
+                subtract(trial_residuals, columns[a], step[a])
+        cost = dot(trial_residuals, trial_residuals)
+        for k in range(len(constraints)):
+            cost += _violation(constraints[k], trial) ** 2
 
         if cost < best or attempt == 0:
             damping = (cost + tolerance) / FIRST_REACH**2 if attempt == 0 else damping / 8
             best = cost
             for i in range(n):
-                residuals[i] = misses[i]
+                residuals[i] = trial_residuals[i]
             for j in range(pieces):
                 knots[j] = trial[j]
                 for end in range(2):
@@ -121,75 +114,75 @@ def refine(
                 knot_column(columns[row], stations, order, knots, levels, j)
                 weigh(columns[row], samples, first)
             for a in range(size):
-                right[a] = dot(columns[a], misses) * free[a]
+                gradient[a] = dot(columns[a], trial_residuals) * free[a]
                 for b in range(a + 1):
                     normal[a, b] = gram[a, b] if a < linear else dot(columns[a], columns[b]) * free[b]
-            for k in range(len(springs)):
+            for k in range(len(constraints)):
                 for a in range(1, pieces):
-                    right[linear + a - 1] -= springs[k, a] * _stretch(springs[k], knots)
+                    gradient[linear + a - 1] -= constraints[k, a] * _violation(constraints[k], knots)
                     for b in range(1, a + 1):
-                        normal[linear + a - 1, linear + b - 1] += springs[k, a] * springs[k, b]
+                        normal[linear + a - 1, linear + b - 1] += constraints[k, a] * constraints[k, b]
         else:
             damping = max(damping * 10, best / FIRST_REACH**2)
 
-        promise = _step(normal, right, damping, knots, least, work, step, bound, trial)
-        if not promise > tolerance or (attempt > 0 and best - HOPE * promise > bar):
+        gain = _step(normal, gradient, damping, knots, least, factor, step, bound, trial)
+        if not gain > tolerance or (attempt > 0 and best - GAIN_MARGIN * gain > cutoff):
             break
     return best
 
 
-@inner
+@subkernel
 def _step(
     normal: Floats,
-    right: Floats,
+    gradient: Floats,
     damping: float,
     knots: Floats,
     least: Floats,
-    work: Floats,
+    factor: Floats,
     step: Floats,
     bound: Floats,
     trial: Floats,
 ) -> float:
-    """A damped Gauss-Newton step into `trial` that shrinks no piece too far. Returns the gain it promises."""
+    """A damped Gauss-Newton step into `trial` that shrinks no piece too far. Returns its predicted gain."""
     size, pieces = len(normal), len(knots) - 1
     base = size - pieces  # knot j is unknown number base + j
     for j in range(pieces):
         bound[j] = 0.0
     for _ in range(pieces):
         for a in range(size):
-            step[a] = right[a]
+            step[a] = gradient[a]
             for b in range(a + 1):
-                work[a, b] = normal[a, b]
+                factor[a, b] = normal[a, b]
         for j in range(pieces):
             a, change = base + j, max(least[j], (knots[j + 1] - knots[j]) / 4) - (knots[j + 1] - knots[j])
             if j > 0:
-                work[a, a] += damping + bound[j]
+                factor[a, a] += damping + bound[j]
                 step[a] -= bound[j] * change
             if j + 1 < pieces:
-                work[a + 1, a + 1] += bound[j]
+                factor[a + 1, a + 1] += bound[j]
                 step[a + 1] += bound[j] * change
-                work[a + 1, a] -= bound[j] if j > 0 else 0.0
-        cholesky(work, size)
-        solve(work, step, size)
+                factor[a + 1, a] -= bound[j] if j > 0 else 0.0
+        cholesky(factor, size)
+        solve(factor, step, size)
         for j in range(1, pieces):
             trial[j] = knots[j] + step[base + j]
-        worst, lack = -1, 0.0
+        worst, shortfall = -1, 0.0
         for j in range(pieces):
             short = max(least[j], (knots[j + 1] - knots[j]) / 4) - (trial[j + 1] - trial[j])
-            if bound[j] == 0 and short > lack:
-                worst, lack = j, short
+            if bound[j] == 0 and short > shortfall:
+                worst, shortfall = j, short
         if worst < 0:
             break
         bound[worst] = RIGID * damping + normal[base + max(worst, 1), base + max(worst, 1)]
-    promise = 0.0
+    gain = 0.0
     for a in range(size):
-        promise += step[a] * (2 * right[a] - normal[a, a] * step[a])
+        gain += step[a] * (2 * gradient[a] - normal[a, a] * step[a])
         for b in range(a):
-            promise -= 2 * step[a] * normal[a, b] * step[b]
-    return promise
+            gain -= 2 * step[a] * normal[a, b] * step[b]
+    return gain
 
 
-@inner
+@subkernel
 def _keep_apart(knots: Floats, least: Floats, pieces: int) -> None:
     for j in range(1, pieces):
         knots[j] = max(knots[j], knots[j - 1] + least[j - 1])
@@ -197,9 +190,9 @@ def _keep_apart(knots: Floats, least: Floats, pieces: int) -> None:
         knots[j] = min(knots[j], knots[j + 1] - least[j])
 
 
-@inner
-def _stretch(spring: Floats, knots: Floats) -> float:
-    total = -spring[-1]
-    for j in range(len(spring) - 1):
-        total += spring[j] * knots[j]
+@subkernel
+def _violation(constraint: Floats, knots: Floats) -> float:
+    total = -constraint[-1]
+    for j in range(len(constraint) - 1):
+        total += constraint[j] * knots[j]
     return total
