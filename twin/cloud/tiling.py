@@ -65,7 +65,7 @@ def tile_parts(
 
 
 def _part(survey: Survey, part: tuple[int, int]) -> Iterable[Chunk]:
-    return survey.part(*part)
+    return survey.part(part)
 
 
 def _read(read: Callable[[Part], Iterable[Chunk]], path: Path, item: tuple[Part, int]) -> Spilled:

@@ -1,4 +1,4 @@
-"""Whether a scan's numbers can be meant in its coordinate system, by the area that the system is for."""
+"""Checks a scan's coordinates against the area of use of its coordinate system."""
 
 import math
 
@@ -19,29 +19,28 @@ SITE = 100_000  # in a grid's units: numbers below this, where the grid has none
 PREFIX = 1_000_000  # m that a zone's number counts for, where it is written before the easting
 DEGREE = 111_000  # m of latitude
 
-Plan = NDArray[np.float64]  # (n, 2), in the system's own unit
+Xy = NDArray[np.float64]  # (n, 2), in the system's own unit
 
 
-class Area:
-    """A system that states no area is taken to be for the whole world."""
+class AreaOfUse:
+    """The area that a coordinate system is meant for: the whole world, if it states none."""
 
     def __init__(self, crs: pyproj.CRS) -> None:
         self.crs = crs = unbound(crs)
         assert crs.geodetic_crs is not None and crs.prime_meridian is not None
         self._base, self._meridian = crs.geodetic_crs, crs.prime_meridian
-        self._way = pyproj.Transformer.from_crs(crs, self._base, always_xy=True)
+        self._to_geodetic = pyproj.Transformer.from_crs(crs, self._base, always_xy=True)
         self._stated = crs.area_of_use or canonical(crs).area_of_use
         self._bounds = self._stated.bounds if self._stated else (-180, -90, 180, 90)
         operation = crs.coordinate_operation
         self._zoned = operation is not None and operation.method_name == "Transverse Mercator"
 
-    def outside(self, plan: Plan) -> float:
+    def distance_outside(self, plan: Xy) -> float:
         """Roughly how many metres the nearest of the points lies outside; infinite if none is on the Earth."""
         west, south, east, north = self._bounds
         half = ((east - west) % 360 or 360) / 2  # an area may span the date line
-        longitude, latitude = np.degrees(
-            np.array(self._way.transform(*plan.T)) * self._base.axis_info[0].unit_conversion_factor
-        )
+        radians = np.array(self._to_geodetic.transform(*plan.T)) * self._base.axis_info[0].unit_conversion_factor
+        longitude, latitude = np.degrees(radians)
         real = (np.abs(longitude) <= 360) & (np.abs(latitude) <= 90)
         greenwich = math.degrees(self._meridian.longitude * float(self._meridian.unit_conversion_factor))
         longitude, latitude = longitude[real] + greenwich, latitude[real]
@@ -49,22 +48,22 @@ class Area:
         along = latitude - np.clip(latitude, south, north)
         return float(np.hypot(across * np.cos(np.radians(latitude)), along).min(initial=np.inf) * DEGREE)
 
-    def holds(self, plan: Plan) -> bool:
-        """Somewhat outside will do, while the scale stays true and the axes do not fit better the other way round."""
-        outside = self.outside(plan)
+    def contains(self, plan: Xy) -> bool:
+        """Whether the points are in it, or somewhat outside with a true scale and no better fit for swapped axes."""
+        outside = self.distance_outside(plan)
         if outside <= NEAR and (self._stated or not self._zoned):
             return True
         if outside > FAR or (self._stated and self._fits(plan[:, ::-1])):
             return False
-        return self.is_true(plan)
+        return self.is_true_to_scale(plan)
 
-    def is_site(self, plan: Plan) -> bool:
+    def is_local(self, plan: Xy) -> bool:
         """Whether these are local coordinates, under a header that a program's default has filled in."""
         small = self.crs.is_projected and bool((np.abs(np.median(plan, axis=0)) < SITE).all())
-        return small and not self.holds(plan)
+        return small and not self.contains(plan)
 
-    def mend(self, plan: Plan) -> str | None:
-        """For points that it does not hold, if their numbers tell what went wrong."""
+    def hint(self, plan: Xy) -> str | None:
+        """What to do about points outside it, if they show swapped axes or a wrong zone prefix."""
         if self._fits(plan[:, ::-1]):
             return "it would fit with x and y swapped, so export it with east first, or title its columns E and N"
         if not self._zoned or not self._stated:
@@ -76,25 +75,22 @@ class Area:
             return None
         zone = int(np.median(plan[:, 0]) // PREFIX)
         cause = f"its eastings seem to start with the zone number {zone}" if zone else "its eastings lack a zone number"
-        code = self._sibling(plan)
-        return (
-            f"{cause}, so name a system such as --crs EPSG:{code}" if code else f"{cause}, so --crs must name another"
-        )
+        if code := self._sibling(plan):
+            return f"{cause}, so name a system such as --crs EPSG:{code}"
+        return f"{cause}, so --crs must name another"
 
-    def _fits(self, plan: Plan) -> bool:
-        return self.outside(plan) <= NEAR and (self._stated is not None or self.is_true(plan))
+    def _fits(self, plan: Xy) -> bool:
+        return self.distance_outside(plan) <= NEAR and (self._stated is not None or self.is_true_to_scale(plan))
 
-    def is_true(self, plan: Plan) -> bool:
-        return not self.crs.is_projected or any(
-            distortion(self.crs, self._base, place) <= MAX_DISTORTION for place in plan
-        )
+    def is_true_to_scale(self, plan: Xy) -> bool:
+        distortions = (distortion(self.crs, self._base, place) for place in plan)
+        return not self.crs.is_projected or any(each <= MAX_DISTORTION for each in distortions)
 
-    def _sibling(self, plan: Plan) -> str | None:
+    def _sibling(self, plan: Xy) -> str | None:
         """The code of a grid in this area and on this datum that the points are in."""
         west, south, east, north = self._bounds
         around = AreaOfInterest(max(west - 1, -180), south, min(east + 1, 180), north)
         found = query_crs_info("EPSG", PJType.PROJECTED_CRS, around)
         codes = sorted((each.code for each in found if each.name.startswith(f"{self._base.name} /")), key=int)
-        grids = (Area(pyproj.CRS.from_epsg(code)) for code in codes)
-        fitting = (code for code, grid in zip(codes, grids, strict=True) if grid._zoned and not grid.outside(plan))
-        return next(fitting, None)
+        grids = ((code, AreaOfUse(pyproj.CRS.from_epsg(code))) for code in codes)
+        return next((code for code, grid in grids if grid._zoned and not grid.distance_outside(plan)), None)

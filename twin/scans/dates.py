@@ -15,13 +15,13 @@ DELIVERY = datetime.timedelta(days=730)  # a file is written within this time of
 
 
 def header_date(header: laspy.LasHeader) -> datetime.date | None:
-    """The day on which the file was written, which may be well after the survey."""
+    """The day on which a LAS file was written, if it is plausible."""
     day = header.creation_date
     return day if day and EARLIEST <= day < LATEST else None
 
 
 def gps_day(seconds: float) -> datetime.date | None:
-    """The day of a GPS time. Writers that count from 1970 give one that is ten years ahead, and so is none."""
+    """The day of a GPS time in s, or None if it is in the future, as it is where a writer counts from 1970."""
     day = _day(seconds)
     return day if day and day <= datetime.date.today() + datetime.timedelta(1) else None
 

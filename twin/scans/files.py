@@ -2,12 +2,13 @@
 
 import glob
 import logging
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ontology.errors import RailtwinError
+from twin.inputs.lookup import some
+from twin.inputs.options import as_list
 from twin.scans.formats import ENDINGS, FORMATS
 
 Names = Sequence[str | Path] | str | Path  # of files, folders and patterns
@@ -21,8 +22,8 @@ log = logging.getLogger(__name__)
 
 
 def find_scans(scans: Names, *, every_file: bool = False) -> list[Path]:
-    """Each file once, sorted. A file named outright is taken whatever its ending, and so is any with `every_file`."""
-    names = listed(scans)
+    """The scans' paths, each once, sorted. A file named outright is always taken, as all are with `every_file`."""
+    names = list(as_list(scans))
     if not names or "" in names:
         raise RailtwinError("no scan was named; give scan files, or a folder of them")
     found: dict[Path, Path] = {}
@@ -35,19 +36,9 @@ def find_scans(scans: Names, *, every_file: bool = False) -> list[Path]:
     return [found[key] for key in sorted(found)]
 
 
-def listed(names: Names) -> list[str | Path]:
-    return [names] if isinstance(names, str | os.PathLike) else list(names)
-
-
 def note_skipped(folder: Path, names: list[str]) -> None:
-    log.warning(
-        "%s: skipped %s, which railtwin does not take for scans; to read one, give its own path", folder, _some(names)
-    )
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    shown = some(names, NAMES_SHOWN)
+    log.warning("%s: skipped %s, which railtwin does not take for scans; to read one, give its own path", folder, shown)
 
 
 def _expand(named: Path, every_file: bool) -> list[Path]:
@@ -63,15 +54,15 @@ def _expand(named: Path, every_file: bool) -> list[Path]:
     visible = [path for path in paths if not path.name.startswith(".")]  # macOS leaves a ._NAME beside each file
     files = [path for path in visible if not path.is_dir()]
     scans = files if every_file else _scans_among(files)
-    passed = set(files if "**" in named.parts else visible) - set(scans)  # ** has gone into the folders
-    skipped = sorted(path.name for path in passed if not every_file)
+    rest = set(files if "**" in named.parts else visible) - set(scans)  # ** has gone into the folders
+    skipped = sorted(path.name for path in rest if not every_file)
     if not scans:
         if named.is_dir() and (folders := sorted(path.name for path in visible if path.is_dir())):
             raise RailtwinError(
-                f"{named}: no scan there, and subfolders are not searched; name one ({_some(folders)}), "
+                f"{named}: no scan there, and subfolders are not searched; name one ({some(folders, NAMES_SHOWN)}), "
                 f'or all of them as "{named / "**"}", in quotes'
             )
-        others = f", only {_some(skipped)}" if skipped else ""
+        others = f", only {some(skipped, NAMES_SHOWN)}" if skipped else ""
         raise RailtwinError(f"{named}: no scan there{others}; name files of {FORMATS}, or their folder")
     if noted := [name for name in skipped if name != TRUTH]:
         note_skipped(named, noted)
@@ -83,7 +74,7 @@ def _in_any_case(ending: re.Match[str]) -> str:
 
 
 def _scans_among(files: list[Path]) -> list[Path]:
-    """A mesh counts only where there is nothing else."""
+    """The files of a folder that are scans. A mesh counts only where there is nothing else."""
     meshes = [path for path in files if path.suffix.lower() == ".ply"]
     if meshes:
         from twin.scans.formats.companions import is_mesh

@@ -1,10 +1,11 @@
-"""One metric coordinate system for a survey, and the way into it from each file's own."""
+"""One metric coordinate system for a survey, and the transformation into it from each file's own."""
 
 import logging
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyproj
@@ -12,62 +13,62 @@ from numpy.typing import NDArray
 from pyproj.crs import CompoundCRS, GeographicCRS, ProjectedCRS
 from pyproj.crs.coordinate_operation import UTMConversion
 
+from ontology.alignment import Floats
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
-from twin.scans.area import MAX_DISTORTION, Area
+from twin.scans.area import MAX_DISTORTION, AreaOfUse
 from twin.scans.chunk import Chunk
-from twin.scans.declared import Declared, from_option, from_statement, unbound
+from twin.scans.declared import DeclaredCrs, from_metadata, from_option, unbound
 from twin.scans.reader import ScanFile
 from twin.scans.systems import canonical, distortion, in_metres, same_system
 
 EARTH_RADIUS = 6_378_137  # metres, to express a step in degrees as a length
 COARSEST_BY_ACCIDENT = 0.01  # m, the coarsest step in which surveys are delivered
 AREA_MARGIN = 40_000  # m outside a grid's area at which a place still tells feet from metres
-NAME_IT = "name the scans' system with --crs"
+CRS_HINT = "name the scans' system with --crs"
+
+Projection = Callable[..., tuple[Any, ...]]  # from arrays of x, y and z to others; it must pickle
+Conversion = tuple[Floats, Projection | None]  # a factor for each axis, and what is applied after them
 
 log = logging.getLogger(__name__)
 
 
-class Projection(Protocol):
-    def transform(self, xx: Any, yy: Any, zz: Any) -> tuple[Any, ...]: ...
-
-
 @dataclass(frozen=True)
 class Placement:
-    """From a file's integers to the survey's metres: a scale and an offset, then a projection if need be."""
+    """The transformation from a file's integers to metres: a scale and an offset, then a projection if need be."""
 
-    scale: NDArray[np.float64]
-    offset: NDArray[np.float64]
+    scale: Floats
+    offset: Floats
     step: float  # the coarsest, in metres
     projection: Projection | None
 
     def __call__(self, xyz: NDArray[np.int32]) -> Chunk:
         if self.projection is None:
             return Chunk(xyz, self.scale, self.offset)
-        points = np.column_stack(self.projection.transform(*(xyz * self.scale + self.offset).T))
+        points = np.column_stack(self.projection(*(xyz * self.scale + self.offset).T))
         return Chunk(points[np.isfinite(points).all(axis=1)], np.ones(3), np.zeros(3))
 
 
 def common_frame(files: list[ScanFile], option: str | None) -> tuple[Crs | None, list[Placement]]:
-    """The system that most points are in, made metric. Files on another datum are refused: no shift is exact."""
+    """The system of most points, made metric, and the placements. Mixed datums are refused, as no shift is exact."""
     systems = _declarations(files, option)
     votes: Counter[int] = Counter()
     for file, system in zip(files, systems, strict=True):
         votes[id(system)] += file.point_count if system.horizontal else 0
-    leader, main = max(zip(files, systems, strict=True), key=lambda pair: votes[id(pair[1])])
-    sites = _on_sites(files, systems, option is not None)
-    grid = in_metres(main.horizontal) if main.horizontal and leader in sites else _metric_grid(leader, main)
+    main_file, main = max(zip(files, systems, strict=True), key=lambda pair: votes[id(pair[1])])
+    local = _local_files(files, systems, option is not None)
+    grid = in_metres(main.horizontal) if main.horizontal and main_file in local else _metric_grid(main_file, main)
     heights = _common_heights(files, systems)
-    ways: dict[int, tuple[NDArray[np.float64], pyproj.Transformer | None]] = {}
+    conversions: dict[int, Conversion] = {}
     placements = []
     for file, system in zip(files, systems, strict=True):
-        if id(system) not in ways:
-            ways[id(system)] = _way(file, system, leader, grid)
-        placements.append(_placement(file, system, *ways[id(system)]))
+        if id(system) not in conversions:
+            conversions[id(system)] = _conversion(file, system, main_file, grid)
+        placements.append(_placement(file, system, *conversions[id(system)]))
     if grid is None or main.horizontal is None:
         return None, placements
     whole = CompoundCRS(f"{grid.name} + {heights.name}", [grid, heights]) if heights else grid
-    units, projection = ways[id(main)]
+    units, projection = conversions[id(main)]
     converted = projection is not None or (units != 1).any() or (main.unit or 1) != 1
     source = " + ".join(part.name for part in (main.horizontal, main.vertical) if part)
     if not math.isclose(units[2], main.unit or 1) and not main.vertical:
@@ -83,17 +84,17 @@ def common_frame(files: list[ScanFile], option: str | None) -> tuple[Crs | None,
     return crs, placements
 
 
-def _declarations(files: list[ScanFile], option: str | None) -> list[Declared]:
+def _declarations(files: list[ScanFile], option: str | None) -> list[DeclaredCrs]:
     """A declaration per file; files with the same records share one object."""
-    records = [file.statement for file in files]
+    records = [file.metadata for file in files]
     first = dict(reversed(list(zip(records, files, strict=True))))
-    systems = {record: from_statement(record) for record in first}
+    systems = {record: from_metadata(record) for record in first}
     for record in (record for record, system in systems.items() if not system.understood):
         log.warning("%s: the coordinate system in its header is not understood; --crs names it", first[record].path)
     if option is not None:
         named = from_option(option)
-        silent = [record for record, system in systems.items() if system.horizontal is None]
-        for record in silent or list(systems):  # it fills the gaps if there are any, and else corrects the headers
+        unstated = [record for record, system in systems.items() if system.horizontal is None]
+        for record in unstated or list(systems):  # it fills the gaps if there are any, and else corrects the headers
             stated = systems[record].horizontal
             if stated and named.horizontal and not same_system(stated, named.horizontal):
                 log.warning("%s: read as %s, though its header says %s", first[record].path, option, stated.name)
@@ -105,43 +106,43 @@ def _declarations(files: list[ScanFile], option: str | None) -> list[Declared]:
     return [systems[record] for record in records]
 
 
-def _only_metres_fit(file: ScanFile, system: Declared) -> bool:
-    """Some writers put a grid's feet into a format of metres, and some convert them. The place on the map tells."""
+def _only_metres_fit(file: ScanFile, system: DeclaredCrs) -> bool:
+    """Whether a grid in feet has been written in metres, as only some writers do for E57. The area of use tells."""
     if system.horizontal is None or system.unit is None or system.unit == 1:
         return False
-    area = Area(system.horizontal)
-    as_feet, as_metres = (area.outside(file.position()[None, :2] / unit) <= AREA_MARGIN for unit in (1, system.unit))
+    area, plan = AreaOfUse(system.horizontal), file.position()[None, :2]
+    as_feet, as_metres = (area.distance_outside(plan / unit) <= AREA_MARGIN for unit in (1, system.unit))
     return as_metres and not as_feet
 
 
-def _on_sites(files: list[ScanFile], systems: list[Declared], named: bool) -> list[ScanFile]:
+def _local_files(files: list[ScanFile], systems: list[DeclaredCrs], named: bool) -> list[ScanFile]:
     """The files whose numbers are local in spite of their system.
 
-    Any other that is out of its area is refused if its scale would be wrong, or if it shows a slip in a `named` system.
+    Any other that is out of its area is refused if its scale would be wrong, or if a `named` system has a hint.
     """
-    areas: dict[int, Area] = {}
-    sites, astray = [], []
+    areas: dict[int, AreaOfUse] = {}
+    local, complaints = [], []
     for file, system in zip(files, systems, strict=True):
         if (crs := system.horizontal) is None or crs.is_geocentric or (file.seems_in_degrees and crs.is_projected):
             continue
         if id(system) not in areas:
-            areas[id(system)] = Area(crs)
+            areas[id(system)] = AreaOfUse(crs)
         area, plan = areas[id(system)], (file.sample * _units(system))[:, :2]
-        if area.is_site(plan):
-            sites.append(file)
-        elif not area.holds(plan):
+        if area.is_local(plan):
+            local.append(file)
+        elif not area.contains(plan):
             x, y = file.position()[:2]
-            where = "no place in" if math.isinf(area.outside(plan)) else "far outside the area of"
-            mend = area.mend(plan)
-            astray.append(f"{file.path}: ({x:.0f}, {y:.0f}) is {where} {crs.name}; {mend or NAME_IT}")
-            if math.isinf(area.outside(plan)) or not area.is_true(plan) or (named and mend):
-                raise RailtwinError(astray[-1])
-    if astray:
-        log.warning("%s, if that is not where it lies", astray[0])
-    return sites
+            where = "no place in" if math.isinf(area.distance_outside(plan)) else "far outside the area of"
+            hint = area.hint(plan)
+            complaints.append(f"{file.path}: ({x:.0f}, {y:.0f}) is {where} {crs.name}; {hint or CRS_HINT}")
+            if math.isinf(area.distance_outside(plan)) or not area.is_true_to_scale(plan) or (named and hint):
+                raise RailtwinError(complaints[-1])
+    if complaints:
+        log.warning("%s, if that is not where it lies", complaints[0])
+    return local
 
 
-def _metric_grid(file: ScanFile, system: Declared) -> pyproj.CRS | None:
+def _metric_grid(file: ScanFile, system: DeclaredCrs) -> pyproj.CRS | None:
     crs = system.horizontal
     if crs is None:
         return None
@@ -152,7 +153,7 @@ def _metric_grid(file: ScanFile, system: Declared) -> pyproj.CRS | None:
     to_degrees = math.degrees(base.axis_info[0].unit_conversion_factor)
     longitude, latitude = longitude * to_degrees, latitude * to_degrees
     if not (abs(longitude) <= 360 and abs(latitude) <= 90):
-        raise RailtwinError(f"{file.path}: ({place[0]:.0f}, {place[1]:.0f}) is no place in {crs.name}; {NAME_IT}")
+        raise RailtwinError(f"{file.path}: ({place[0]:.0f}, {place[1]:.0f}) is no place in {crs.name}; {CRS_HINT}")
     if crs.is_projected and distortion(unbound(crs), base, place) <= MAX_DISTORTION:
         return in_metres(crs)
     zone, side = str(int((longitude + 180) // 6) % 60 + 1), "N" if latitude >= 0 else "S"
@@ -160,7 +161,7 @@ def _metric_grid(file: ScanFile, system: Declared) -> pyproj.CRS | None:
     return canonical(utm)
 
 
-def _common_heights(files: list[ScanFile], systems: list[Declared]) -> pyproj.CRS | None:
+def _common_heights(files: list[ScanFile], systems: list[DeclaredCrs]) -> pyproj.CRS | None:
     stated = {id(s): (file, s) for file, s in zip(files, systems, strict=True) if s.vertical or s.ellipsoidal}
     heights = [(file, in_metres(system.vertical) if system.vertical else None) for file, system in stated.values()]
     for file, crs in heights[1:]:
@@ -171,42 +172,38 @@ def _common_heights(files: list[ScanFile], systems: list[Declared]) -> pyproj.CR
     return heights[0][1] if heights else None
 
 
-def _units(system: Declared) -> NDArray[np.float64]:
+def _units(system: DeclaredCrs) -> Floats:
     """Factors from a file's numbers to its system's own unit across, and to metres in height."""
     crs = system.horizontal
     across = (system.unit or 1) / (crs.axis_info[0].unit_conversion_factor if crs and system.unit else 1)
     return np.array([across, across, system.height_unit or system.unit or 1.0])
 
 
-def _way(
-    file: ScanFile, system: Declared, leader: ScanFile, grid: pyproj.CRS | None
-) -> tuple[NDArray[np.float64], pyproj.Transformer | None]:
+def _conversion(file: ScanFile, system: DeclaredCrs, main_file: ScanFile, grid: pyproj.CRS | None) -> Conversion:
     crs, units = system.horizontal, _units(system)
     if grid is None:
         return units, None
     if crs is None:
-        raise RailtwinError(f"{file.path}: has no coordinate system, but {leader.path} has; {NAME_IT}")
+        raise RailtwinError(f"{file.path}: has no coordinate system, but {main_file.path} has; {CRS_HINT}")
     if crs.is_projected and same_system(in_metres(crs), grid):
         return np.array([system.unit, system.unit, units[2]]), None
     crs, grid = unbound(crs), unbound(grid)
-    projection = pyproj.Transformer.from_crs(crs, grid.to_3d() if crs.is_geocentric else grid, always_xy=True)
+    transformer = pyproj.Transformer.from_crs(crs, grid.to_3d() if crs.is_geocentric else grid, always_xy=True)
     if not (crs.datum == grid.datum or same_system(crs.geodetic_crs, grid.geodetic_crs)):  # type: ignore[arg-type]
         raise RailtwinError(
-            f"{file.path}: in {crs.name}, on another datum than {leader.path} in {grid.name}; "
-            f"convert it, or if its header is wrong, {NAME_IT}"
+            f"{file.path}: in {crs.name}, on another datum than {main_file.path} in {grid.name}; "
+            f"convert it, or if its header is wrong, {CRS_HINT}"
         )
-    return units, projection
+    return units, transformer.transform
 
 
-def _placement(
-    file: ScanFile, system: Declared, units: NDArray[np.float64], projection: pyproj.Transformer | None
-) -> Placement:
+def _placement(file: ScanFile, system: DeclaredCrs, units: Floats, projection: Projection | None) -> Placement:
     crs, place, steps = system.horizontal, file.position() * units, file.steps * units
     if file.seems_in_degrees and not (crs and crs.is_geographic):
-        raise RailtwinError(f"{file.path}: seems to be in degrees, but does not say so; {NAME_IT}")
+        raise RailtwinError(f"{file.path}: seems to be in degrees, but does not say so; {CRS_HINT}")
     if crs and projection:
-        if not np.isfinite(projection.transform(*place)).all():
-            raise RailtwinError(f"{file.path}: its points are no places in {crs.name}; {NAME_IT}")
+        if not np.isfinite(projection(*place)).all():
+            raise RailtwinError(f"{file.path}: its points are no places in {crs.name}; {CRS_HINT}")
         steps[:2] *= crs.axis_info[0].unit_conversion_factor * (EARTH_RADIUS if crs.is_geographic else 1)
     if file.rounded_by and steps.max() > COARSEST_BY_ACCIDENT:
         raise RailtwinError(

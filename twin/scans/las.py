@@ -1,6 +1,5 @@
 """One LAS or LAZ file: its header checked against its contents, and its points as the file's own integers."""
 
-import datetime
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,23 +9,23 @@ import laspy
 import numpy as np
 from numpy.typing import NDArray
 
+from twin.scans import reader
 from twin.scans.dates import gps_date, header_date
-from twin.scans.declared import las_statement
+from twin.scans.declared import las_metadata
 from twin.scans.laz import ALL_FIELDS, ERASED, NEEDED_FIELDS, Codec
-from twin.scans.reader import SAMPLES, Block, DamageError, ScanFile, batches, check_count, held, integers, read_at
+from twin.scans.reader import SAMPLES, Block, DamageError, ScanFile, batches, check_count, integers, opened, read_at
 
 PLAIN_BLOCK_POINTS = 50_000  # an uncompressed file is cut up as a compressed one is
 SMALLEST_HEADER, VLR_HEADER, EVLR_HEADER = 227, 54, 60  # bytes, from the LAS specification
-MAX_COORDINATE = 1e12  # far beyond any map, in any unit; scales and offsets above it are damage
 DEGREE_STEP = 1e-6  # a step this fine across, with one 100 times coarser in height, is meant for degrees
 
 
 class LasFile(ScanFile):
-    """Opening reads no more than the header and the start of each block, and refuses a file that is not whole."""
+    """A LAS or LAZ file. Opening reads only the header and the starts of blocks, and refuses one that is not whole."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with self.opened() as file:
+        with opened(self.path) as file:
             self.header = header = self._read_header(file)
             self.record_size: int = header.point_format.size
             self.codec: Codec | None = None
@@ -37,18 +36,14 @@ class LasFile(ScanFile):
         self._sampled = np.frombuffer(records, header.point_format.dtype())
         self._batches = list(batches(self.blocks, 2))  # so that even huge blocks are decoded in parallel
         self.parts = [sum(block.points for block in blocks) for blocks in self._batches]
-        self.statement, self.costly = las_statement(header), self.codec is not None
+        self.metadata, self.costly = las_metadata(header), self.codec is not None
         self.scales, self.offsets, self.steps = header.scales, header.offsets, np.abs(header.scales)
         self.sample = integers(self._sampled) * self.scales + self.offsets
         if self.parts and self.steps[0] <= min(DEGREE_STEP, self.steps[2] / 100):
             self.seems_in_degrees = bool((np.abs(self.position()[:2]) <= (180, 90)).all())
-
-    def gps_date(self) -> datetime.date | None:
-        timed = "gps_time" in self.header.point_format.dimension_names
-        return gps_date(self._sampled["gps_time"], self.header) if timed else None
-
-    def header_date(self) -> datetime.date | None:
-        return header_date(self.header)
+        self.header_date = header_date(header)
+        if "gps_time" in header.point_format.dimension_names:
+            self.gps_date = gps_date(self._sampled["gps_time"], header)
 
     def points(self, part: int) -> Iterator[NDArray[np.int32]]:
         for records in self.records(part, False):
@@ -57,7 +52,7 @@ class LasFile(ScanFile):
 
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
         blocks = self._batches[part]
-        with self.opened() as file:
+        with opened(self.path) as file:
             if self.codec:
                 records = self._decoded(self.codec, file, blocks, every_field)
             else:
@@ -75,10 +70,10 @@ class LasFile(ScanFile):
         # Damage derails a block from there to its end. Bounds may be wrong too, so they only say where to look.
         header, ends = self.header, np.cumsum([block.points for block in blocks]) - 1
         last = integers(records.reshape(-1, self.record_size))[ends] * header.scales + header.offsets
-        astray = ((last < header.mins - header.scales) | (last > header.maxs + header.scales)).any(axis=1)
-        for block, compressed, is_astray in zip(blocks, data, astray, strict=True):
+        out_of_bounds = ((last < header.mins - header.scales) | (last > header.maxs + header.scales)).any(axis=1)
+        for block, compressed, suspect in zip(blocks, data, out_of_bounds, strict=True):
             counted_by_header = block == self.blocks[-1] and not codec.layers
-            if is_astray or counted_by_header or codec.has_hole(compressed):
+            if suspect or counted_by_header or codec.has_hole(compressed):
                 codec.verify(compressed, block)
         return records
 
@@ -98,7 +93,7 @@ class LasFile(ScanFile):
             header.point_format.dtype()
         except (laspy.LaspyException, ValueError, TypeError, OverflowError, LookupError) as error:
             raise DamageError("its header is damaged") from error
-        if not (header.scales.all() and (np.abs([header.scales, header.offsets]) < MAX_COORDINATE).all()):
+        if not (header.scales.all() and (np.abs([header.scales, header.offsets]) < reader.MAX_COORDINATE).all()):
             raise DamageError("its header has no usable scale and offset")
         return header
 
@@ -122,6 +117,6 @@ class LasFile(ScanFile):
         start = header.offset_to_point_data
         followers = header.start_of_waveform_data_packet_record, header.number_of_evlrs and header.start_of_first_evlr
         end = min([self.size, *(at for at in followers if at >= start)])
-        found = held(file, start, end, size, header.point_count)
+        found = reader.record_count(file, start, end, size, header.point_count)
         counts = [(first, min(PLAIN_BLOCK_POINTS, found - first)) for first in range(0, found, PLAIN_BLOCK_POINTS)]
         return [Block(start + first * size, count, count * size) for first, count in counts]

@@ -1,4 +1,4 @@
-"""The scale and offset of the exported coordinates: a millimetre or finer, and the scans' own where that can be."""
+"""The quantisation of exported coordinates: a scale of a millimetre or finer, and the scans' own where that can be."""
 
 import logging
 
@@ -16,41 +16,41 @@ ON_LATTICE = 1e-3  # of a step
 log = logging.getLogger(__name__)
 
 
-def metres(xyz: NDArray[np.int32], way: Placement) -> Floats:
-    """Not finite for a point that the projection cannot place."""
-    points = xyz * way.scale + way.offset
-    return np.column_stack(way.projection.transform(*points.T)) if way.projection else points
+def metres(xyz: NDArray[np.int32], placement: Placement) -> Floats:
+    """A file's integers (n, 3) in metres; not finite for a point that the projection cannot transform."""
+    points = xyz * placement.scale + placement.offset
+    return np.column_stack(placement.projection(*points.T)) if placement.projection else points
 
 
-def lattice(ways: list[Placement], low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """For points between `low` and `high`."""
-    scale, offset = np.array([_axis(ways, axis, low[axis], high[axis]) for axis in range(3)]).T.copy()
+def lattice(placements: list[Placement], low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The LAS scale (3,) and offset (3,) for points between `low` and `high`, in m."""
+    scale, offset = np.array([_axis(placements, axis, low[axis], high[axis]) for axis in range(3)]).T.copy()
     if scale.max() > COARSEST:
         log.warning("the points lie %.0f km apart, so the export has steps of %g m", max(high - low) / 1000, max(scale))
     return scale, offset
 
 
-def requantise(xyz: NDArray[np.int32], way: Placement, scale: Floats, offset: Floats) -> NDArray[np.intp]:
-    """Change a scan's integers into the export's, in place. Returns the points that have no place there."""
-    ratio, shift = way.scale / scale, (way.offset - offset) / scale
-    if not way.projection and _whole(ratio) and _whole(shift):
+def requantise(xyz: NDArray[np.int32], placement: Placement, scale: Floats, offset: Floats) -> NDArray[np.intp]:
+    """Change a scan's integers (n, 3) into the export's, in place. Returns the indices of those that are invalid."""
+    ratio, shift = placement.scale / scale, (placement.offset - offset) / scale
+    if not placement.projection and _are_integers(ratio) and _are_integers(shift):
         for axis, (factor, steps) in enumerate(zip(ratio.round(), shift.round(), strict=True)):
             if (factor, steps) != (1, 0):
                 xyz[:, axis] = xyz[:, axis] * factor + steps
         return np.empty(0, np.intp)
-    steps = np.rint((metres(xyz, way) - offset) / scale)
-    lost = np.flatnonzero(~np.isfinite(steps).all(axis=1))
-    steps[lost] = 0
+    steps = np.rint((metres(xyz, placement) - offset) / scale)
+    invalid = np.flatnonzero(~np.isfinite(steps).all(axis=1))
+    steps[invalid] = 0
     xyz[:] = steps
-    return lost
+    return invalid
 
 
-def _axis(ways: list[Placement], axis: int, low: float, high: float) -> tuple[float, float]:
-    scales, offsets = np.array([(abs(way.scale[axis]), way.offset[axis]) for way in ways]).T
-    projected = axis < 2 and any(way.projection for way in ways)
+def _axis(placements: list[Placement], axis: int, low: float, high: float) -> tuple[float, float]:
+    scales, offsets = np.array([(abs(placement.scale[axis]), placement.offset[axis]) for placement in placements]).T
+    projected = axis < 2 and any(placement.projection for placement in placements)
     needed, middle = (high - low) / 2 / MOST_STEPS, (low + high) / 2
     for step in [] if projected else [min(scales.min(), COARSEST), *STEPS]:
-        if step >= needed and _whole(scales / step) and _whole((offsets - offsets[0]) / step):
+        if step >= needed and _are_integers(scales / step) and _are_integers((offsets - offsets[0]) / step):
             if max(high - offsets[0], offsets[0] - low) < MOST_STEPS * step:
                 return step, offsets[0]
             return step, offsets[0] + round((round(middle) - offsets[0]) / step) * step
@@ -58,5 +58,5 @@ def _axis(ways: list[Placement], axis: int, low: float, high: float) -> tuple[fl
     return next(step for step in (STEPS[-1], *coarser) if step >= needed), round(middle)
 
 
-def _whole(values: Floats) -> bool:
+def _are_integers(values: Floats) -> bool:
     return bool((np.abs(values - values.round()) < ON_LATTICE).all())

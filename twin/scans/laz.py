@@ -25,10 +25,8 @@ ENCODER_SLACK = 16  # bytes that an encoder may add to what the points need
 ERASED = b"\xff" * 12
 HOLE = bytes(512)  # a sector that a broken download never filled
 
-# X and Y are always decoded. The other two say which points are noise or withheld.
-NEEDED_FIELDS = (
-    lazrs.SELECTIVE_DECOMPRESS_Z | lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION | lazrs.SELECTIVE_DECOMPRESS_FLAGS
-)
+FILTER_LAYERS = lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION | lazrs.SELECTIVE_DECOMPRESS_FLAGS  # noise and withheld
+NEEDED_FIELDS = lazrs.SELECTIVE_DECOMPRESS_Z | FILTER_LAYERS  # X and Y are always decoded
 ALL_FIELDS = lazrs.SELECTIVE_DECOMPRESS_ALL
 
 
@@ -98,12 +96,12 @@ class Codec:
         return records
 
     def has_hole(self, data: bytes) -> bool:
-        """Zeros decode as points that stand still, which no bounds would show. A layer holds them by right."""
+        """Whether a block has a sector of zeros, which decodes as repeated points. A layer may rightly have one."""
         return not self.layers and HOLE in data
 
     def verify(self, data: bytes, block: Block) -> None:
-        """A damaged or miscounted block that still decodes does so without using all its bytes."""
-        if self._shrinks(data, block) if self.layers else self._decodes_cut_short(data, block):
+        """Refuse a block that decodes without using all its bytes, as a damaged or miscounted one does."""
+        if self._encodes_smaller(data, block) if self.layers else self._decodes_cut_short(data, block):
             raise DamageError(f"the compressed block at byte {block.start:,} is damaged or miscounted")
 
     def _decodes_cut_short(self, data: bytes, block: Block) -> bool:
@@ -113,11 +111,11 @@ class Codec:
             return False
         return True
 
-    def _shrinks(self, data: bytes, block: Block) -> bool:
+    def _encodes_smaller(self, data: bytes, block: Block) -> bool:
         """Whether encoding its points again takes fewer bytes, which tests all layers at once."""
         sizes = struct.unpack_from(f"<{LAYERS[POINT]}I", data, self.record_size + 4)
         times_end = self.record_size + 4 + 4 * self.layers + sum(sizes)
-        _refuse_erased(data, times_end - sizes[-1], times_end)  # other layers hold such runs by right
+        _refuse_erased(data, times_end - sizes[-1], times_end)  # other layers may rightly hold such runs
         records = self.decode(data, [block], ALL_FIELDS)
         one_block = self.record[:12] + struct.pack("<I", block.points + 1) + self.record[16:]
         with _decoder_faults():

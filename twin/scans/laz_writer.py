@@ -1,4 +1,4 @@
-"""One LAS 1.4 record that holds every field of every scan, and the way into it from each scan's own."""
+"""Writes LAZ in one LAS 1.4 point format that holds every field of every scan."""
 
 import io
 import logging
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Layout:
-    """Extra fields are one where name, type and scaling agree. Else the later one takes a suffix, and none is lost."""
+    """The output's header. Extra fields merge where name, type and scaling agree; else the later one takes a suffix."""
 
     def __init__(self, files: list[ScanFile], manifest: Manifest, added: Iterable[tuple[str, Any, str]]) -> None:
         """Our own `added` fields are each a name, a type and a description."""
@@ -65,7 +65,7 @@ class Layout:
             log.warning("the export keeps each point's reference to its waveform, but not the waveforms")
 
     def convert(self, file: ScanFile, records: NDArray[np.uint8], points: laspy.PackedPointRecord) -> None:
-        """Into `points` that are zero, with the scan's own integers. A field that it lacks gets its no-data value."""
+        """Copy a scan's records into zeroed `points`, with its own integers. A field that it lacks gets no-data."""
         old, new = file.header.point_format, self.header.point_format
         source = laspy.PackedPointRecord(records.reshape(-1).view(old.dtype()), old)
         if old.id == new.id:
@@ -86,7 +86,7 @@ class Layout:
 
 
 def _drop_ranges(header: laspy.LasHeader) -> None:
-    """laspy takes an extra field's range from the first point of each run. In a plain record it states none."""
+    """Clear the extra fields' ranges, which laspy takes from each run's first point unless the VLR is a plain one."""
     (record,) = header.vlrs.extract("ExtraBytesVlr")
     for field in record.extra_bytes_structs:
         if field.data_type:  # the options of untyped bytes are their count
@@ -98,9 +98,9 @@ def _drop_ranges(header: laspy.LasHeader) -> None:
 def _extras(file: ScanFile) -> Iterator[tuple[str, laspy.ExtraBytesParams]]:
     """Each extra field, after a key that is the same for fields which mean the same."""
     described = [field for record in file.header.vlrs.get("ExtraBytesVlr") for field in record.extra_bytes_structs]
-    blanks = {field.format_name(): field.no_data for field in described if field.data_type}
+    no_data = {field.format_name(): field.no_data for field in described if field.data_type}
     for field in file.header.point_format.extra_dimensions:
-        meaning = field.offsets, field.scales, blanks.get(field.name)
+        meaning = field.offsets, field.scales, no_data.get(field.name)
         key = repr([field.name, field.dtype, *(None if part is None else part.tolist() for part in meaning)])
         yield key, laspy.ExtraBytesParams(field.name, field.dtype, field.description, *meaning)
 
@@ -130,14 +130,14 @@ class _Stream(io.BufferedRandom):
 
 @contextmanager
 def laz_writer(path: Path, layout: Layout) -> Iterator[laspy.LasWriter]:
-    """Raises OSError if the disk fails, and RailtwinError if the encoder does."""
-    refusal = lazrs.LazrsError
+    """A writer of `layout`'s points. Raises OSError if the disk fails, and RailtwinError if the encoder does."""
+    encoder_error = lazrs.LazrsError
     if layout.backend == laspy.LazBackend.Laszip:
-        refusal = require("laszip", f"{path.name}: writing waveform fields").LaszipError
+        encoder_error = require("laszip", f"{path.name}: writing waveform fields").LaszipError
     with _Stream(io.FileIO(path, "w+")) as stream:
         try:
             with laspy.LasWriter(stream, layout.header, True, layout.backend, False) as out:
                 yield out
-        except refusal as error:
+        except encoder_error as error:
             cause = f"the LAZ encoder failed ({error}); export the scans again with fewer fields"
             raise stream.failure or RailtwinError(f"{path.name}: {cause}") from error

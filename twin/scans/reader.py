@@ -1,11 +1,11 @@
-"""What every scan file offers, whatever its format."""
+"""The interface of a scan file, whatever its format, and the checks that all readers share."""
 
 import datetime
 import hashlib
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.errors import RailtwinError
-from twin.scans.declared import Statement
+from twin.scans.declared import CrsMetadata
 
 PART_POINTS = 1_000_000  # twenty usual LAZ blocks: work for every core, in 30 MB
 SAMPLES = 32  # places in a file that stand for it when asking where and when it is
 MAX_PADDING = 65_536  # bytes of zeros after the last point that are a writer's padding, not points
+MAX_COORDINATE = 1e12  # far beyond any map, in any unit: a greater number marks a missing point, or is damage
 NOISE_CLASSES = (7, 18)  # low and high noise
 
 
@@ -35,7 +36,7 @@ class Block(NamedTuple):
 
 
 class ScanFile(ABC):
-    """Opening checks what can be checked cheaply. No handle stays open, so a file can be pickled or shared by threads.
+    """A scan, checked on opening as far as is cheap. No handle stays open, so it can be pickled or shared by threads.
 
     Points come as integers, at `xyz * scales + offsets` in the file's own units. Their other fields come as LAS
     records, which `header` describes; for another format, it is the header that the scan would have as LAS.
@@ -43,44 +44,38 @@ class ScanFile(ABC):
 
     header: laspy.LasHeader
     parts: list[int]  # the number of points in each part of the file; a part can be read without the others
-    statement: Statement  # what the file says that its coordinates mean
+    metadata: CrsMetadata  # what the file says that its coordinates mean
     sample: NDArray[np.float64]  # (n, 3): some of the points, from the first on, in the file's units
     scales: NDArray[np.float64]
     offsets: NDArray[np.float64]
     steps: NDArray[np.float64]  # that the writer rounded the coordinates to
     rounded_by: str | None = None  # what made `steps`, if that was no choice of the surveyor's
+    gps_date: datetime.date | None = None  # the day of the survey
+    header_date: datetime.date | None = None  # the day on which the file was written, which may be well after that
     seems_in_degrees = False
     costly = False  # whether reading it again takes longer than keeping its records on disk
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self.opened():
+        with opened(self.path):
             self.size = path.stat().st_size
 
     @property
     def point_count(self) -> int:
-        """With the points that are withheld, noise or without a place."""
+        """The number of points, including those that are withheld, noise or invalid."""
         return sum(self.parts)
 
     @abstractmethod
     def points(self, part: int) -> Iterator[NDArray[np.int32]]:
-        """Runs of (n, 3) integers, each in memory of its own, without the points that are withheld, noise or lost."""
+        """Runs of (n, 3) integers, each in memory of its own, without points that are withheld, noise or invalid."""
 
     @abstractmethod
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
-        """Runs of (n, bytes), with no point left out. The places, classes and flags always hold a meaning."""
+        """Runs of LAS records (n, bytes), none left out. Coordinates, classes and flags are always filled in."""
 
     def position(self) -> NDArray[np.float64]:
-        """A place among the points, in the file's units."""
+        """(3,): the median of the sampled points, in the file's units."""
         return np.median(self.sample, axis=0)
-
-    def gps_date(self) -> datetime.date | None:
-        """The day of the survey."""
-        return None
-
-    def header_date(self) -> datetime.date | None:
-        """The day on which the file was written, which may be well after the survey."""
-        return None
 
     def withheld(self, records: NDArray[np.uint8]) -> NDArray[np.bool_]:
         return records[:, 15] & self._withheld_bit != 0
@@ -95,13 +90,10 @@ class ScanFile(ABC):
     def _withheld_bit(self) -> int:
         return 0x04 if self.header.point_format.id >= 6 else 0x80
 
-    def opened(self) -> AbstractContextManager[BinaryIO]:
-        return opened(self.path)
-
 
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
-    """A scan's bytes. Damage that is met while they are open becomes a message that names the file."""
+    """Open a scan for reading. Damage that is met within the block becomes a RailtwinError that names the file."""
     try:
         with path.open("rb") as file:
             yield file
@@ -125,7 +117,7 @@ def read_at(file: BinaryIO, at: int, size: int) -> bytes:
     return data
 
 
-def held(file: BinaryIO, start: int, end: int, size: int, promised: int) -> int:
+def record_count(file: BinaryIO, start: int, end: int, size: int, promised: int) -> int:
     """How many records of `size` bytes lie from `start` to `end`, less any padding after the `promised` ones."""
     after = start + promised * size
     if 0 < end - after <= MAX_PADDING and not any(read_at(file, after, end - after)):
@@ -140,7 +132,7 @@ def check_count(promised: int, found: int) -> None:
 
 
 def integers(records: NDArray) -> NDArray[np.int32]:
-    """The coordinates of LAS records, as a view. They may be structured, or rows of bytes."""
+    """The coordinates (n, 3) of LAS records, as a view. The records may be structured, or rows of bytes."""
     return (records[:, None] if records.ndim == 1 else records).view(np.uint8)[:, :12].view("<i4")
 
 

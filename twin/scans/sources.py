@@ -9,12 +9,12 @@ from ontology.manifest import Epoch, Manifest
 from twin.scans.files import Names, find_scans
 from twin.scans.formats import open_scan
 from twin.scans.frame import Placement, common_frame
-from twin.scans.joining import into_twin, registered
+from twin.scans.joining import into_twin, with_registration
 from twin.scans.reader import ScanFile, sha256_of
 
 
 def find_sources(epoch: Epoch, scans: Names | None, pool: Executor) -> list[ScanFile]:
-    """Each source's file, known by its contents: from among `scans` if they match, else from where it was."""
+    """An epoch's scans, matched by SHA-256: from among `scans` if they are there, else from where they were."""
     sources = epoch.sources
     sizes = {source.size for source in sources}
     offered = find_scans(scans, every_file=True) if scans else []
@@ -31,13 +31,13 @@ def find_sources(epoch: Epoch, scans: Names | None, pool: Executor) -> list[Scan
 
 
 def placements(files: list[ScanFile], manifest: Manifest, registration: Registration | None) -> list[Placement]:
-    """The way that the last epoch's points took into the twin, registration included."""
-    own, ways = common_frame(files, manifest.epochs[-1].crs_option)
-    return registered(into_twin(files, own, ways, manifest.crs), registration)
+    """The transformations that took the last epoch's points into the twin, registration included."""
+    own_crs, own_placements = common_frame(files, manifest.epochs[-1].crs_option)
+    return with_registration(into_twin(files, own_crs, own_placements, manifest.crs), registration)
 
 
 def _digest(path: Path, sizes: set[int]) -> str | None:
-    """None for a file that is missing, or whose size tells that it is none of the sources."""
+    """A file's SHA-256, or None if it is missing or its size tells that it is none of the sources."""
     try:
         return sha256_of(path) if path.is_file() and path.stat().st_size in sizes else None
     except OSError as error:

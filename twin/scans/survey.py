@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from itertools import chain, starmap
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -14,8 +14,9 @@ import numpy as np
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs, Source
+from twin.inputs.options import as_list
 from twin.scans.chunk import Chunk
-from twin.scans.files import Names, find_scans, listed, note_skipped
+from twin.scans.files import Names, find_scans, note_skipped
 from twin.scans.formats import open_scan
 from twin.scans.frame import common_frame
 from twin.scans.joining import into_twin
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Survey:
-    """`point_count` includes the points that are left out. `parts` has each one's file, and its number in that."""
+    """Scans in one system. `point_count` includes points that are left out. A part is a file's index and a number."""
 
     def __init__(self, files: list[ScanFile], crs: str | None) -> None:
         self.files = files
@@ -38,28 +39,29 @@ class Survey:
         self.resolution = max(placement.step for placement in self.placements)
         self.parts = [(i, number) for i, file in enumerate(files) for number in range(len(file.parts))]
 
-    def join(self, twins: Crs | None) -> None:
+    def join(self, twin_crs: Crs | None) -> None:
         """From now on, give the points in a twin's system. `crs` stays the survey's own."""
-        self.placements = into_twin(self.files, self.crs, self.placements, twins)
+        self.placements = into_twin(self.files, self.crs, self.placements, twin_crs)
 
-    def part(self, file: int, number: int) -> Iterator[Chunk]:
-        """Its points but the withheld and the noise. No chunk is empty, and none shares memory with another."""
+    def part(self, part: tuple[int, int]) -> Iterator[Chunk]:
+        """The points of one of `parts`, without withheld ones and noise. No chunk is empty, or shares its memory."""
+        file, number = part
         chunks = map(self.placements[file], self.files[file].points(number))
         return (chunk for chunk in chunks if len(chunk.xyz))
 
     def chunks(self) -> Iterator[Chunk]:
         """Every part in turn."""
-        return chain.from_iterable(starmap(self.part, self.parts))
+        return chain.from_iterable(map(self.part, self.parts))
 
     def sources(self, pool: Executor | None = None) -> list[Source]:
-        """Reads each file once more, to hash it."""
+        """The manifest's record of each file, which reads it once more to hash it."""
         return list((pool.map if pool else map)(_source, self.files))
 
     def date(self) -> tuple[datetime.date | None, Literal["gps time", "file header"] | None]:
-        """The survey's first day, and what told it."""
-        if days := [day for file in self.files if (day := file.gps_date())]:
+        """The survey's first day, and the source of that date."""
+        if days := [day for file in self.files if (day := file.gps_date)]:
             return min(days), "gps time"
-        if days := [day for file in self.files if (day := file.header_date())]:
+        if days := [day for file in self.files if (day := file.header_date)]:
             return min(days), "file header"
         return None, None
 
@@ -70,7 +72,7 @@ def open_survey(scans: Names, crs: str | None = None) -> Survey:
     if not any(file.point_count for file in files):
         raise RailtwinError(f"{files[0].path}: holds no points; export the scan again")
     for file in trajectories_among(files):
-        if file.path.resolve() not in {Path(name).resolve() for name in listed(scans)}:
+        if file.path.resolve() not in {Path(name).resolve() for name in as_list(scans)}:
             note_skipped(file.path.parent, [file.path.name])
             files.remove(file)
     kept: dict[tuple[int, bytes], list[ScanFile]] = {}

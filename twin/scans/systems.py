@@ -1,4 +1,4 @@
-"""Coordinate systems by their meaning: whether two are one, a grid in metres, and its true scale."""
+"""Compares coordinate systems, converts a grid to metres, and measures its scale distortion."""
 
 import re
 
@@ -18,6 +18,7 @@ def distortion(crs: pyproj.CRS, base: pyproj.CRS, place: NDArray[np.float64]) ->
 
 
 def in_metres(crs: pyproj.CRS) -> pyproj.CRS:
+    """The same system with metres as its unit, under its EPSG code if it has one."""
     if crs.axis_info[0].unit_conversion_factor == 1:
         return canonical(crs)
     description = crs.to_json_dict()

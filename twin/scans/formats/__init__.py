@@ -16,7 +16,7 @@ PCD = re.compile(rb"(?:\xef\xbb\xbf)?(?:#[^\n]*\n|\s)*+(?:VERSION [^\n]*\n\s*)?F
 
 
 def open_scan(path: Path, crs: str | None = None) -> ScanFile:
-    """`crs` is the system that the user names. Degrees need finer steps than lengths do."""
+    """The reader of a file. `crs` is the system that the user names: degrees need finer steps than lengths do."""
     if not path.is_file():
         raise RailtwinError(f"{path}: not a regular file; name a scan file on disk")
     with opened(path) as file:

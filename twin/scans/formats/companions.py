@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ontology.errors import RailtwinError
-from twin.scans.formats.columns import placed
+from twin.scans.formats.columns import valid_points
 from twin.scans.formats.lines import Dialect
 from twin.scans.formats.ply import read_header
-from twin.scans.formats.text import NoPointsError, TextFile, layout
+from twin.scans.formats.text import NoPointsError, TextFile, detect_layout
 from twin.scans.reader import DamageError
 from twin.scans.trajectories import WINDING
 
@@ -20,14 +20,14 @@ ATTITUDE = {"roll", "pitch", "heading", "yaw", "omega", "kappa"}
 
 
 def scans_among_text(paths: list[Path], beside_others: bool) -> list[Path]:
-    """Those laid out as the largest cloud is, and any other that is neither small nor a path.
+    """The text files that are scans: those laid out as the largest is, and any other large one but a trajectory.
 
     One that cannot be read stays, to be refused by name, unless it is plainly no scan.
     """
     dialects: dict[Path, Dialect | None] = {}
     for path in sorted(paths, key=lambda path: (-path.stat().st_size, path)):
         try:
-            dialects[path] = layout(path).dialect if path.is_file() else None
+            dialects[path] = detect_layout(path).dialect if path.is_file() else None
         except NoPointsError:
             if path.stat().st_size > SMALL and path.suffix.lower() not in (".txt", ".csv"):
                 dialects[path] = None
@@ -36,8 +36,8 @@ def scans_among_text(paths: list[Path], beside_others: bool) -> list[Path]:
 
     @cache
     def is_large_cloud(path: Path) -> bool:
-        dialect = dialects[path]
-        return path.stat().st_size > SMALL and not (_is_path(path, dialect) if dialect else NAMED.search(path.stem))
+        dialect, large = dialects[path], path.stat().st_size > SMALL
+        return large and not (_is_trajectory(path, dialect) if dialect else NAMED.search(path.stem))
 
     plain = [] if beside_others else [path for path in dialects if not NAMED.search(path.stem)]
     main = plain[0] if plain else None
@@ -54,14 +54,14 @@ def is_mesh(path: Path) -> bool:
         return False
 
 
-def _is_path(path: Path, dialect: Dialect) -> bool:
+def _is_trajectory(path: Path, dialect: Dialect) -> bool:
     if any(ATTITUDE.intersection(re.findall(r"[a-z]+", name.lower())) for name in dialect.names if name):
         return True
     try:
         file = TextFile(path, None)
     except RailtwinError:
         return bool(NAMED.search(path.stem))
-    points = placed(file.body.sample())
+    points = valid_points(file.body.sample())
     if not (steps := np.linalg.norm(np.diff(points, axis=0), axis=1)).any():
         return False
     extent = np.linalg.norm(np.ptp(np.quantile(points, (0.05, 0.95), axis=0), axis=0))

@@ -1,6 +1,5 @@
 """E57: every scan of a file, each moved by its pose, read in runs through libE57Format."""
 
-import datetime
 import os
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -13,11 +12,11 @@ from numpy.typing import NDArray
 from ontology.errors import RailtwinError
 from twin.runtime.optional import require
 from twin.scans.dates import gps_day
-from twin.scans.declared import Statement
-from twin.scans.formats.columns import FARTHEST, SAMPLE_POINTS, ColumnFile
+from twin.scans.declared import CrsMetadata
+from twin.scans.formats.columns import SAMPLE_POINTS, ColumnFile
 from twin.scans.formats.e57_index import check_index
-from twin.scans.formats.fields import AXES, MOST_COLUMNS, Columns, named
-from twin.scans.reader import PART_POINTS, SAMPLES, Block, DamageError, batches, check_count
+from twin.scans.formats.fields import AXES, MOST_COLUMNS, Columns, column_names
+from twin.scans.reader import MAX_COORDINATE, PART_POINTS, SAMPLES, Block, DamageError, batches, check_count, opened
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ", "cartesianInvalidState")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation", "sphericalInvalidState")
@@ -26,7 +25,9 @@ RUN_VALUES = 4_000_000  # numbers that are read at a time, in 32 MB
 SAMPLED_AMONG = 1 << 15  # points at a scan's start, since the library cannot seek
 
 
-class Scan(NamedTuple):
+class E57Scan(NamedTuple):
+    """One scan of an E57 file: its count of points, its fields and its pose."""
+
     points: int
     axes: tuple[str, ...]  # the fields of the coordinates, and then that of their state if there is one
     fields: dict[str, str]  # the type of each other one
@@ -36,11 +37,11 @@ class Scan(NamedTuple):
 
 
 class E57File(ColumnFile):
-    """A part is one scan, or several small ones. An invalid return has no place."""
+    """An E57 file. A part is one scan, or several small ones. An invalid return has NaN for its coordinates."""
 
     def __init__(self, path: Path, crs: str | None) -> None:
         super().__init__(path)
-        with self.opened() as file:
+        with opened(self.path) as file:
             check_index(file, self.size)
         with self._image() as (library, image):
             root = image.root()
@@ -51,24 +52,16 @@ class E57File(ColumnFile):
             types = {name: kind for scan in self.scans for name, kind in scan.fields.items()}
             if len(types) > MOST_COLUMNS:
                 raise RailtwinError(f"{path}: its points have over {MOST_COLUMNS} fields; export it with fewer")
-            self._names = dict(zip(types, named([*AXES, *types])[3:], strict=True))
+            self._names = dict(zip(types, column_names([*AXES, *types])[3:], strict=True))
             filled = [Block(index, scan.points, 0) for index, scan in enumerate(self.scans) if scan.points]
             self._batches = list(batches(filled))
             self.parts = [sum(block.points for block in batch) for batch in self._batches]
-            self.statement = Statement(str(_value(root, "coordinateMetadata", "")).strip(), metres_by_default=True)
+            self.metadata = CrsMetadata(str(_value(root, "coordinateMetadata", "")).strip(), metres_by_default=True)
             days = [gps_day(float(_value(node, "acquisitionStart/dateTimeValue", 0))) for node in nodes]
-            self._days = (
-                min(filter(None, days), default=None),
-                gps_day(float(_value(root, "creationDateTime/dateTimeValue", 0))),
-            )
+            self.gps_date = min(filter(None, days), default=None)
+            self.header_date = gps_day(float(_value(root, "creationDateTime/dateTimeValue", 0)))
             sample, local = self._sample(library, image, [block.start for block in filled], types)
-        self.settle(sample, crs, local)
-
-    def gps_date(self) -> datetime.date | None:
-        return self._days[0]
-
-    def header_date(self) -> datetime.date | None:
-        return self._days[1]
+        self.finish_opening(sample, crs, local)
 
     def columns(self, part: int, names: Collection[str]) -> Iterator[Columns]:
         with self._image() as (library, image):
@@ -79,7 +72,7 @@ class E57File(ColumnFile):
     @contextmanager
     def _image(self) -> Iterator[tuple[Any, Any]]:
         library = require("pye57.libe57", f"{self.path}: reading E57")
-        with self.opened():
+        with opened(self.path):
             try:
                 with closing(library.ImageFile(os.fsencode(self.path), "r")) as image:
                     yield library, image
@@ -88,7 +81,7 @@ class E57File(ColumnFile):
             except (AttributeError, TypeError, ValueError, LookupError, RuntimeError) as error:
                 raise DamageError("its list of scans is damaged") from error  # a node is not of its kind
 
-    def _scan(self, library: Any, node: Any) -> Scan:
+    def _scan(self, library: Any, node: Any) -> E57Scan:
         prototype = library.StructureNode(node["points"].prototype())
         fields = {}
         for field in (prototype[index] for index in range(prototype.childCount())):
@@ -106,28 +99,28 @@ class E57File(ColumnFile):
         if not np.isfinite([*turn, *shift]).all() or node["points"].childCount() < 0:
             raise DamageError("the pose or the count of one of its scans is no number")
         others = {name: kind for name, kind in fields.items() if name not in (*CARTESIAN, *SPHERICAL)}
-        held = tuple(name for name in axes if name in fields)
-        return Scan(node["points"].childCount(), held, others, fields[axes[0]] == "f4", _rotation(turn), shift)
+        present = tuple(name for name in axes if name in fields)
+        return E57Scan(node["points"].childCount(), present, others, fields[axes[0]] == "f4", _rotation(turn), shift)
 
     def _sample(self, library: Any, image: Any, filled: list[int], types: dict[str, str]) -> tuple[Columns, NDArray]:
-        """With the stated limits of intensity and colour, and apart from it the coordinates before any pose."""
+        """Sampled columns, with the stated limits of intensity and colour added; and coordinates before any pose."""
         chosen, names = filled[:: len(filled) // SAMPLES + 1], [*AXES, *self._names.values()]
         kinds = dict.fromkeys(AXES, "f8") | {self._names[name]: kind for name, kind in types.items()}
         pieces = {name: [np.empty(0, kind)] for name, kind in kinds.items()}
-        locals_ = []
+        unposed = []
         for index in chosen:
             with closing(self._runs(library, image, index, names, SAMPLED_AMONG)) as runs:  # type: ignore[type-var]
                 run, local = next(runs)
             step = len(local) * len(chosen) // SAMPLE_POINTS + 1
             for name, values in run.items():
                 pieces[name].append(values[::step])
-            local = local[::step][(np.abs(local[::step]) < FARTHEST).all(axis=1)]
-            locals_.append(local.astype(np.float32) if self.scans[index].single else local)
+            local = local[::step][(np.abs(local[::step]) < MAX_COORDINATE).all(axis=1)]
+            unposed.append(local.astype(np.float32) if self.scans[index].single else local)
             for name in LIMITS.keys() & self.scans[index].fields.keys():
                 node = image.root()["data3D"][index]
                 if (limit := _value(node, f"{LIMITS[name]}/{name}Maximum", 0)) <= 2**16:
                     pieces[self._names[name]].append(np.array([limit]).astype(self.scans[index].fields[name]))
-        coarsest = max(locals_, key=lambda xyz: np.spacing(np.abs(xyz).max(initial=0)), default=np.empty((0, 3)))
+        coarsest = max(unposed, key=lambda xyz: np.spacing(np.abs(xyz).max(initial=0)), default=np.empty((0, 3)))
         return {name: np.concatenate(arrays) for name, arrays in pieces.items()}, coarsest
 
     def _runs(
@@ -151,7 +144,7 @@ class E57File(ColumnFile):
         check_count(scan.points, done)
 
 
-def _local(scan: Scan, values: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+def _local(scan: E57Scan, values: list[NDArray[np.float64]]) -> NDArray[np.float64]:
     """(3, n), with NaN for a return that is invalid, or that a grid of returns marks as missing by zeros."""
     if scan.axes[0] == SPHERICAL[0]:
         length, azimuth, elevation = values[:3]
@@ -167,13 +160,13 @@ def _local(scan: Scan, values: list[NDArray[np.float64]]) -> NDArray[np.float64]
     return xyz
 
 
-def _posed(scan: Scan, xyz: NDArray[np.float64]) -> NDArray[np.float64]:
+def _posed(scan: E57Scan, xyz: NDArray[np.float64]) -> NDArray[np.float64]:
     turned = xyz if (scan.rotation == np.eye(3)).all() else np.einsum("ij,jn->in", scan.rotation, xyz)
     return turned + scan.translation[:, None]
 
 
 def _rotation(quaternion: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Writers round a quaternion, and some give zeros for no turn."""
+    """The matrix (3, 3) of a quaternion, normalised first: writers round it, and some give zeros for no turn."""
     if not (largest := np.abs(quaternion).max()):
         return np.eye(3)
     w, x, y, z = quaternion / largest / np.linalg.norm(quaternion / largest)

@@ -15,6 +15,7 @@ LONGEST = 64 << 20  # bytes; a scan takes 4,000, so this lists over ten thousand
 
 
 def check_index(file: BinaryIO, size: int) -> None:
+    """Refuse a file that is cut off, or whose XML is damaged, too long, too deep or refers to other files."""
     length, start, content = struct.unpack("<3Q", read_at(file, 16, 24))
     if size < length:
         raise DamageError(f"cut off: its header promises {length:,} bytes and it holds {size:,}")

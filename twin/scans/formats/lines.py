@@ -27,37 +27,35 @@ MISSING = re.compile(r"(?i)|[-+]?(nan(\(ind\))?|inf(inity)?|1\.#\w+)|#?n/?a|null
 
 
 class Dialect(NamedTuple):
+    """How the lines of a text file are written."""
+
     names: Sequence[str | None]  # of each cell in a line; None for one that holds no number
-    separator: str
-    decimal_comma: bool
+    separator: str = " "
+    decimal_comma: bool = False
     header: bytes = b""  # which comes again where files have been joined
     counted: bool = False  # a line with one whole number counts the points after it, as in PTS
 
-    @classmethod
-    def plain(cls, names: Sequence[str | None]) -> "Dialect":
-        return cls(names, " ", False)
-
 
 class Lines:
-    """From byte `start` to the file's end, or to the end of the `most` points. Empty rows and comments are passed."""
+    """A Body of text from byte `start` to the end, or to the `most` points. Empty rows and comments are skipped."""
 
     def __init__(self, path: Path, start: int, dialect: Dialect, most: int | None = None) -> None:
         self.path, self.start, self.dialect = path, start, dialect
         others = [rb"(?:#|//)[^\n]*+", rb"", *[rb"[0-9]++" + GAP] * dialect.counted]
         header = rb"(?:\xef\xbb\xbf)?" + re.escape(dialect.header) + b"|" if dialect.header else b""
-        self._no_point = re.compile(rb"\n(?:" + header + GAP + b"(?:" + b"|".join(others) + rb"))(?=\n)")
-        self.promised = found = 0  # by the lines that count
+        self._not_a_point = re.compile(rb"\n(?:" + header + GAP + b"(?:" + b"|".join(others) + rb"))(?=\n)")
+        self.promised = found = 0  # points, by the count lines of a PTS file
         blocks = []
         with opened(path) as file:
             for at, data in _blocks(file, start):
                 text = _unified(data)
-                passed = self._no_point.findall(text)
-                count = text.count(b"\n") - 1 - len(passed)
+                skipped = self._not_a_point.findall(text)
+                count = text.count(b"\n") - 1 - len(skipped)
                 if most is not None and found + count >= most:
-                    last = [0, *(index + 1 for index, _ in islice(self._numbered(data), most - found))][-1]
+                    last = [0, *(index + 1 for index, _ in islice(self._point_lines(data), most - found))][-1]
                     blocks.append(Block(at, most - found, sum(map(len, data.splitlines(True)[:last]))))
                     break
-                numbers = (re.fullmatch(b"\n" + GAP + b"([0-9]{1,18})" + GAP, line) for line in passed)
+                numbers = (re.fullmatch(b"\n" + GAP + b"([0-9]{1,18})" + GAP, line) for line in skipped)
                 self.promised += sum(int(number[1]) for number in numbers if number)
                 blocks.append(Block(at, count, len(data)))
                 found += count
@@ -66,7 +64,7 @@ class Lines:
         self.end = blocks[-1].start + blocks[-1].size if blocks else start
 
     def sample(self) -> Columns:
-        """The last lines are among them, so a file that was cut within a line is refused now."""
+        """Points from all through the file, and from its last lines, so that one cut within a line is refused now."""
         names = [name for name in self.dialect.names if name]
         if not self.parts:
             return {name: np.empty(0) for name in names}
@@ -92,8 +90,8 @@ class Lines:
                 runs, points = [], 0
 
     def _check_end(self, tail: bytes) -> None:
-        """A last line without a line end is whole if it is written as those before it are."""
-        if tail.endswith((b"\n", b"\r")) or self._no_point.match(_unified(tail.splitlines()[-1])):
+        """Refuse a last line without a line end, if it has fewer cells or decimals than all those before it."""
+        if tail.endswith((b"\n", b"\r")) or self._not_a_point.match(_unified(tail.splitlines()[-1])):
             return
         *earlier, last = (cells(line.decode(errors="replace"), self.dialect.separator) for line in tail.splitlines())
         *usual, own = ((len(row), len(re.sub(r"^[^.,]*", "", "".join(row[-1:])))) for row in [*earlier[1:], last])
@@ -101,13 +99,12 @@ class Lines:
             raise DamageError(f"cut off within the line of point {sum(self.parts):,}")
 
     def _parse(self, at: int, data: bytes, names: Collection[str]) -> Columns:
-        dialect, text = self.dialect, self._no_point.sub(b"", _unified(data))[1:]
+        dialect, text = self.dialect, self._not_a_point.sub(b"", _unified(data))[1:]
         wanted = {name: index for index, name in enumerate(dialect.names) if name and name in names}
         if text and not (dialect.decimal_comma and b"." in text):
             row = np.dtype([("", "f8" if name in wanted else "U1") for name in dialect.names])
-            stream = io.BytesIO(
-                text.replace(b",", b".") if dialect.decimal_comma and dialect.separator != "," else text
-            )
+            commas = dialect.decimal_comma and dialect.separator != ","
+            stream = io.BytesIO(text.replace(b",", b".") if commas else text)
             try:
                 separator = None if dialect.separator == " " else dialect.separator
                 table = np.loadtxt(stream, row, None, separator, ndmin=1, encoding="latin-1", quotechar='"')
@@ -115,11 +112,11 @@ class Lines:
                     return {name: table[f"f{index}"] for name, index in wanted.items()}
             except ValueError:
                 pass  # what NumPy will not take is either refused below, with its line, or is a spelling that we know
-        values = [self._row(at, index, line, wanted) for index, line in self._numbered(data)]
+        values = [self._row(at, index, line, wanted) for index, line in self._point_lines(data)]
         return dict(zip(wanted, np.array(values, np.float64).reshape(-1, len(wanted)).T, strict=True))
 
-    def _numbered(self, data: bytes) -> Iterator[tuple[int, bytes]]:
-        return ((n, line) for n, line in enumerate(data.splitlines()) if not self._no_point.match(b"\n%b\n" % line))
+    def _point_lines(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        return ((n, line) for n, line in enumerate(data.splitlines()) if not self._not_a_point.match(b"\n%b\n" % line))
 
     def _row(self, at: int, index: int, line: bytes, wanted: dict[str, int]) -> list[float]:
         names, comma = self.dialect.names, self.dialect.decimal_comma
@@ -127,8 +124,8 @@ class Lines:
         needed = max(place for place, name in enumerate(names) if name) + 1
         words_follow = self.dialect.separator == " " and needed < len(names)
         if len(row) < needed or (any(row[len(names) :]) and not words_follow):
-            mend = "mend or remove the line, or if the file is cut off, copy it again"
-            raise self._fault(at, index, f"has {len(row)} cells where others have {len(names)}; {mend}")
+            hint = "mend or remove the line, or if the file is cut off, copy it again"
+            raise self._fault(at, index, f"has {len(row)} cells where others have {len(names)}; {hint}")
         values = {name: number(row[place], comma) for name, place in wanted.items()}
         for axis in AXES:
             if values[axis] is None:
@@ -154,7 +151,7 @@ def cells(line: str, separator: str) -> list[str]:
 
 
 def number(cell: str, decimal_comma: bool) -> float | None:
-    """NaN for a cell that marks a missing value, and None for one that is no number. 1,234 is never a thousand."""
+    """A cell's value: NaN if it marks a missing one, and None if it is no number. 1,234 is never a thousand."""
     if found := parse_number(cell):
         return found.value if found.mark in ("", "," if decimal_comma else ".") else None
     return math.nan if MISSING.fullmatch(cell) else None
@@ -165,7 +162,7 @@ def is_number(cell: str) -> bool:
 
 
 def has_decimal_comma(coordinates: list[str]) -> bool:
-    """By the mark that more of them can be read with. Those that cannot are refused later, with their line."""
+    """Whether more cells can be read with a decimal comma than a point. The rest are refused later, by line."""
     point, comma = (sum(number(cell, comma) is not None for cell in coordinates) for comma in (False, True))
     return comma > point
 
@@ -200,7 +197,7 @@ def _next_line(file: BinaryIO, at: int) -> int:
 
 
 def _unified(data: bytes) -> bytes:
-    """With a line feed before and after every line."""
+    """The data with a line feed, and no other line end, before and after every line."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return b"".join([b"\n", data, b"" if data.endswith(b"\n") else b"\n"])

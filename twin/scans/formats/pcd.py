@@ -10,7 +10,7 @@ import numpy as np
 from ontology.errors import RailtwinError
 from twin.runtime.optional import require
 from twin.scans.formats.columns import SAMPLE_POINTS, Body, HeadedFile
-from twin.scans.formats.fields import COLOURS, Columns, named
+from twin.scans.formats.fields import COLOURS, Columns, column_names
 from twin.scans.formats.lines import Dialect, Lines
 from twin.scans.formats.rows import Rows, check_names, header_lines
 from twin.scans.reader import PART_POINTS, DamageError, check_count, opened, read_at
@@ -23,18 +23,18 @@ BEST_RATIO = 88  # of LZF, which says 264 bytes in 3 at best
 
 
 class PcdFile(HeadedFile):
-    """VIEWPOINT is where the sensor stood. It does not move the points."""
+    """A PCD file. Its VIEWPOINT is where the sensor stood, and does not move the points."""
 
     def __init__(self, path: Path, crs: str | None) -> None:
         super().__init__(path)
-        with self.opened():
+        with opened(self.path):
             lines, start = header_lines(path, "DATA")
             header = {words[0]: words[1:] for words in lines}
             try:
                 titles = header["FIELDS"]
                 types = [TYPES[kind + size] for kind, size in zip(header["TYPE"], header["SIZE"], strict=True)]
                 counts = [int(count) for count in header.get("COUNT", "1" * len(titles))]
-                fields = list(zip(named(titles), titles, types, counts, strict=True))
+                fields = list(zip(column_names(titles), titles, types, counts, strict=True))
                 grid = int(header["WIDTH"][0]) * int(header.get("HEIGHT", "1")[0]) if "WIDTH" in header else None
                 count, (form,) = int(header.get("POINTS", [str(grid)])[0]), header["DATA"]
             except (LookupError, ValueError) as error:
@@ -52,17 +52,17 @@ class PcdFile(HeadedFile):
             body: Body
             if form == "ascii":
                 names = [name if name in kept else None for name, _, _, number in fields for _ in range(number)]
-                body = Lines(path, start, Dialect.plain(names))
+                body = Lines(path, start, Dialect(names))
                 check_count(count, sum(body.parts))
             else:
                 self.costly = form != "binary"
-                body = (Compressed if self.costly and count else Rows)(path, start, row, count)
+                body = (CompressedBody if self.costly and count else Rows)(path, start, row, count)
             packed = next((name for name in PACKED if name in kept and row[name].itemsize == 4), None)
-            self.read_from(Coloured(body, packed) if packed else body, crs)
+            self.read_from(ColouredBody(body, packed) if packed else body, crs)
 
 
-class Compressed:
-    """All values of the first field, then all of the second, and so on, as one block of LZF."""
+class CompressedBody:
+    """A Body that is one block of LZF: all values of the first field, then all of the second, and so on."""
 
     def __init__(self, path: Path, start: int, row: np.dtype, count: int) -> None:
         self.path, self.start, self.row, self.parts = path, start + 8, row, [count]
@@ -101,8 +101,8 @@ class Compressed:
         return {name: np.frombuffer(data, kind, count, at * count) for name, (kind, at, *_) in fields}
 
 
-class Coloured:
-    """Another body, with its packed colour as three columns."""
+class ColouredBody:
+    """Another Body, with its packed colour as three columns."""
 
     def __init__(self, body: Body, packed: str) -> None:
         self.body, self.packed, self.parts = body, packed, body.parts

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 DECIMAL_STEPS = 10.0 ** np.arange(1, -9, -1)
 ON_STEP = 0.05  # of a step; a 32-bit float holds millimetres that well for a kilometre
 FEWEST_VALUES = 10  # different ones, which are all on a step by chance once in 1e10
-FINER_THAN_GRIDS = 0.001  # a raster's corners may be 32-bit numbers by right, but need no such decimals
+FINER_THAN_GRIDS = 0.001  # a raster's corners may rightly be 32-bit numbers, but need no such decimals
 REPEATED = 0.1  # share of places that repeat when rounding has piled the points up; in a regular grid, none does
 
 
@@ -21,13 +21,13 @@ def rounding(xyz: NDArray, finest: NDArray[np.float64]) -> tuple[NDArray[np.floa
     across, up = _decimal_step(xyz[:, :2]), _decimal_step(xyz[:, 2:])
     steps = np.maximum([across, across, up], finest)
     places = xyz[:, :2]
-    piled = len(np.unique(places, axis=0)) < (1 - REPEATED) * len(xyz)
-    no_grid = len(np.unique(places)) >= FEWEST_VALUES and (piled or across <= FINER_THAN_GRIDS)
+    repeated = len(np.unique(places, axis=0)) < (1 - REPEATED) * len(xyz)
+    no_grid = len(np.unique(places)) >= FEWEST_VALUES and (repeated or across <= FINER_THAN_GRIDS)
     if single or (no_grid and (np.abs(places.astype(np.float32) - places) <= steps[0] * (0.5 + ON_STEP)).all()):
         gaps = np.spacing(np.quantile(np.abs(xyz), 0.95, axis=0, method="lower").astype(np.float32))
         if (gaps > steps).any():
             return np.maximum(steps, gaps), "32-bit floats"
-    return steps, "too few digits" if piled and across >= 1 else None
+    return steps, "too few digits" if repeated and across >= 1 else None
 
 
 def _decimal_step(values: NDArray[np.float64]) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ontology.errors import RailtwinError
 from twin.scans.formats.fields import AXES, MOST_COLUMNS, Columns
-from twin.scans.reader import PART_POINTS, SAMPLES, DamageError, check_count, held, opened, read_at
+from twin.scans.reader import PART_POINTS, SAMPLES, DamageError, check_count, opened, read_at, record_count
 
 LONGEST_HEADER = 1 << 20  # bytes; with a comment for each of a thousand photographs, a tenth of this
 LONGEST_ROW = 1 << 16  # bytes; PCL's largest descriptor takes 8,000
@@ -16,13 +16,13 @@ SAMPLE_ROWS = 128  # at each place
 
 
 class Rows:
-    """`count` rows from byte `start`. Other data follows them if `followed_by` gives its least size, and else none."""
+    """A Body of `count` binary rows from byte `start`. `followed_by` is the least size of any data after them."""
 
     def __init__(self, path: Path, start: int, row: np.dtype, count: int, followed_by: int = 0) -> None:
         self.path, self.start, self.row, self.count = path, start, row, count
         with opened(path) as file:
             size = path.stat().st_size
-            found = held(file, start, max(size, start), row.itemsize, count)
+            found = record_count(file, start, max(size, start), row.itemsize, count)
             check_count(count, min(found, count) if followed_by else found)
             if start + count * row.itemsize + followed_by > size:
                 raise DamageError(f"cut off after its points, or it has fewer than the {count:,} that it promises")
@@ -62,6 +62,7 @@ def header_lines(path: Path, last: str) -> tuple[list[list[str]], int]:
 
 
 def check_names(path: Path, names: Collection[str], row_size: int) -> None:
+    """Refuse points that lack a coordinate, or have too many fields or bytes."""
     if lacking := [axis for axis in AXES if axis not in names]:
         raise RailtwinError(f"{path}: its points have no {', '.join(lacking)}; export the scan with its coordinates")
     if len(names) > MOST_COLUMNS or row_size > LONGEST_ROW:

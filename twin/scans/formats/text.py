@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from ontology.errors import RailtwinError
 from twin.inputs.delimited import SEPARATORS
-from twin.scans.declared import Statement
+from twin.scans.declared import CrsMetadata
 from twin.scans.formats import FORMATS
 from twin.scans.formats.columns import HeadedFile
-from twin.scans.formats.fields import AXES, MOST_COLUMNS, named
+from twin.scans.formats.fields import AXES, MOST_COLUMNS, column_names
 from twin.scans.formats.lines import Dialect, Lines, cells, has_decimal_comma, is_number
-from twin.scans.formats.titles import Table, axes, check_letters, customary_titles, find_header, lettered, stated_units
+from twin.scans.formats.titles import Cells, axes, check_xy_order, default_titles, find_header, stated_units, titled_xy
 from twin.scans.reader import check_count, opened
 
 HEAD = 1 << 16  # bytes that show the layout, titles and notes included
@@ -25,30 +25,35 @@ class NoPointsError(RailtwinError):
     """The text is no table of points."""
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
+    """Where a text file's points start, and how they are written."""
+
     start: int  # the byte at which the points, or their count, begin
     dialect: Dialect
-    statement: Statement
-    lettered: bool  # its header says x and y, and not which of them is north
+    metadata: CrsMetadata
+    titled_xy: bool  # its header says x and y, and not which of them is north
 
 
 class TextFile(HeadedFile):
+    """A text file with a point on each line."""
+
     def __init__(self, path: Path, crs: str | None) -> None:
         super().__init__(path)
-        start, dialect, self.statement, self._lettered = layout(path)
+        start, dialect, self.metadata, self._titled_xy = detect_layout(path)
         self._names = dialect.names
-        with self.opened():
+        with opened(self.path):
             lines = Lines(path, start, dialect)
             if dialect.counted:
                 check_count(lines.promised, sum(lines.parts))
         self.read_from(lines, crs)
 
     def check_axes(self) -> None:
-        if self._lettered and self.point_count and not self.seems_in_degrees:
-            check_letters(self.path, self._names, *self.position()[:2])
+        if self._titled_xy and self.point_count and not self.seems_in_degrees:
+            check_xy_order(self.path, self._names, *self.position()[:2])
 
 
-def layout(path: Path) -> Layout:
+def detect_layout(path: Path) -> TextLayout:
+    """The header, separator, decimal mark and units that a file's first lines show."""
     with opened(path) as file:
         head = file.read(HEAD)
     if b"\0" in head:
@@ -61,18 +66,18 @@ def layout(path: Path) -> Layout:
     between = [at for at in range(header + 1, first) if re.search(r"\w", lines[at])]
     counted = bool(between and COUNT.fullmatch(lines[between[-1]]))
     below = cells(lines[between[0]], separator) if titles and between else []
-    titles = titles or customary_titles(path, table, separator, counted)
+    titles = titles or default_titles(path, table, separator, counted)
     comma = has_decimal_comma([cell for at in axes(titles) for cell in table[at]])
     header_line = raw[header].removeprefix(BOM_UTF8).rstrip(b"\r\n") if header >= 0 else b""
     start = sum(map(len, raw[: between[-1] if counted else first])) or len(BOM_UTF8) * head.startswith(BOM_UTF8)
     dialect = Dialect(_names(titles, table), separator, comma, header_line, counted)
-    return Layout(start, dialect, stated_units(path, titles, below), header >= 0 and lettered(titles))
+    return TextLayout(start, dialect, stated_units(path, titles, below), header >= 0 and titled_xy(titles))
 
 
-def _first_points(path: Path, lines: list[str]) -> tuple[str, int, Table]:
+def _first_points(path: Path, lines: list[str]) -> tuple[str, int, Cells]:
     """The separator that makes most lines points, the first line of the usual width, and the cells of all such."""
-    ways = ({at: row for at, line in enumerate(lines) if _is_point(row := cells(line, each))} for each in SEPARATORS)
-    separator, rows = max(zip(SEPARATORS, ways, strict=True), key=lambda pair: len(pair[1]))
+    splits = ({at: row for at, line in enumerate(lines) if _is_point(row := cells(line, each))} for each in SEPARATORS)
+    separator, rows = max(zip(SEPARATORS, splits, strict=True), key=lambda pair: len(pair[1]))
     if not rows:
         raise NoPointsError(f"{path}: its first lines hold no points of three numbers; give {FORMATS}")
     width = Counter(map(len, rows.values())).most_common(1)[0][0]
@@ -87,14 +92,14 @@ def _is_point(row: list[str]) -> bool:
 
 
 def _is_data(row: list[str]) -> bool:
-    """A first row that is broken is no title, so that it is refused and not passed over."""
+    """Whether a row starts as a point does. A broken first point is then refused, and not skipped as a title."""
     return sum(is_number(cell) and any(map(str.isdigit, cell)) for cell in row) > 1 and is_number(row[0])
 
 
-def _names(titles: list[str], table: Table) -> list[str | None]:
+def _names(titles: list[str], table: Cells) -> list[str | None]:
     places = axes(titles)
     others = [at for at, column in enumerate(table) if at not in places and _holds_numbers(column)]
-    names = named([*AXES, *(titles[at] or f"column_{at + 1}" for at in others)])
+    names = column_names([*AXES, *(titles[at] or f"column_{at + 1}" for at in others)])
     return list(map(dict(zip(places + others, names, strict=True)).get, range(len(table))))
 
 

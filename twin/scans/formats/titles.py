@@ -7,24 +7,25 @@ from pathlib import Path
 from ontology.errors import RailtwinError
 from twin.inputs import delimited
 from twin.inputs.delimited import SEPARATORS, bare_title, column_titled, unit_of
-from twin.scans.declared import Statement
+from twin.scans.declared import CrsMetadata
 from twin.scans.formats.fields import AXES, COLOURS
 from twin.scans.formats.lines import cells, has_decimal_comma, is_number, number
 
-Table = list[tuple[str, ...]]  # the cells of the first points, column by column
+Cells = list[tuple[str, ...]]  # the cells of the first points, column by column
 
 TITLES = (  # in the order of preference
     (*delimited.AXES["x"], "longitude", "lon", "long"),
     (*delimited.AXES["y"], "latitude", "lat"),
     delimited.AXES["z"],
 )
+FILLERS = ("point", "pos", "position", "coord", "coordinate")  # words that add nothing to a title
 HIGHEST = 30_000  # m or ft; a greater number in the third column is a northing
 NORTHINGS = (3e6, 1e7)  # m from the equator, from the subtropics on; few grids have eastings like these
 EASTINGS = (1e5, 9e5)  # m, within a UTM zone
 ADD_HEADER = "add a first line that names the columns, with x, y and z among them"
 
 
-def find_header(path: Path, lines: list[str], separator: str, table: Table) -> tuple[int, list[str]]:
+def find_header(path: Path, lines: list[str], separator: str, table: Cells) -> tuple[int, list[str]]:
     """The last of the `lines` that names the coordinates, with a title for each column; or -1 and none."""
     width, used = len(table), max(at for at, column in enumerate(table) if any(column)) + 1
     for at, line in reversed(list(enumerate(lines))):
@@ -40,10 +41,9 @@ def find_header(path: Path, lines: list[str], separator: str, table: Table) -> t
             return at, (titles + [""] * width)[:width]
         if not line.startswith(("#", "//")) or at == len(lines) - 1:
             commas = separator == "," and used > len(titles)
-            mend = "if commas mark decimals, part the cells with semicolons" if commas else "give each one title"
-            raise RailtwinError(
-                f"{path}: line {at + 1} names {len(titles)} columns, but the points have {used}; {mend}"
-            )
+            hint = "if commas mark decimals, part the cells with semicolons" if commas else "give each one title"
+            cause = f"line {at + 1} names {len(titles)} columns, but the points have {used}"
+            raise RailtwinError(f"{path}: {cause}; {hint}")
     if last := next((line for line in reversed(lines) if re.search(r"[^\W\d]", line)), None):
         titles = cells(last.lstrip(" #/"), separator)
         if len(titles) >= used and (axes(titles) or (separator != " " and all(titles[:used]) and len(titles) <= width)):
@@ -60,39 +60,36 @@ def axes(titles: list[str]) -> list[int]:
     return [place for place in found if place is not None]
 
 
-def lettered(titles: list[str]) -> bool:
+def titled_xy(titles: list[str]) -> bool:
     """Whether east and north are titled only x and y."""
     return [_bare(titles[at]) for at in axes(titles)[:2]] == ["x", "y"]
 
 
-def check_letters(path: Path, names: Sequence[str | None], x: float, y: float) -> None:
-    """To surveyors X is north, and they write Y first. With no system to tell by, a wrong guess mirrors the twin."""
+def check_xy_order(path: Path, names: Sequence[str | None], x: float, y: float) -> None:
+    """Refuse an X that may be north, as it is to surveyors, who write Y first. A wrong guess would mirror the twin."""
     y_first = names.index("y") < names.index("x") < names.index("z")
     x_is_north = NORTHINGS[0] < x < NORTHINGS[1] and EASTINGS[0] < y < EASTINGS[1]
     y_is_north = NORTHINGS[0] < y < NORTHINGS[1] and x < y
     if x_is_north or (y_first and not y_is_north):
         cause = f"its X of {x:.0f} looks like a northing" if x_is_north else "has Y before X, so X may be north"
-        raise RailtwinError(
-            f"{path}: {cause}, which would mirror the twin; title the columns E for east and N for north"
-        )
+        hint = "title the columns E for east and N for north"
+        raise RailtwinError(f"{path}: {cause}, which would mirror the twin; {hint}")
 
 
 def _bare(title: str) -> str:
-    return " ".join(
-        w for w in bare_title(title).split() if w not in ("point", "pos", "position", "coord", "coordinate")
-    )
+    return " ".join(word for word in bare_title(title).split() if word not in FILLERS)
 
 
-def stated_units(path: Path, titles: list[str], below: list[str]) -> Statement:
-    """From titles such as `X (ft)` and `z_mm`, or from a row of units `below` them."""
+def stated_units(path: Path, titles: list[str], below: list[str]) -> CrsMetadata:
+    """The coordinates' units, from titles such as `X (ft)` and `z_mm`, or from a row of units `below` them."""
     east, north, up = (unit_of(titles[at]) or unit_of("".join(below[at : at + 1])) for at in axes(titles))
     if east and north and east != north:
         raise RailtwinError(f"{path}: its x and y are in different units; give both in one")
-    return Statement(unit=east or north, height_unit=up)
+    return CrsMetadata(unit=east or north, height_unit=up)
 
 
-def customary_titles(path: Path, table: Table, separator: str, counted: bool) -> list[str]:
-    """The first three columns are x, y and z, unless they look like something else."""
+def default_titles(path: Path, table: Cells, separator: str, counted: bool) -> list[str]:
+    """Titles for a table without any: x, y and z first, then intensity or colour. Refuses one that looks otherwise."""
     used = [at for at, column in enumerate(table) if any(column)]
     comma = has_decimal_comma([cell for at in used[:3] for cell in table[at]])
     first, _, third, *rest = ([number(cell, comma) or 0 for cell in table[at]] for at in used)
