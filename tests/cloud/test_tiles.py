@@ -64,10 +64,10 @@ def test_far_strays_and_non_numbers_cost_no_tile():
 def test_ground_follows_a_slope_under_a_ridge_and_over_strays():
     rng = np.random.default_rng(0)
     x, y = rng.uniform(-4, 4, (2, 30_000))
-    ridge, stray = abs(y - 1) < 0.04, rng.random(len(x)) < 0.005
-    z = 0.4 * x + 0.18 * ridge - 0.5 * stray + rng.normal(0, 0.005, len(x))
+    ridge, outlier = abs(y - 1) < 0.04, rng.random(len(x)) < 0.005
+    z = 0.4 * x + 0.18 * ridge - 0.5 * outlier + rng.normal(0, 0.005, len(x))
     above = heights(np.array([x, y, z], np.float32), 4.0)
-    inner = (abs(x) < 3) & (abs(y) < 3) & ~stray
+    inner = (abs(x) < 3) & (abs(y) < 3) & ~outlier
     assert np.quantile(abs(above[inner & ~ridge]), 0.95) < 0.03
     assert abs(np.median(above[inner & ridge]) - 0.18) < 0.015
 

@@ -29,17 +29,17 @@ def lowest(
 
 
 def eroded(grid: NDArray, reach: int) -> NDArray:
-    """The least value within `reach` cells of each."""
+    """A grey erosion: the least value within `reach` cells of each."""
     return ndimage.minimum_filter(grid, 2 * reach + 1, mode="nearest")
 
 
 def dilated(grid: NDArray, reach: int) -> NDArray:
-    """The greatest value within `reach` cells of each."""
+    """A grey dilation: the greatest value within `reach` cells of each."""
     return ndimage.maximum_filter(grid, 2 * reach + 1, mode="nearest")
 
 
 def ground_under(low: Grid, reach: int, tolerance: float) -> Grid:
-    """The ground, from a grid of `lowest` points. Those within `tolerance` m of it stand, as filters shave crests.
+    """The ground from a grid of `lowest` points. Any within `tolerance` m of it is kept, as filters shave crests.
 
     An opening takes off what is narrower than `reach` cells either way, and a closing fills the pits of low outliers.
     """
@@ -52,20 +52,20 @@ def ground_under(low: Grid, reach: int, tolerance: float) -> Grid:
 
 @kernel
 def heights(points: NDArray[np.float32], half: float) -> NDArray[np.float32]:
-    """The height over the ground of `points` (3, n), which lie within `half` m of the origin in plan."""
+    """The height (n,) over the ground of `points` (3, n), which lie within `half` m of the origin in plan."""
     count = points.shape[1]
     side = int(2 * half / GRID) + 4  # with an empty rim, so that every cell has eight neighbours
     cells = np.empty(count, np.int32)
     for i in range(count):
         cells[i] = int((points[1, i] + half) / GRID + 1) * side + int((points[0, i] + half) / GRID + 1)
     # An opening takes off what is narrow and keeps slopes and steps.
-    under = _extreme(_extreme(_low(points[2], cells, side), side, 1.0), side, -1.0)
+    under = _min_max_filter(_min_max_filter(_robust_lowest(points[2], cells, side), side, 1.0), side, -1.0)
     above = np.empty(count, np.float32)
-    sums, counts = np.zeros(side * side), np.zeros(side * side)  # 64 bits, so that the points' order does not tell
+    sums, counts = np.zeros(side * side), np.zeros(side * side)  # 64 bits, so that the points' order is immaterial
     for i in range(count):
         cell = cells[i]
         east, north = (points[0, i] + half) / GRID % 1 - 0.5, (points[1, i] + half) / GRID % 1 - 0.5
-        above[i] = points[2, i] - under[cell] - east * _rise(under, cell, 1) - north * _rise(under, cell, side)
+        above[i] = points[2, i] - under[cell] - east * _slope(under, cell, 1) - north * _slope(under, cell, side)
         if abs(above[i]) < STONES:
             sums[cell] += above[i]
             counts[cell] += 1
@@ -83,8 +83,8 @@ def heights(points: NDArray[np.float32], half: float) -> NDArray[np.float32]:
 
 
 @kernel
-def _low(z: NDArray[np.float32], cells: NDArray[np.int32], side: int) -> NDArray[np.float32]:
-    """Each cell's third lowest point where it has enough, since strays lie under the ground."""
+def _robust_lowest(z: NDArray[np.float32], cells: NDArray[np.int32], side: int) -> NDArray[np.float32]:
+    """Each cell's third lowest point where it has enough, since low outliers lie under the ground."""
     lowest, counts = np.full((side * side, 3), EMPTY), np.zeros(side * side, np.int32)
     for i in range(len(cells)):
         cell, value = cells[i], z[i]
@@ -98,7 +98,7 @@ def _low(z: NDArray[np.float32], cells: NDArray[np.int32], side: int) -> NDArray
 
 
 @kernel
-def _extreme(grid: NDArray[np.float32], side: int, sign: float) -> NDArray[np.float32]:
+def _min_max_filter(grid: NDArray[np.float32], side: int, sign: float) -> NDArray[np.float32]:
     """The least (sign 1) or greatest (-1) of each filled cell and its filled neighbours."""
     out = np.full(len(grid), EMPTY)
     for cell in range(len(grid)):
@@ -112,7 +112,7 @@ def _extreme(grid: NDArray[np.float32], side: int, sign: float) -> NDArray[np.fl
 
 
 @kernel
-def _rise(grid: NDArray[np.float32], cell: int, step: int) -> float:
-    """The gentler of the rises to a cell's two neighbours, so that a step or a pit tilts neither."""
+def _slope(grid: NDArray[np.float32], cell: int, step: int) -> float:
+    """The gentler of the rises to a cell's two neighbours (a minmod limiter), so that a step or a pit tilts nothing."""
     before, after = grid[cell] - grid[cell - step], grid[cell + step] - grid[cell]
     return max(min(before, after), 0.0) + min(max(before, after), 0.0)

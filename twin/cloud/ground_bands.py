@@ -23,7 +23,7 @@ HALF = WIDE * CELL / 2
 DENSITY = 50.0  # points/m²: a dozen to a cell place its ground
 COARSE = 16  # cells; the ground at this scale passes under anything less than 16 m wide, such as a wagon or a house
 THICKNESS = 0.12  # m either side of the surface: ballast, sleepers and short grass, but no rail head
-LOWEST = 0.3  # m over the coarse ground within which a cell is ground for certain
+SEED_HEIGHT = 0.3  # m over the coarse ground within which a cell is ground for certain
 STEP = 0.45  # m between neighbouring cells that the ground still follows: a bank of 1:1.2, but no wall or wagon
 REACH = 2  # cells; a thin scan leaves empty ones between neighbours
 
@@ -31,20 +31,19 @@ Bands = NDArray[np.float32]
 
 
 class GroundBands(NamedTuple):
-    """Kept in a file, so that memory does not follow the survey's length."""
+    """The ground's height range in each cell, kept in a file so that memory does not grow with the survey."""
 
     keys: NDArray[np.int64]  # of the tiles
     path: Path
 
     def bands(self) -> Bands:
         """A new mapping of (tiles, cells, 2): the lowest and the highest ground. In a cell with none, low > high."""
-        return np.frombuffer(mapped(self.path), np.float32, len(self.keys) * SIDE * SIDE * 2).reshape(
-            -1, SIDE * SIDE, 2
-        )
+        values = np.frombuffer(mapped(self.path), np.float32, len(self.keys) * SIDE * SIDE * 2)
+        return values.reshape(-1, SIDE * SIDE, 2)
 
 
 def ground_bands(tiles: Tiles, path: Path, pool: Executor) -> GroundBands:
-    """Find them in every tile, and write them to `path`. A cell's two heights fill one word."""
+    """Find the ground in every tile, and write its bands to `path`. A cell's two heights fill one word."""
 
     def fill(tile: int) -> None:
         Filling(path, tile * SIDE * SIDE).add(_tile_bands(tiles, tile))
@@ -63,8 +62,8 @@ def _tile_bands(tiles: Tiles, tile: int) -> Bands:
     filled = np.flatnonzero(bands[:, 0] < EMPTY)
     plan = (np.array([filled % WIDE, filled // WIDE]) + 0.5 - WIDE / 2) * GRID / COARSE
     cells = np.vstack([plan, bands[filled, 0]]).astype(np.float32, order="C")
-    seeds = filled[np.abs(heights(cells, WIDE / 2 * GRID / COARSE)) < LOWEST]
-    bands[~_joined(bands, seeds)] = EMPTY, -EMPTY
+    seeds = filled[np.abs(heights(cells, WIDE / 2 * GRID / COARSE)) < SEED_HEIGHT]
+    bands[~_connected(bands, seeds)] = EMPTY, -EMPTY
     grid = bands.reshape(WIDE, WIDE, 2)
     levels = np.where(grid[..., 0] < EMPTY, (grid[..., 0] + grid[..., 1]) / 2, EMPTY)
     inner = grid[RIM:-RIM, RIM:-RIM]
@@ -79,7 +78,7 @@ def _tile_bands(tiles: Tiles, tile: int) -> Bands:
 
 @kernel
 def _surface(points: NDArray[np.float32], above: NDArray[np.float32]) -> Bands:
-    """The range of the surface in each cell, taken under its points."""
+    """(cells, 2): the least and greatest height of the surface under each cell's points, which lie `above` it."""
     bands = np.full((WIDE * WIDE, 2), EMPTY)
     for cell in range(WIDE * WIDE):
         bands[cell, 1] = -EMPTY
@@ -91,8 +90,8 @@ def _surface(points: NDArray[np.float32], above: NDArray[np.float32]) -> Bands:
     return bands
 
 
-def _joined(bands: Bands, seeds: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """The cells that can be walked to from the seeds. Roofs, crowns and wires have a surface too, but no way up."""
+def _connected(bands: Bands, seeds: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Region growing: the cells that steps under STEP link to the seeds. Roofs, crowns and wires have no way up."""
     levels = np.where(bands[:, 0] < EMPTY, bands.mean(1), np.nan).reshape(WIDE, WIDE)
     around, pairs = np.pad(levels, REACH, constant_values=np.nan), []
     for row, column in product(range(REACH + 1), range(-REACH, REACH + 1)):

@@ -23,18 +23,20 @@ SIDE_BITS = TILE_BITS - CELL_BITS
 SIDE = 1 << SIDE_BITS  # cells along a tile
 WITHIN = (1 << TILE_BITS) - 1
 KEY_BITS = 24  # a tile's key is its column and row, each this wide: 275,000 km either way
-SHARES = 16  # a cell can be sampled in sixteenths
+EAST = 1 << KEY_BITS  # from a tile's key to that of the next one east; the next one north is 1 on
+KEY_BIAS = EAST // 2  # added to a column and a row, so that neither is negative
+BUCKETS = 16  # of the hash, so that a cell can be sampled in sixteenths
 HEAD = 2 + SIDE * SIDE // 2  # words before a tile's points
 EVERY_POINT = 1e9  # a density, in points/m², that thins nothing
 
-Place = tuple[float, float, float]
+Xyz = tuple[float, float, float]
 Points = NDArray[np.float32]  # (3, n)
 
 
 class PackedPoints(NamedTuple):
-    """In `words`, a tile is its level in UNITs, each cell's first point (SIDE² + 1 half words), and its points."""
+    """Tiled points. In `words`, a tile is its level in UNITs, each cell's start (SIDE² + 1 half words), its points."""
 
-    origin: Place  # of the tile in column and row 0, and of heights
+    origin: Xyz  # of the tile in column and row 0, and of heights
     keys: NDArray[np.int64]  # of the tiles, rising
     starts: NDArray[np.int64]  # each tile's first word
     words: NDArray[np.int64]
@@ -43,54 +45,54 @@ class PackedPoints(NamedTuple):
 
 @kernel
 def tile_key(column: int, row: int) -> int:
-    half = 1 << (KEY_BITS - 1)
-    return ((column + half) << KEY_BITS) + row + half
+    return ((column + KEY_BIAS) << KEY_BITS) + row + KEY_BIAS
 
 
 @kernel
-def tile_corner(origin: Place, key: int) -> tuple[float, float]:
-    half = 1 << (KEY_BITS - 1)
-    return origin[0] + ((key >> KEY_BITS) - half) * TILE, origin[1] + ((key & ((1 << KEY_BITS) - 1)) - half) * TILE
+def tile_corner(origin: Xyz, key: int) -> tuple[float, float]:
+    """The x and y of a tile's south-west corner, in m."""
+    return origin[0] + ((key >> KEY_BITS) - KEY_BIAS) * TILE, origin[1] + ((key & (EAST - 1)) - KEY_BIAS) * TILE
 
 
 @kernel
 def tile_level(cloud: PackedPoints, key: int) -> float:
-    """The mean height of its points."""
+    """The mean height of a tile's points, in m."""
     return cloud.origin[2] + cloud.words[cloud.starts[find_key(cloud.keys, key)]] * UNIT
 
 
 @kernel
 def pack(x: int, y: int, z: int) -> int:
+    """A point as one word, from its coordinates in UNITs. Only the part of x and y within a tile is kept."""
     return (z << 2 * TILE_BITS) | ((y & WITHIN) << TILE_BITS) | (x & WITHIN)
 
 
 @kernel
-def cell_of(point: int) -> int:
+def _cell_of(point: int) -> int:
     return ((point >> (TILE_BITS + CELL_BITS)) & (SIDE - 1)) * SIDE + ((point >> CELL_BITS) & (SIDE - 1))
 
 
 @kernel
-def share_of(point: int) -> int:
-    return ((point * 0x2545F4914F6CDD1D) >> 60) & (SHARES - 1)
+def _bucket_of(point: int) -> int:
+    return ((point * 0x2545F4914F6CDD1D) >> 60) & (BUCKETS - 1)
 
 
 @kernel
-def box(cloud: PackedPoints, centre: Place, heading: float, half: tuple[float, float, float], density: float) -> Points:
+def box(cloud: PackedPoints, centre: Xyz, heading: float, half: tuple[float, float, float], density: float) -> Points:
     """The points (3, n) in a box with these `half` sides, turned to `heading`: along, left and up from its centre.
 
     Cells denser than `density` points/m² are thinned evenly to about that.
     """
     x, y, z = centre[0] - cloud.origin[0], centre[1] - cloud.origin[1], centre[2] - cloud.origin[2]
     cos, sin, words = math.cos(heading), math.sin(heading), cloud.words
-    cells, room = _cells(cloud, x, y, cos, sin, half)
-    out, count = np.empty((3, room), np.float32), 0
+    cells, capacity = _cells(cloud, x, y, cos, sin, half)
+    out, count = np.empty((3, capacity), np.float32), 0
     for k in range(len(cells)):
         first, last = cells[k, 0], cells[k, 1]
         corner_x, corner_y, rise = cells[k, 2] * TILE - x, cells[k, 3] * TILE - y, cells[k, 4] * UNIT - z
-        shares = math.ceil(min(SHARES * density * CELL * CELL / (last - first), SHARES))
+        buckets = math.ceil(min(BUCKETS * density * CELL * CELL / (last - first), BUCKETS))
         for i in range(np.uint64(first), np.uint64(last)):
             point, at = words[i], np.uint64(count)  # an unsigned index is not checked for its sign
-            if share_of(point) >= shares:
+            if _bucket_of(point) >= buckets:
                 break
             dx, dy = corner_x + (point & WITHIN) * UNIT, corner_y + ((point >> TILE_BITS) & WITHIN) * UNIT
             along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, (point >> 2 * TILE_BITS) * UNIT + rise
@@ -111,9 +113,7 @@ def first_points(points: Points, count: int) -> Points:
 
 
 @kernel
-def _cells(
-    cloud: PackedPoints, x: float, y: float, cos: float, sin: float, half: Place
-) -> tuple[NDArray[np.int64], int]:
+def _cells(cloud: PackedPoints, x: float, y: float, cos: float, sin: float, half: Xyz) -> tuple[NDArray[np.int64], int]:
     """The filled cells that a box touches, and their points in all.
 
     A row is a cell's first word, one past its last, and its tile's column, row and level.
@@ -122,7 +122,7 @@ def _cells(
     rows = range(math.floor((y - reach_y) / CELL), math.floor((y + reach_y) / CELL) + 1)
     columns = range(math.floor((x - reach_x) / CELL), math.floor((x + reach_x) / CELL) + 1)
     cells, margin = np.empty((len(rows) * len(columns), 5), np.int64), CELL / 2 * (abs(cos) + abs(sin))
-    count, room, last_key, tile = 0, 0, -1, -1
+    count, capacity, last_key, tile = 0, 0, -1, -1
     for row in rows:
         for column in columns:
             dx, dy = (column + 0.5) * CELL - x, (row + 0.5) * CELL - y
@@ -137,11 +137,33 @@ def _cells(
                 first, last = start + HEAD + cloud.halves[cell], start + HEAD + cloud.halves[cell + 1]
                 cells[count, 0], cells[count, 1], cells[count, 4] = first, last, cloud.words[start]
                 cells[count, 2], cells[count, 3] = column >> SIDE_BITS, row >> SIDE_BITS
-                count, room = count + (last > first), room + last - first
-    return cells[:count], room
+                count, capacity = count + (last > first), capacity + last - first
+    return cells[:count], capacity
 
 
 @kernel
 def find_key(keys: NDArray[np.int64], key: int) -> int:
+    """The index of `key` in the rising `keys`, or -1."""
     low = first_from(keys, key)
     return low if low < len(keys) and keys[low] == key else -1
+
+
+@kernel
+def lay_out(points: NDArray[np.int64], words: NDArray[np.int64], halves: NDArray[np.uint32]) -> None:
+    """Lay a tile's packed `points` out in `words`, by a counting sort on cell and hash bucket."""
+    level = 0
+    for point in points:
+        level += point >> 2 * TILE_BITS
+    words[0] = level = level // len(points)
+    places = np.zeros((SIDE * SIDE + 1) * BUCKETS + 1, np.uint32)  # a cell more, to fill the index's last word
+    for point in points:
+        places[np.uint64(_cell_of(point) * BUCKETS + _bucket_of(point - (level << 2 * TILE_BITS)) + 1)] += 1
+    for i in range(1, len(places)):
+        places[i] += places[i - 1]
+    for cell in range(SIDE * SIDE + 2):
+        halves[2 + cell] = places[cell * BUCKETS]
+    for point in points:
+        point -= level << 2 * TILE_BITS
+        slot = np.uint64(_cell_of(point) * BUCKETS + _bucket_of(point))
+        words[np.uint64(HEAD + places[slot])] = point
+        places[slot] += 1

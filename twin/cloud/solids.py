@@ -24,7 +24,7 @@ UNCLASSIFIED, GROUND, RAIL = 1, 2, 10  # the standard's classes
 SIGMAS = 3.0  # a point this many standard deviations outside a body is still on it
 LEAST_MARGIN, MOST_MARGIN = 0.04, 0.25  # m: a body leaves out clamps and bolts; past the most, it takes its neighbours
 RAIL_MARGIN = 0.015  # m at least: a rail's line is known to millimetres, and its head may be worn or tilted
-STANDING = 0.5  # m; a taller body stands in the ground, and a lower one, such as a road, may be its surface
+TALL = 0.5  # m; a taller body stands in the ground, and a lower one, such as a road, may be its surface
 LONGEST = 4.0  # m of a piece, so that its bounding box is near its own size
 SQUARE = 1.0  # m, a cell of the index
 
@@ -33,16 +33,18 @@ LOW, HIGH, CENTRE, AXES, HALVES, ROUND, MARGIN, FLOOR, NUMBER, CLASS = 0, 1, 2, 
 
 
 class Solids(NamedTuple):
+    """Boxes and elliptic cylinders, with a grid index in plan."""
+
     pieces: Floats  # (n, 22)
     keys: NDArray[np.int64]  # of each cell of the plan grid that each piece reaches into, rising
     members: NDArray[np.intp]  # the piece of each key
 
 
 def solids(assets: Assets, noise: float) -> Solids:
-    """`noise` is the scan's standard deviation. A vehicle has a class, and number 0."""
+    """The solids of all assets, for a scan whose `noise` is this sigma in m. A vehicle has a class, and number 0."""
     rail = assets.classes[TRACK].las_class if TRACK in assets.classes else RAIL
     bars = []
-    for number, asset in [*numbered(assets), *((0, seen) for seen in assets.transients)]:
+    for number, asset in [*numbered(assets), *((0, vehicle) for vehicle in assets.transients)]:
         if isinstance(asset, Track):
             bars += [(bar, 0.0, -math.inf, number, rail) for bar in _rails(asset, noise)]
         elif asset.body:
@@ -53,7 +55,7 @@ def solids(assets: Assets, noise: float) -> Solids:
 
 
 def _rails(track: Track, noise: float) -> Iterator[Bar]:
-    """Grown by the noise at the top and the sides, and cut by it at the foot, where the ground begins."""
+    """A bar for each rail, grown by the noise at the top and sides, and cut by it at the foot, where the ground is."""
     section, margin = nearest_section(track.head_width), min(max(SIGMAS * noise, RAIL_MARGIN), MOST_MARGIN)
     under = max(section.height - noise, section.height / 2)
     width = max(section.foot_width + 2 * noise, track.head_width + 2 * margin)
@@ -62,14 +64,14 @@ def _rails(track: Track, noise: float) -> Iterator[Bar]:
 
 
 def _floor(asset: Asset) -> float:
-    """The foot of a body that stands upright."""
+    """The height of the foot of a body that stands upright, or else -inf."""
     steps = (step for bar in asset.body for step in pairwise(bar.axis))
     levels = [end[2] for a, b in steps if math.dist(a[:2], b[:2]) < UPRIGHT * math.dist(a, b) for end in (a, b)]
-    return min(levels) if levels and max(levels) - min(levels) > STANDING else -math.inf
+    return min(levels) if levels and max(levels) - min(levels) > TALL else -math.inf
 
 
 def solids_of(bars: list[tuple[Bar, float, float, int, int]]) -> Solids:
-    """From rows of a bar, its margin in m, the height under which ground stays ground, its number and its class."""
+    """Solids from rows of a bar, its margin in m, the height under which ground stays ground, its number and class."""
     axes = [bar.axis if len(bar.axis) > 1 else bar.axis * 2 for bar, *_ in bars]
     starts = np.array([point for axis in axes for point in axis[:-1]]).reshape(-1, 3)
     spans = np.array([point for axis in axes for point in axis[1:]]).reshape(-1, 3) - starts
@@ -88,7 +90,7 @@ def solids_of(bars: list[tuple[Bar, float, float, int, int]]) -> Solids:
     frames = np.stack([ahead, np.cross(up, ahead), up], axis=1)
     halves = np.column_stack([lengths + LEAST_SIZE, values[:, :2]]).clip(LEAST_SIZE) / 2  # no gap opens at a bend
     reach = np.einsum("na,nax->nx", halves, np.abs(frames)) + values[:, 4:5]
-    walls = (np.abs(ahead[:, 2]) < UPRIGHT) & (values[:, 1] > np.maximum(values[:, 0], STANDING))
+    walls = (np.abs(ahead[:, 2]) < UPRIGHT) & (values[:, 1] > np.maximum(values[:, 0], TALL))
     values[walls, 5] = centres[walls, 2]  # a fence stands in the ground too, all along
     bounds = centres[:, 2] - reach[:, 2], centres[:, 2] + reach[:, 2]
     pieces = np.column_stack([*bounds, centres, frames.reshape(-1, 9), halves, values[:, 3:]])
@@ -118,22 +120,22 @@ def label(
     offset: Floats,
     ground_keys: NDArray[np.int64],
     bands: Bands,
-    known: Solids,
+    index: Solids,
     classes: NDArray[np.uint8],
     numbers: NDArray[np.uint32],
 ) -> None:
     """Fill in each point's class and asset number. The nearest body wins, and among those around it the slimmest."""
-    pieces, keys, members = known
-    last_key, patch, east, north, first, last = -1, -1, 1 << 62, 0, 0, 0
+    pieces, keys, members = index
+    last_key, tile, east, north, first, last = -1, -1, 1 << 62, 0, 0, 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
         classes[i], numbers[i] = UNCLASSIFIED, 0
         column, row = math.floor(x * (1 / CELL)), math.floor(y * (1 / CELL))
         key = tile_key(column >> SIDE_BITS, row >> SIDE_BITS)
         if key != last_key:
-            last_key, patch = key, find_key(ground_keys, key)
+            last_key, tile = key, find_key(ground_keys, key)
         column, row = column & (SIDE - 1), row & (SIDE - 1)
-        grounded = patch >= 0 and bands[patch, row * SIDE + column, 0] <= z <= bands[patch, row * SIDE + column, 1]
+        grounded = tile >= 0 and bands[tile, row * SIDE + column, 0] <= z <= bands[tile, row * SIDE + column, 1]
         if grounded:
             classes[i] = GROUND
         if math.floor(x / SQUARE) != east or math.floor(y / SQUARE) != north:

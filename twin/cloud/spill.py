@@ -14,33 +14,35 @@ from twin.runtime.compiled import kernel
 from twin.runtime.shared_files import Written, write
 from twin.scans.chunk import Chunk
 
-HIGHEST = 1e6  # m up or down; a point beyond that, or beyond FARTHEST across, is a stray
+HIGHEST = 1e6  # m up or down; a point beyond that, or beyond FARTHEST across, is an outlier
 KEY, START, COUNT, WEST, SOUTH, LOW, COLUMNS = range(7)
 
 Ints = NDArray[np.int64]
 
 
 class Spilled(NamedTuple):
-    runs: NDArray[np.int64]  # a row for each run of points in one tile. WEST, SOUTH and LOW are its least x, y and z
+    """Where the points of one part of a scan lie in the spill file."""
+
+    runs: Ints  # a row for each run of points in one tile. WEST, SOUTH and LOW are its least x, y and z
     written: list[Written]
-    given: int  # points, with those that are astray
+    point_count: int  # outliers included
 
 
 def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
-    """Into a file that exists, from its word `start` on."""
-    runs, written, given = [np.empty((0, COLUMNS), np.int64)], [], 0
+    """Pack the chunks' points, and write them into an existing file from its word `start` on."""
+    runs, written, point_count = [np.empty((0, COLUMNS), np.int64)], [], 0
     for chunk in chunks:
         points, keys, counts = by_tile(*_packed(*chunk))
         firsts = np.cumsum(counts) - counts
         runs.append(np.column_stack([keys, start + firsts, counts, _corners(points, firsts, counts)]))
         written.append(write(path, start, points))
-        start, given = start + len(points), given + len(chunk.xyz)
-    return Spilled(np.vstack(runs), written, given)
+        start, point_count = start + len(points), point_count + len(chunk.xyz)
+    return Spilled(np.vstack(runs), written, point_count)
 
 
 @kernel
 def _packed(xyz: NDArray, scale: NDArray, offset: NDArray) -> tuple[Ints, Ints]:
-    """The points that are not astray, packed, and the key of each one's tile."""
+    """The points (n,) packed, without outliers, and the key of each one's tile."""
     points, keys, kept = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.int64), 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
@@ -80,7 +82,7 @@ def by_tile(records: NDArray, keys: Ints) -> tuple[NDArray, Ints, Ints]:
 
 
 @kernel
-def _corners(points: NDArray[np.int64], firsts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+def _corners(points: Ints, firsts: Ints, counts: Ints) -> Ints:
     corners = np.empty((len(firsts), 3), np.int64)
     for run in range(len(firsts)):
         west, south, low = WITHIN, WITHIN, points[firsts[run]]

@@ -1,4 +1,4 @@
-"""Sorts a survey's points into tiles on disk, so that memory follows neither its length nor its order."""
+"""The second of tiling's two passes: an external sort into tiles, so that memory follows neither length nor order."""
 
 from collections import defaultdict
 from functools import partial
@@ -7,50 +7,32 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from twin.cloud.packed import (
-    HEAD,
-    KEY_BITS,
-    SHARES,
-    SIDE,
-    TILE_BITS,
-    UNIT,
-    WITHIN,
-    PackedPoints,
-    Place,
-    cell_of,
-    pack,
-    share_of,
-    tile_corner,
-    tile_key,
-)
-from twin.cloud.spill import COUNT, KEY, LOW, SOUTH, START, WEST
+from twin.cloud.packed import EAST, HEAD, TILE_BITS, UNIT, WITHIN, PackedPoints, lay_out, pack, tile_corner, tile_key
+from twin.cloud.spill import COUNT, KEY, LOW, SOUTH, START, WEST, Ints
 from twin.runtime.compiled import kernel
 from twin.runtime.pool import Pool
 from twin.runtime.shared_files import Written, holds, mapped, pages, reserve, write
 
 SPILL, TILES = "spill", "tiles"  # the files' names
-FEWEST_POINTS = 16  # a tile of 1000 m² with fewer holds strays alone, and its index would dwarf them
+FEWEST_POINTS = 16  # a tile of 1000 m² with fewer holds only outliers, and its index would dwarf them
 BATCH_POINTS, BATCH_TILES = 500_000, 16  # of which either fills a task
-EAST = 1 << KEY_BITS  # from a tile's key to that of the next one east; the next one north is 1 on
 
-Ints = NDArray[np.int64]
 Shift = tuple[int, int, int]  # UNITs by which our tiles lie east and north of the map's, and our heights start
-Sources = list[tuple[int, Ints]]  # of one of our tiles: a quarter, and the runs of the map's tile that it is of
+Sources = list[tuple[int, Ints]]  # what makes up one of our tiles: quarters of the map's tiles, with their runs
 
 
 class Tiles(NamedTuple):
     """The tiled points, in a file that is laid out as `PackedPoints` says."""
 
     path: Path
-    origin: Place
+    origin: tuple[float, float, float]
     keys: Ints
     starts: Ints
     counts: Ints
 
     def cloud(self) -> PackedPoints:
-        """A new mapping of the points. What it touches leaves memory with it, so take one per stretch of work."""
+        """A new memory map of the points. The pages that it reads are freed with it, so take one for each task."""
         words = mapped(self.path)
         return PackedPoints(self.origin, self.keys, self.starts, words, words.view(np.uint32))
 
@@ -62,13 +44,13 @@ class Tiles(NamedTuple):
         return _batches(self.counts)
 
 
-def ordered(folder: Path, runs: Ints, pool: Pool, *, on_the_map: bool = False) -> tuple[Tiles, list[Written]]:
-    """The second pass, from the folder's SPILL to its TILES. Each takes 8 bytes a point, and the first then goes.
+def sort_into_tiles(folder: Path, runs: Ints, pool: Pool, *, on_the_map: bool = False) -> tuple[Tiles, list[Written]]:
+    """Sort the `runs` of the folder's SPILL into its TILES, and delete the first. Each takes 8 bytes a point.
 
-    Tiles start at the survey's least x, y and z, so each takes a quarter from four of the spill's. Those
-    `on_the_map` start at its origin.
+    Tiles start at the survey's least x, y and z, or with `on_the_map` at the map's origin, as the spill's do. So each
+    takes a quarter from four of the spill's.
     """
-    spilled = _without_strays(runs)
+    spilled = _without_outliers(runs)
     first, shift = (tile_key(0, 0), (0, 0, 0)) if on_the_map or not spilled else _corner(spilled)
     every = list(spilled.values())
     batches = [every[some] for some in _batches(np.array([each[:, COUNT].sum() for each in every], np.int64))]
@@ -84,26 +66,25 @@ def ordered(folder: Path, runs: Ints, pool: Pool, *, on_the_map: bool = False) -
     sizes = np.array([totals[key] for key in keys], np.int64)
     starts = pages(HEAD + sizes)
     west, south, low = (UNIT * each for each in shift)
-    tiles = Tiles(
-        folder / TILES, (*tile_corner((west, south, low), first), low), np.array(keys, np.int64), starts[:-1], sizes
-    )
+    origin = *tile_corner((west, south, low), first), low
+    tiles = Tiles(folder / TILES, origin, np.array(keys, np.int64), starts[:-1], sizes)
     reserve(tiles.path, int(starts[-1]))
     jobs = [(some.start, [sources[key] for key in keys[some]]) for some in tiles.batches()]
-    done = pool.checkpointed_map("ordering", partial(_put, tiles, shift), jobs, partial(holds, tiles.path))
+    done = pool.checkpointed_map("ordering", partial(_write_tiles, tiles, shift), jobs, partial(holds, tiles.path))
     written = [each for batch in done for each in batch]
     (folder / SPILL).unlink()
     return tiles, written
 
 
 def _batches(counts: Ints) -> list[slice]:
-    """Tiles in runs that are each worth a task."""
+    """Slices of tiles with these `counts` of points, each enough work for a task."""
     shares = np.cumsum(np.maximum(counts, BATCH_POINTS // BATCH_TILES)) // BATCH_POINTS
     ends = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]
     return [slice(first, last) for first, last in pairwise(ends) if last > first]
 
 
-def _without_strays(runs: Ints) -> dict[int, Ints]:
-    """The runs by key, but for tiles that hold next to nothing, and have no fuller one beside them."""
+def _without_outliers(runs: Ints) -> dict[int, Ints]:
+    """The runs by tile key, without tiles that hold next to nothing and have no fuller one beside them."""
     runs = runs[np.argsort(runs[:, KEY], kind="stable")]
     keys, firsts = np.unique(runs[:, KEY], return_index=True)
     spilled = dict(zip(keys.tolist(), np.split(runs, firsts[1:]), strict=False))
@@ -113,24 +94,24 @@ def _without_strays(runs: Ints) -> dict[int, Ints]:
 
 
 def _corner(spilled: dict[int, Ints]) -> tuple[int, Shift]:
-    """The map's tile that holds the least x and the least y, and where in it."""
+    """The key of the map's tile at the survey's least x and y, and the survey's corner within it."""
     west = min((key // EAST, int(own[:, WEST].min())) for key, own in spilled.items())
     south = min((key % EAST, int(own[:, SOUTH].min())) for key, own in spilled.items())
     return west[0] * EAST + south[0], (west[1], south[1], min(int(own[:, LOW].min()) for own in spilled.values()))
 
 
 def _count(path: Path, shift: Shift, batch: list[Ints]) -> list[Ints]:
-    return [_in_quarters(mapped(path), runs, shift) for runs in batch]
+    return [_quarter_counts(mapped(path), runs, shift) for runs in batch]
 
 
-def _put(tiles: Tiles, shift: Shift, job: tuple[int, list[Sources]]) -> list[Written]:
+def _write_tiles(tiles: Tiles, shift: Shift, job: tuple[int, list[Sources]]) -> list[Written]:
     written = []
     for tile, sources in enumerate(job[1], job[0]):
         points, count = np.empty(tiles.counts[tile], np.int64), 0
         for quarter, runs in sources:
-            count = _take(mapped(tiles.path.with_name(SPILL)), runs, shift, quarter, points, count)
+            count = _copy_quarter(mapped(tiles.path.with_name(SPILL)), runs, shift, quarter, points, count)
         words = np.empty(HEAD + count, np.int64)
-        _order(points[:count], words, words.view(np.uint32))
+        lay_out(points[:count], words, words.view(np.uint32))
         written.append(write(tiles.path, int(tiles.starts[tile]), words))
     return written
 
@@ -141,7 +122,7 @@ def _quarter(point: int, shift: Shift) -> int:
 
 
 @kernel
-def _in_quarters(spilled: Ints, runs: Ints, shift: Shift) -> Ints:
+def _quarter_counts(spilled: Ints, runs: Ints, shift: Shift) -> Ints:
     counts = np.zeros(4, np.int64)
     for run in range(len(runs)):
         south = west = both = 0  # plain sums run as vectors
@@ -154,7 +135,7 @@ def _in_quarters(spilled: Ints, runs: Ints, shift: Shift) -> Ints:
 
 
 @kernel
-def _take(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, count: int) -> int:
+def _copy_quarter(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, count: int) -> int:
     """Add a quarter's points to `out`, as they lie in our tile."""
     for run in range(len(runs)):
         for i in range(np.uint64(runs[run, START]), np.uint64(runs[run, START] + runs[run, COUNT])):
@@ -164,24 +145,3 @@ def _take(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, coun
                 out[np.uint64(count)] = pack(x, y, z)
                 count += 1
     return count
-
-
-@kernel
-def _order(points: Ints, words: Ints, halves: NDArray[np.uint32]) -> None:
-    """Lay a tile out in `words`, by a counting sort on cell and share."""
-    level = 0
-    for point in points:
-        level += point >> 2 * TILE_BITS
-    words[0] = level = level // len(points)
-    places = np.zeros((SIDE * SIDE + 1) * SHARES + 1, np.uint32)  # a cell more, to fill the index's last word
-    for point in points:
-        places[np.uint64(cell_of(point) * SHARES + share_of(point - (level << 2 * TILE_BITS)) + 1)] += 1
-    for i in range(1, len(places)):
-        places[i] += places[i - 1]
-    for cell in range(SIDE * SIDE + 2):
-        halves[2 + cell] = places[cell * SHARES]
-    for point in points:
-        point -= level << 2 * TILE_BITS
-        slot = np.uint64(cell_of(point) * SHARES + share_of(point))
-        words[np.uint64(HEAD + places[slot])] = point
-        places[slot] += 1
