@@ -27,7 +27,7 @@ class RefusalError(Exception):
         self.reply = {"refusal": message, "of": of}
 
 
-def run_apart(module: str, job: dict[str, Any], seconds: float) -> subprocess.CompletedProcess[bytes]:
+def run_confined(module: str, job: dict[str, Any], seconds: float) -> subprocess.CompletedProcess[bytes]:
     """Run a module with a job as JSON on its stdin. Raises TimeoutExpired. A return code below 0: it was killed."""
     command = [sys.executable, "-P", "-m", module]
     done = subprocess.run(command, input=json.dumps(job).encode(), capture_output=True, timeout=seconds)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ontology.errors import RailtwinError
-from ontology.guard import confine, run_apart
+from ontology.guard import confine, run_confined
 from ontology.rules.definitions import Definitions, Source
 from ontology.rules.inference import Clash, Firing, Inference
 from ontology.rules.rule import Rule, Triple, read_rules
@@ -16,7 +16,7 @@ from ontology.rules.rule import Rule, Triple, read_rules
 def infer_apart(own: Sequence[Source], given: list[Triple], seconds: float) -> tuple[list[Firing], list[Clash]]:
     """Run the rules in a confined process. It logs each rule as it starts, so the last line names one that ran away."""
     try:
-        done = run_apart(__name__, {"own": own, "given": given, "seconds": seconds}, seconds)
+        done = run_confined(__name__, {"own": own, "given": given, "seconds": seconds}, seconds)
     except subprocess.TimeoutExpired as error:
         lines, cause = (error.output or b"").split(b"\n")[:-1], f"stopped after {seconds:.0f} s"
     else:

@@ -140,7 +140,7 @@ class Inference:
             for triple in triples:
                 subject, predicate, value = triple
                 if not subject.startswith(THING) or value[0] == "_":
-                    raise rule.fault("concludes about what is neither a finding nor a track; narrow its WHERE")
+                    raise rule.fault("concludes about what is neither a detection nor a track; narrow its WHERE")
                 if predicate == TYPE and value[1:-1] not in self._terms.classes:
                     raise rule.fault(f"concludes {value}, which is no declared class; declare it `a owl:Class`")
                 if (subject, predicate) not in self._withdrawn:

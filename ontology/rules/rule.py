@@ -134,7 +134,7 @@ def _template(query: Construct) -> list[Triple]:
     ]
     if not template or any(s[0] != "?" or p[0] == "?" or o[0] == "_" for s, p, o in template):
         hint = "in each triple of its CONSTRUCT, use a variable, a named property, and no blank node"
-        raise RefusalError(f"a rule tells of findings and cannot make new things; {hint}")
+        raise RefusalError(f"a rule tells of detections and cannot make new things; {hint}")
     return sorted(((s, p, o) for s, p, o in template), key=lambda triple: triple[1] != TYPE)
 
 

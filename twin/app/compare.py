@@ -99,7 +99,7 @@ def compare(
         if not any(_reaches(block, mesh, stores) for block in blocks(cores.store)):
             raise _no_overlap(clouds, b)
         marked = zip(compared if remove_outliers else (), scans, ROLES, strict=False)
-        outliers = tuple(_mark_outliers(cloud, each, folder / f"{role}.strays", pool) for cloud, each, role in marked)
+        outliers = tuple(_mark_outliers(cloud, each, folder / f"{role}.outliers", pool) for cloud, each, role in marked)
         work, settings = blocks(cores.store, *stores), resolve(options, cores, compared, pool.here)
         registration = _registration(compared, settings, pool) if register else None
         if registration and registration_error is None:

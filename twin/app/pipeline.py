@@ -151,7 +151,7 @@ def sync(
         options = replace(given, rules=rules_in_force(old.rules, given.rules))
         inputs = _opened(scans, options)
         survey = inputs.survey
-        if repeated := repeated_epoch(old, survey, has_options=given.shape_the_epoch):
+        if repeated := repeated_epoch(old, survey, has_options=given.affect_epoch):
             discard(old.path / EPOCHS, _job(inputs, old.manifest.crs))
             return Synced(old if old.is_fresh() else republish(old), repeated)
         epoch = _epoch(len(old.manifest.epochs) + 1, survey, options)

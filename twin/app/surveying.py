@@ -88,7 +88,7 @@ def _seen(
     local.locate(detections)
     detections = [detection.moved(tiles.origin) for detection in detections]
     if learner:
-        learner.tell(detections, site, scratch, progress)
+        learner.add_learned_classes(detections, site, scratch, progress)
     tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
     assets = name_assets(identity, tracks, detections, options.rules)
     assets.topology = build_topology(identity, [track.frame for track in measured], meetings, assets)

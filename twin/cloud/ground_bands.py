@@ -15,7 +15,7 @@ from twin.cloud.spill import HIGHEST
 from twin.cloud.tiles import Tiles
 from twin.geometry.regions import components
 from twin.runtime.compiled import kernel
-from twin.runtime.shared_files import Filling, mapped, reserve
+from twin.runtime.shared_files import RangeWriter, mapped, reserve
 
 RIM = 16  # cells seen around a tile, so that a roof which crosses its edge has the ground beside it
 WIDE = SIDE + 2 * RIM
@@ -46,7 +46,7 @@ def ground_bands(tiles: Tiles, path: Path, pool: Executor) -> GroundBands:
     """Find the ground in every tile, and write its bands to `path`. A cell's two heights fill one word."""
 
     def fill(tile: int) -> None:
-        Filling(path, tile * SIDE * SIDE).add(_tile_bands(tiles, tile))
+        RangeWriter(path, tile * SIDE * SIDE).add(_tile_bands(tiles, tile))
 
     reserve(path, len(tiles.keys) * SIDE * SIDE)
     list(pool.map(fill, range(len(tiles.keys))))

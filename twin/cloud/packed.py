@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twin.runtime.compiled import kernel
-from twin.runtime.loops import first_from
+from twin.runtime.loops import lower_bound
 
 UNIT = 0.0005  # m; rounding to it adds 0.14 mm of noise, a tenth of the best scanners'
 TILE_BITS = 16
@@ -144,7 +144,7 @@ def _cells(cloud: PackedPoints, x: float, y: float, cos: float, sin: float, half
 @kernel
 def find_key(keys: NDArray[np.int64], key: int) -> int:
     """The index of `key` in the rising `keys`, or -1."""
-    low = first_from(keys, key)
+    low = lower_bound(keys, key)
     return low if low < len(keys) and keys[low] == key else -1
 
 

@@ -9,7 +9,7 @@ from twin.cloud.neighbours.search import HALF, SPARE, Found, nearest, point, wit
 from twin.cloud.neighbours.shape import dot, eigenvalues, eigenvector, moments
 from twin.cloud.neighbours.tree import Coordinates, Patch
 from twin.comparison.settings import Settings
-from twin.comparison.states import CONFIDENCE, Change
+from twin.comparison.states import CONFIDENCE, Distances
 from twin.runtime.compiled import kernel
 
 PLANE_POINTS = 12  # enough to span two scan lines, mostly
@@ -23,9 +23,9 @@ LEAST_BREADTH = (
 )
 
 
-def c2c(cores: Coordinates, first: Patch, second: Patch, settings: Settings, local_plane: bool) -> Change:
+def c2c(cores: Coordinates, first: Patch, second: Patch, settings: Settings, local_plane: bool) -> Distances:
     """C2C at `cores` (3, n). A changed point's distance is positive where the second cloud lies above it."""
-    change, room = Change.unknown(cores.shape[1]), PLANE_POINTS + SPARE
+    change, room = Distances.unknown(cores.shape[1]), PLANE_POINTS + SPARE
     error = CONFIDENCE * settings.registration_error
     usual = math.hypot(GAP * settings.spacing, CONFIDENCE * math.sqrt(2) * settings.noise) + error
     found, squares = np.empty(len(second.index) + room, np.uint32), np.empty(room, np.float32)
@@ -37,7 +37,7 @@ def c2c(cores: Coordinates, first: Patch, second: Patch, settings: Settings, loc
 
 
 @kernel
-def _close(cores: Coordinates, second: Patch, usual: float, out: Change, found: Found, best: NDArray) -> None:
+def _close(cores: Coordinates, second: Patch, usual: float, out: Distances, found: Found, best: NDArray) -> None:
     """Measure the many points that have a neighbour within `usual`, with one search for each batch of them."""
     (distance, lod), first = out, 0
     while first < len(distance):

@@ -10,7 +10,7 @@ from twin.cloud.neighbours.shape import cross, dot
 from twin.cloud.neighbours.tree import AFTER, FIRST, LAST, Coordinates, Patch, patch_of
 from twin.comparison.normals import normals
 from twin.comparison.settings import Settings
-from twin.comparison.states import CONFIDENCE, Change
+from twin.comparison.states import CONFIDENCE, Distances
 from twin.runtime.compiled import kernel
 
 SQUARE_ON = 0.99  # the cosine of the angle to a face's normal, within which a point lies over it and not past its rim
@@ -19,9 +19,9 @@ NEAR = 3  # levels of detection, within which a point belongs to the mesh whatev
 TIE = 1e-9  # m²; faces that share the nearest edge are this nearly as close as each other
 
 
-def c2m(cores: Coordinates, first: Patch, corners: NDArray[np.float64], settings: Settings) -> Change:
+def c2m(cores: Coordinates, first: Patch, corners: NDArray[np.float64], settings: Settings) -> Distances:
     """C2M at `cores` (3, n) to triangles (m, 3, 3). Positive where the mesh lies outside, by its faces' winding."""
-    change = Change.unknown(cores.shape[1])
+    change = Distances.unknown(cores.shape[1])
     if not len(corners):
         return change
     tree = patch_of(corners.mean(axis=1).T)

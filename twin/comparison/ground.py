@@ -16,7 +16,7 @@ from twin.cloud.terrain import LEDGE, REACH, terrain_model
 from twin.comparison.clouds import ComparedCloud
 from twin.comparison.regions import Cells, Region, dilated_labels
 from twin.comparison.settings import Settings
-from twin.comparison.states import CHANGED, Change
+from twin.comparison.states import CHANGED, Distances
 from twin.comparison.volumes import difference
 from twin.runtime.pool import Pool
 
@@ -32,7 +32,7 @@ class Ground(NamedTuple):
     start: NDArray[np.int64]  # its first column and row in that grid
     mine: tuple[slice, slice]  # the cells whose middles lie in the block
     height: NDArray[np.float32]  # of the first cloud, from the block's origin
-    change: Change
+    change: Distances
 
 
 def ground_of(first: ComparedCloud, second: ComparedCloud, block: Block, settings: Settings) -> Ground:
@@ -49,17 +49,17 @@ def ground_of(first: ComparedCloud, second: ComparedCloud, block: Block, setting
     return Ground(low - rim, mine, before.height, difference(before, after, settings.registration_error))
 
 
-def at_points(ground: Ground, cores: Coordinates, block: Block, cell: float) -> Change:
+def at_points(ground: Ground, cores: Coordinates, block: Block, cell: float) -> Distances:
     """The change of the cell under each of `cores` (3, n). A point well above the terrain is unknown."""
     column, row = np.floor((cores[:2].T + np.array(block.origin[:2])) / cell).astype(int).T - ground.start[:, None]
     off = ~(cores[2] - ground.height[row, column] < LEDGE + cell)
-    return Change(*(np.where(off, np.float32(np.nan), grid[row, column]) for grid in ground.change))
+    return Distances(*(np.where(off, np.float32(np.nan), grid[row, column]) for grid in ground.change))
 
 
 def grid_cells(ground: Ground, block: Block, cell: float) -> Cells:
     """The block's changed cells, in map coordinates."""
     distance, lod = (grid[ground.mine] for grid in ground.change)
-    changed = Change(distance, lod).state() == CHANGED
+    changed = Distances(distance, lod).state() == CHANGED
     index = np.argwhere(changed)[:, ::-1] + ground.start + ground.mine[0].start
     position = np.c_[(index + 0.5) * cell, ground.height[ground.mine][changed] + np.float64(block.origin[2])]
     return Cells(np.c_[index, 0 * index[:, 0]], position, distance[changed].astype(float), lod[changed].astype(float))
@@ -117,7 +117,7 @@ def _tally(
     grid = _grown(grid, ground.change, signs)
     depths = _filled(ground.change.distance)[inside]
     counts = (labels[on_ground & inside[row, column]], grid[inside & (ground.change.state() == CHANGED)])
-    whole = dilated_labels(grid, Change(ground.change.distance, _filled(ground.change.lod)))[inside]
+    whole = dilated_labels(grid, Distances(ground.change.distance, _filled(ground.change.lod)))[inside]
     sums = np.bincount(whole, np.nan_to_num(depths), len(signs))
     tallied = np.array([*(np.bincount(each, minlength=len(signs)) for each in counts), sums])
     which = np.flatnonzero(tallied.any(axis=0))
@@ -133,7 +133,7 @@ def _cropped(block: Block, position: NDArray[np.float64], cell: float) -> Block:
     return Block((west + x, south + y, block.origin[2]), side)
 
 
-def _grown(labels: NDArray[np.int64], change: Change, signs: NDArray[np.float64]) -> NDArray[np.int64]:
+def _grown(labels: NDArray[np.int64], change: Distances, signs: NDArray[np.float64]) -> NDArray[np.int64]:
     """Region growing into cells that clearly changed the same way: a heap's top may be beyond the method's reach."""
     clear = np.abs(change.distance) > 2 * change.lod
     while True:

@@ -10,7 +10,7 @@ from twin.cloud.neighbours.shape import cross, dot
 from twin.cloud.neighbours.tree import Coordinates, Patch
 from twin.comparison.normals import normals
 from twin.comparison.settings import Settings
-from twin.comparison.states import CONFIDENCE, Change
+from twin.comparison.states import CONFIDENCE, Distances
 from twin.runtime.compiled import kernel
 
 FEWEST = 4  # points of each cloud in the cylinder, below which their spread says nothing
@@ -20,9 +20,9 @@ RELIEF = 2.0  # standard deviations of distance that such a shadow alone can cau
 SURFACE = 1.0  # radii: the most that points found farther off may deviate to be a surface, sloping up to 63°
 
 
-def m3c2(cores: Coordinates, first: Patch, second: Patch, settings: Settings) -> Change:
+def m3c2(cores: Coordinates, first: Patch, second: Patch, settings: Settings) -> Distances:
     """M3C2 at `cores` (3, n). Where `depth` misses the second surface, the cylinder is lengthened to `reach`."""
-    change, axes = Change.unknown(cores.shape[1]), normals(first, cores, settings.normal_radii)
+    change, axes = Distances.unknown(cores.shape[1]), normals(first, cores, settings.normal_radii)
     found = np.empty(max(len(first.index), len(second.index)) + 1, np.uint32)
     sizes = settings.radius, settings.depth, settings.reach, settings.registration_error
     _measure(cores, axes, first, second, sizes, change, found)
@@ -46,7 +46,7 @@ def along(
 
 @kernel
 def _measure(
-    cores: Coordinates, axes: NDArray, first: Patch, second: Patch, sizes: tuple, out: Change, found: Found
+    cores: Coordinates, axes: NDArray, first: Patch, second: Patch, sizes: tuple, out: Distances, found: Found
 ) -> None:
     (radius, depth, reach, registration_error), (distance, lod) = sizes, out
     for i in range(len(axes)):

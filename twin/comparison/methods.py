@@ -17,7 +17,7 @@ from twin.comparison.meshes import ReferenceMesh
 from twin.comparison.normals import normals_reach
 from twin.comparison.regions import Cells, changed_cells
 from twin.comparison.settings import Settings
-from twin.comparison.states import Change
+from twin.comparison.states import Distances
 from twin.comparison.visibility import RAY_MARGIN, ScannerPath, visibility
 
 Method = Literal["m3c2", "c2c", "c2m", "dod", "visibility"]
@@ -28,7 +28,7 @@ class Measured(NamedTuple):
 
     cores: Coordinates
     numbers: NDArray[np.uint32]
-    change: Change  # signed, whatever the method
+    change: Distances  # signed, whatever the method
     cells: list[Cells]
     ground: Ground | None = None
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from twin.cloud.neighbours.store import Block
 from twin.cloud.neighbours.tree import Coordinates
 from twin.comparison.regions import Region
-from twin.comparison.states import CHANGED, UNKNOWN, Change
+from twin.comparison.states import CHANGED, UNKNOWN, Distances
 
 WIDTH, HEIGHT = 1400, 1200  # pixels that the plan may take
 BORDER, HEAD = 16, 64  # pixels around each strip, and for the legend
@@ -21,10 +21,10 @@ PALE, GREY, RED, BLUE, INK = (226, 232, 214), (150, 150, 150), (200, 40, 30), (3
 LEGEND = {"unchanged": PALE, "unknown": GREY, "higher or added": RED, "lower or removed": BLUE}
 
 
-def sampled(cores: Coordinates, change: Change, block: Block, total: int) -> NDArray[np.float64]:
+def sampled(cores: Coordinates, change: Distances, block: Block, total: int) -> NDArray[np.float64]:
     """A block's share of the points to draw: rows of x, y and their place in the legend."""
     some = slice(None, None, total // MOST_DRAWN + 1)
-    state = Change(change.distance[some], change.lod[some]).state()
+    state = Distances(change.distance[some], change.lod[some]).state()
     kind = np.select([state == UNKNOWN, state != CHANGED, change.distance[some] > 0], [1, 0, 2], 3)
     return np.c_[cores[:2, some].T + block.origin[:2], kind]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ontology.alignment import Floats
-from twin.comparison.states import CHANGED, UNKNOWN, Change
+from twin.comparison.states import CHANGED, UNKNOWN, Distances
 from twin.geometry.regions import cell_components, members
 
 MAJORITY = 0.6  # of a cell's points that must have changed the same way; noise changes one in forty
@@ -48,7 +48,7 @@ class Region:
     shift: Floats | None = None  # from a loss to the gain that it became
 
 
-def changed_cells(xyz: NDArray, change: Change, cell: float, origin: tuple[float, float, float]) -> Cells:
+def changed_cells(xyz: NDArray, change: Distances, cell: float, origin: tuple[float, float, float]) -> Cells:
     """The voxels, `cell` m wide, in which most of the known points (3, n, from `origin`) changed the same way."""
     state, start = change.state(), np.floor(np.array(origin) / cell)
     index = np.floor((xyz + (origin - start * cell).astype(np.float32)[:, None]) / np.float32(cell)).astype(np.int64)
@@ -62,7 +62,7 @@ def changed_cells(xyz: NDArray, change: Change, cell: float, origin: tuple[float
     return Cells(index.T[changed[first[kept]]] + start.astype(np.int64), np.c_[x, y, z] + origin, distance, lod)
 
 
-def dilated_labels(labels: NDArray[np.int64], change: Change) -> NDArray[np.int64]:
+def dilated_labels(labels: NDArray[np.int64], change: Distances) -> NDArray[np.int64]:
     """Labels (0 for none) dilated by one cell, into the cells whose change is known."""
     return np.where((labels == 0) & ~np.isnan(change.lod), ndimage.maximum_filter(labels, 3, mode="constant"), labels)
 

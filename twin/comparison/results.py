@@ -18,7 +18,7 @@ from twin.comparison.ground import with_ground_volumes
 from twin.comparison.methods import Job
 from twin.comparison.picture import sampled
 from twin.comparison.regions import Cells, Region, group, pair_moved
-from twin.comparison.states import STATES, UNKNOWN, Change
+from twin.comparison.states import STATES, UNKNOWN, Distances
 from twin.comparison.summary import DECIMALS
 from twin.comparison.volumes import Volumes, cut_and_fill
 from twin.runtime.pool import Pool
@@ -96,7 +96,7 @@ class Measurements:
 
 
 def _fill(points: laspy.PackedPointRecord, rows: NDArray) -> None:
-    change = Change(rows["distance"], rows["lod"])
+    change = Distances(rows["distance"], rows["lod"])
     points.array["distance"], points.array["lod"], points.array["state"] = *change, change.state()
 
 
@@ -104,7 +104,7 @@ def _measure(job: Job, block: Block) -> tuple[Numbers, NDArray, BlockSummary]:
     cores, numbers, change, cells, ground = job.measure(block)
     change, terrain = change.rounded(), None
     if ground:
-        mine = Change(*(grid[ground.mine] for grid in ground.change))
+        mine = Distances(*(grid[ground.mine] for grid in ground.change))
         terrain = ground.start + ground.mine[0].start, mine.distance, cut_and_fill(mine, job.settings.cell)
     counts = np.bincount(change.state(), minlength=len(STATES))
     drawn = sampled(cores, change, block, job.cores.store.total)

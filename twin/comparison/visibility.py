@@ -19,7 +19,7 @@ from twin.cloud.neighbours.store import Block
 from twin.cloud.neighbours.tree import Coordinates, Patch, patch_of
 from twin.comparison.normals import normals
 from twin.comparison.settings import Settings
-from twin.comparison.states import CONFIDENCE, Change
+from twin.comparison.states import CONFIDENCE, Distances
 from twin.inputs.delimited import AXES
 from twin.inputs.tables import Sheet
 from twin.runtime.compiled import kernel
@@ -97,9 +97,9 @@ def _times(name: str, first: float, last: float, file: ScanFile, run: NDArray[np
     return [seconds], None
 
 
-def visibility(cores: Coordinates, mine: Patch, other: Patch, scanner: NDArray | None, settings: Settings) -> Change:
+def visibility(cores: Coordinates, mine: Patch, other: Patch, scanner: NDArray | None, settings: Settings) -> Distances:
     """Distances to `other`, up to `reach`: changed where it saw through. `scanner` (n, 3) has its rays' origins."""
-    change, radius = Change.unknown(cores.shape[1]), settings.radius + CONFIDENCE * settings.registration_error
+    change, radius = Distances.unknown(cores.shape[1]), settings.radius + CONFIDENCE * settings.registration_error
     found = np.empty(len(other.index) + cores.shape[1] + 1 + SPARE, np.uint32)
     _nearest(cores, other, 1, settings.reach, change.distance, found, np.empty(1 + SPARE, np.float32))
     change.lod[change.distance <= radius] = radius

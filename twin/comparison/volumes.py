@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twin.cloud.terrain import Terrain
-from twin.comparison.states import CHANGED, CONFIDENCE, Change
+from twin.comparison.states import CHANGED, CONFIDENCE, Distances
 
 
 class Volumes(NamedTuple):
@@ -15,13 +15,13 @@ class Volumes(NamedTuple):
     fill: float
 
 
-def difference(before: Terrain, after: Terrain, registration_error: float = 0.0) -> Change:
+def difference(before: Terrain, after: Terrain, registration_error: float = 0.0) -> Distances:
     """The DEM of difference: `after` less `before`, on one grid. Unknown wherever either has no ground."""
     lod = CONFIDENCE * (np.hypot(before.error, after.error) + registration_error)
-    return Change(after.height - before.height, lod.astype(np.float32))
+    return Distances(after.height - before.height, lod.astype(np.float32))
 
 
-def cut_and_fill(change: Change, cell: float) -> Volumes:
+def cut_and_fill(change: Distances, cell: float) -> Volumes:
     """The volumes of the cells, `cell` m wide, that changed."""
     depths, area = change.distance[change.state() == CHANGED].astype(float), cell * cell
     return Volumes(float((-depths[depths < 0]).sum()) * area, float(depths[depths > 0].sum()) * area)

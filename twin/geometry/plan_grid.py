@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from twin.runtime.compiled import kernel
-from twin.runtime.loops import first_from
+from twin.runtime.loops import lower_bound
 
 Keys = NDArray[np.int64]
 ROW_BITS = 32  # of a cell's key; its column is in the bits above
@@ -20,4 +20,4 @@ def cell_keys(points: Floats, cell: float) -> Keys:
 @kernel
 def in_column(keys: Keys, column: int, first_row: int, last_row: int) -> tuple[int, int]:
     """Where in the rising `keys` these cells of one column start, and one past where they end."""
-    return first_from(keys, (column << ROW_BITS) + first_row), first_from(keys, (column << ROW_BITS) + last_row + 1)
+    return lower_bound(keys, (column << ROW_BITS) + first_row), lower_bound(keys, (column << ROW_BITS) + last_row + 1)

@@ -22,6 +22,6 @@ def moving_sum(values: NDArray, reach: int) -> NDArray[np.float64]:
     return sums[..., 2 * reach + 1 :] - sums[..., :count]
 
 
-def along_first(points: NDArray[np.float32]) -> NDArray[np.intp]:
+def order_along(points: NDArray[np.float32]) -> NDArray[np.intp]:
     """Indices that sort points (3, n) by their first row. The others break ties, so the input's order is immaterial."""
     return np.argsort(points[0] + TIE_BREAKERS[0] * points[1] + TIE_BREAKERS[1] * points[2])

@@ -19,7 +19,7 @@ from ontology.alignment import Floats
 from ontology.model import Track
 from twin.geometry.plan_grid import Keys, cell_keys, in_column
 from twin.runtime.compiled import kernel
-from twin.runtime.loops import first_from
+from twin.runtime.loops import lower_bound
 
 REACH = 5.0  # m; points farther from a line are not located, unless its frame is given another reach
 CORRIDOR = 20.0  # m from a track within which things may belong to the railway
@@ -215,7 +215,7 @@ def _sample(stations: Floats, values: Floats, at: Floats) -> Floats:
     """As numpy.interp on each column, in a time that does not grow with the line."""
     sampled = np.empty((len(at), values.shape[1]))
     for i in range(len(at)):
-        j = min(max(first_from(stations, at[i]) - 1, 0), len(stations) - 2)
+        j = min(max(lower_bound(stations, at[i]) - 1, 0), len(stations) - 2)
         for k in range(values.shape[1]):
             if at[i] >= stations[j + 1] or at[i] <= stations[j]:
                 sampled[i, k] = values[j + (at[i] >= stations[j + 1]), k]

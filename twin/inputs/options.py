@@ -64,6 +64,6 @@ class Options:
         return cls(**dict(read_config(config)) | chosen)
 
     @property
-    def shape_the_epoch(self) -> bool:
+    def affect_epoch(self) -> bool:
         """Whether any is given that changes what an epoch stores."""
         return bool(self.date or self.crs or self.rules or self.control or self.model)

@@ -22,7 +22,7 @@ from twin.learn.track_space import TrackSpace
 from twin.runtime.files import reading
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress
-from twin.scans.frame import Placement
+from twin.scans.placement import Placement
 from twin.scans.reader import ScanFile
 from twin.scans.survey import Survey
 
@@ -43,7 +43,9 @@ class Learner:
         """The model as compressed JSON, which the epoch keeps."""
         return zlib.compress(self.model.model_dump_json().encode())
 
-    def tell(self, detections: Sequence[Detection], site: "Site", scratch: Path, progress: Progress) -> None:
+    def add_learned_classes(
+        self, detections: Sequence[Detection], site: "Site", scratch: Path, progress: Progress
+    ) -> None:
         """Add `learnedClass` and `learnedShare` to the facts of each detection that has points on its body."""
         if not any(bar.axis for detection in detections for bar in detection.body):
             return

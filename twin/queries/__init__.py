@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ontology.errors import RailtwinError
-from ontology.guard import run_apart
+from ontology.guard import run_confined
 from ontology.texts import as_text
 from twin.queries.answer import Answer, Format
 
@@ -49,7 +49,7 @@ def query(
         job = {"graph": str(graph), "query": text, "base_iri": opened.manifest.base_iri, "seconds": timeout}
         job["checked"] = name.lower() not in shipped_queries()
         try:
-            done = run_apart("twin.queries.engine", job, timeout)
+            done = run_confined("twin.queries.engine", job, timeout)
         except subprocess.TimeoutExpired:
             raise RailtwinError(f"{name}: stopped after {timeout:g} s; narrow the query, or raise --timeout") from None
     if done.returncode < 0:

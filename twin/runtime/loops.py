@@ -14,7 +14,7 @@ def total(values: NDArray) -> float:
 
 
 @kernel
-def largest(values: NDArray) -> int:
+def argmax(values: NDArray) -> int:
     """The index of the first of the largest values."""
     best = 0
     for i in range(len(values)):
@@ -24,7 +24,7 @@ def largest(values: NDArray) -> int:
 
 
 @kernel
-def first_from(rising: NDArray, value: float) -> int:
+def lower_bound(rising: NDArray, value: float) -> int:
     """The index of the first entry that is `value` or more."""
     low, high = 0, len(rising)
     while low < high:

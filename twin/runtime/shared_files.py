@@ -20,7 +20,7 @@ class Written(NamedTuple):
     checksum: int  # the words' sum
 
 
-class Filling:
+class RangeWriter:
     """Writes arrays of any type, without gaps, into an existing file from its word `start` on."""
 
     def __init__(self, path: Path, start: int) -> None:
@@ -28,7 +28,7 @@ class Filling:
         self._written: list[Written] = []
         self._pending = np.empty(0, np.uint8)  # less than a word
 
-    def add(self, values: NDArray) -> "Filling":
+    def add(self, values: NDArray) -> "RangeWriter":
         """Append the array's bytes. What does not fill a word waits for the next call."""
         data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
         data = np.concatenate([self._pending, data]) if len(self._pending) else data
@@ -72,11 +72,11 @@ def pages(counts: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.r_[0, np.cumsum(-(-counts // PAGE) * PAGE)].astype(np.int64)
 
 
-def starts_for(sizes: ArrayLike) -> list[int]:
+def page_starts(sizes: ArrayLike) -> list[int]:
     """As `pages`, for ranges whose `sizes` are in bytes."""
     return pages(-(-np.asarray(sizes, np.int64) // WORD)).tolist()
 
 
-def got(path: Path, start: int, dtype: DTypeLike, first: int, count: int) -> NDArray:
+def read_array(path: Path, start: int, dtype: DTypeLike, first: int, count: int) -> NDArray:
     """`count` items from item `first` of the array at word `start`, in a memory map that is freed with them."""
     return np.frombuffer(mapped(path), dtype, count, WORD * start + first * np.dtype(dtype).itemsize)

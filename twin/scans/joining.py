@@ -15,7 +15,7 @@ from ontology.changes import Registration
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
 from twin.scans.declared import unbound
-from twin.scans.frame import Placement, Projection
+from twin.scans.placement import Placement, Projection
 from twin.scans.reader import ScanFile
 from twin.scans.systems import same_system
 

@@ -36,7 +36,7 @@ class LasFile(ScanFile):
         self._sampled = np.frombuffer(records, header.point_format.dtype())
         self._batches = list(batches(self.blocks, 2))  # so that even huge blocks are decoded in parallel
         self.parts = [sum(block.points for block in blocks) for blocks in self._batches]
-        self.metadata, self.costly = las_metadata(header), self.codec is not None
+        self.metadata, self.slow_to_read = las_metadata(header), self.codec is not None
         self.scales, self.offsets, self.steps = header.scales, header.offsets, np.abs(header.scales)
         self.sample = integers(self._sampled) * self.scales + self.offsets
         if self.parts and self.steps[0] <= min(DEGREE_STEP, self.steps[2] / 100):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from twin.scans.frame import Placement
+from twin.scans.placement import Placement
 
 COARSEST = 0.001  # m
 STEPS = (0.0005, 0.00025, 0.0001)  # m, tried in turn after the scans' own; the last serves feet and degrees too

@@ -53,7 +53,7 @@ class ScanFile(ABC):
     gps_date: datetime.date | None = None  # the day of the survey
     header_date: datetime.date | None = None  # the day on which the file was written, which may be well after that
     seems_in_degrees = False
-    costly = False  # whether reading it again takes longer than keeping its records on disk
+    slow_to_read = False  # whether reading it again takes longer than keeping its records on disk
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -8,8 +8,8 @@ from ontology.errors import RailtwinError
 from ontology.manifest import Epoch, Manifest
 from twin.scans.files import Names, find_scans
 from twin.scans.formats import open_scan
-from twin.scans.frame import Placement, common_frame
 from twin.scans.joining import into_twin, with_registration
+from twin.scans.placement import Placement, common_crs
 from twin.scans.reader import ScanFile, sha256_of
 
 
@@ -32,7 +32,7 @@ def find_sources(epoch: Epoch, scans: Names | None, pool: Executor) -> list[Scan
 
 def placements(files: list[ScanFile], manifest: Manifest, registration: Registration | None) -> list[Placement]:
     """The transformations that took the last epoch's points into the twin, registration included."""
-    own_crs, own_placements = common_frame(files, manifest.epochs[-1].crs_option)
+    own_crs, own_placements = common_crs(files, manifest.epochs[-1].crs_option)
     return with_registration(into_twin(files, own_crs, own_placements, manifest.crs), registration)
 
 

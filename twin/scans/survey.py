@@ -18,9 +18,9 @@ from twin.inputs.options import as_list
 from twin.scans.chunk import Chunk
 from twin.scans.files import Names, find_scans, note_skipped
 from twin.scans.formats import open_scan
-from twin.scans.frame import common_frame
 from twin.scans.joining import into_twin
 from twin.scans.las import LasFile
+from twin.scans.placement import common_crs
 from twin.scans.reader import ScanFile, sha256_of
 from twin.scans.trajectories import trajectories_among
 
@@ -34,7 +34,7 @@ class Survey:
 
     def __init__(self, files: list[ScanFile], crs: str | None) -> None:
         self.files = files
-        self.crs, self.placements = common_frame(files, crs)
+        self.crs, self.placements = common_crs(files, crs)
         self.point_count = sum(file.point_count for file in files)
         self.resolution = max(placement.step for placement in self.placements)
         self.parts = [(i, number) for i, file in enumerate(files) for number in range(len(file.parts))]

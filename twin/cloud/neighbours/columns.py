@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from twin.runtime.compiled import kernel
-from twin.runtime.loops import first_from
-from twin.runtime.shared_files import WORD, Filling, mapped, reserve, starts_for
+from twin.runtime.loops import lower_bound
+from twin.runtime.shared_files import WORD, RangeWriter, mapped, page_starts, reserve
 
 
 class Column:
@@ -17,11 +17,11 @@ class Column:
     def __init__(self, path: Path, dtype: DTypeLike, parts: Sequence[int]) -> None:
         self.path, self.dtype = path, np.dtype(dtype)
         self._firsts = np.cumsum([0, *parts], dtype=np.int64)
-        self._starts = np.array(starts_for(np.diff(self._firsts) * self.dtype.itemsize))
+        self._starts = np.array(page_starts(np.diff(self._firsts) * self.dtype.itemsize))
         reserve(path, int(self._starts[-1]))
 
-    def filling(self, part: int) -> Filling:
-        return Filling(self.path, int(self._starts[part]))
+    def filling(self, part: int) -> RangeWriter:
+        return RangeWriter(self.path, int(self._starts[part]))
 
     def mark(self, numbers: NDArray[np.uint32]) -> None:
         """Fill the column with ones at these point numbers, and zeros elsewhere."""
@@ -43,5 +43,5 @@ def _place(numbers: NDArray[np.uint32], firsts: NDArray, starts: NDArray, out: N
     part = 0
     for i in range(len(numbers)):
         if not firsts[part] <= numbers[i] < firsts[part + 1]:
-            part = first_from(firsts, numbers[i] + 1) - 1
+            part = lower_bound(firsts, numbers[i] + 1) - 1
         out[i] = numbers[i] - firsts[part] + starts[part]

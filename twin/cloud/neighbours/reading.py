@@ -13,7 +13,7 @@ from twin.cloud.neighbours.scans import FirstPass, Part, Scans
 from twin.cloud.neighbours.store import RECORD, Store, store_of, tiled_records
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress
-from twin.runtime.shared_files import WORD, Filling, Written, holds, reserve, starts_for
+from twin.runtime.shared_files import WORD, RangeWriter, Written, holds, page_starts, reserve
 from twin.scans.reader import ScanFile
 
 Note = TypeVar("Note")
@@ -30,7 +30,7 @@ class _PartRead(NamedTuple):
 def stored(scans: Scans, stem: Path, pool: Pool, progress: Progress, *, with_noise: bool = False) -> Store:
     """Read scans into a store of 16 bytes a point, in files named after `stem`, which must be unique within the job."""
     progress("Reading points", 0, scans.total)
-    path, starts = stem.with_suffix(".points"), starts_for([RECORD * part.points for part in scans.parts])
+    path, starts = stem.with_suffix(".points"), page_starts([RECORD * part.points for part in scans.parts])
     reserve(path, starts[-1])
     scans.make_spool(stem.with_suffix(".records"), pool)
 
@@ -48,7 +48,7 @@ def stored(scans: Scans, stem: Path, pool: Pool, progress: Progress, *, with_noi
 
 def _read(scans: Scans, path: Path, with_noise: bool, item: tuple[Part, int]) -> _PartRead:
     part, start = item
-    file, points, noted = scans.files[part.file], Filling(path, start), FirstPass()
+    file, points, noted = scans.files[part.file], RangeWriter(path, start), FirstPass()
     runs, number, place = [np.empty((0, 4), np.int64)], part.first, start * WORD // RECORD
     for run, chunk in scans.first_pass(part, noted):
         records, found = tiled_records(chunk, file.withheld(run) if with_noise else file.unwanted(run), number, place)

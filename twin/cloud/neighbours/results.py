@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from twin.cloud.neighbours.store import Block, Tile
 from twin.runtime.pool import Pool
-from twin.runtime.shared_files import Filling, Written, got, holds, reserve, starts_for
+from twin.runtime.shared_files import RangeWriter, Written, holds, page_starts, read_array, reserve
 
 Note = TypeVar("Note")
 Numbers = NDArray[np.uint32]
@@ -32,8 +32,8 @@ class SavedBlock(NamedTuple):
 
     def read(self) -> tuple[Numbers, NDArray]:
         """The points' numbers, rising, and their rows."""
-        numbers = got(self.path, 0, np.uint32, 0, self.points)
-        return numbers, got(self.path, self.rows_at, self.dtype, 0, self.points)
+        numbers = read_array(self.path, 0, np.uint32, 0, self.points)
+        return numbers, read_array(self.path, self.rows_at, self.dtype, 0, self.points)
 
     def is_whole(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0 and holds(self.path, self.written)
@@ -87,11 +87,11 @@ def _save(work: Callable[[Block], tuple[Numbers, NDArray, Note]], item: tuple[Pa
     pairs[:, 0], pairs[:, 1] = np.arange(len(numbers), dtype=np.uint32), numbers
     pairs.view("<u8").reshape(-1).sort()
     numbers, rows = pairs[:, 1].copy(), _opaque(rows).take(pairs[:, 0])
-    _, start, end = starts_for([numbers.nbytes, rows.nbytes])
+    _, start, end = page_starts([numbers.nbytes, rows.nbytes])
     reserve(path, end)
     spans = numbers >> SPAN_BITS
     spans = np.r_[spans[:1], spans[1:][spans[1:] != spans[:-1]]].tolist()
-    written = Filling(path, 0).add(numbers).end() + Filling(path, start).add(rows).end()
+    written = RangeWriter(path, 0).add(numbers).end() + RangeWriter(path, start).add(rows).end()
     return SavedBlock(path, block.tile, len(numbers), dtype, start, spans, written), note
 
 

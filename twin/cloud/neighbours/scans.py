@@ -23,12 +23,12 @@ from twin.cloud.neighbours.results import Results
 from twin.runtime.jobs import job_of
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress, quiet
-from twin.runtime.shared_files import Filling, Written, got, reserve, starts_for
+from twin.runtime.shared_files import RangeWriter, Written, page_starts, read_array, reserve
 from twin.scans.chunk import Chunk
 from twin.scans.files import Names
-from twin.scans.frame import Placement, common_frame
 from twin.scans.lattice import lattice, metres, requantise
 from twin.scans.laz_writer import Layout, laz_writer
+from twin.scans.placement import Placement, common_crs
 from twin.scans.reader import PART_POINTS, ScanFile, integers
 from twin.scans.survey import open_survey
 
@@ -67,7 +67,7 @@ class Scans:
         parts = [(i, number, count) for i, file in enumerate(files) for number, count in enumerate(file.parts)]
         firsts = accumulate((count for *_, count in parts), initial=0)
         self._sizes = [count * files[i].header.point_format.size for i, _, count in parts]
-        *starts, self._words = starts_for(np.multiply(self._sizes, [files[i].costly for i, *_ in parts]))
+        *starts, self._words = page_starts(np.multiply(self._sizes, [files[i].slow_to_read for i, *_ in parts]))
         self.parts = [Part(i, n, first, k, at) for (i, n, k), first, at in zip(parts, firsts, starts, strict=False)]
         self.spool: Path | None = None
         self.corners: list[NDArray[np.float64]] = []  # for the first pass to fill
@@ -86,7 +86,7 @@ class Scans:
     def first_pass(self, part: Part, noted: FirstPass) -> Iterator[tuple[NDArray[np.uint8], Chunk]]:
         """Each run of records with its points. Only coordinates, classes and flags are sure to be decoded."""
         file, placement = self.files[part.file], self.placements[part.file]
-        spool = Filling(self.spool, part.spooled_at) if self.spool and file.costly else None
+        spool = RangeWriter(self.spool, part.spooled_at) if self.spool and file.slow_to_read else None
         for run in file.records(part.number, spool is not None):
             if spool:
                 spool.add(run)
@@ -103,12 +103,12 @@ class Scans:
     def records(self, part: Part) -> Iterator[NDArray[np.uint8]]:
         """Every field of every point, a run at a time."""
         file = self.files[part.file]
-        if not (self.spool and file.costly):
+        if not (self.spool and file.slow_to_read):
             yield from file.records(part.number, True)
             return
         row = np.dtype((np.uint8, (file.header.point_format.size,)))
         for first in range(0, part.points, PART_POINTS):
-            yield got(self.spool, part.spooled_at, row, first, min(PART_POINTS, part.points - first))
+            yield read_array(self.spool, part.spooled_at, row, first, min(PART_POINTS, part.points - first))
 
     def write(
         self,
@@ -150,7 +150,7 @@ class Scans:
 def opened(clouds: Sequence[Names], crs: str | None = None, written: int = -1) -> list[Scans]:
     """Open each cloud's files, all in one metric CRS. Cloud number `written` is the one that will be written."""
     groups, found = [open_survey(names, crs).files for names in clouds], []
-    common, placements = common_frame([file for files in groups for file in files], crs)
+    common, placements = common_crs([file for files in groups for file in files], crs)
     for number, files in enumerate(groups):
         found.append(Scans(files, placements[: len(files)], common, number == written))
         placements = placements[len(files) :]

@@ -12,7 +12,7 @@ from twin.detect.tracks.head_search import ABOVE, BOTH, search
 from twin.detect.tracks.reference_line import ReferenceLine, gather
 from twin.detect.tracks.seeds import HEAD_WIDTH
 from twin.detect.tracks.smoother import STEP, Smoother, unrolled
-from twin.geometry.series import along_first, moving_sum
+from twin.geometry.series import moving_sum, order_along
 
 ROUNDS = 7
 NOISE = 0.0012, 0.05  # m; the least is what the strips leave unexplained, the most fills the fitted window
@@ -91,7 +91,7 @@ def pairs(reference: ReferenceLine, stretch: slice, gauge: smoother.Model = smoo
 def fit_rails(cloud: PackedPoints, reference: ReferenceLine, rails: Floats, clearance: Floats, stretch: slice) -> Rails:
     """The EM fit of a stretch. `rails` (2, n, 6) are the crowns, `clearance` (2, n) m from another track's rails."""
     points = [gather(cloud, rail[stretch]) for rail in rails]
-    points = [rail[along_first(rail.T)] for rail in points]  # so that a sample does not follow the files' order
+    points = [rail[order_along(rail.T)] for rail in points]  # so that a sample does not follow the files' order
     smoothers, count = pairs(reference, stretch), len(reference.cant[stretch])
     axes = np.zeros((2, 3, count))
     start = search(points, reference.open[stretch] & (clearance[:, stretch] > CLEAR))

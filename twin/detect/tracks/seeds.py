@@ -11,7 +11,7 @@ from twin.cloud.packed import TILE, PackedPoints, Points, box, tile_corner, tile
 from twin.detect.tracks import furrows, ridge
 from twin.detect.tracks.lines import find_lines, raised_spots
 from twin.runtime.compiled import kernel
-from twin.runtime.loops import largest
+from twin.runtime.loops import argmax
 
 PATCH = TILE / 4  # m; in half of this a 190 m curve strays 4 cm from its tangent
 HALO = 0.5  # m around a patch, so that its rim has ground on both sides
@@ -90,7 +90,7 @@ def _pair(cloud: PackedPoints, line: NDArray, half: float, seeds: NDArray, found
             start = across - len(crest) // 2 * ridge.BIN
             low = max(level + max(least, first.relief / 2), first.top - tilt - ridge.HEAD_DEPTH)
             ridge.crest(points, start, low, first.top + tilt, crest)
-            peak = largest(crest)
+            peak = argmax(crest)
             if not 0 < peak < len(crest) - 1 or found == len(seeds):
                 continue
             second = ridge.measure(points, start + peak * ridge.BIN, first.top, tilt)

@@ -12,7 +12,7 @@ from twin.detect.uprights import grids
 from twin.detect.uprights.grids import CELL, DEEPEST, LEAST_HEIGHT, TALLEST, VOXEL, Ints
 from twin.detect.uprights.outliers import inliers
 from twin.detect.uprights.stretches import HALF_WIDTH, MARGIN, Axes, Stretch
-from twin.geometry.series import along_first
+from twin.geometry.series import order_along
 
 DENSITY = 1000.0  # points/m²; leaves a few hundred on a pole, however dense the scan
 OPENING = 2  # cells either way: what is under 2.5 m wide is not ground
@@ -74,7 +74,7 @@ def raised_points(stretch: Stretch, cloud: PackedPoints) -> RaisedPoints:
     low = lowest(every, (-half[0], -half[1]), (CELL, CELL), (int(2 * half[0] / CELL) + 1, int(2 * half[1] / CELL) + 1))
     ground = ground_under(low, OPENING, LEAST_HEIGHT)
     above = every[:, : grids.keep_raised(every, half, ground)]
-    points = above.take(along_first(above), axis=1).astype(float)
+    points = above.take(order_along(above), axis=1).astype(float)
     points[2] += middle
     main = stretch.main
     places = np.array([points[0], points[1] - np.interp(points[0], *main.line[:2]), points[2] - main.up(points[0])])

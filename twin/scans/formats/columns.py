@@ -29,7 +29,7 @@ BATCH_POINTS = 1 << 15  # points that are converted at a time, within a core's c
 class ColumnFile(ScanFile):
     """A scan read by columns. A point with a missing or out-of-range coordinate is left out; its record is withheld."""
 
-    costly = True
+    slow_to_read = True
     metadata = CrsMetadata()
 
     @abstractmethod

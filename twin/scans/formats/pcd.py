@@ -55,8 +55,8 @@ class PcdFile(HeadedFile):
                 body = Lines(path, start, Dialect(names))
                 check_count(count, sum(body.parts))
             else:
-                self.costly = form != "binary"
-                body = (CompressedBody if self.costly and count else Rows)(path, start, row, count)
+                self.slow_to_read = form != "binary"
+                body = (CompressedBody if self.slow_to_read and count else Rows)(path, start, row, count)
             packed = next((name for name in PACKED if name in kept and row[name].itemsize == 4), None)
             self.read_from(ColouredBody(body, packed) if packed else body, crs)
 

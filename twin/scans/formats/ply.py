@@ -56,7 +56,7 @@ class PlyFile(HeadedFile):
             else:
                 row = np.dtype([*zip(names, (order + code for _, code in vertices.properties), strict=True)])
                 start += sum(element.least_size for element in before)
-                self.costly = False
+                self.slow_to_read = False
                 self.read_from(Rows(path, start, row, vertices.number, followed_by), crs)
 
 

@@ -49,7 +49,7 @@ class Placement:
         return Chunk(points[np.isfinite(points).all(axis=1)], np.ones(3), np.zeros(3))
 
 
-def common_frame(files: list[ScanFile], option: str | None) -> tuple[Crs | None, list[Placement]]:
+def common_crs(files: list[ScanFile], option: str | None) -> tuple[Crs | None, list[Placement]]:
     """The system of most points, made metric, and the placements. Mixed datums are refused, as no shift is exact."""
     systems = _declarations(files, option)
     votes: Counter[int] = Counter()
