@@ -89,8 +89,8 @@ class Series(BaseModel):
     note: str = ""
 
 
-class Finding(BaseModel):
-    """A stretch or a thing that is beyond a limit, or of which the scan cannot tell."""
+class Defect(BaseModel):
+    """A finding: a stretch or a thing that is beyond a limit, or of which the scan cannot tell."""
 
     id: str
     quantity: str
@@ -203,7 +203,7 @@ class Inspection(BaseModel):
 
     criteria: Criteria
     notes: list[str] = []  # what was assumed and what is not known, in sentences to show beside the findings
-    findings: list[Finding] = []  # the worst first
+    findings: list[Defect] = []  # the worst first
     series: list[Series] = []
     sections: list[CrossSection] = []
     register_match: list[RegisterRow] | None = None  # None without a register

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.detections import asset_id
-from ontology.inspection import COVERAGE, QUANTITIES, Finding, Limit, Series, Values, Verdict, kilometres
+from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Values, Verdict, kilometres
 from twin.geometry.series import runs
 from twin.measure.limits import LEVELS, Limits
 from twin.measure.lines import Line
@@ -49,7 +49,7 @@ class Judge:
     limits: Limits
     names: dict[str, str]  # of the assets, by id
     series: list[Series] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Defect] = field(default_factory=list)
 
     def add(self, readings: Readings) -> None:
         """A value is beyond a limit only if its whole 95 % interval is."""
@@ -136,7 +136,7 @@ def _middle_of_peak(along: Floats, past: Floats, worst: int, depth: float, some:
 
 def _finding(
     judge: Judge, readings: Readings, limits: list[Limit], past: Floats, sure: NDArray, maybe: NDArray, some: NDArray
-) -> Finding:
+) -> Defect:
     line, rank = readings.line, sure[some].max()
     which = [LEVELS.index(limit.level) + 1 for limit in limits].index(rank) if rank else 0
     candidates = some[sure[some] == rank]
@@ -158,7 +158,7 @@ def _finding(
     estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
     where = f"{line.track.name} at {kilometres(chainage)}" + (f" ({judge.names[asset]})" if asset else "")
     spot = () if readings.spots is None else readings.spots[:, worst]
-    return Finding(
+    return Defect(
         id=asset_id(line.track.id, f"{readings.quantity} {readings.asset} {asset} {worst} {along:.1f}"),
         quantity=readings.quantity,
         verdict=limits[which].level if rank else "cannot tell",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.inspection import QUANTITIES, CrossSection, Finding, Gap, Outline, SurveyQuality, kilometres
+from ontology.inspection import QUANTITIES, CrossSection, Defect, Gap, Outline, SurveyQuality, kilometres
 from twin.geometry.series import runs
 from twin.geometry.track_frame import canted
 from twin.measure.ballast import Bed
@@ -23,7 +23,7 @@ def cross_sections(
     outline: Floats,
     obstacles: Readings,
     tunnels: Floats,
-    findings: list[Finding],
+    findings: list[Defect],
 ) -> list[CrossSection]:
     """Sections at the findings beside the track, at its tightest spot, in its tunnels, and at even steps."""
     (view, earlier), line = views, views[0].line

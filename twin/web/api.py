@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from exporters.features import TRACK
 from ontology.changes import Change, Happening
 from ontology.detections import Point
-from ontology.inspection import QUANTITIES, Finding, Verdict
+from ontology.inspection import QUANTITIES, Defect, Verdict
 from ontology.manifest import Crs
 from ontology.model import Asset, Assets, Mast, Object, Switch, Track, Wire
 from ontology.vocabulary import RT, property_iri
@@ -104,7 +104,7 @@ def asset(view: Viewed, asset: str) -> Track | Switch | Mast | Wire | Object:
     return view.find(asset)  # type: ignore[return-value]
 
 
-@router.get("/findings", response_model=Page[Finding])
+@router.get("/findings", response_model=Page[Defect])
 def findings(
     view: Viewed, window: Windowed, verdict: Verdict | None = None, quantity: str | None = None, track: OnTrack = None
 ) -> dict:
