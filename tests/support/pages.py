@@ -11,7 +11,7 @@ from ontology.inspection import (
     QUANTITIES,
     Criteria,
     CrossSection,
-    Finding,
+    Defect,
     Gap,
     Inspection,
     Limit,
@@ -50,7 +50,7 @@ def make_inspection(assets, *, findings=1, quantities=("gauge", "cant", "level_d
             )
     places = [spot, *np.linspace(0, first.alignment.length, findings - 1).tolist()]
     defects = [
-        Finding(
+        Defect(
             id=f"finding-{i}",
             quantity="gauge",
             verdict="cannot tell" if i else "alert",
