@@ -21,7 +21,7 @@ def stages(bench: Bench) -> Lines:
     """The CPU time of decoding, naming and each derived file. Findings are also repeated, to make longer lines."""
     for place in bench.places():
         scans, out = place.first(), bench.folder()
-        with patch("twin.app.surveying.name_assets", wraps=name_assets) as spy:
+        with patch("twin.app.surveys.name_assets", wraps=name_assets) as spy:
             built = twin.build(scans, out / "twin")
         identity, tracks, detections = spy.call_args.args[:3]
         steps = {

@@ -49,7 +49,7 @@ def write_dxf(manifest: Manifest, assets: Assets, path: Path) -> None:
 
 
 def _draw(drawing: Drawing, feature: Feature, assets: Assets) -> None:
-    """Add the feature's line or point, its rails or body, and its name, each with the asset's id as XDATA."""
+    """Add the feature's line or point, its rails or body, and its name, each with the asset's id and date as XDATA."""
     asset, space = feature.asset, drawing.modelspace()
     colour = None if isinstance(asset, Track) else assets.classes[asset.type].colour
     label = NOT_IN_LAYER_NAMES.sub("_", printable(str(feature.row["class"])))[:MAX_TEXT].strip() or "0"
@@ -82,6 +82,8 @@ def _draw(drawing: Drawing, feature: Feature, assets: Assets) -> None:
         style = layer(NAMES) | {"insert": feature.position}
         entities.append(space.add_text(text, height=TEXT_HEIGHT, dxfattribs=style))
     xdata = [(XDATA_INTEGER, feature.row["number"]), (XDATA_TEXT, asset.id), (XDATA_TEXT, name)]
+    if day := feature.row["date"]:
+        xdata.append((XDATA_TEXT, str(day)))
     for entity in entities:
         entity.set_xdata(APPLICATION, xdata)
 

@@ -8,22 +8,24 @@ from typing import NamedTuple
 import numpy as np
 import pyproj
 
+from exporters.dates import oldest_date
 from ontology.alignment import Floats
 from ontology.detections import Fact, Point
 from ontology.manifest import Crs, Manifest
-from ontology.model import Asset, Assets, Track
+from ontology.model import Asset, Assets, Day, Track
 from ontology.vocabulary import PREFIXES
 
 TRACK = PREFIXES["rt"] + "Track"
 LISTS = ("switches", "crossings", "masts", "wires", "objects")  # in the order of Assets.named
-COMMON = ("number", "id", "name", "list", "class", "type", "kind", "confidence", "uncertainty", "x", "y", "z")
+COMMON = ("number", "id", "name", "list", "class", "type", "kind", "confidence", "uncertainty", "x", "y", "z", "date")
 LINEAR_REFERENCE = ("chainage", "nearestTrack", "station", "offset")
 RESERVED = ("fid", "geom", "twin")  # columns that the formats add
 DECIMALS = 4  # a tenth of a millimetre, as in the twin
 UNDATED = datetime.date(1970, 1, 1)  # for headers that must give a date
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
-Row = dict[str, Fact]
+Cell = Fact | Day
+Row = dict[str, Cell]
 
 
 class Feature(NamedTuple):
@@ -46,7 +48,7 @@ def features(assets: Assets) -> list[Feature]:
     names = {asset.id: asset.name for _, asset in numbered(assets)}
     lists = {asset.id: name for name in LISTS for asset in getattr(assets, name)}
     rows = []
-    common: list[Fact]
+    common: list[Cell]
     for number, asset in numbered(assets):
         if isinstance(asset, Track):
             line, values = asset.centreline, _track_values(asset) | _fact_values(asset, names)
@@ -60,7 +62,7 @@ def features(assets: Assets) -> list[Feature]:
             common = [group, label, asset.type, kind, asset.confidence, asset.uncertainty, *asset.position]
         if line:
             values = _coordinates("start", line[0]) | _coordinates("end", line[-1]) | values
-        common = [number, asset.id, asset.name, *common]
+        common = [number, asset.id, asset.name, *common, asset.date]
         rows.append((asset, line, dict(zip(COMMON, common, strict=True)), values))
     keys = sorted({key for *_, values in rows for key in values}, key=lambda key: (":" in key, key))
     short = distinct((re.split(r"[#/:](?=[^#/:]+$)", key)[-1] for key in keys), taken=COMMON + RESERVED)
@@ -126,6 +128,7 @@ def _track_values(track: Track) -> Row:
         "nominalGauge": track.nominal_gauge,
         "maxCant": round(max(map(abs, track.cant)), DECIMALS),
         "measuredShare": round(track.basis.count("measured") / len(track.basis), 3),
+        "oldestDate": oldest_date(track),
     }
     if curvature := max(abs(value) for element in track.alignment.horizontal for value in element.curvatures):
         row["minRadius"] = round(1 / curvature, 1)
@@ -144,7 +147,7 @@ def _asset_values(asset: Asset) -> Row:
 
 def _fact_values(asset: Track | Asset, names: dict[str, str]) -> Row:
     """An asset's facts, and each relation as the related assets' names and as their ids."""
-    row = dict(asset.facts)
+    row: Row = dict(asset.facts)
     for name, ids in asset.relations.items():
         row |= {name: "; ".join(names.get(other, other) for other in ids), f"{name}_id": "; ".join(ids)}
     return row

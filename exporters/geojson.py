@@ -1,5 +1,6 @@
 """A twin as GeoJSON after RFC 7946: longitude and latitude on WGS 84."""
 
+import datetime
 import json
 from pathlib import Path
 
@@ -24,5 +25,7 @@ def write_geojson(manifest: Manifest, assets: Assets, path: Path) -> None:
         geometry = {"type": kind, "coordinates": coordinates}
         members.append({"type": "Feature", "id": feature.asset.id, "properties": feature.row, "geometry": geometry})
     collection = {"type": "FeatureCollection", "twin": stamp(manifest), "features": members}
-    text = json.dumps(collection, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    text = json.dumps(
+        collection, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=datetime.date.isoformat
+    )
     path.write_bytes(f"{text}\n".encode())

@@ -1,5 +1,6 @@
 """A twin as a GeoPackage in its own CRS, with heights: a layer for each list of assets."""
 
+import datetime
 import shutil
 import tempfile
 import warnings
@@ -13,8 +14,7 @@ import pyogrio
 import pyogrio.raw
 import shapely
 
-from exporters.features import COMMON, DECIMALS, Feature, columns, features, plan_distances, stamp, survey_day
-from ontology.detections import Fact
+from exporters.features import COMMON, DECIMALS, Cell, Feature, columns, features, plan_distances, stamp, survey_day
 from ontology.errors import RailtwinError
 from ontology.manifest import Manifest
 from ontology.model import Assets, Track
@@ -73,21 +73,24 @@ def _layers(assets: Assets) -> Iterator[tuple[str, str, list, Table]]:
 
 
 def _vertex_table(tracks: list[Track]) -> Table:
-    """A row for each centreline vertex: station, gauge, cant, basis and standard deviations."""
+    """A row for each centreline vertex: station, gauge, cant, basis, date and standard deviations."""
     table: Table = defaultdict(list)
     for number, track in enumerate(tracks, 1):
         table["track"] += [number] * len(track.cant)
         table["station"] += (track.start_station + plan_distances(np.array(track.centreline))).round(DECIMALS).tolist()
         for name in ("gauge", "cant", "basis"):
             table[name] += getattr(track, name)
+        table["date"] += track.dates or [None] * len(track.cant)
         for name, sigmas in track.uncertainty:
             table[f"{name}_sd"] += sigmas
     return table
 
 
-def _column(values: list[Fact | None]) -> tuple[np.ndarray, np.ndarray]:
+def _column(values: list[Cell]) -> tuple[np.ndarray, np.ndarray]:
     """The values as an array of the narrowest type that holds them all, and the mask of nulls."""
     missing = np.array([value is None for value in values], bool)
+    if any(isinstance(value, datetime.date) for value in values):
+        return np.array(values, "datetime64[D]"), missing
     array = np.array([False if value is None else value for value in values])
     if array.dtype.kind in "UO" or not values:
         array = np.array([None if value is None else str(value) for value in values], object)

@@ -1,15 +1,19 @@
 """What a later survey found to be different, as written to changes.json."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from ontology.alignment import Floats
 from ontology.detections import Fact, Point
+from ontology.inspection import Control
 
 BLEND = 12.0  # m, the deviation of the bell that weighs places; they lie about this far apart
 PATCH = 128  # m, the side of the squares that are worked out at a time
+
+UNKNOWN = 1000.0  # m; stands for the sigma of a registration where nothing holds it
 
 Happening = Literal["added", "removed", "moved", "tilted", "unobserved"]
 
@@ -19,9 +23,9 @@ class Change(BaseModel):
 
     id: str
     change: Happening
-    kind: str  # track, switch, mast, wire, ballast, vegetation, or an object's kind
+    kind: str  # track, switch, mast, wire, ballast, vegetation, ground, or an object's kind
     position: Point  # the foot, or the spot of most change
-    asset: str | None = None  # its id; None for ballast and vegetation
+    asset: str | None = None  # its id; None for ballast, vegetation and ground
     name: str  # what to call it, since a removed asset is no longer in the twin
     size: float | None = None
     level_of_detection: float | None = None  # the least size that would have been reported there
@@ -44,12 +48,21 @@ class Registration(BaseModel):
 
     basis: str  # what it rests on, in words
     anchors: int
+    pole_count: int = 0  # of those, the poles and control points, which hold it along the line too
     mean_shift: Point  # that was added to the survey's coordinates
     largest_shift: float
-    residual: float  # rms at the anchors, the surer ones weighing more; it means nothing without any
+    residual: float | None  # rms at the anchors, the surer ones weighing more; None without any
     places: list[Point] = []  # in the survey's own coordinates, where `shifts` hold; in between they are interpolated
     shifts: list[Point] = []
+    sigma: list[tuple[float, float]] = []  # at those places: across the track, and in height
+    drift: list[Point] = []  # the part of each shift that is more than an offset and a tilt of the whole survey
+    ground: list[Point] = []  # how far the ground had moved there, which the shifts leave in the survey
     warnings: list[str] = []
+    control: Control | None = None  # the points that it was adjusted to, if it has any
+
+    def figures(self) -> dict[str, Any]:
+        """Its fields as JSON values, without those for each place or point."""
+        return self.model_dump(mode="json", exclude={"places", "shifts", "sigma", "drift", "ground", "control"})
 
     def shift_at(self, points: Floats) -> Floats:
         """What to add to points (n, 3) of the survey."""
@@ -57,13 +70,28 @@ class Registration(BaseModel):
             return np.tile(self.mean_shift, (len(points), 1))
         return blend(np.array(self.places), np.array(self.shifts), points)
 
+    def at(self, values: Sequence[Sequence[float]], points: Floats, width: float = BLEND) -> Floats:
+        """`drift` or `ground` (n, 3), at points (n, 3) of the survey."""
+        return (
+            blend(np.array(self.places), np.array(values), points, width) if np.any(values) else np.zeros(points.shape)
+        )
+
+    def sigma_at(self, points: Floats) -> Floats:
+        """(n, 2): the sigma across the track and in height. It is infinite where no anchor is near."""
+        sigma = (
+            blend(np.array(self.places), np.array(self.sigma), points)
+            if self.sigma
+            else np.full((len(points), 2), UNKNOWN)
+        )
+        return np.where(sigma < 1, sigma, np.inf)
+
     def move(self, points: Floats) -> Floats:
         """Points (n, 3) of the survey, in the twin's frame."""
         return points + self.shift_at(points)
 
 
-def blend(places: Floats, values: Floats, points: Floats) -> Floats:
-    """Rows of values that hold at places, interpolated in plan. It is worked out once for each square metre."""
+def blend(places: Floats, values: Floats, points: Floats, width: float = BLEND) -> Floats:
+    """Rows of values that hold at places, interpolated in plan by a Gaussian. It is worked out by the square metre."""
     known = places[:, 0] + 1j * places[:, 1]
     column, row = np.floor(points[:, :2]).astype(np.int64).T
     _, first, inverse = np.unique((column << 32) + row, return_index=True, return_inverse=True)
@@ -74,6 +102,6 @@ def blend(places: Floats, values: Floats, points: Floats) -> Floats:
         away = abs(known - spots[some[0]])
         near = away < away.min() + 3 * PATCH
         squares = abs(spots[some, None] - known[near]) ** 2
-        weights = np.exp((squares.min(1, keepdims=True) - squares) / (2 * BLEND**2))
+        weights = np.exp((squares.min(1, keepdims=True) - squares) / (2 * width**2))
         found[some] = weights @ values[near] / weights.sum(1, keepdims=True)
     return found[inverse]

@@ -1,8 +1,10 @@
 """What detectors hand to the rules: shapes and measured facts, with no word on what a thing is."""
 
+import math
 import uuid
 from collections.abc import Iterable
 
+import numpy as np
 from pydantic import BaseModel
 
 Point = tuple[float, float, float]
@@ -58,6 +60,14 @@ class Detection(BaseModel):
             "body": [bar.model_copy(update={"axis": moved(bar.axis)}) for bar in self.body],
         }
         return self.model_copy(update=places)
+
+
+def storable(detection: Detection) -> Detection:
+    """A copy whose facts are plain values, without those that are not finite."""
+    plain = ((name, v.item() if isinstance(v, np.generic) else v) for name, v in detection.facts.items())
+    facts = {name: value for name, value in plain if not isinstance(value, float) or math.isfinite(value)}
+    sigmas = {name: float(sigma) for name, sigma in detection.fact_uncertainty.items() if math.isfinite(sigma)}
+    return detection.model_copy(update={"facts": facts, "fact_uncertainty": sigmas})
 
 
 def track_key(index: int) -> str:

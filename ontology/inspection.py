@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from ontology.detections import Point
+from ontology.model import Day
 
 COVERAGE = 1.96
 SIGNS = (
@@ -40,6 +41,7 @@ QUANTITIES = {
     "alignment_d1_right": Quantity("Alignment D1, right rail", "mm", 1e3),
     "level_d2": Quantity("Longitudinal level D2", "mm", 1e3),
     "alignment_d2": Quantity("Alignment D2", "mm", 1e3),
+    "settlement": Quantity("Settlement", "mm", 1e3),
     "spacing": Quantity("Track spacing", "mm", 1e3),
     "wire_height": Quantity("Contact wire height", "mm", 1e3),
     "wire_stagger": Quantity("Contact wire stagger", "mm", 1e3),
@@ -81,6 +83,7 @@ class Series(BaseModel):
     chainage: list[float]
     values: Values
     sigma: Values
+    dates: list[Day] = []  # of the survey that each value is from
     limits: list[Limit] = []
     # "within limits" only if every value is measured, and its whole interval is. None without limits.
     verdict: Verdict | Literal["within limits"] | None = None
@@ -107,6 +110,58 @@ class Defect(BaseModel):
     sigma: float
     limit: float  # of the verdict's level; for "cannot tell", the nearest one
     text: str  # one sentence that says all this
+    # Its life: the surveys that first showed it, last showed it, and showed it gone. `value` is of the second.
+    first_seen: Day = None
+    last_confirmed: Day = None
+    closed: Day = None
+    first_epoch: int = 1
+    last_epoch: int = 1
+    closed_epoch: int | None = None  # None while it is open
+    opened_epoch: int | None = None  # the first in which it was beyond a limit for certain
+
+
+class Observed(BaseModel):
+    """One survey's value at one place."""
+
+    epoch: int
+    date: Day
+    value: float
+    sigma: float
+
+
+class Trend(BaseModel):
+    """A steady change that three or more surveys show, at the spot of a stretch or a thing where it is fastest."""
+
+    id: str
+    quantity: str
+    track: str
+    asset: str | None = None
+    station: float
+    chainage: float
+    start: float  # chainages
+    end: float
+    position: Point
+    rate: float  # a year, on the scale of the series
+    sigma: float  # of the rate
+    observed: list[Observed]  # the values that it is fitted to, oldest first: all since the last repair
+    limit: float | None = None  # the next that it is heading for, if there is one
+    level: Level | None = None  # of that limit
+    reaches: Day = None  # when, at this rate; None without a limit, or if that is over 50 years off
+    text: str  # one sentence that says all this
+
+
+class PastSeries(BaseModel):
+    """One quantity along one track as each survey measured it, for a chart of any place over time."""
+
+    quantity: str
+    track: str
+    asset: str | None = None  # as in a Series
+    assets: list[str] = []  # if it is discrete, the asset at each place
+    chainage: list[float]  # the places, rising
+    epochs: list[int]
+    dates: list[Day]
+    values: list[Values]  # by epoch, then by place
+    sigma: list[Values]
 
 
 class CrossSection(BaseModel):
@@ -116,6 +171,7 @@ class CrossSection(BaseModel):
     station: float
     chainage: float
     title: str
+    date: Day = None
     defect: str | None = None  # the id of the finding that it shows
     rails: Outline  # the tops of the left and the right rail
     outline: Outline  # of the clearance, closed and canted
@@ -159,14 +215,17 @@ class ControlResidual(BaseModel):
     along: float | None = None
     across: float | None = None
     height: float | None = None
+    blunder: bool = False  # the other points contradict it, so the adjustment and the accuracy leave it out
 
 
 class Control(BaseModel):
-    """The absolute accuracy, as root mean squares of the residuals."""
+    """The absolute accuracy: root mean squares of the residuals and, if `adjusted`, of the adjustment's own sigma."""
 
     residuals: list[ControlResidual]
     plan: float | None
     height: float | None
+    adjusted: bool = False  # a survey was moved onto these points, and the residuals are what that left
+    date: Day = None  # of that survey
 
 
 class Gap(BaseModel):
@@ -181,9 +240,11 @@ class SurveyQuality(BaseModel):
     chainage: list[float]
     density: list[float]  # points/m² on the bed, at `chainage`
     noise: float | None  # of the points on the rails
-    measured: float  # shares of the length, by basis
+    date: Day = None  # of the track's newest survey
+    measured: float  # shares of the length that this survey gave, by basis
     estimated: float
     bridged: float
+    earlier: float = 0.0  # the share that stands from earlier surveys; the four add up to 1
     gaps: list[Gap]  # where the rails were not seen
 
 
@@ -203,7 +264,10 @@ class Inspection(BaseModel):
 
     criteria: Criteria
     notes: list[str] = []  # what was assumed and what is not known, in sentences to show beside the findings
-    findings: list[Defect] = []  # the worst first
+    findings: list[Defect] = []  # the open ones, the worst first
+    closed: list[Defect] = []  # each as it was last confirmed, the latest to close first
+    trends: list[Trend] = []  # those that reach a limit soonest first
+    history: list[PastSeries] = []  # empty for a twin of one survey
     series: list[Series] = []
     sections: list[CrossSection] = []
     register_match: list[RegisterRow] | None = None  # None without a register

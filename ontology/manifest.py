@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FileName = Annotated[str, Field(pattern=r"^([^./\\][^/\\]*)?$")]  # of something in the twin's own folders
 
@@ -29,16 +29,22 @@ class Source(BaseModel):
 
 
 class Epoch(BaseModel):
-    number: int
+    """One survey in a twin."""
+
+    number: int  # its place by date, from 1. It rises when an earlier survey is synced
     date: datetime.date | None
     date_from: Literal["option", "gps time", "file header"] | None
     sources: list[Source]
     folder: FileName = ""  # in epochs/; set when it is stored
-    follows: FileName = ""  # the folder of the epoch before
-    rules: list[FileName] = []  # the files in rules/ that were in force
+    format: Literal[1, 2] = 1  # of that folder: 2 holds what the survey observed, and 1 the twin's state after it
+    follows: FileName = ""  # the folder of the epoch that was added before it
+    rules: list[FileName] = []  # the files in rules/ that were in force once it was added
+    earlier_rules: list[FileName] | None = None  # and just before, if those were not the epoch's that it follows
+    has_control: bool = False  # it is adjusted to the points in its control.csv
+    drift: float | None = None  # m that the survey was stated to drift at most
     crs_option: str | None = None  # as given, so that the scans can be read the same way again
     crs_name: str | None = None  # of the scans, where that is not the twin's
-    registration: dict[str, Any] | None = None  # its figures; the epoch's record has the shifts
+    registration: dict[str, Any] | None = None  # its figures, as last derived
     settings: dict[str, Any] = {}  # as resolved from the data
 
 
@@ -47,4 +53,28 @@ class Manifest(BaseModel):
     id: str  # a UUID from the first epoch's hashes
     crs: Crs | None  # None: local coordinates
     base_iri: str  # an asset's IRI is this followed by its id
-    epochs: Annotated[list[Epoch], Field(min_length=1)]
+    epochs: Annotated[list[Epoch], Field(min_length=1)]  # by date
+    rules: list[FileName] | None = None  # the files in rules/ that name every epoch. None: those of the last one
+
+    @property
+    def rules_in_force(self) -> list[str]:
+        return self.epochs[-1].rules if self.rules is None else self.rules
+
+    @property
+    def last_added(self) -> Epoch:
+        """The epoch that no other follows, which `undo` takes back."""
+        followed = {epoch.follows for epoch in self.epochs}
+        return max((epoch for epoch in self.epochs if epoch.folder not in followed), key=lambda epoch: epoch.number)
+
+    def with_epochs(self, epochs: list[Epoch]) -> "Manifest":
+        """A copy in the present format with these epochs, numbered in their order."""
+        numbered = [epoch.model_copy(update={"number": number}) for number, epoch in enumerate(epochs, 1)]
+        return self.model_copy(
+            update={"format_version": FORMAT_VERSION, "epochs": numbered, "rules": self.rules_in_force}
+        )
+
+    def with_added(self, new: Epoch) -> "Manifest":
+        """A copy with one more epoch, before the first of a later date. One without a date comes last."""
+        later = (i for i, epoch in enumerate(self.epochs) if new.date and epoch.date and epoch.date > new.date)
+        at = next(later, len(self.epochs))
+        return self.with_epochs([*self.epochs[:at], new, *self.epochs[at:]])

@@ -1,5 +1,6 @@
 """The assets of a twin, as written to assets.json. Lengths are metres, in the twin's CRS."""
 
+import datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -13,6 +14,9 @@ Basis = Literal["measured", "estimated", "bridged"]
 
 
 ASSET_LISTS = ("switches", "crossings", "masts", "wires", "objects")  # the fields of Assets that hold what is no track
+
+
+Day = datetime.date | None  # of the survey that a value is from; None if that survey has no date
 
 
 class TrackUncertainty(BaseModel):
@@ -46,12 +50,18 @@ class Track(BaseModel):
     cant: list[float]  # left rail minus right
     basis: list[Basis]
     uncertainty: TrackUncertainty
+    dates: list[Day] = []  # per vertex
     alignment: Alignment
     start_station: float = 0.0  # the chainage of both starts; below zero once a survey has extended the track backwards
     also: list[str] = []  # what rules concluded of it, as for an Asset
     facts: dict[str, Fact] = {}
     relations: dict[str, list[str]] = {}
     reasons: list[Reason] = []
+
+    @property
+    def date(self) -> Day:
+        """That of its newest measurement."""
+        return max(filter(None, set(self.dates)), default=None)
 
     @property
     def rail_head_distance(self) -> float:
@@ -67,6 +77,7 @@ class Asset(BaseModel):
     type: str  # the IRI of its most specific class, which Assets.classes describes
     also: list[str] = []  # further classes that rules gave it, outside that one's lineage
     shape: str
+    date: Day = None  # of its measurements; None also for an asset that the owner added
     confidence: float
     uncertainty: float  # standard deviation of its position, relative to the scan
     position: Point
@@ -170,6 +181,10 @@ class Assets(BaseModel):
     classes: dict[str, AssetClass] = {}  # by IRI
     properties: dict[str, Property] = {}  # by their names in `facts` and `relations`
     contradictions: list[Contradiction] = []
+
+    def everything(self) -> "list[Track | Asset]":
+        """The tracks, the other assets and the standing vehicles."""
+        return [*self.tracks, *self.named(), *self.transients]
 
     def named(self) -> list[Asset]:
         """Every asset but the tracks."""

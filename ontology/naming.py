@@ -1,7 +1,6 @@
 """From detections to assets: the rules say what each one is."""
 
 import logging
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,9 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ontology.detections import Detection, Fact, asset_id, track_key
+from ontology.detections import Detection, Fact, asset_id, storable, track_key
 from ontology.errors import RailtwinError
 from ontology.model import Asset, AssetClass, Assets, Contradiction, Mast, Object, Property, Switch, Track, Wire
 from ontology.reasons import Wording
@@ -46,18 +43,20 @@ class Thing:
     reasons: list[Any] = field(default_factory=list)
 
 
-def name_assets(twin_id: str, tracks: list[Track], detections: list[Detection], rules: Sequence[Path] = ()) -> Assets:
+def name_assets(
+    twin_id: str | None, tracks: list[Track], detections: list[Detection], rules: Sequence[Path] = ()
+) -> Assets:
     """The assets that the rules make of detections; what no rule names is dropped.
 
-    `tracks` are in the order of `track_key`, and `rules` are users' files.
+    `tracks` are in the order of `track_key`, and `rules` are users' files. Without `twin_id`, the keys are the ids.
     """
     ontology = load_ontology(rules)
     terms = ontology.terms
     things = [Thing(track_key(i), track.id, {TRACK}, type=TRACK, name=track.name) for i, track in enumerate(tracks)]
     for each in detections:
-        plain = ((name, value.item() if isinstance(value, np.generic) else value) for name, value in each.facts.items())
-        facts = {name: value for name, value in plain if not isinstance(value, float) or math.isfinite(value)}
-        things.append(Thing(each.key, asset_id(twin_id, each.key), facts=facts, links=dict(each.links), name=each.key))
+        facts = storable(each).facts
+        identity = asset_id(twin_id, each.key) if twin_id else each.key
+        things.append(Thing(each.key, identity, facts=facts, links=dict(each.links), name=each.key))
     by_term = {f"{THING}{number}>": thing for number, thing in enumerate(things)}
 
     firings, clashes = ontology.infer(_given(tracks, detections, by_term))
@@ -91,6 +90,23 @@ def name_assets(twin_id: str, tracks: list[Track], detections: list[Detection], 
         more = f" and {len(others)} more" if others else ""
         log.warning("rules contradict each other on %s%s: %s; see `railtwin explain`", first, more, cause)
     return assets
+
+
+def named_anew(assets: Assets, rules: Sequence[Path]) -> Assets:
+    """What other rules make of assets whose detections were not kept. Ids and the topology stay."""
+    keys = {track.id: track_key(i) for i, track in enumerate(assets.tracks)}
+    detections = [
+        Detection(
+            key=each.id,
+            links={name: [keys.get(other, other) for other in ids] for name, ids in each.relations.items()},
+            **{name: getattr(each, name) for name in Detection.model_fields.keys() & Asset.model_fields.keys()},
+        )
+        for each in (*assets.named(), *assets.transients)
+    ]
+    named, days = name_assets(None, assets.tracks, detections, rules), {a.id: a.date for a in assets.everything()}
+    for asset in (*named.named(), *named.transients):
+        asset.date = days[asset.id]
+    return named.model_copy(update={"topology": assets.topology})
 
 
 def _given(tracks: list[Track], detections: list[Detection], by_term: dict[str, Thing]) -> list[Triple]:

@@ -15,12 +15,13 @@ from ontology.vocabulary import property_iri
 
 
 def feature(graph: Context, assets: Assets, asset: Track | Asset, class_iri: str, points: list[Point]) -> Resource:
-    """The resource of a track or other asset, with its ids, geometry, facts and relations."""
+    """The resource of a track or other asset, with its ids, date, geometry, facts and relations."""
     main_class = NamedNode(class_iri)
     properties: Properties = {RDFS.label: asset.name, RT.id: asset.id, RT.mainClass: main_class}
     if class_iri not in assets.classes or assets.classes[class_iri].ifc_entity:
         properties[FOG("hasIfcId-guid")] = global_id(asset.id)
-    properties |= {RT.confidence: asset.confidence, PROV.wasGeneratedBy: graph.activity}
+    day = asset.date
+    properties |= {RT.confidence: asset.confidence, RT.surveyDate: day, PROV.wasGeneratedBy: graph.reconstruction(day)}
     properties |= graph.geometry(asset.id, points)
     for name, value in asset.facts.items():
         predicate = NamedNode(property_iri(name))
@@ -47,7 +48,8 @@ def asset_resources(graph: Context, assets: Assets, asset: Asset) -> Iterator[Re
         if isinstance(value := asset.facts.get(name), float):
             definition = assets.properties.get(name)
             unit = NamedNode(definition.unit) if definition and definition.unit else None
-            yield from graph.observation(graph.node(asset.id), NamedNode(property_iri(name)), value, sigma, unit)
+            observed = NamedNode(property_iri(name))
+            yield from graph.observation(graph.node(asset.id), observed, value, sigma, unit, asset.date)
 
 
 def topology_resources(graph: Context, topology: Topology) -> Iterator[Resource]:

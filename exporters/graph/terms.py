@@ -33,6 +33,7 @@ ERA, FOG, GEO, OWL, PROV, QUDT, RDF, RDFS, RT, SF, SOSA, UNIT, XSD = (
     for prefix in ("era", "fog", "geo", "owl", "prov", "qudt", "rdf", "rdfs", "rt", "sf", "sosa", "unit", "xsd")
 )
 EPSG = Namespace("http://www.opengis.net/def/crs/EPSG/0/")
+TIME = Namespace("http://www.w3.org/2006/time#")
 
 
 class Resource(NamedTuple):

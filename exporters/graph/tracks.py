@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pyoxigraph import NamedNode
 
+from exporters.dates import date_runs, oldest_date
 from exporters.features import plan_distances
 from exporters.graph.assets import feature
 from exporters.graph.context import Context
@@ -28,6 +29,7 @@ def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Re
         RT.nominalGauge: track.nominal_gauge,
         RT.headWidth: track.head_width,
         RT.headWidthBasis: track.head_width_basis,
+        RT.oldestSurveyDate: oldest_date(track),
         RT.hasAlignment: alignment,
         RT.hasSection: list(sections),
     }
@@ -41,14 +43,16 @@ def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Re
     for section, values in sections.items():
         yield Resource(section, (RT.TrackSection,), values)
         if values[RT.basis] != "bridged":
+            day = values[RT.surveyDate]
             for observed, sigma in (RT.gauge, RT.gaugeUncertainty), (RT.cant, RT.cantUncertainty):
-                yield from graph.observation(section, observed, values[observed], values[sigma], UNIT.M)
+                yield from graph.observation(section, observed, values[observed], values[sigma], UNIT.M, day)
 
 
 def _sections(graph: Context, track: Track, points: Floats, stations: Floats) -> dict[NamedNode, dict[NamedNode, Any]]:
-    """Each section's properties. The track is cut at each multiple of SECTION_LENGTH and wherever the basis changes."""
+    """Each section's properties. One ends at each multiple of SECTION_LENGTH, and where the basis or date changes."""
     basis = np.array(track.basis)
     cuts = (np.diff(stations.round(2) // SECTION_LENGTH) > 0) | (basis[1:] != basis[:-1])
+    cuts[np.cumsum([count for _, count in date_runs(track.dates)[:-1]], dtype=int) - 1] = True
     firsts = np.flatnonzero(np.r_[True, cuts[:-1]])  # the last vertex alone would be a section of no length
     counts = np.diff(np.r_[firsts, len(stations)])
     ends = np.r_[stations[firsts[1:]], stations[-1]]
@@ -65,7 +69,11 @@ def _sections(graph: Context, track: Track, points: Floats, stations: Floats) ->
     }
     rows = np.column_stack(list(columns.values())).round(DECIMALS).tolist()
     return {
-        graph.node(track.id, "section", number): {RT.basis: track.basis[first], **dict(zip(columns, row, strict=True))}
+        graph.node(track.id, "section", number): {
+            RT.basis: track.basis[first],
+            RT.surveyDate: track.dates[first] if track.dates else None,
+            **dict(zip(columns, row, strict=True)),
+        }
         for number, (first, row) in enumerate(zip(firsts, rows, strict=True), 1)
     }
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from exporters.ifc.assets import add_assets
-from exporters.ifc.epochs import add_changes, add_survey
+from exporters.ifc.epochs import add_changes, add_surveys
 from exporters.ifc.facts import AssetPsets
 from exporters.ifc.model import Model
 from exporters.ifc.tracks import add_tracks
@@ -28,8 +28,7 @@ def write_ifc(manifest: Manifest, assets: Assets, path: Path, changes: Sequence[
     tracks = add_tracks(model, assets.tracks, psets)
     products = [product for track in tracks.values() for product in (track.part, track.alignment, *track.rails)]
     products += add_assets(model, assets, tracks, psets)
-    for epoch in manifest.epochs:  # the products are the state after the last survey, so they refer to that one
-        add_survey(model, epoch, products if epoch is manifest.epochs[-1] else [])
+    add_surveys(model, manifest, assets, products)
     add_changes(model, manifest.epochs[-1].number, changes, products)
     model.add_spatial_relationships()
     model.write(path)

@@ -4,16 +4,27 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from exporters.dates import EpochsByDate, dates_of
+from exporters.features import numbered
 from exporters.ifc.model import MAX_LABEL, Entity, Frame, Model
 from exporters.ifc.placements import add_local_placement
-from exporters.ifc.properties import Value, Values, add_pset, label, length, measure
+from exporters.ifc.properties import Value, Values, add_pset, dated, label, length, measure
 from ontology.changes import Change
-from ontology.manifest import Epoch
+from ontology.manifest import Epoch, Manifest
+from ontology.model import Assets
 
 MEASURES = {"m": "IfcLengthMeasure", "rad": "IfcPlaneAngleMeasure", "m3": "IfcVolumeMeasure", None: "IfcReal"}
 
 
-def add_survey(model: Model, epoch: Epoch, products: list[Entity]) -> None:
+def add_surveys(model: Model, manifest: Manifest, assets: Assets, products: list[Entity]) -> None:
+    """Every survey. Each of `products` refers to those that its asset's measurements are from."""
+    epochs = EpochsByDate(manifest)
+    measured_in = {asset.id: {epochs[day] for day in dates_of(asset)} for _, asset in numbered(assets)}
+    for epoch in manifest.epochs:
+        _add_survey(model, epoch, [each for each in products if epoch.number in measured_in[model.paths[each][0]]])
+
+
+def _add_survey(model: Model, epoch: Epoch, products: list[Entity]) -> None:
     """An IfcAnnotation and the document that `products` refer to. Scans have no folder, since the model is shared."""
     name = f"Survey {epoch.number}"
     survey = model.rooted("IfcAnnotation", (model.project, f"survey {epoch.number}"), name, PredefinedType="SURVEY")
@@ -24,7 +35,7 @@ def add_survey(model: Model, epoch: Epoch, products: list[Entity]) -> None:
         "PointCount": Value("IfcReal", float(sum(source.points for source in epoch.sources))),  # may pass 32 bits
     }
     if epoch.date:
-        values |= {"Date": Value("IfcDate", str(epoch.date)), "DateFrom": label(epoch.date_from or "")}
+        values |= dated(Date=epoch.date) | {"DateFrom": label(epoch.date_from or "")}
     add_pset(model, survey, "Railtwin_Survey", values)
     title = f"{name}, {epoch.date}" if epoch.date else name
     for i, source in enumerate(epoch.sources):

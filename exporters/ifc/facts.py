@@ -72,6 +72,7 @@ class AssetPsets:
             "Class": label(asset.type),
             "Confidence": measure("IfcNormalisedRatioMeasure", asset.confidence),
             "BodyBasis": label("simplified" if asset.body else "none"),
+            **properties.dated(SurveyDate=asset.date),
         }
         if asset.also:
             identity["FurtherClasses"] = label("; ".join(asset.also))

@@ -5,9 +5,10 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
+from exporters.dates import oldest_date
 from exporters.ifc.model import MAX_LABEL, Entity, Key, Model
 from ontology.alignment import Alignment
-from ontology.model import Basis, Track
+from ontology.model import Basis, Day, Track
 from ontology.rails import nearest_section
 
 DECIMALS = 5  # of a metre: enough for the smallest uncertainty, a tenth of a millimetre or so
@@ -43,6 +44,11 @@ def label(text: str) -> Value:
 
 def enumerated(text: str) -> Value:
     return Value("IfcLabel", text, enumerated=True)
+
+
+def dated(**days: Day) -> Values:
+    """An IfcDate under each name, but for those whose date is not known."""
+    return {name: Value("IfcDate", str(day)) for name, day in days.items() if day}
 
 
 def uncertainty(basis: str, description: str) -> Values:
@@ -86,6 +92,7 @@ def add_track_psets(model: Model, part: Entity, track: Track) -> None:
         "MeanGauge": length(gauge.mean()),
         "MaximumGauge": length(gauge.max()),
         "MaximumCant": length(np.abs(cant).max()),
+        **dated(SurveyDate=track.date, OldestSurveyDate=oldest_date(track)),
     }
     add_pset(model, part, "Railtwin_Track", measures)
     sigmas: Values = {}

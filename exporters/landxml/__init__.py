@@ -1,5 +1,6 @@
 """A twin as LandXML 1.2: each track's plan, profile and cant, and the other assets as points and lines."""
 
+from datetime import date
 from functools import cache, partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, indent, tostring
@@ -15,10 +16,11 @@ from ontology.model import Assets, Track
 __all__ = ["write_landxml"]
 
 NAMESPACE = "http://www.landxml.org/schema/LandXML-1.2"
+MIDNIGHT = "00:00:00"  # where a time must be given; a twin knows only days
 
 
 def write_landxml(manifest: Manifest, assets: Assets, path: Path) -> None:
-    root = Element("LandXML", xmlns=NAMESPACE, version="1.2", date=str(survey_day(manifest)), time="00:00:00")
+    root = Element("LandXML", xmlns=NAMESPACE, version="1.2", date=str(survey_day(manifest)), time=MIDNIGHT)
     units = {"linearUnit": "meter", "areaUnit": "squareMeter", "volumeUnit": "cubicMeter", "angularUnit": "radians"}
     add(add(root, "Units"), "Metric", **units, temperatureUnit="celsius", pressureUnit="HPA")
     if manifest.crs:
@@ -29,12 +31,13 @@ def write_landxml(manifest: Manifest, assets: Assets, path: Path) -> None:
     group = cache(partial(add, root))  # made on first use, since the schema allows no empty one
     for feature, name in zip(layer, distinct(printable(feature.asset.name) for feature in layer), strict=True):
         if isinstance(feature.asset, Track):
-            add_alignment(group("Alignments"), feature.asset, name)
+            _add_dates(add_alignment(group("Alignments"), feature.asset, name), feature)
         elif feature.line:
-            _add_line(group("PlanFeatures"), feature, name)
+            _add_dates(_add_line(group("PlanFeatures"), feature, name), feature)
         else:
             labels = {"name": name, "oID": feature.asset.id, "code": feature.row["kind"], "desc": feature.row["class"]}
-            add(group("CgPoints"), "CgPoint", point_text(feature.position), **labels)
+            time = feature.asset.date and f"{feature.asset.date}T{MIDNIGHT}"  # a CgPoint can hold no Feature
+            add(group("CgPoints"), "CgPoint", point_text(feature.position), **labels, timeStamp=time)
     indent(root)
     path.write_bytes(tostring(root, "utf-8", xml_declaration=True) + b"\n")
 
@@ -45,9 +48,18 @@ def _add_crs(root: Element, crs: Crs) -> None:
     add(root, "CoordinateSystem", desc=crs.name, epsgCode=crs.epsg, ogcWktCode=common_wkt(crs), verticalDatum=heights)
 
 
-def _add_line(parent: Element, feature: Feature, name: str) -> None:
+def _add_line(parent: Element, feature: Feature, name: str) -> Element:
     element = add(parent, "PlanFeature", name=name, desc=feature.row["class"])
     line = add(add(element, "CoordGeom"), "IrregularLine", oID=feature.asset.id)
     add(line, "Start", point_text(feature.line[0]))
     add(line, "End", point_text(feature.line[-1]))
     add(line, "PntList3D", " ".join(map(point_text, feature.line)))
+    return element
+
+
+def _add_dates(parent: Element, feature: Feature) -> None:
+    """A LandXML Feature, which is a list of properties, with the dates of the asset's measurements."""
+    if dates := {name: day for name in ("date", "oldestDate") if isinstance(day := feature.row.get(name), date)}:
+        properties = add(parent, "Feature", code="survey", source="railtwin")
+        for name, day in dates.items():
+            add(properties, "Property", label=name, value=day)

@@ -19,7 +19,7 @@ MIN_PIECE = 1e-4  # m; no shorter piece of the profile is cut off, as rounding w
 STATION_DECIMALS = 6  # fewer than are written, so that curves which touch do not overlap by rounding
 
 
-def add_alignment(parent: Element, track: Track, name: str) -> None:
+def add_alignment(parent: Element, track: Track, name: str) -> Element:
     design, origin = track.alignment, track.start_station
     element = add(parent, "Alignment", name=name, length=design.length, staStart=origin, oID=track.id, state="existing")
     _add_plan(add(element, "CoordGeom"), design, origin)
@@ -29,6 +29,7 @@ def add_alignment(parent: Element, track: Track, name: str) -> None:
     rises = np.zeros(len(stations)) if centred else np.minimum(left, right)
     profile = add(add(element, "Profile", name=name), "ProfAlign", name=name)
     _add_profile(profile, _raised(design, stations, rises), origin)
+    return element
 
 
 def _pieces(design: Alignment) -> Iterator[tuple[float, float, float, float]]:

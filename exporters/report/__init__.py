@@ -11,7 +11,20 @@ from exporters.report.packing import Packer
 __all__ = ["Backdrop", "Report", "render"]
 
 HERE = Path(__file__).parent
-SCRIPTS = ("base", "tables", "summary", "scan", "plan", "charts", "sections", "space", "assets", "survey", "served")
+SCRIPTS = (
+    "base",
+    "tables",
+    "summary",
+    "scan",
+    "plan",
+    "charts",
+    "trends",
+    "sections",
+    "space",
+    "assets",
+    "survey",
+    "served",
+)
 POLICY = b"default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
 

@@ -30,6 +30,16 @@ function alignmentTable(track) {
     ["Length, m", row => fixed(row.length, 1), "number"], ["Radius, m", radii, "number"]], rows);
 }
 
+/** When an asset was measured; for a track, the share of it from each survey, the newest first. */
+function measuredOn({shape, date, dates = []}) {
+  if (shape === "Stated") return "never: the owner added it";
+  const counts = new Map();
+  for (const [day, count] of dates) counts.set(day, (counts.get(day) ?? 0) + count);
+  const all = dates.reduce((sum, [, count]) => sum + count, 0);
+  return counts.size < 2 ? dated(date) : [...counts].sort(([a], [b]) => (b ?? "").localeCompare(a ?? ""))
+    .map(([day, count]) => `${dated(day)} (${count < all / 100 ? "under 1 %" : percent(count / all)})`).join(", ");
+}
+
 function explain(asset) {
   const own = asset.position
     ? [["Found as", `${asset.shape} at ${asset.position.map(value => fixed(value, 2)).join(", ")}`],
@@ -40,7 +50,8 @@ function explain(asset) {
     [make("span", {title: twin.properties[name]?.comment ?? ""}, inWords(name)), factText(asset, name, value)]);
   const links = Object.entries(asset.relations).map(([name, ids]) => [inWords(name), ids.map(nameOf).join(", ")]);
   $("explanation").replaceChildren(make("div", {}, heading(asset.name),
-    terms([["Class", classOf(asset)], ["Confidence", fixed(asset.confidence, 2)], ...own, ...facts, ...links, ["Id", asset.id]]),
+    terms([["Class", classOf(asset)], ["Confidence", fixed(asset.confidence, 2)], ["Measured", measuredOn(asset)],
+      ...own, ...facts, ...links, ["Id", asset.id]]),
     asset.alignment && [heading("Fitted alignment"), alignmentTable(asset)],
     asset.reasons.length > 0 && [heading("Rules that fired"), ...ruleList(asset.reasons)],
     twin.contradictions.filter(each => each.asset === asset.id)
@@ -53,6 +64,7 @@ function showAssets() {
   const columns = [
     ["Name", asset => asset.name], ["Class", classOf], ["Track", asset => nameOf(trackOf(asset))],
     ["km", asset => kilometres(assetChainage(asset)), "number"], ["Confidence", asset => fixed(asset.confidence, 2), "number"],
+    ["Measured", asset => asset.date ?? "", "number"],
   ];
   const onPick = asset => asset.position ? pick(assetPlace(asset)) : explain(asset);
   $("asset-list").append(table(columns, rows, {onPick, filters: columns.slice(1, 3), size: 15}));

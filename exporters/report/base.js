@@ -35,7 +35,7 @@ function unpack(bytes, {packedAt, count, width, step, origin}) {
 
 async function load() {
   const twin = await inflate("document").json(), bytes = new Uint8Array(await inflate("numbers").arrayBuffer());
-  const holders = [...twin.tracks, ...twin.inspection.series, twin.backdrop, twin.backdrop?.corners];
+  const holders = [...twin.tracks, ...twin.inspection.series, ...twin.inspection.history, twin.backdrop, twin.backdrop?.corners];
   for (const holder of holders)
     for (const [name, value] of Object.entries(holder ?? {})) if (value?.width) holder[name] = unpack(bytes, value);
   return twin;
@@ -60,6 +60,12 @@ const fixed = (value, decimals) => value == null ? "" : (+value.toFixed(decimals
 const short = (value, digits = 6) => `${+value.toPrecision(digits)}`.replace("-", "−");
 const inMillimetres = metres => metres == null ? "" : fixed(metres * 1000, 0);
 const distance = metres => metres < 1000 ? `${metres.toFixed(0)} m` : `${(metres / 1000).toFixed(2)} km`;
+
+/** A survey's date; for an undated one, its epoch if that is given. */
+const dated = (date, epoch) => date ?? (epoch && twin.epochs.length > 1 ? `epoch ${epoch}` : "undated");
+
+/** The date of value i, from runs of [date, count]. */
+const dateAt = (dates, i) => dates.find(([, count]) => (i -= count) < 0)?.[0];
 
 function kilometres(chainage, decimals = 1) {
   if (chainage == null) return "";
@@ -109,7 +115,8 @@ function placeAt(track, chainage) {
   return [track.x, track.y, track.z].map(values => interpolate(track.along, values, station));
 }
 
-/** Tell every view to show a place: {position, text, track, chainage, and perhaps a finding or an asset}. null: all. */
+/** Tell every view to show a place: {position, text, track, chainage, and perhaps a finding, a trend or an asset}. null: all.
+ * Its `about` is what has the quantity and asset to chart over time. */
 const pickers = [];
 const pick = place => pickers.forEach(show => show(place));
 function pickAndGo(place) {

@@ -2,7 +2,7 @@
 
 const GROUPS = [
   ["Track geometry", /^(gauge|cant|twist|curvature|gradient|spacing)/],
-  ["Level and alignment", /^(level|alignment)/],
+  ["Level and alignment", /^(level|alignment|settlement)/],
   ["Overhead line", /^(wire|mast)/],
   ["Lift and slew", /^(lift|slew)/],
   ["Clearance and lineside", /^/],
@@ -34,7 +34,8 @@ function seriesTraces(series, range, yaxis) {
   const estimated = new Uint8Array(values.length);
   for (const [first, end] of series.estimated) estimated.fill(1, first, end);
   const hovertext = kept.map(i => Number.isNaN(values[i]) ? "" : `${plain(nameOf(series.assets[i] ?? series.asset))} ` +
-    `km ${kilometres(chainage[i])}<br>${measured(values[i], sigma[i], unit)}${estimated[i] ? ", estimated" : ""}`);
+    `km ${kilometres(chainage[i])}<br>${measured(values[i], sigma[i], unit)}${estimated[i] ? ", estimated" : ""}` +
+    `<br>${capital(dated(dateAt(series.dates, i)))}`);
   const trace = {yaxis, x: kept.map(i => chainage[i]), y: kept.map(i => values[i]), hovertext, hoverinfo: "text"};
   if (series.discrete) return [{...trace, mode: "markers", marker: {color: tone, size: 5},
     error_y: {array: kept.map(half), color: tone, thickness: 1, width: 0}}];
@@ -48,32 +49,44 @@ function seriesTraces(series, range, yaxis) {
   ];
 }
 
-/** Wide enough for the values, their usual interval, and the nearest limit on either side unless that flattens them. */
-function stripRange(all, traces, limits) {
-  const [low, high] = extent(...traces.filter(trace => trace.hovertext).map(trace => trace.y));
-  if (low > high) return undefined;
-  const sigmas = all.flatMap(({sigma}) => [...sigma.filter((each, i) => each > 0 && i % Math.ceil(sigma.length / 200) === 0)]);
-  const half = twin.coverage * (sigmas.sort((a, b) => a - b)[sigmas.length >> 1] ?? 0), reach = 12 * (high - low + 2 * half);
+/** Wide enough for values give or take `half`, and for the nearest limit on either side unless that flattens them. */
+function rangeWithLimits([low, high], half, limits) {
+  const reach = 12 * (high - low + 2 * half);
   const near = limits.map(({value}) => value).filter(value => value > low - reach && value < high + reach);
   const next = [Math.max(...near.filter(value => value <= low)), Math.min(...near.filter(value => value >= high))];
   const [from, to] = extent([low - half, high + half], next.filter(Number.isFinite)), pad = (to - from) / 10 || 1;
   return [from - pad, to + pad];
 }
 
+/** The range of a strip: its values with their usual interval. */
+function stripRange(all, traces, limits) {
+  const [low, high] = extent(...traces.filter(trace => trace.hovertext).map(trace => trace.y));
+  if (low > high) return undefined;
+  const sigmas = all.flatMap(({sigma}) => [...sigma.filter((each, i) => each > 0 && i % Math.ceil(sigma.length / 200) === 0)]);
+  return rangeWithLimits([low, high], twin.coverage * (sigmas.sort((a, b) => a - b)[sigmas.length >> 1] ?? 0), limits);
+}
+
+/** The limits of these series, each once, as {level, value} in the unit shown. */
+function limitsOf(all) {
+  const limits = all.flatMap(series => series.limits.flatMap(({level, low, high}) =>
+    [low, high].filter(value => value != null).map(value => ({level, value: value * quantityOf(series).scale}))));
+  return [...new Map(limits.map(limit => [limit.value, limit])).values()];
+}
+
+const limitLine = ({level, value}, yref) => ({
+  type: "line", xref: "paper", x0: 0, x1: 1, yref, y0: value, y1: value, line: {color: colour(level), width: 1, dash: "4px,3px"}});
+
 function strip(all, range, number, domain, picked) {
   const y = number ? `y${number + 1}` : "y", [{quantity, track}] = all, {label, unit, scale} = quantityOf(all[0]);
-  const traces = all.flatMap(series => seriesTraces(series, range, y));
-  const limits = all.flatMap(series => series.limits.flatMap(({level, low, high}) =>
-    [low, high].filter(value => value != null).map(value => ({level, value: value * scale}))));
-  const shapes = [...new Map(limits.map(limit => [limit.value, limit])).values()].map(({level, value}) => ({
-    type: "line", xref: "paper", x0: 0, x1: 1, yref: y, y0: value, y1: value, line: {color: colour(level), width: 1, dash: "4px,3px"}}));
+  const traces = all.flatMap(series => seriesTraces(series, range, y).map(trace => ({...trace, meta: {series: () => series}})));
+  const limits = limitsOf(all), shapes = limits.map(limit => limitLine(limit, y));
   const found = apart(inspection.findings.filter(each => each.track === track && each.quantity === quantity
     && each.chainage >= range[0] && each.chainage <= range[1]), each => [each.chainage], range[1] - range[0]);
   traces.push({yaxis: y, x: found.map(each => each.chainage), y: found.map(each => each.value * scale), mode: "markers",
     marker: {color: found.map(each => colour(each.verdict)), size: 9, line: {color: "#fff", width: 1}}, meta: {found: () => found},
-    hovertext: found.map(each => `No. ${each.number}: ${VERDICTS[each.verdict]}`), hoverinfo: "text"});
+    hovertext: found.map(each => `No. ${each.number}: ${VERDICTS[each.verdict]}<br>${capital(dated(each.last_confirmed, each.last_epoch))}`), hoverinfo: "text"});
   if (picked?.quantity === quantity && picked.track === track) shapes.push({type: "rect", x0: picked.start, x1: picked.end,
-    yref: `${y} domain`, y0: 0, y1: 1, fillcolor: `${colour(picked.verdict)}22`, line: {width: 0}, layer: "below"});
+    yref: `${y} domain`, y0: 0, y1: 1, fillcolor: `${colour(picked.verdict ?? "line")}22`, line: {width: 0}, layer: "below"});
   const title = {text: `<b>${label}</b>, ${unit}`, xref: "paper", yref: "paper", x: 0, y: domain[1], xanchor: "left",
     yanchor: "bottom", showarrow: false};
   const axis = {...AXIS, domain, fixedrange: true, nticks: 5, exponentformat: "none", range: stripRange(all, traces, limits)};
@@ -107,7 +120,7 @@ function showCharts() {
     const xaxis = {...AXIS, mirror: false, range: [...range], ...chainageTicks(range), title: {text: "Chainage, km"},
       anchor: count > 1 ? `y${count}` : "y"};
     return plot(element, strips.flatMap(each => each.traces), {height, margin: {l: 60, r: 12, t: 10, b: 46}, shapes, xaxis,
-      showlegend: false, annotations: strips.map(each => each.title), ...Object.fromEntries(strips.map(each => each.axis))});
+      hoverdistance: STRIP, showlegend: false, annotations: strips.map(each => each.title), ...Object.fromEntries(strips.map(each => each.axis))});
   }
 
   draw();
@@ -127,8 +140,8 @@ function showCharts() {
     draw();
   });
   element.on("plotly_click", ({points: [point]}) => {
-    const track = things.get(choice.value), finding = point.data.meta?.found()[point.pointIndex];
-    pick({fromChart: true, ...finding ? pickOf(finding) : {track: track.id, chainage: point.x,
+    const track = things.get(choice.value), {found, series} = point.data.meta, finding = found?.()[point.pointIndex];
+    pick({fromChart: true, ...finding ? pickOf(finding) : {track: track.id, chainage: point.x, about: series(),
       position: placeAt(track, point.x), text: `${track.name} at km ${kilometres(point.x)}`}});
   });
 }

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from exporters.dates import date_runs
 from exporters.report.packing import Packer
 from ontology.changes import Change, Registration
-from ontology.inspection import COVERAGE, QUANTITIES, SIGNS, Inspection, Series
+from ontology.inspection import COVERAGE, QUANTITIES, SIGNS, Inspection, PastSeries, Series
 from ontology.manifest import Manifest
 from ontology.model import Assets, Track
 
@@ -18,6 +19,7 @@ MILLIMETRE = 0.001
 CHART_STEPS = {"mm": 0.01, "m": 0.001}  # steps of a chart's values, by unit
 DEFAULT_STEP = 0.0001  # for any other unit
 PER_VERTEX = {"centreline", "gauge", "cant", "basis", "uncertainty"}  # a track's fields that are packed or charted
+PLACE_REACH = 10.0  # m along a track, within which a measured place stands for the one whose history is asked for
 
 
 class Backdrop(NamedTuple):
@@ -45,6 +47,7 @@ class Report:
     def document(self, packer: Packer) -> dict[str, Any]:
         assets, inspection, registration = self.assets, self.inspection, self.registration
         series = inspection.series
+        packed = {"series": _series(series, packer), "history": _series(inspection.history, packer)}
         return {
             "twin": self.manifest.id,
             "crs": self.manifest.crs and self.manifest.crs.name,
@@ -52,14 +55,15 @@ class Report:
             "quantities": {name: quantity._asdict() for name, quantity in QUANTITIES.items()},
             "coverage": COVERAGE,
             "signs": SIGNS,
+            "reach": PLACE_REACH,
             "tracks": [_track(track, series, packer) for track in assets.tracks],
             "assets": assets.named(),
             "classes": assets.classes,
             "properties": assets.properties,
             "contradictions": assets.contradictions,
-            "inspection": dict(inspection) | {"series": _series(series, packer)},
+            "inspection": dict(inspection) | packed,
             "changes": list(self.changes),
-            "registration": registration and registration.model_dump(exclude={"places", "shifts"}),
+            "registration": registration and registration.figures(),
             "backdrop": self.backdrop and _backdrop(self.backdrop, packer),
         }
 
@@ -86,10 +90,12 @@ def _track(track: Track, series: list[Series], packer: Packer) -> dict[str, Any]
     lists = dict(zip(("stations", "chainage", "cant"), (*stationing, track.cant), strict=True))
     lists |= dict(zip("xyz", np.array(track.centreline).T, strict=True))
     packed = {name: packer.series(values, MILLIMETRE) for name, values in lists.items()}
-    return {name: value for name, value in track if name not in PER_VERTEX} | packed | {"length": length}
+    derived = {"length": length, "date": track.date, "dates": date_runs(track.dates)}
+    return {name: value for name, value in track if name not in PER_VERTEX} | packed | derived
 
 
-def _series(series: list[Series], packer: Packer) -> list[dict[str, Any]]:
+def _series(series: Sequence[Series | PastSeries], packer: Packer) -> list[dict[str, Any]]:
+    """A past series' values are packed as one list, epoch after epoch. A present one's dates are given as runs."""
     packed_series = []
     last: list[float] | None = None
     for each in series:
@@ -98,7 +104,8 @@ def _series(series: list[Series], packer: Packer) -> list[dict[str, Any]]:
         _, unit, scale = QUANTITIES[each.quantity]
         step = CHART_STEPS.get(unit, DEFAULT_STEP)
         packed = {name: packer.series(getattr(each, name), step, scale) for name in ("values", "sigma")}
-        packed_series.append(dict(each) | packed | {"chainage": chainage, "stations": None})
+        own = {"stations": None, "dates": date_runs(each.dates)} if isinstance(each, Series) else {}
+        packed_series.append(dict(each) | packed | own | {"chainage": chainage})
     return packed_series
 
 

@@ -6,6 +6,7 @@ const SECTIONS = [
   ["findings", railway, showFindings],
   ["plan", railway, showPlan],
   ["charts", inspection.series.length, showCharts],
+  ["trends", inspection.history.length || inspection.trends.length, showTrends],
   ["sections", inspection.sections.length, showSections],
   ["space", railway, showSpace],
   ["assets", things.size, showAssets],

@@ -19,7 +19,7 @@ class Packer:
 
     def series(self, values: ArrayLike, step: float, scale: float = 1.0) -> dict[str, Any]:
         """Pack `values` times `scale`, quantised to `step`, by delta and zigzag encoding. None stays missing."""
-        scaled = np.asarray(values, float) * scale
+        scaled = np.asarray(values, float).ravel() * scale
         known = np.isfinite(scaled)
         origin = round(float(scaled[known.argmax()]) / step) if known.any() else 0
         quantised = np.where(known, (np.rint(scaled / step) - origin).clip(MISSING + 1, -MISSING - 1), MISSING)

@@ -4,7 +4,7 @@ const SECTION_REACH = 10; // m to either side, which hold the masts and the next
 
 function showSections() {
   const choice = $("section-choice"), all = inspection.sections;
-  choice.append(...all.map((section, i) => new Option(section.title, i)));
+  choice.append(...all.map((section, i) => new Option(`${section.title} (${dated(section.date)})`, i)));
 
   function draw() {
     const section = all[choice.value];

@@ -2,7 +2,12 @@
 
 const SEVERITY = [...Object.keys(VERDICTS), "within limits"];
 const quantityOf = item => twin.quantities[item.quantity];
-const pickOf = finding => ({...finding, finding, asset: null});
+const pickOf = finding => ({...finding, finding, about: finding, asset: null});
+const scaled = (item, name) => item[name] * quantityOf(item).scale;
+const limitText = item => item.limit == null ? "" : `${short(scaled(item, "limit"))} ${quantityOf(item).unit}`;
+const QUANTITY = ["Quantity", item => quantityOf(item).label];
+const WHERE = ["Where", item => [item.track, item.asset].map(nameOf).filter(Boolean).join(", ")];
+const TRACK = ["Track", item => nameOf(item.track)];
 
 function verdictSentence() {
   if (!twin.tracks.length) return "No railway was found in the scans.";
@@ -39,7 +44,7 @@ function criteria() {
     ["Line speed", `${by.speed} km/h${assumed(by.speed_assumed)}`],
     ["Limits", by.limits + assumed(by.limits_assumed)],
     ["Clearance outline", by.outline + assumed(by.outline_assumed)],
-    ["Absolute accuracy", accuracy ? `${accuracy} (rms)` : "Unknown without control points"],
+    ["Absolute accuracy", accuracy ? `${accuracy} (rms)${control.date ? `, on ${control.date}` : ""}` : "Unknown without control points"],
   ];
 }
 
@@ -60,25 +65,27 @@ function showSummary() {
   $("summary").append(make("div", {className: "cards"}, verdicts,
     card(distance(length), `in ${counted(twin.tracks.length, "track")}`),
     card(twin.assets.length.toLocaleString("en"), "Assets"),
-    twin.epochs.length > 1 && card(twin.changes.length, "Changes")));
+    twin.epochs.length > 1 && card(twin.changes.length, "Changes"),
+    inspection.trends.length > 0 && card(inspection.trends.length, "Trends")));
   $("summary").append(make("div", {className: "pair"},
     make("div", {}, heading("The worst of each quantity"), terms(verdictsByQuantity())),
     make("div", {}, heading("Judged by"), terms(criteria()))));
 }
 
 function showFindings() {
-  const scaled = (finding, name) => finding[name] * quantityOf(finding).scale;
   const columns = [
     ["No.", finding => finding.number, "number"],
     ["Verdict", finding => badge(finding.verdict)],
-    ["Quantity", finding => quantityOf(finding).label],
-    ["Where", finding => [finding.track, finding.asset].map(nameOf).filter(Boolean).join(", ")],
+    QUANTITY,
+    WHERE,
     ["Worst at km", finding => kilometres(finding.chainage), "number"],
     ["Length", ({start, end}) => Math.abs(end - start) >= 0.5 ? distance(Math.abs(end - start)) : "", "number"],
     ["Value, 95 %", each => measured(scaled(each, "value"), scaled(each, "sigma"), quantityOf(each).unit), "number"],
-    ["Limit", finding => `${short(scaled(finding, "limit"))} ${quantityOf(finding).unit}`, "number"],
+    ["Limit", limitText, "number"],
+    ["First seen", finding => dated(finding.first_seen, finding.first_epoch), "number"],
+    ["Last confirmed", finding => dated(finding.last_confirmed, finding.last_epoch), "number"],
   ];
-  const filters = [["Verdict", each => VERDICTS[each.verdict]], columns[2], ["Track", each => nameOf(each.track)]];
+  const filters = [["Verdict", each => VERDICTS[each.verdict]], QUANTITY, TRACK];
   const some = inspection.findings.length > 0;
   $("findings").append(
     some ? table(columns, inspection.findings, {filters, size: 10, onPick: finding => pickAndGo(pickOf(finding))})
@@ -87,4 +94,9 @@ function showFindings() {
       some && "Pick a finding to see it on the plan and the charts. “Cannot tell”: its 95 % interval spans a limit.",
       ...new Set([...inspection.notes, twin.signs]),
     ].filter(Boolean).map(text => make("li", {}, text))));
+  const closedOn = finding => dated(finding.closed, finding.closed_epoch);
+  const onPick = finding => pickAndGo({...pickOf(finding), finding: null, text: `Closed (${closedOn(finding)}): ${finding.text}`});
+  if (inspection.closed.length) $("findings").append(heading("Closed findings"),
+    table([...columns.slice(1), ["Closed", closedOn, "number"]], inspection.closed, {filters, size: 6, onPick}),
+    note("Each is as it was last confirmed. A finding closes when a survey that could have seen it shows it gone."));
 }

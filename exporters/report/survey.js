@@ -12,12 +12,29 @@ function changeSize({unit}, value) {
   return unit === "rad" ? `${fixed(value * 1000, 1)} mm/m` : `${fixed(value, 1)} ${unit === "m3" ? "m³" : unit ?? ""}`;
 }
 
+/** A change's name. Moved ground has no asset to look up, so its figures stand beside it. */
+function changeName({name, kind, facts}) {
+  const figures = Object.entries(facts).filter(([, value]) => kind === "ground" && typeof value === "number")
+    .map(([fact, value]) => `${inWords(fact).toLowerCase()} ${inMillimetres(value)} mm`);
+  return figures.length ? `${name}: ${figures.join(", ")}` : name;
+}
+
+function registrationNotes() {
+  const fit = twin.registration;
+  if (!fit) return [];
+  const left = fit.anchors ? `, which leaves ${inMillimetres(fit.residual)} mm (rms) at ${counted(fit.anchors, "anchor")}` : "";
+  return [fit.anchors || fit.largest_shift
+    ? `Registration: ${fit.basis}. The survey was moved by up to ${inMillimetres(fit.largest_shift)} mm${left}.`
+    : `Registration: none, with ${fit.basis}.`, ...fit.warnings.map(text => `${capital(text)}.`)].map(note);
+}
+
 function showChanges() {
-  const before = twin.epochs.at(-2), fit = twin.registration;
-  if (!before) return $("changes").append(make("p", {}, "This is the first survey, so there is nothing to compare it with."));
+  const before = twin.epochs.at(-2);
+  if (!before) return $("changes").append(make("p", {}, "This is the first survey, so there is nothing to compare it with."),
+    ...registrationNotes());
   const columns = [
     ["Change", change => capital(change.change)], ["Kind", change => capital(change.kind.replaceAll("_", " "))],
-    ["What", change => change.name], ["Track", change => nameOf(change.track)],
+    ["What", changeName], TRACK,
     ["km", ({chainage}) => [...new Set(chainage?.map(each => kilometres(each, 0)))].join(" to "), "number"],
     ["Size", change => changeSize(change, change.size), "number"],
     ["Detectable from", change => changeSize(change, change.level_of_detection), "number"],
@@ -26,9 +43,7 @@ function showChanges() {
     make("p", {}, `${counted(twin.changes.length, "change")} since epoch ${before.number} (${before.date ?? "undated"}).`),
     ...twin.changes.length
       ? [table(columns, twin.changes, {filters: columns.slice(0, 2), onPick: change => pickAndGo(changePlace(change))})] : [],
-    ...fit ? [!fit.anchors ? `Registration: none, with ${fit.basis}.` : `Registration: ${fit.basis}. The survey was moved by up to ${inMillimetres(fit.largest_shift)} mm, which ` +
-      `leaves ${inMillimetres(fit.residual)} mm (rms) at ${counted(fit.anchors, "anchor")}.`,
-      ...fit.warnings.map(text => `${capital(text)}.`)].map(note) : []);
+    ...registrationNotes());
 }
 
 function showOwner() {
@@ -42,27 +57,35 @@ function showOwner() {
       [...register].sort((a, b) => (a.status === "matched") - (b.status === "matched")), {onPick, filters: [status]}),
     note("Missing: in the register, and not in the scan. Extra: the reverse. Outside: where the survey did not reach."));
   if (design) $("owner").append(heading("Design"), table([
-    ["Track", row => nameOf(row.track)], ["Alignment", row => row.alignment],
+    TRACK, ["Alignment", row => row.alignment],
     ["km", row => `${kilometres(row.start)} to ${kilometres(row.end)}`, "number"],
     ...lengths(["Largest slew", "largest_slew"], ["Largest lift", "largest_lift"]),
     ["Above the design", row => distance(row.lowering), "number"]], design));
-  if (control) $("owner").append(heading("Control points"),
-    table([...named, ...lengths(["Along", "along"], ["Across", "across"], ["Height", "height"])], control.residuals, {onPick}),
-    note("The twin less the surveyed point."));
+  if (!control) return;
+  const blunders = control.residuals.some(row => row.blunder);
+  const columns = [...named, ...lengths(["Along", "along"], ["Across", "across"], ["Height", "height"])];
+  if (blunders) columns.push(["Left out", row => row.blunder ? badge("blunder") : ""]);
+  $("owner").append(heading("Control points"),
+    table(columns, [...control.residuals].sort((a, b) => b.blunder - a.blunder), {onPick}),
+    note(["The twin less the surveyed point.",
+      control.adjusted && `The survey${control.date ? ` of ${control.date}` : ""} was moved onto these points, and this is what that left.`,
+      blunders && "The other points contradict a blunder, so the adjustment and the accuracy leave it out."].filter(Boolean).join(" ")));
 }
 
 function showQuality() {
   const all = inspection.quality, median = values => [...values].sort((a, b) => a - b)[values.length >> 1];
   const gaps = all.flatMap(({track, gaps}) => gaps.map(gap => ({...gap, track, chainage: (gap.start + gap.end) / 2})));
-  const track = ["Track", row => nameOf(row.track)], element = make("div", {id: "density-plot"});
+  const earlier = all.some(row => row.earlier), element = make("div", {id: "density-plot"});
   if (all.length) {
     $("quality").append(table([
-      track, ["Density on the bed, points/m²", row => fixed(median(row.density), 0), "number"],
+      TRACK, ["Surveyed", row => dated(row.date), "number"], ["Density on the bed, points/m²", row => fixed(median(row.density), 0), "number"],
       ["Noise on the rails, mm", row => row.noise == null ? "" : fixed(row.noise * 1000, 1), "number"],
       ...["measured", "estimated", "bridged"].map(basis => [capital(basis), row => percent(row[basis]), "number"]),
+      ...earlier ? [["From earlier surveys", row => percent(row.earlier), "number"]] : [],
       ["Gaps", row => row.gaps.length, "number"]], all),
     note("Measured: both gauge faces were seen. Estimated: the rails were seen, and the gauge is their distance less a " +
-      "head's width. Bridged: the rails were hidden, and the track is carried across by its model."), element);
+      "head's width. Bridged: the rails were hidden, and the track is carried across by its model." +
+      (earlier ? " These are of the track's newest survey; the rest of it stands from earlier ones." : "")), element);
     const range = extent(...all.map(row => row.chainage));
     plot(element, all.map(row => ({name: plain(nameOf(row.track)), x: row.chainage, y: row.density, mode: "lines",
       line: {width: 1.2}, hovertemplate: "%{y:.0f} points/m²"})), {height: 220, showlegend: true,
@@ -71,7 +94,7 @@ function showQuality() {
       yaxis: {...AXIS, rangemode: "tozero", fixedrange: true, title: {text: "points/m²"}}});
   }
   if (gaps.length) $("quality").append(heading("Where the rails were not seen"), table([
-    track, ["From km", gap => kilometres(gap.start), "number"], ["To km", gap => kilometres(gap.end), "number"],
+    TRACK, ["From km", gap => kilometres(gap.start), "number"], ["To km", gap => kilometres(gap.end), "number"],
     ["Length, m", gap => fixed(Math.abs(gap.end - gap.start), 1), "number"]], gaps, {size: 6,
     onPick: gap => pickAndGo({...gap, position: placeAt(things.get(gap.track), gap.chainage), text: `A gap in ${nameOf(gap.track)}`})}));
   $("quality").append(heading("Surveys"), table([

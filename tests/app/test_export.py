@@ -16,6 +16,7 @@ from rdflib.compare import isomorphic
 from export_files import everything, read_geopackage, save
 from exporters.ids import global_id
 from exporters.jsonld import to_jsonld
+from histories import contents
 from ontology.errors import RailtwinError
 from ontology.model import Assets
 from twin.app.export import ENDINGS, export
@@ -107,11 +108,11 @@ def test_only_an_export_of_the_same_twin_is_replaced(twin, files, tmp_path, capl
 def test_the_twin_s_own_files_are_out_of_reach(twin, tmp_path):
     (tmp_path / "link.ttl").symlink_to(twin.path / "graph.ttl")
     (tmp_path / "link.csv").symlink_to(twin.path / "assets.json")
-    before = {path: path.read_bytes() for path in twin.path.rglob("*.*")}
+    before = contents(twin.path)
     for file in twin.path / "model.ifc", twin.path / "epochs" / "a.csv", *tmp_path.iterdir():
         with pytest.raises(RailtwinError, match="belongs to the twin"):
             export(twin, file)
-    assert {path: path.read_bytes() for path in twin.path.rglob("*.*")} == before
+    assert contents(twin.path) == before
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,10 @@ import twin
 from designs import alignments
 from exporters.ifc import write_ifc
 from exporters.landxml import write_landxml
-from histories import contents, next_epoch, small_twin
+from histories import contents, next_survey, small_twin
 from ontology.model import Assets
 from twin.app.twin import Twin
 from twin.inputs.designs import read_designs
-from twin.store import epochs
 from twin.store.layout import DERIVED
 from twins import add_asset, make_alignment, make_assets, make_manifest
 
@@ -56,31 +55,23 @@ def test_assets_json_keeps_any_name_and_any_fact_with_its_type(name, facts, of_c
 
 
 @settings(quick, max_examples=8)
-@given(st.lists(st.none() | st.floats(1.4, 1.5), min_size=2, max_size=6), st.booleans())
-def test_any_run_of_syncs_and_undos_keeps_every_epoch(tmp_path_factory, steps, as_patches):
-    """A step is a new gauge, or None for an undo."""
-    folder = small_twin(tmp_path_factory.mktemp("store") / "twin").path
+@given(st.lists(st.none() | st.tuples(st.floats(0, 0.03), st.integers(2020, 2030)), min_size=2, max_size=6))
+def test_any_run_of_syncs_and_undos_keeps_every_epoch(tmp_path_factory, steps):
+    """A step is a survey's wider gauge and its year, or None for an undo."""
+    folder = twin.refresh(small_twin(tmp_path_factory.mktemp("store") / "twin")).path
 
     def state():
         return Twin(folder).assets, {name: (folder / name).read_bytes() for name in ("twin.json", *DERIVED)}
 
-    def regauge(assets):
-        assets.tracks[0].gauge[0] = step
-        return []
-
     states = [state()]
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("ALLOWANCE", "SHARE") * as_patches:
-            patch.setattr(epochs, name, 0)
-        for step in steps:
-            stored = contents(folder / "epochs")
-            if step is not None:
-                next_epoch(folder, regauge)
-                states.append(state())
-                assert states[-1][0].tracks[0].gauge[0] == step
-            elif len(states) > 1:
-                twin.undo(folder)
-                states.pop()
-                assert state() == states[-1]
-            assert stored.items() <= contents(folder / "epochs").items()
-    assert [Twin(folder).at(number).assets for number in range(1, len(states) + 1)] == [each[0] for each in states]
+    for step in steps:
+        stored = contents(folder / "epochs")
+        if step:
+            dates = [epoch.date for epoch in next_survey(folder, f"{step[1]}-06-01", step[0]).manifest.epochs]
+            states.append(state())
+            assert dates == sorted(dates) and len(dates) == len(states)
+        elif len(states) > 1:
+            twin.undo(folder)
+            states.pop()
+            assert state() == states[-1]
+        assert stored.items() <= contents(folder / "epochs").items()

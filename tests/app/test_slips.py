@@ -12,7 +12,7 @@ import twin
 from ontology.errors import RailtwinError
 from ontology.manifest import Epoch
 from scan_files import ORIGIN, cloud, read, refusal, write_scan
-from twin.app.admission import check_date
+from twin.app.admission import note_order
 from twin.cli.terminal import summary
 from twin.inputs.options import Options
 from twin.inputs.places import read_places
@@ -142,10 +142,9 @@ def test_a_folder_of_folders_suggests_a_pattern_that_works(tmp_path):
     assert open_survey(said.split('"')[1]).point_count == 1000
 
 
-@pytest.mark.parametrize(("number", "mend"), [(1, "build the twin again with the --date"), (2, "undo` that epoch")])
-def test_a_date_from_a_header_that_blocks_a_sync_is_explained(tmp_path, number, mend):
-    last = Epoch(number=number, date=datetime.date(2026, 10, 1), date_from="file header", sources=[])
-    new = Epoch(number=number + 1, date=datetime.date(2026, 9, 14), date_from="option", sources=[])
-    old = SimpleNamespace(manifest=SimpleNamespace(epochs=[last]))
-    with pytest.raises(RailtwinError, match=f"day of export.*{mend}"):
-        check_date(old, open_survey(write_scan(tmp_path / "a.las")), new)
+@pytest.mark.parametrize("date_from", ["file header", "gps time"])
+def test_an_order_that_rests_on_a_headers_date_gets_a_warning(caplog, date_from):
+    last = Epoch(number=1, date=datetime.date(2026, 10, 1), date_from=date_from, sources=[])
+    new = Epoch(number=2, date=datetime.date(2026, 9, 14), date_from="option", sources=[])
+    note_order(SimpleNamespace(manifest=SimpleNamespace(epochs=[last])), new)
+    assert ("day of export" in caplog.text) == (date_from == "file header")

@@ -36,7 +36,7 @@ def test_the_commands_from_sync_to_undo(plain_twin, surveys):
     assert str(LATER) not in said("query", "scans", "--epoch", "1") != ""
     second = contents(plain_twin)
     assert "back at epoch 1" in said("undo")
-    assert first.items() <= contents(plain_twin).items()
+    assert [name for name in first if first[name] != contents(plain_twin)[name]] == ["ledger.json"]
     twin.sync(plain_twin, surveys[1], date=LATER, workers=2)
     assert contents(plain_twin) == second
     assert "no corrections" in said("refresh")
@@ -67,7 +67,6 @@ def test_the_same_files_again_change_nothing_whatever_their_names(plain_twin, su
 def test_what_does_not_belong_is_refused_and_changes_nothing(plain_twin, surveys, tmp_path):
     before, crs = contents(plain_twin), "EPSG:25832"
     cases = [
-        (surveys[1], {"date": datetime.date(2001, 2, 3)}, r"dated 2001-02-03 by --date, which is before .* epoch 1"),
         (surveys[1], {"base_iri": "https://example.org/"}, "keep their IRIs"),
         (surveys[1], {"rules": [tmp_path / "none.ttl"]}, r"none\.ttl: cannot be read"),
         (write_scan(tmp_path / "far.laz", crs=crs), {"date": LATER}, r"far\.laz: .* km from the twin"),

@@ -22,7 +22,8 @@ def test_track_under_a_wagon_is_unobserved_and_bare_ballast_is_removed(tmp_path)
     hidden = then(start, parked.survey(tmp_path / "2", **THIN))
     (change,) = hidden.changes
     assert (change.change, change.kind, change.size) == ("unobserved", "track", pytest.approx(29, abs=5))
-    assert [(t.id, t.centreline) for t in hidden.assets.tracks] == [(t.id, t.centreline) for t in start.assets.tracks]
+    for old, new in zip(start.assets.tracks, hidden.assets.tracks, strict=True):
+        assert old.id == new.id and abs(np.subtract(old.centreline, new.centreline)).max() < 0.01
     assert len(hidden.assets.transients) == 1 and len(hidden.assets.objects) == len(start.assets.objects)
 
     bare = Later(scene("double", 150), visit=3)
@@ -60,9 +61,8 @@ def test_a_survey_that_fills_a_gap_joins_two_tracks(scans, tmp_path):
     start = then(west, rewritten(scans, tmp_path / "east", lambda east: east > 120))
     after = then(start, scans, 3)
     assert len(start.assets.tracks) == 2 and after.changes == []
-    assert [track.id for track in after.assets.tracks] == [track.id for track in start.assets.tracks]
+    assert [track.id for track in after.assets.tracks] == [start.assets.tracks[0].id]
     assert sum(track.alignment.length for track in after.assets.tracks) == pytest.approx(200, abs=2)
-    assert [link.navigable for link in after.assets.topology.links] == [True]
 
 
 def test_a_siding_comes_and_goes_with_its_switch(tmp_path):

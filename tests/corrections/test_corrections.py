@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import ifcopenshell
 import numpy as np
@@ -72,7 +73,7 @@ def test_corrections_reach_every_file_and_hold_through_a_sync(folder):
 
 
 def test_a_correction_is_taken_back_by_removing_it(folder):
-    before = contents(folder)
+    before = contents(twin.refresh(folder).path)
     corrected(folder, ALL)
     corrected(folder, before["corrections.toml"].decode())
     assert contents(folder) == before
@@ -123,6 +124,8 @@ def test_an_entry_waits_while_its_asset_is_not_in_the_twin(tmp_path):
     state = corrected(folder, text + '[[delete]]\nasset = "Mast 3"')
     assert [change.name for change in state.changes] == ["Mast 2", "New", "Track 1"]
     assert len(state.at(1).assets.masts) == len(twin.undo(folder).assets.masts) == 4
+    shutil.rmtree(folder / "epochs" / "002-2025-05-14")
+    assert twin.refresh(folder).assets == state.at(1).assets
     assert named(next_epoch(folder, works).assets, "New").kind == "sign"
 
 

@@ -14,10 +14,10 @@ import twin
 from exporters.graph import era, write_graph
 from exporters.ids import global_id
 from graphs import ERA, FOG, RT, checked
+from histories import write_twin
 from ontology.naming import name_assets
 from ontology.rules import load_ontology
 from ontology.vocabulary import PREFIXES, SHAPES, full_name, short_name, vocabulary_files
-from twin.app.writing import write_twin
 from twin.queries import shipped_queries
 from twins import TWIN_ID, make_manifest, make_railway
 

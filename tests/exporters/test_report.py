@@ -13,9 +13,9 @@ from histories import next_epoch
 from ontology.changes import Change, Registration
 from ontology.inspection import Control, ControlResidual, DesignMatch, RegisterRow, kilometres
 from ontology.model import Assets
-from pages import START, WIDE, chromium, make_inspection, opened
+from pages import CREEPING, REACHES, START, WIDE, chromium, make_dated_inspection, make_inspection, opened
 from servers import serving
-from twins import make_alignment, make_assets, make_manifest, make_railway
+from twins import DAYS, make_alignment, make_assets, make_dated_railway, make_manifest, make_railway
 
 MARKUP = '</script><script>document.title="run"</script><img src=x><a href="x">%{x} @@style@@'
 TOKEN = "a-token-for-these-tests"
@@ -59,7 +59,9 @@ def test_picking_a_finding_shows_it_in_every_view(show):
         expect(page.locator(".lead")).to_contain_text(f"gauge, on Track 1 at km {km}. For 1 further place")
         expect(page.locator("#summary")).to_contain_text("120 km/h (assumed)")
         expect(page.locator("#summary")).to_contain_text("Unknown without control points")
-        assert cells(page, "findings") == ["1", "Alert", "Gauge", "Track 1", km, "2 m", "1465.0 ± 1.0 mm", "1460 mm"]
+        wanted = ["1", "Alert", "Gauge", "Track 1", km, "2 m", "1465.0 ± 1.0 mm", "1460 mm", "undated", "undated"]
+        assert cells(page, "findings") == wanted
+        assert page.locator("#trends").count() == 0
         expect(page.locator("#findings tbody tr").last).to_contain_text("1455 ± 12 mm")
 
         page.select_option("#chart-track", label="Track 2")
@@ -110,6 +112,79 @@ def test_the_mouse_picks_and_zooms_in_the_plots(show):
         across, up = (np.ptp(plotted(page, "plan", f"layout.{axis}axis.range")) for axis in "xy")
         area = page.locator("#plan-plot .nsewdrag").bounding_box()
         assert across / area["width"] == pytest.approx(up / area["height"], rel=0.01)
+
+
+def over_time(page):
+    """The traces of the chart over time, by name."""
+    return {name: (x, y) for name, x, y in plotted(page, "time", "data.map(t => [t.name, t.x, t.y])")}
+
+
+def test_everything_has_its_date(show):
+    manifest, assets = make_dated_railway()
+    first, second, third, last = map(str, DAYS)
+    with show(assets, make_dated_inspection(assets), manifest) as page:
+        assert cells(page, "findings")[-2:] == [third, last]
+        assert cells(page, "findings .table:last-of-type")[-3:] == [first, first, second]
+        assert cells(page, "quality")[1:] == [last, "420", "4.0", "80 %", "8 %", "2 %", "10 %", "1"]
+        assert cells(page, "owner")[::6] == ["P1", "Blunder"]
+        expect(page.locator("#section-choice option:checked")).to_have_text(f"Plain track ({last})")
+        expect(page.locator("#asset-list tr", has_text="Mast 1")).to_contain_text(second)
+        page.click("#asset-list tbody tr")
+        expect(page.locator("#explanation")).to_contain_text(f"{last} (90 %), {third} (10 %)")
+        hovers = plotted(page, "chart", "data[1].hovertext")
+        assert [hovers[i][-10:] for i in (204, 205, 264, 265)] == [last, third, third, last]
+
+
+def test_a_trend_or_any_place_is_charted_over_time(show):
+    manifest, assets = make_dated_railway()
+    inspection, days = make_dated_inspection(assets), list(map(str, DAYS))
+    inspection.trends[1].text = assets.masts[1].name = MARKUP
+    with show(assets, inspection, manifest) as page:
+        assert cells(page, "trends")[3:] == ["4.0 ± 0.7 mm", "3", days[1], "Alert", "1460 mm", str(REACHES)]
+        traces = over_time(page)
+        assert traces["Surveys"] == (days[1:], pytest.approx(np.multiply(CREEPING, 1000)))
+        assert traces["Not part of the trend"] == (days[:1], pytest.approx([WIDE * 1000]))
+        x, y = traces["Trend, 4.0 ± 0.7 mm a year"]
+        assert (x[1][:10], y[:2]) == (str(REACHES), pytest.approx([1440, 1460], abs=0.02))
+        assert sorted(round(shape["y0"]) for shape in plotted(page, "time", "layout.shapes")) == [1430, 1460]
+
+        page.locator("#trends tbody tr").last.click()
+        expect(page.locator("#time-place")).to_have_text(MARKUP)
+        expect(page.locator("#time-choice option:checked")).to_have_text(f"Mast lean, {MARKUP}")
+        expect(page.locator("#time-plot")).to_be_in_viewport()
+        page.select_option("#time-choice", label="Gauge")
+        assert over_time(page)["Surveys"][0] == days[:3]  # the last survey saw no gauge here
+
+        page.click("#findings .table:last-of-type tbody tr")
+        expect(page.locator("#picked")).to_contain_text(f"Closed ({days[1]})")
+        assert over_time(page)["Surveys"][1] == pytest.approx(np.multiply([WIDE, *CREEPING], 1000))
+
+        page.click("#whole")
+        page.locator("#chart-plot .nsewdrag").nth(1).click(position={"x": 900, "y": 20}, force=True, delay=50)
+        expect(page.locator("#time-choice option:checked")).to_have_text("Cant")
+        km = page.inner_text("#time-place").split("+")[1]
+        cant = inspection.series[1].values[round(float(km) * 2)]
+        assert over_time(page)["Surveys"] == (days, pytest.approx([cant * 1000] * 4, abs=0.0051))
+
+        page.select_option("#chart-track", label="Track 2")
+        page.wait_for_timeout(500)  # or plotly takes the two clicks for a double one
+        page.locator("#chart-plot .nsewdrag").first.click(force=True, delay=50)
+        expect(page.locator("#time-place")).to_contain_text("no history")
+        assert page.locator("main script, main img, svg a").count() == 0
+
+
+def test_undated_surveys_are_charted_by_epoch_and_moved_ground_has_its_figures(show):
+    manifest, assets = make_dated_railway()
+    inspection = make_dated_inspection(assets)
+    inspection.trends, inspection.findings = [], []
+    inspection.history[0].dates[0] = None
+    place = {"position": assets.masts[0].position, "size": 0.03, "unit": "m", "facts": {"settlement": 0.03}}
+    changes = [Change(id="c", change="moved", kind="ground", name="Ground", **place)]
+    fit = Registration(basis="4 control points", anchors=0, mean_shift=(0, 0, 0), largest_shift=0.04, residual=None)
+    with show(assets, inspection, manifest, changes=changes, registration=fit) as page:
+        assert over_time(page)["Surveys"][0] == ["Epoch 1", *map(str, DAYS[1:])]
+        assert cells(page, "changes")[:3] == ["Moved", "Ground", "Ground: settlement 30 mm"]
+        expect(page.locator("#changes")).to_contain_text("4 control points. The survey was moved by up to 40 mm.")
 
 
 def test_names_stay_text_in_every_part(show):

@@ -13,6 +13,7 @@ import faults
 import twin
 from twin.measure.corridor import Corridor
 from twin.measure.inspecting import Owner, inspect
+from twin.measure.visits import Visit
 from twin.simulate import Scene, design, lineside, parallel, survey
 from twin.simulate.faults import Faulty
 from twin.store.epochs import CORRIDOR
@@ -26,7 +27,7 @@ def definite(inspection, *quantities):
 
 
 def corridor_of(built_twin):
-    return Corridor.from_bytes(next(built_twin.kept(CORRIDOR))[1])
+    return Corridor.from_bytes((built_twin.folders[-1] / CORRIDOR).read_bytes())
 
 
 def abreast(assets, finding):
@@ -79,7 +80,7 @@ def test_the_outline_decides_what_is_an_obstacle(planted, tmp_path):
     built_twin, _ = planted
     (limits := tmp_path / "limits.toml").write_text("[outlines]\nTram = [[1400, 400], [1400, 3600]]\n")
     for owner, gap in (Owner(outline="GC"), -0.145), (Owner(limits=limits), 0.1):
-        inspection = inspect(built_twin.assets, [corridor_of(built_twin)], owner)
+        inspection = inspect(built_twin.assets, [Visit(built_twin.assets, corridor_of(built_twin))], owner)
         least = min(v for s in inspection.series if s.quantity == "clearance" for v in s.values if v is not None)
         assert least == pytest.approx(gap, abs=0.01)
         assert len(definite(inspection, "clearance")) == (gap < 0)
@@ -92,7 +93,7 @@ def test_a_falling_chainage_turns_the_signs_and_moves_no_finding(planted):
     built_twin, _ = planted
     rising = definite(built_twin.inspection)
     owner = Owner(chainage=12_500, chainage_falls=True)
-    falling = definite(inspect(built_twin.assets, [corridor_of(built_twin)], owner))
+    falling = definite(inspect(built_twin.assets, [Visit(built_twin.assets, corridor_of(built_twin))], owner))
     assert len(falling) == len(rising)
     for one in (each for each in rising if not each.quantity.startswith("platform")):
         name = one.quantity.replace("left", "?").replace("right", "left").replace("?", "right")
@@ -138,7 +139,7 @@ def test_the_tables_and_the_graph_hold_the_findings_and_names_stay_text(planted,
     assert "M 12/3" in str(twin.query(folder, "findings").rows)  # an edit of the register alone is noticed
 
 
-def test_a_tunnel_is_compared_with_the_survey_before(tmp_path):
+def test_a_tunnel_is_compared_with_the_first_survey(tmp_path):
     def tunnel(name, squeeze=0.0, **visit):
         axis = design([(100, 1500, 1500)], origin=(1000, 2000, 50), heading=0.9, cant_radius=90.0)
         scene = Faulty(Scene(axis, corridor=(-7.0, 7.0), relief=0.0), **visit)
@@ -163,7 +164,8 @@ def test_the_latest_survey_of_each_place_counts(planted):
     start = np.flatnonzero(np.hypot(*(old.slices[:, :2] - faults.AXIS.start).T) < 200)
     cleared = old.take(start, np.ones(len(start), bool))  # the first 200 m again, seen from the other end
     cleared.trees = cleared.trees[:0]
-    found = definite(inspect(built_twin.assets, [cleared, old]), "tree_fall", "ballast_missing", "clearance")
+    visits = [Visit(built_twin.assets, old), Visit(built_twin.assets, cleared, 2)]
+    found = definite(inspect(built_twin.assets, visits), "tree_fall", "ballast_missing", "clearance")
     assert [(each.quantity, round(each.chainage, -1)) for each in found] == [
         ("clearance", 300),
         ("ballast_missing", pytest.approx(165, abs=5)),

@@ -159,7 +159,7 @@ def test_any_name_and_number_survive_any_separator(tmp_path_factory, name, separ
     assert (read, east, north, math.isnan(height)) == (unicodedata.normalize("NFC", name), x, 2.5, True)
 
 
-def test_control_points_show_how_far_the_scan_is_off(simulated, tmp_path):
+def test_the_owners_check_points_show_how_far_the_scan_is_off(simulated, tmp_path):
     scans = simulated("mainline", "mobile", 1, length=170)
     truth = json.loads((scans / "truth.json").read_text())
     true, error = truth["tracks"][0], np.array([0.03, -0.04, 0.02])
@@ -172,9 +172,8 @@ def test_control_points_show_how_far_the_scan_is_off(simulated, tmp_path):
         across.append(-left @ error)
     rows += ["M,mast," + ",".join(map(str, mast["base"] - error)) for mast in truth["masts"] if mast["seen"]][:1]
     rows.append(f"Far,rail,{line[100, 0] + 500},{line[100, 1]},0")
-    (path := tmp_path / "control.csv").write_text("\n".join(rows))
-    twin.build(scans, tmp_path / "twin", control=path)
-    path.unlink()  # the epoch keeps it
+    (tmp_path / "control.csv").write_text("\n".join(rows))
+    (twin.build(scans, tmp_path / "twin").path / "corrections.toml").write_text('[line]\ncontrol = "../control.csv"')
     control = twin.Twin(tmp_path / "twin").inspection.control
     *rails, mast, far = control.residuals
     assert [each.across for each in rails] == pytest.approx(across, abs=0.004)

@@ -9,10 +9,10 @@ from rdflib import Graph
 from rdflib.query import Result
 
 import twin
+from histories import write_twin
 from ontology.errors import RailtwinError
 from ontology.model import Assets
 from ontology.vocabulary import PREFIXES
-from twin.app.writing import write_twin
 from twin.queries import shipped_queries
 from twins import make_manifest, make_track
 

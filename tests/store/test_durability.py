@@ -1,4 +1,7 @@
-"""Killed, short of disk or not alone: a twin is at its old epoch or its new one, whole. All with real processes."""
+"""Killed, short of disk or not alone: a twin is at its old epoch or its new one, whole. All with real processes.
+
+A twin without scans is of format 1, so each update of one is its migration too.
+"""
 
 import json
 import os
@@ -10,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import twin
-from histories import contents, next_epoch, small_twin, works
+from histories import contents, next_epoch, next_survey, small_twin, works
 from ontology.errors import RailtwinError
 from twin.app import writing
 from twin.app.twin import Twin
@@ -19,13 +22,13 @@ from twin.store.layout import DERIVED
 
 resource = pytest.importorskip("resource", reason="needs fork, signals and limits")
 
-MASTS = "SELECT (COUNT(?a) AS ?n) { ?a a rt:Mast }"
+CHANGES = "SELECT (COUNT(?a) AS ?n) { ?a a rt:Change }"
 # Runs an update on copies of a twin, and kills each a step later: before a file is made, renamed or removed.
 KILLER = """
 import itertools, os, shutil, signal, sys
 import histories, twin
 source, what = sys.argv[1:]
-act = {"sync": lambda path: histories.next_epoch(path, histories.works), "undo": twin.undo}[what]
+act = {"sync": histories.next_survey, "undo": twin.undo}[what]
 act(shutil.copytree(source, f"{source}-whole"))
 for last in itertools.count():
     folder, steps = shutil.copytree(source, f"{source}-{last}"), itertools.count()
@@ -48,7 +51,7 @@ def watch(event, args):
         print(flush=True)
         sys.stdin.read()
 sys.addaudithook(watch)
-histories.next_epoch(sys.argv[1], histories.works)
+histories.next_survey(sys.argv[1])
 """
 OPTIONS = {
     "env": os.environ | {"PYTHONPATH": str(Path(__file__).parents[1] / "support"), "OPENBLAS_NUM_THREADS": "1"},
@@ -73,7 +76,7 @@ def test_a_kill_at_any_step_leaves_the_old_epoch_or_the_new(tmp_path, what):
         assert shown(folder) in (old, new)
         ends.append(shown(folder) == new)
         if not ends[-1]:
-            next_epoch(folder, works) if what == "sync" else twin.undo(folder)
+            next_survey(folder) if what == "sync" else twin.undo(folder)
         assert contents(folder) == contents(tmp_path / "twin-whole")
     assert ends == sorted(ends)
     assert min(ends.count(False), ends.count(True)) > len(DERIVED)
@@ -86,14 +89,14 @@ def test_during_an_update_readers_see_a_whole_epoch_and_writers_are_told(tmp_pat
     with subprocess.Popen([sys.executable, "-c", SLOW, folder], **pipes, **OPTIONS) as writer:
         writer.stdout.readline()
         assert json.loads((folder / "changes.json").read_text()) == []
-        assert twin.query(folder, MASTS).rows == [{"n": 4}]
-        assert (len(early.assets.masts), len(Twin(folder).changes)) == (5, 4)
+        assert twin.query(folder, CHANGES).rows == [{"n": len(changes := Twin(folder).changes)}]
+        assert early.changes == [] != changes
         exported = twin.export(folder, tmp_path / "a.ifc").read_bytes()
         for command in twin.undo, twin.refresh, lambda path: twin.sync(path, "any.laz"):
             with pytest.raises(RailtwinError, match="another railtwin command is updating it"):
                 command(folder)
         writer.send_signal(signal.SIGKILL)
-    assert len(twin.refresh(folder).changes) == 4
+    assert twin.refresh(folder).changes == changes
     assert (folder / "model.ifc").read_bytes() == exported
 
 
@@ -136,7 +139,7 @@ def test_an_update_that_runs_out_of_room_while_writing_changes_nothing(tmp_path,
     with pytest.raises(RailtwinError, match="free some space"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limits[1]))
         try:
-            next_epoch(folder, works)
+            next_survey(folder)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(folder) == before

@@ -15,17 +15,17 @@ from rdflib import RDFS, Graph
 
 import twin
 from exporters.ids import global_id
-from histories import contents, first_epoch, named, next_epoch, small_twin, two_epochs, works
+from histories import contents, first_epoch, named, next_epoch, next_survey, small_twin, two_epochs
 from ifc_checks import broken_promises, to_map, validation_errors
 from ontology.errors import RailtwinError
 from ontology.vocabulary import PREFIXES, RT, SHAPES, vocabulary_files
+from patches import make_patch
 from twin.app.pipeline import Synced
 from twin.app.twin import Twin
 from twin.change.occupancy import OccupancyGrid
 from twin.cli import summaries
-from twin.store import epochs
+from twin.store.format_1 import apply_patch
 from twin.store.layout import DERIVED
-from twin.store.patches import apply_patch, make_patch
 from twins import make_alignment, make_assets
 
 MASTS = "SELECT ?name { ?mast a rt:Mast ; rdfs:label ?name } ORDER BY ?name"
@@ -137,26 +137,26 @@ def test_the_summary_gives_the_registration_and_each_change(later):
 
 
 def test_undo_gives_the_earlier_bytes_and_deletes_nothing(tmp_path):
-    folder = small_twin(tmp_path / "twin").path
+    folder = twin.refresh(small_twin(tmp_path / "twin")).path
     first = contents(folder)
     with pytest.raises(RailtwinError, match="only its first epoch"):
         twin.undo(folder)
-    reader, second = next_epoch(folder, works) and Twin(folder), contents(folder)
+    reader, second = next_survey(folder) and Twin(folder), contents(folder)
     twin.undo(folder)
-    assert contents(folder) == {name: data for name, data in second.items() if name.startswith("epochs")} | first
+    assert contents(folder) == second | first | {"ledger.json": second["ledger.json"]}
     assert [epoch.folder for epoch in twin.log(folder).taken_back] == ["002-2025-05-14"]
-    assert len(reader.changes) == 4  # opened before the undo
+    assert reader.assets.tracks[0].gauge[0] > 1.46  # opened before the undo
 
-    next_epoch(folder, works)
+    next_survey(folder)
     assert contents(folder) == second
     twin.undo(folder)
-    assert next_epoch(folder, lambda assets: []).manifest.epochs[-1].folder == "002-2025-05-14.2"
+    assert next_survey(folder, wider=0).manifest.epochs[-1].folder == "002-2025-05-14.2"
     assert all(contents(folder)[name] == data for name, data in second.items() if name.startswith("epochs"))
 
 
 @pytest.mark.parametrize("command", [twin.log, twin.refresh, lambda folder: twin.explain(folder, "Mast 1"), masts])
 def test_any_command_repairs_the_derived_files_and_keeps_an_edited_one(tmp_path, command):
-    folder = small_twin(tmp_path / "twin").path
+    folder = twin.refresh(small_twin(tmp_path / "twin")).path
     whole = contents(folder)
     (folder / "assets.json").unlink()
     (folder / "model.ifc").write_text("saved from a viewer")
@@ -177,23 +177,18 @@ def test_a_damaged_epoch_is_named_and_the_derived_files_stay(tmp_path):
     assert set(DERIVED) < set(before)
 
 
-def test_a_short_survey_of_a_long_line_is_stored_as_its_differences(tmp_path, monkeypatch):
+def test_epochs_that_format_1_stored_as_their_differences_open_whole(tmp_path):
     def widen(assets):
-        assets.tracks[0].gauge[1000:1200] = [value + 0.01 for value in assets.tracks[0].gauge[1000:1200]]
+        assets.tracks[0].gauge[100:120] = [value + 0.01 for value in assets.tracks[0].gauge[100:120]]
         return []
 
-    def size(folder):
-        return sum(map(len, contents(folder).values()))
-
-    monkeypatch.setattr(epochs, "ALLOWANCE", 0)
-    monkeypatch.setattr(epochs, "SHARE", 0)
-    folder = first_epoch(tmp_path / "twin", make_assets(make_alignment([(2000, None, None)]), roughness=0.002)).path
+    first = first_epoch(tmp_path / "twin", make_assets(make_alignment([(200, None, None)]), roughness=0.002))
     blanks = [OccupancyGrid.blank(np.arange(count), np.zeros(count, int)).to_bytes() for count in (2, 3)]
-    written = [next_epoch(folder, widen, occupancy=each) for each in blanks]
-    first, *others = Twin(folder).folders
-    assert all(size(other) < size(first) / 20 for other in others)
-    assert [Twin(folder).at(n).assets for n in (2, 3)] == [each.assets for each in written]
-    assert Twin(folder).occupancy().to_bytes() == blanks[-1]
+    for each in blanks:
+        next_epoch(first.path, widen, occupancy=each, patched=True)
+    gauges = [Twin(first.path).at(number).assets.tracks[0].gauge[110] for number in (1, 2, 3)]
+    assert np.diff(gauges) == pytest.approx([0.01, 0.01])
+    assert Twin(first.path).occupancy().to_bytes() == blanks[-1]
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)

@@ -11,6 +11,8 @@ import twin
 from histories import contents
 from ontology.errors import RailtwinError
 from ontology.manifest import FORMAT_VERSION
+from ontology.model import ASSET_LISTS
+from syncing import rewritten
 
 KEPT, LATER = Path(__file__).parents[1] / "kept", Path(__file__).parents[2] / "samples" / "later"
 
@@ -44,6 +46,30 @@ def test_a_kept_twin_opens_as_it_was_and_goes_on(version, tmp_path):
         (c.change, c.kind) for c in result.changes
     }
     assert [(t.id, t.name) for t in result.twin.assets.tracks] == [(t["id"], t["name"]) for t in assets["tracks"]]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_further_sync_keeps_every_id_name_change_and_correction(version, tmp_path):
+    folder = copy(version, tmp_path)
+    stored, assets = contents(folder / "epochs"), json.loads((folder / "assets.json").read_bytes())
+    changes = json.loads((folder / "changes.json").read_bytes())
+    result = twin.sync(folder, rewritten(LATER, tmp_path / "again", shift=(0.02, 0, 0)), date="2027-01-01")
+    assert [change for change in result.changes if change.change != "unobserved"] == []
+    assert result.twin.manifest.format_version == FORMAT_VERSION
+    known = {(each["id"], each["name"]) for name in ("tracks", *ASSET_LISTS) for each in assets[name]}
+    assert known <= {(each.id, each.name) for each in result.twin.assets.everything()}
+    assert {"Up main", "Relay room", "Slow turnout 1"} <= {name for _, name in known}
+    assert holds([change.model_dump(mode="json") for change in result.twin.present.history[1].changes], changes)
+    assert stored.items() <= contents(folder / "epochs").items()
+
+
+def test_new_rules_name_the_states_of_format_1_anew(tmp_path):
+    folder, rules = copy(1, tmp_path), tmp_path / "rules.ttl"
+    before = twin.Twin(folder).assets
+    rules.write_text((LATER.parent / "rules.ttl").read_text() + "ex:SlowTurnout rt:lasClass 99 .")
+    after = twin.refresh(folder, rules=[rules]).assets
+    assert after.classes[after.switches[0].type].las_class == 99
+    assert {(a.id, a.name) for a in after.everything()} == {(a.id, a.name) for a in before.everything()}
 
 
 @pytest.mark.parametrize("command", [twin.log, twin.undo, twin.refresh, lambda folder: twin.sync(folder, LATER)])

@@ -9,11 +9,10 @@ import uuid
 
 import pytest
 
-from histories import contents
+from histories import contents, write_twin
 from ontology.errors import RailtwinError
 from ontology.manifest import Source
 from twin.app.twin import Twin
-from twin.app.writing import write_twin
 from twin.store.layout import DERIVED
 from twin.store.writing import new_twin, twin_id
 from twins import make_alignment, make_assets, make_manifest
@@ -29,13 +28,13 @@ def build(out):
 def test_a_twin_reads_back_and_has_the_same_bytes_anywhere(tmp_path):
     (tmp_path / "empty").mkdir()
     one, other = build(tmp_path / "new/Gleis Süd/線路"), build(tmp_path / "empty")
-    stored = ("epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib")
+    stored = ("epoch.json", "assets.json.gz", "record.json.gz", "evidence.zlib", "corridor.zlib")
     epoch = {f"epochs/001-2024-05-14/{name}" for name in stored}
     assert set(contents(one)) == {"twin.json", "corrections.toml", ".lock", ".derived.json", *DERIVED, *epoch}
     assert contents(one) == contents(other)
     manifest = make_manifest()
-    manifest.epochs[0].folder = "001-2024-05-14"
-    assert (Twin(one).manifest, Twin(one).assets) == (manifest, make_assets(make_alignment()))
+    manifest.format_version, manifest.epochs[0].folder = 1, "001-2024-05-14"
+    assert (Twin(one).manifest, Twin(one).assets.tracks[0].alignment) == (manifest, make_alignment())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "new"]
 
 

@@ -26,13 +26,12 @@ from pyoxigraph import Store
 import twin
 from exporters.ifc import write_ifc
 from exporters.landxml import write_landxml
-from histories import contents, next_epoch
+from histories import contents, next_epoch, next_survey, write_twin
 from ontology.errors import RailtwinError
 from ontology.guard import RefusalError
 from ontology.rules import check_rules
 from ontology.vocabulary import PREFIXES
 from twin.app.twin import Twin
-from twin.app.writing import write_twin
 from twin.change.occupancy import OccupancyGrid
 from twin.cli.summaries import logged
 from twin.comparison.meshes import read_mesh
@@ -47,7 +46,6 @@ from twin.measure.inspecting import Owner, inspect
 from twin.measure.limits import SHIPPED
 from twin.queries import shipped_queries
 from twin.queries.engine import asked
-from twin.store import epochs
 from twins import add_asset, make_alignment, make_assets, make_manifest
 
 MEMORY = 1 << 30  # bytes, beyond what the process has at its start
@@ -113,14 +111,14 @@ def samples(folder):
 
 
 def stored_files(folder, assets, place):
-    """Of a twin whose second epoch is stored as its differences from the first."""
+    """Of a twin whose second epoch is stored as its differences from the first, and whose third is of format 2."""
     folder.mkdir()
     occupancy = OccupancyGrid.blank(np.arange(2), np.zeros(2, int)).to_bytes()
     slices = np.c_[assets.tracks[0].centreline[:9], np.tile([0.6, 0, 200, 0.003], (9, 1))]
     corridor = Corridor(slices, np.zeros((9, LANES)), *(np.zeros((0, len(signs))) for signs in MIRRORS.values()))
-    write_twin(folder, make_manifest(), assets, occupancy=occupancy, kept={epochs.CORRIDOR: corridor.to_bytes()})
-    epochs.ALLOWANCE = epochs.SHARE = 0
-    next_epoch(folder, lambda assets: [], occupancy=occupancy)
+    write_twin(folder, make_manifest(), assets, occupancy=occupancy, corridor=corridor.to_bytes())
+    next_epoch(folder, lambda assets: [], occupancy=occupancy, patched=True)
+    next_survey(folder, "2026-05-14")
     (folder / "corrections.toml").write_text(
         f'[line]\nspeed = 160\nchainage = 1200.5\nchainage_at = {list(place[:2])}\n[[rename]]\nasset = "Mast 1"\n'
         f'name = "A"\n[[reclassify]]\nasset = "A"\nclass = "Sign"\n[[add]]\nname = "B"\nclass = "Cabinet"\n'
@@ -136,12 +134,13 @@ def stored_files(folder, assets, place):
             assert contents(folder) == before, "a refused command changed the twin"
             raise
         assert Twin(folder).manifest == manifest, "the twin changed"
-        assert all(path.read_bytes() == before[path.relative_to(folder).as_posix()] for path in stored[1:])
+        assert all(path.read_bytes() == before[path.relative_to(folder).as_posix()] for path in stored[2:])
         logged(twin.log(folder))
         Twin(folder).occupancy()
         Store().load(path=folder / "graph.ttl")
 
-    stored = [folder / "twin.json", folder / "corrections.toml", *sorted(folder.glob("epochs/*/*.[gzp]*"))]
+    stored = [folder / "twin.json", folder / "ledger.json", folder / "corrections.toml"]
+    stored += sorted(folder.glob("epochs/*/*.[gzpx]*"))
     return {path.name: (path, use) for path in (*stored, folder / ".derived.json")}
 
 
@@ -206,7 +205,7 @@ def run(folder, rounds, seed, only):
             continue
         action(path)  # which also imports and compiles what it needs
         warnings.simplefilter("error", RuntimeWarning)
-        originals = {each: each.read_bytes() for each in (path, *sound.glob("twin/*.*"))}
+        originals = {each: each.read_bytes() for each in (path, *sound.glob("twin/*.*")) if each.is_file()}
         for number in range(seed, seed + rounds):
             path.write_bytes(damaged(originals[path], random.Random(f"{kind} {number}")))
             tally[code := confined(action, path)] += 1

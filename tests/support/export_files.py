@@ -7,8 +7,8 @@ import laspy
 import numpy as np
 import shapely
 
+from histories import write_twin
 from twin.app.twin import Twin
-from twin.app.writing import write_twin
 from twin.scans.survey import open_survey
 from twins import make_manifest
 

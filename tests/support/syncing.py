@@ -2,25 +2,29 @@
 
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import laspy
 import numpy as np
 
-from ontology.model import Assets
-from ontology.naming import name_assets
+from ontology.detections import asset_id
+from ontology.history import Ledger, Observation
 from scans import tiled
+from twin.app.admission import lines_to_check
 from twin.app.surveying import _track
+from twin.app.surveys import named
+from twin.change.epoch import Surveyed
 from twin.change.gather import gather_occupancy
-from twin.change.merge import Update, update
-from twin.change.names import highest_numbers
 from twin.change.occupancy import OccupancyGrid
+from twin.change.replay import History, Replayed, replay
 from twin.detect.lineside import find_lineside
 from twin.detect.network.junctions import find_junctions
 from twin.detect.network.meetings import find_meetings
-from twin.detect.network.topology import build_topology
 from twin.detect.site import Site
 from twin.detect.tracks.finder import find_tracks
+from twin.inputs.options import Options
 from twin.runtime.pool import threads
 from twin.scans.survey import open_survey
 from twin.simulate import SCENES, scenes
@@ -48,7 +52,7 @@ def rewritten(scans, out, keep=lambda east: east > -np.inf, shift=(0, 0, 0), ord
 
 
 @contextmanager
-def surveyed(scans, turned=False):
+def surveyed(scans, turned=False, identity=TWIN):
     """The site and its assets. If `turned`, its tracks are listed and run the other way."""
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -57,8 +61,12 @@ def surveyed(scans, turned=False):
     ):
         if (scans, turned) not in FOUND:
             FOUND[scans, turned] = _found(tiles, pool, turned)
-        tracks, assets = FOUND[scans, turned]
-        yield Site(tiles, tracks, pool), assets
+        measured, tracks, detections = FOUND[scans, turned]
+        tracks = [each.model_copy(update={"id": asset_id(identity, each.name)}) for each in tracks]
+        yield (
+            Site(tiles, measured, pool),
+            named(Observation(id=identity, tracks=tracks, detections=detections), [], None),
+        )
 
 
 def _found(tiles, pool, turned):
@@ -69,24 +77,51 @@ def _found(tiles, pool, turned):
     with threads(1) as driver:
         detections = [*find_junctions(site.tracks, meetings), *find_lineside(site, driver, lambda *_: None)]
     site.locate(detections)
-    assets = name_assets(TWIN, [_track(track, i, TWIN) for i, track in enumerate(site.tracks)], detections)
-    assets.topology = build_topology(TWIN, paths, meetings, assets)
-    return site.tracks, assets
+    return site.tracks, [_track(track, i, TWIN) for i, track in enumerate(site.tracks)], detections
+
+
+class Step(NamedTuple):
+    """A twin in memory after its last survey."""
+
+    surveys: list
+    replayed: Replayed
+
+    @property
+    def assets(self):
+        return self.replayed.history.merged.assets
+
+    @property
+    def changes(self):
+        return self.replayed.history.records[-1].changes
+
+    @property
+    def registration(self):
+        return self.replayed.history.records[-1].registration
+
+    @property
+    def occupancy(self):
+        return self.replayed.occupancy or self.surveys[-1].read_occupancy()
+
+
+def _survey(identity, assets, occupancy):
+    return Surveyed(identity, None, lambda: assets, partial(OccupancyGrid.from_bytes, occupancy.to_bytes()))
 
 
 def first(scans):
     with surveyed(scans) as (site, assets):
-        occupancy = gather_occupancy(site)
-        occupancy.numbers = highest_numbers(assets)
-        return Update(assets, occupancy, [], None)
+        surveys = [_survey(TWIN, assets, gather_occupancy(site))]
+    return Step(surveys, replay(TWIN, surveys, Ledger()))
 
 
 def then(state, scans, epoch=2, turned=False):
-    """The state goes through its files, as it does between two commands."""
-    before = Assets.model_validate_json(state.assets.model_dump_json())
-    with surveyed(scans, turned) as (site, seen):
-        after = update(TWIN, epoch, before, OccupancyGrid.from_bytes(state.occupancy.to_bytes()), seen, site)
-    assert before.model_dump() == state.assets.model_dump()
+    """The history goes through its files, as it does between two commands."""
+    stored = state.replayed.history.model_dump_json()
+    known = state.replayed._replace(history=History.model_validate_json(stored))
+    with surveyed(scans, turned, identity := asset_id(TWIN, f"epoch {epoch}")) as (site, seen):
+        occupancy = gather_occupancy(site, lines_to_check(state.assets, seen, site, Options()))
+    surveys = [*state.surveys, _survey(identity, seen, occupancy)]
+    after = Step(surveys, replay(TWIN, surveys, known.ledger, known=known))
+    assert known.history.model_dump_json() == stored
     check_whole(after)
     return after
 

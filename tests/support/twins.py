@@ -27,6 +27,9 @@ from ontology.model import (
 
 TWIN_ID = "5d0c1f5e-7b0a-5c55-9d43-0e6a3c1b2f10"
 
+DAYS = [datetime.date(year, 5, 14) for year in (2021, 2022, 2023, 2024)]  # of the surveys of `make_dated_railway`
+UNSEEN = slice(205, 265)  # the vertices of its first track that the last survey did not see
+
 # Line, clothoid, left arc, clothoid, line; as (length, start radius, end radius).
 BEND = [(50, None, None), (60, None, 600), (80, 600, 600), (60, 600, None), (50, None, None)]
 
@@ -159,6 +162,21 @@ def make_railway(**options):
     assets.properties = {name: Property(comment=f"The {name}.", unit=units.get(name)) for name in sorted(facts)}
     assets.topology = _topology(assets, switch)
     return assets
+
+
+def make_dated_railway():
+    """The manifest and assets of four surveys. Mast 1 stands from the second, and UNSEEN from the third."""
+    manifest, assets = make_manifest(), make_railway()
+    manifest.epochs = [
+        manifest.epochs[0].model_copy(update={"number": n, "date": day}) for n, day in enumerate(DAYS, 1)
+    ]
+    for track in assets.tracks:
+        track.dates = [DAYS[-1]] * len(track.cant)
+    assets.tracks[0].dates[UNSEEN] = [DAYS[2]] * (UNSEEN.stop - UNSEEN.start)
+    for asset in assets.named():
+        asset.date = DAYS[-1]
+    assets.masts[0].date = DAYS[1]
+    return manifest, assets
 
 
 def beside(track, station, offset, up=0.0):

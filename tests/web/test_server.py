@@ -64,6 +64,15 @@ def test_findings_are_listed_and_filtered(server):
         ("/api/changes?kind=lamp_post", 200, '"total":0'),
         ("/api/changes?kind=track", 200, '"total":0'),
         ("/api/changes?kind=vegetation", 200, '"total":0'),
+        ("/api/changes?kind=ground", 200, '"total":0'),
+        ("/api/findings?state=closed", 200, '"total":0'),
+        ("/api/findings?state=shut", 422, "'closed'"),
+        ("/api/trends?quantity=settlement&level=alert&track=Track%201", 200, '"total":0'),
+        ("/api/trends?quantity=setlement", 422, "did you mean 'settlement'"),
+        ("/api/history?track=Track%201&chainage=20", 200, '"total":0'),
+        ("/api/history?track=Track%201", 422, "chainage: field required"),
+        ("/api/history?track=Track%201&chainage=nan", 422, "finite"),
+        ("/api/history?track=Trak%201&chainage=20", 404, "did you mean 'Track 1'"),
         ("/api/findings?quantity=guage", 422, "did you mean 'gauge'"),
         ("/api/assets?class=Masst", 422, "did you mean 'Mast'"),
         ("/api/assets?clas=Mast", 422, "no parameter 'clas'; did you mean 'class'"),
@@ -84,7 +93,7 @@ def test_mistakes_are_named(server, path, status, words):
 
 def test_every_download_is_the_twins_own_file_or_its_export(server, tmp_path):
     names = server.send("/api/twin").json["downloads"]
-    assert {"model.ifc", "graph.ttl", "report.html", "findings.csv", "twin.gpkg"} <= set(names)
+    assert {"model.ifc", "graph.ttl", "report.html", "findings.csv", "trends.csv", "twin.gpkg"} <= set(names)
     for name in names:
         reply, own = server.send(f"/api/downloads/{name}"), server.folder / name
         assert reply.headers["Content-Disposition"] == f'attachment; filename="{name}"'
@@ -94,8 +103,13 @@ def test_every_download_is_the_twins_own_file_or_its_export(server, tmp_path):
 def test_openapi_describes_every_route(server):
     described = server.send("/openapi.json").json
     routes = {"/", "/sparql", *(f"/api/{name}" for name in ("twin", "assets", "findings", "changes", "queries"))}
-    assert set(described["paths"]) == routes | {"/api/assets/{asset}", "/api/downloads/{name}"}
-    assert {"Defect", "Change", "Track", "Mast"} <= set(described["components"]["schemas"])
+    assert set(described["paths"]) == routes | {
+        "/api/trends",
+        "/api/history",
+        "/api/assets/{asset}",
+        "/api/downloads/{name}",
+    }
+    assert {"Defect", "Trend", "Change", "Track", "Mast"} <= set(described["components"]["schemas"])
     assert "Refusal" in str(described["paths"]["/api/assets"]["get"]["responses"]["422"])
 
 

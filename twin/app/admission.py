@@ -1,17 +1,29 @@
-"""Whether a survey may become a twin's next epoch: it is new, and not older than the last."""
+"""Whether a survey may become an epoch of a twin: it is new, lies by the twin, and fits it in one way."""
 
 import datetime
 import logging
 from collections.abc import Sequence
 
+import numpy as np
+
 from exporters.graph import resolve_base_iri
+from ontology.alignment import Floats
 from ontology.errors import RailtwinError
 from ontology.manifest import Epoch, Source
+from ontology.model import Assets
 from twin.app.twin import Twin
+from twin.change.offset import AmbiguousError, coarse_offset
+from twin.change.placing import shares_ground
+from twin.cloud.packed import TILE, tile_corner
+from twin.detect.site import Site
+from twin.geometry.pairing import distance
+from twin.inputs.options import Options
 from twin.scans.survey import Survey
 
 TIME_ZONES = datetime.timedelta(days=1)  # by which a survey's date may be ahead of this computer's
-DATED_BY = {"option": "--date", "gps time": "its GPS time", "file header": "its files' headers", None: "nothing"}
+FARTHEST = 1000.0  # m between a survey and the twin; the next stretch of a line begins nearer, even after a tunnel
+STRETCH = 100  # vertices of the twin's tracks that are near a survey or not
+OWN = 3.0  # m from one of the survey's tracks, within which its occupancy grid serves for a track of the twin
 
 log = logging.getLogger(__name__)
 
@@ -44,19 +56,43 @@ def note_future(date: datetime.date) -> None:
         log.warning("--date %s: is in the future; if that is a slip, take the survey back and give its day", date)
 
 
-def check_date(twin: Twin, survey: Survey, new: Epoch) -> None:
-    """Refuse a survey that is dated before the twin's last dated epoch."""
-    last = next((epoch for epoch in reversed(twin.manifest.epochs) if epoch.date), None)
-    if last and last.date and new.date and new.date < last.date:
-        back = "take that epoch back with `railtwin undo`" if last.number > 1 else "build a new twin from this survey"
-        hint = f"give the right --date, or {back} and sync in the order of the dates"
-        if last.date_from == "file header" and new.date_from != "file header":
-            again = "`railtwin undo` that epoch and sync it again" if last.number > 1 else "build the twin again"
-            hint = f"a header often has the day of export, so {again} with the --date of its survey, then repeat this"
+def note_order(twin: Twin, new: Epoch) -> None:
+    """Warn if a survey goes before an epoch on the word of a file's header, which often has the day of export."""
+    for epoch in twin.manifest.epochs:
+        if new.date and epoch.date and epoch.date > new.date and "file header" in (epoch.date_from, new.date_from):
+            log.warning(
+                "the survey of %s goes before epoch %d of %s, but a header often has the day of export; "
+                "if that order is wrong, take this back with `railtwin undo`, and give each survey its --date",
+                *(new.date, epoch.number, epoch.date),
+            )
+            return
+
+
+def lines_to_check(twin: Assets, seen: Assets, site: Site, options: Options) -> list[Floats]:
+    """The stretches (n, 3) of the twin's tracks that lie in a survey without a track of its own, in its frame.
+
+    Refuses a survey that lies far from the twin, unless it is said to, and one without control that fits in two ways.
+    """
+    tiles = (
+        np.array([tile_corner(site.tiles.origin, key) for key in site.tiles.keys.tolist()]).reshape(-1, 2) + TILE / 2
+    )
+    lines = (np.array(track.centreline) for track in twin.tracks)
+    stretches = [line[first : first + STRETCH] for line in lines for first in range(0, len(line), STRETCH)]
+    away = [np.hypot(*(tiles - each[len(each) // 2, :2]).T).min(initial=np.inf) for each in stretches]
+    if stretches and min(away) > FARTHEST and not options.apart:
         raise RailtwinError(
-            f"{survey.files[0].path}: dated {new.date} by {DATED_BY[new.date_from]}, which is before the twin's epoch "
-            f"{last.number}, dated {last.date} by {DATED_BY[last.date_from]}; {hint}"
+            f"the survey lies {min(away) / 1000:.1f} km from the twin's nearest track; "
+            "name its CRS with --crs if that is wrong, or give --apart if it is another part of the network"
         )
+    try:
+        offset = coarse_offset(twin, seen) if shares_ground(twin, seen) else np.zeros(3)
+    except AmbiguousError:
+        if not options.control:
+            raise
+        offset = np.zeros(3)
+    near = [each - offset for each, gap in zip(stretches, away, strict=True) if gap < 3 * TILE]
+    own = [track.frame for track in site.tracks]
+    return [each[lone] for each in near if (lone := distance(each, own) > OWN).any()]
 
 
 def note_old_scans(twin: Twin, sources: Sequence[Source]) -> None:

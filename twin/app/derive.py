@@ -10,13 +10,14 @@ from ontology.history import Record
 from ontology.inspection import Inspection, RegisterRow
 from ontology.manifest import Manifest
 from ontology.model import Assets
-from twin.app.inspecting import inspect_twin, named_by_register
+from twin.app.inspecting import inspect_twin, named_by_register, owner_of
+from twin.app.recorded import Recorded
 from twin.change.occupancy import OccupancyGrid
 from twin.corrections import CORRECTIONS
-from twin.corrections.applying import correct
+from twin.corrections.applying import corrected_assets, corrected_record, edits_of
 from twin.corrections.names import refuse_shared_names
 from twin.geometry.chainage import change_with_chainage, rulers_of, with_chainage
-from twin.store.folder import TwinFolder
+from twin.measure.inspecting import inspect
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Present:
     assets: Assets
     history: list[Record]  # one per epoch
     inspect: Callable[[], Inspection]
-    occupancy: Callable[[], OccupancyGrid] | None = None  # reads the last epoch's, if it kept any
+    occupancy: Callable[[], OccupancyGrid] | None = None
     register: list[RegisterRow] | None = None  # how the owner's matched, if there is one
 
     @cached_property
@@ -39,26 +40,29 @@ class Present:
         return self.history[-1].changes
 
 
-def derive(twin: TwinFolder) -> Present:
+def derive(twin: Recorded) -> Present:
     """The one place where what the surveys found meets what the owner says."""
-
-    assets, history = correct(twin, twin.corrections)
-    register = None
+    assets, history, register = twin.surveyed, twin.records, None
+    if edits := edits_of(twin, twin.corrections):
+        assets, history = corrected_assets(assets, edits), [corrected_record(record, edits) for record in history]
     if twin.corrections.line.register_:
         assets, history, register = named_by_register(twin, assets, history)
     refuse_shared_names(twin, assets)
     assets, history = _by_chainage(twin, assets, history)
-
-    inspect = partial(inspect_twin, twin, assets)
-
-    return Present(twin.manifest, assets, history, inspect, twin.occupancy if twin.occupancy_file else None, register)
+    inspection = partial(inspect_twin, twin, assets, history, edits)
+    return Present(twin.manifest, assets, history, inspection, twin.occupancy, register)
 
 
-def _by_chainage(twin: TwinFolder, assets: Assets, history: list[Record]) -> tuple[Assets, list[Record]]:
+def check_owners_files(twin: Recorded, present: Present) -> None:
+    """Refuse a fault in a file or an outline that the corrections name, without the work on the surveys."""
+    if twin.corrections.line.model_fields_set:
+        inspect(present.assets, owner=owner_of(twin), axes=twin.ledger.axes)
 
+
+def _by_chainage(twin: Recorded, assets: Assets, history: list[Record]) -> tuple[Assets, list[Record]]:
     line = twin.corrections.line
     try:
-        rulers = rulers_of(assets.tracks, line.chainage, line.chainage_at, line.chainage_falls)
+        rulers = rulers_of(assets.tracks, line.chainage, line.chainage_at, line.chainage_falls, twin.ledger.axes)
     except RailtwinError as error:
         raise RailtwinError(f"{twin.path / CORRECTIONS}: [line]: {error}") from error
     return with_chainage(assets, rulers), [

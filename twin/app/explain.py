@@ -1,13 +1,15 @@
 """The evidence and the rules behind one asset."""
 
+from collections import Counter
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from statistics import median
 from textwrap import indent
 from typing import get_args
 
-from ontology.detections import Fact
-from ontology.model import Asset, Assets, Basis, Contradiction, Reason, Track
+from ontology.detections import STATED, Fact
+from ontology.model import Asset, Assets, Basis, Contradiction, Day, Reason, Track
 from ontology.vocabulary import PREFIXES, property_iri, short_name
 from twin.app.twin import Twin
 from twin.inputs.lookup import Directory, some
@@ -55,6 +57,7 @@ class Explanation:
             "Class: " + ", ".join(name for name in lineage if not name.startswith(("geo:", "prov:"))),
             f"Found as an rt:{asset.shape} at {x:.3f} {y:.3f} {z:.3f}, to within {asset.uncertainty:.3g} m",
             f"Confidence: {asset.confidence:.2f}",
+            "Measured: never, as the owner added it" if asset.shape == STATED else f"Measured: {_when(asset.date)}",
         ]
 
     def _fact(self, name: str, value: Fact) -> list[str]:
@@ -100,12 +103,26 @@ def _reason(reason: Reason) -> str:
     return "\n".join(map(one_line, lines + [f"  because   {each}" for each in reason.because]))
 
 
+def _when(day: Day) -> str:
+    return f"on {day}" if day else "in an undated survey"
+
+
+def _date_shares(track: Track) -> str:
+    """The share of the track's vertices that is from each survey, the newest first."""
+    counts = Counter(track.dates or [None])
+    shares = {
+        day: counts[day] / counts.total() for day in sorted(counts, key=lambda day: day or date.min, reverse=True)
+    }
+    return ", ".join(f"{share:.1%} {_when(day)}".replace(".0%", "%") for day, share in shares.items())
+
+
 def _track(track: Track) -> list[str]:
     shares = ", ".join(f"{track.basis.count(basis) / len(track.basis):.0%} {basis}" for basis in get_args(Basis))
     sigmas = ", ".join(f"{name} {median(values) * 1000:.1f}" for name, values in track.uncertainty)
     lines = [
         f"Class: rt:Track, as two rails were followed a gauge apart for {track.alignment.length:.1f} m: {shares}",
         f"Confidence: {track.confidence:.2f}",
+        f"Measured: {_date_shares(track)}",
         f"Gauge: {median(track.gauge) * 1000:.1f} mm in the median, {track.nominal_gauge * 1000:.0f} mm nominal",
         f"Rail head: {track.head_width * 1000:.0f} mm wide, {track.head_width_basis}",
         f"Median uncertainty in mm: {sigmas}",

@@ -1,12 +1,16 @@
 """Listing a twin's epochs, taking the last one back, and bringing its derived files up to date."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ontology.errors import RailtwinError
 from ontology.manifest import Epoch
+from ontology.rules import check_rules
 from twin.app.twin import Twin
 from twin.app.writing import republish, updating
+from twin.inputs.options import Options
+from twin.store.writing import rules_in_force
 
 
 @dataclass(frozen=True)
@@ -29,16 +33,22 @@ def log(twin: Twin | str | Path) -> Log:
 
 
 def undo(twin: Twin | str | Path) -> Twin:
-    """Take the last epoch back. Its folder stays, and syncing the same scans again takes it up."""
+    """Take back the epoch that was added last. Its folder stays, and syncing the same scans again takes it up."""
     with updating(twin) as opened:
-        if (count := len(opened.manifest.epochs)) == 1:
+        manifest, last = opened.manifest, opened.manifest.last_added
+        if len(manifest.epochs) == 1:
             raise RailtwinError(
                 f"{opened.path}: has only its first epoch, which stays; to start over, build a new twin"
             )
-        return republish(opened.at(count - 1))
+        rest = manifest.with_epochs([epoch for epoch in manifest.epochs if epoch is not last])
+        if rest.rules == last.rules:  # which go with it, unless a refresh has set others since
+            rest.rules = rest.last_added.rules if last.earlier_rules is None else last.earlier_rules
+        return republish(opened, rest)
 
 
-def refresh(twin: Twin | str | Path) -> Twin:
-    """Apply corrections.toml, and write every derived file anew."""
+def refresh(twin: Twin | str | Path, *, rules: Sequence[str | Path] = ()) -> Twin:
+    """Apply corrections.toml, and write every derived file anew. `rules` join the twin's own, for every epoch."""
     with updating(twin) as opened:
-        return republish(opened)
+        if given := Options.of(None, rules).rules:
+            check_rules(given := rules_in_force(opened.rules, given))
+        return republish(opened, rules=given)

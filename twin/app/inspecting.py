@@ -1,44 +1,47 @@
-"""Brings together what an inspection needs: the epochs' slices and control points, and the owner's files."""
+"""Brings together what an inspection needs: each survey's assets and slices, and the owner's files."""
 
 from collections.abc import Collection, Iterator
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from ontology.errors import RailtwinError
+from ontology.changes import Registration
 from ontology.history import Record
-from ontology.inspection import Control, Inspection, RegisterRow
-from ontology.model import Assets
+from ontology.inspection import Inspection, RegisterRow
+from ontology.model import ASSET_LISTS, Assets
 from ontology.rules import read_source
 from ontology.rules.definitions import ASSET, Definitions
+from twin.app.recorded import Recorded
+from twin.change.places import carried
 from twin.corrections import CORRECTIONS
+from twin.corrections.applying import corrected_assets
 from twin.corrections.names import renamed
 from twin.corrections.register import Register
+from twin.corrections.resolving import Edits
 from twin.inputs.texts import suggestion
-from twin.measure.control import check_control
 from twin.measure.corridor import Corridor
 from twin.measure.inspecting import Owner, inspect
-from twin.measure.lines import lines_of
 from twin.measure.register import SYNONYMS, with_names
+from twin.measure.visits import Visit
+from twin.runtime.files import reading
 from twin.store.epochs import CONTROL, CORRIDOR
-from twin.store.folder import TwinFolder
 
 
-def inspect_twin(twin: TwinFolder, assets: Assets) -> Inspection:
-    """The inspection of the corrected `assets`."""
+def inspect_twin(twin: Recorded, assets: Assets, history: list[Record], edits: Edits | None) -> Inspection:
+    """The inspection of the `assets` and `history` that the owner's `edits` have left."""
+    return inspect(assets, _visits(twin, assets, history, edits), owner_of(twin), twin.ledger.axes)
+
+
+def owner_of(twin: Recorded) -> Owner:
+    """What the corrections say of the line. Their control points go before any that an epoch of format 1 kept."""
     line = twin.corrections.line
     given: dict[str, Any] = line.model_dump(exclude={"register_"}) | line.files(twin.path)
-    given["control"], given["control_content"] = _control_file(twin)
-    return inspect(assets, _corridors(twin), Owner(**given, source=f"{twin.path / CORRECTIONS}: [line]"))
-
-
-def control_of(twin: TwinFolder, assets: Assets) -> Control | None:
-    """The control points' residuals as in the inspection, without the rest of its work."""
-    path, content = _control_file(twin)
-    return check_control(path, assets, lines_of(assets.tracks), content) if path else None
+    if not given.get("control") and not any(epoch.has_control for epoch in twin.manifest.epochs):
+        given["control"] = next((each / CONTROL for each in twin.folders[::-1] if (each / CONTROL).exists()), None)
+    return Owner(**given, source=f"{twin.path / CORRECTIONS}: [line]")
 
 
 def named_by_register(
-    twin: TwinFolder, assets: Assets, history: list[Record]
+    twin: Recorded, assets: Assets, history: list[Record]
 ) -> tuple[Assets, list[Record], list[RegisterRow]]:
     """The assets and history with the register's names, and its rows. A name in corrections.toml goes first."""
     register = Register(twin, assets, history)
@@ -47,7 +50,7 @@ def named_by_register(
     return with_names(assets, names), [renamed(record, names) for record in history], register.rows
 
 
-def unknown_kinds(twin: TwinFolder, kinds: Collection[str]) -> dict[str, str]:
+def unknown_kinds(twin: Recorded, kinds: Collection[str]) -> dict[str, str]:
     """Those of a register's `kinds` that no asset could be matched by, each with a hint."""
     terms = Definitions.read([read_source(path) for path in twin.rules])
     classes = [iri for iri in terms.classes if ASSET in terms.lineage(iri) and terms.place(iri)[0] != "wires"]
@@ -55,15 +58,43 @@ def unknown_kinds(twin: TwinFolder, kinds: Collection[str]) -> dict[str, str]:
     return {kind: suggestion(kind, sorted(known)) for kind in kinds if kind and SYNONYMS.get(kind, kind) not in known}
 
 
-def _control_file(twin: TwinFolder) -> tuple[Path | None, bytes | None]:
-    """The file that the corrections name, or else the latest that an epoch kept, with its content."""
-    named = twin.corrections.line.files(twin.path).get("control")
-    return (named, None) if named else next(twin.kept(CONTROL), (None, None))
+def _visits(twin: Recorded, assets: Assets, history: list[Record], edits: Edits | None) -> Iterator[Visit]:
+    """Each survey as the inspection takes it. Its files are read when its turn comes."""
+    replayed, names = twin.replayed.history, edits.ids if edits else {}
+    for number, (epoch, survey) in enumerate(zip(twin.manifest.epochs, twin.surveys.values(), strict=True)):
+        with reading(twin.folder_of(epoch) / CORRIDOR) as path:
+            corridor = Corridor.from_bytes(path.read_bytes())
+        placement, own = replayed.placements[number], assets
+        if len(history) > 1 or placement:
+            own = _as_the_twins(survey.assets, replayed.ids[number])
+            own = _corrected(own, edits, placement) if edits else own
+            placement = placement and _with_twins_masts(placement, replayed.ids[number])
+        lasting = {names.get(asset, asset) for ids in replayed.ids[: number + 1] for asset in ids.values()}
+        gone = lasting - {state.id for record in history[number:] for state in record.states}
+        yield Visit(own, corridor, epoch.number, epoch.date, survey.id, placement, frozenset(gone), epoch.format == 1)
 
 
-def _corridors(twin: TwinFolder) -> Iterator[Corridor]:
-    for path, content in twin.kept(CORRIDOR):
-        try:
-            yield Corridor.from_bytes(content)
-        except RailtwinError as error:
-            raise RailtwinError(f"{path}: {error}") from error
+def _as_the_twins(seen: Assets, ids: dict[str, str]) -> Assets:
+    """A survey's assets under the twin's ids. Its tracks keep theirs, as each may be of several in the twin."""
+    lists = {
+        name: [each.model_copy(update={"id": ids.get(each.id, each.id)}) for each in getattr(seen, name)]
+        for name in ASSET_LISTS
+    }
+    return seen.model_copy(update=lists)
+
+
+def _corrected(seen: Assets, edits: Edits, placement: Registration | None) -> Assets:
+    """A survey's assets with the owner's edits. What the owner has added is taken into the survey's frame."""
+    added = [asset.model_copy(deep=True) for asset in edits.added]
+    if placement:
+        added = carried(added, lambda points: points - placement.shift_at(points))
+    return corrected_assets(seen, replace(edits, added=added))
+
+
+def _with_twins_masts(placement: Registration, ids: dict[str, str]) -> Registration:
+    if not placement.control:
+        return placement
+    rows = [
+        row.model_copy(update={"asset": ids.get(row.asset or "", row.asset)}) for row in placement.control.residuals
+    ]
+    return placement.model_copy(update={"control": placement.control.model_copy(update={"residuals": rows})})

@@ -10,25 +10,23 @@ from exporters.graph import resolve_base_iri
 from ontology.changes import Change
 from ontology.errors import RailtwinError
 from ontology.manifest import Epoch, Manifest
-from ontology.model import Assets
 from ontology.rules import check_rules
-from twin.app.admission import check_base_iri, check_date, note_future, note_old_scans, repeated_epoch
-from twin.app.surveying import surveying
+from twin.app.admission import check_base_iri, lines_to_check, note_future, note_old_scans, note_order, repeated_epoch
+from twin.app.derive import check_owners_files
+from twin.app.surveying import Seen, surveying
 from twin.app.twin import Twin
-from twin.app.writing import republish, updating, write_twin
-from twin.change.merge import update
-from twin.change.names import highest_numbers, with_numbers_of
+from twin.app.writing import add_epoch, republish, updating
+from twin.change.gather import gather_occupancy
 from twin.inputs.options import Options
 from twin.inputs.places import read_bytes
 from twin.measure.control import check_control, read_control
-from twin.measure.corridor import Corridor
 from twin.measure.lines import lines_of
 from twin.runtime.jobs import job_of
 from twin.runtime.progress import Progress, one_step, quiet
-from twin.runtime.unfinished import InterruptedJobError, discard, unfinished
+from twin.runtime.unfinished import discard, unfinished
 from twin.scans.files import Names
 from twin.scans.survey import Survey, open_survey
-from twin.store.epochs import CONTROL, CORRIDOR
+from twin.store.epochs import CONTROL, CORRIDOR, OCCUPANCY
 from twin.store.layout import EPOCHS
 from twin.store.writing import new_twin, rules_in_force
 
@@ -53,7 +51,8 @@ class Synced(NamedTuple):
 
     @property
     def changes(self) -> list[Change]:
-        return [] if self.repeats else self.twin.changes
+        """Those of the epoch that was added, against the surveys of earlier dates."""
+        return [] if self.repeats else self.twin.present.history[self.twin.manifest.last_added.number - 1].changes
 
 
 def build(
@@ -96,22 +95,12 @@ def build(
         surveying(survey, _epoch(1, survey, options), options, inputs.learner, staging.parent, progress) as seen,
     ):
         assert seen.occupancy
-        occupancy = seen.occupancy.result()
-        occupancy.numbers = highest_numbers(seen.assets)
-        packing = seen.site.pool.submit(occupancy.to_bytes)
-        files = _for_inspection(inputs, seen.corridor.result(), seen.assets) | seen.files
-        base = resolve_base_iri(options.base_iri, seen.twin_id)
-        manifest = Manifest(id=seen.twin_id, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
+        files, identity = _files(inputs, seen, seen.occupancy.result()), seen.observation.id
+        base = resolve_base_iri(options.base_iri, identity)
+        manifest = Manifest(id=identity, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
         with one_step("Writing the twin", progress):
-            built = write_twin(
-                staging,
-                manifest,
-                seen.assets,
-                rules=options.rules,
-                occupancy=packing.result(),
-                kept=files,
-                each=seen.site.pool.priority_map,
-            )
+            each = seen.site.pool.priority_map
+            built = add_epoch(staging, manifest, seen.epoch, seen.assets, files, options.rules, each=each)
     built.path = Path(out)
     return built
 
@@ -125,14 +114,17 @@ def sync(
     base_iri: str | None = None,
     rules: Sequence[str | Path] = (),
     control: str | Path | None = None,
+    drift: float | None = None,
+    apart: bool | None = None,
     model: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     config: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Synced:
-    """Add a later survey to a twin as its next epoch. The options are those of `build`; `rules` join the twin's own.
+    """Add a survey to a twin, as the epoch that its date makes it. The options are those of `build`, and two more.
 
+    `rules` join the twin's own. `drift` is how far in m the survey may drift, and `apart` takes one far from the twin.
     Whatever goes wrong, the twin is left at its last epoch or at the new one, whole.
     """
     given = Options.of(
@@ -142,6 +134,8 @@ def sync(
         crs=crs,
         base_iri=base_iri,
         control=control,
+        drift=drift,
+        apart=apart,
         model=model,
         workers=workers,
         scheduler=scheduler,
@@ -158,43 +152,25 @@ def sync(
         survey.join(old.manifest.crs)
         if survey.crs and survey.crs != old.manifest.crs:
             epoch.crs_name = survey.crs.converted_from or survey.crs.name
-        check_date(old, survey, epoch)
+        note_order(old, epoch)
         with unfinished(old.path / EPOCHS, _job(inputs, old.manifest.crs)) as scratch:
             return Synced(_with_epoch(old, inputs, epoch, scratch, progress or quiet))
 
 
 def _with_epoch(old: Twin, inputs: Inputs, epoch: Epoch, scratch: Path, progress: Progress) -> Twin:
     options, survey, learner, _ = inputs
-    before, occupancy, _ = old.surveyed, old.occupancy(), old.present  # faulty corrections should not wait either
-    owners = [each.name for each in old.corrections.rename] + [each.name for each in old.corrections.add]
-    occupancy.numbers = with_numbers_of(owners, occupancy.numbers)  # so that none of the owner's names is given out
-    if old.corrections.line.model_fields_set:
-        old.present.inspect()  # nor should a fault in a file that they name
+    check_owners_files(old, old.present)  # a fault in them or in the corrections should not wait for the scans
     with surveying(survey, epoch, options, learner, scratch, progress) as seen:
         with one_step("Comparing", progress):
             try:
-                new = update(old.manifest.id, epoch.number, before, occupancy, seen.assets, seen.site)
-            except InterruptedJobError:
-                raise
+                lines = lines_to_check(old.surveyed, seen.assets, seen.site, options)
             except RailtwinError as error:
                 raise RailtwinError(f"{survey.files[0].path}: {error}") from error
-            corridor = seen.corridor.result()
-            moved = corridor.moved(new.registration.move) if new.registration else corridor
-            files = _for_inspection(inputs, moved, new.assets) | seen.files
+            files = _files(inputs, seen, gather_occupancy(seen.site, lines).to_bytes())
         note_old_scans(old, seen.epoch.sources)
-        manifest = old.manifest.model_copy(update={"epochs": [*old.manifest.epochs, seen.epoch]})
         with one_step("Writing the twin", progress):
-            return write_twin(
-                old.path,
-                manifest,
-                new.assets,
-                rules=options.rules,
-                occupancy=new.occupancy.to_bytes(),
-                changes=new.changes,
-                registration=new.registration,
-                kept=files,
-                each=seen.site.pool.priority_map,
-            )
+            each = seen.site.pool.priority_map
+            return add_epoch(old.path, old.manifest, seen.epoch, seen.assets, files, options.rules, old, each)
 
 
 def _opened(scans: Names, options: Options) -> Inputs:
@@ -216,12 +192,12 @@ def _job(inputs: Inputs, *more: object) -> str:
     return job_of([*(file.path for file in survey.files), *filter(None, [options.model])], options.crs, *more)
 
 
-def _for_inspection(inputs: Inputs, corridor: Corridor, assets: Assets) -> dict[str, bytes]:
-    """The files that an epoch keeps for the inspection, by name."""
-    files = {CORRIDOR: corridor.to_bytes()}
+def _files(inputs: Inputs, seen: Seen, occupancy: bytes) -> dict[str, bytes]:
+    """All that the epoch keeps, by name."""
+    files = seen.files | {OCCUPANCY: occupancy, CORRIDOR: seen.corridor.result()}
     if inputs.options.control:
         files[CONTROL] = inputs.control
-        check_control(inputs.options.control, assets, lines_of(assets.tracks), inputs.control)
+        check_control(inputs.options.control, seen.assets, lines_of(seen.assets.tracks), inputs.control)
     return files
 
 
@@ -230,4 +206,5 @@ def _epoch(number: int, survey: Survey, options: Options) -> Epoch:
     if options.date:
         note_future(options.date)
     day, date_from = (options.date, "option") if options.date else survey.date()
-    return Epoch(number=number, date=day, date_from=date_from, sources=[], crs_option=options.crs)
+    given = {"crs_option": options.crs, "has_control": bool(options.control), "drift": options.drift}
+    return Epoch(number=number, date=day, date_from=date_from, sources=[]).model_copy(update=given)

@@ -9,28 +9,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 
-from ontology.detections import asset_id, track_key
+from ontology.detections import asset_id, storable, track_key
+from ontology.history import Observation
 from ontology.manifest import Epoch
 from ontology.model import Assets, Basis, Track, TrackUncertainty
-from ontology.naming import name_assets
+from twin.app.surveys import named
 from twin.change.gather import gather_occupancy
-from twin.change.occupancy import OccupancyGrid
 from twin.cloud.tiling import tile_survey
 from twin.detect.lineside import find_lineside
 from twin.detect.network.junctions import find_junctions
 from twin.detect.network.meetings import find_meetings
-from twin.detect.network.topology import build_topology
 from twin.detect.site import Site
 from twin.detect.tracks.finder import find_tracks
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.fit import fit_alignment
 from twin.inputs.options import Options
-from twin.measure.corridor import Corridor
 from twin.measure.sweep import gather_corridor
 from twin.runtime.pool import Pool, pool_for, threads
 from twin.runtime.progress import Progress, counted
 from twin.scans.survey import Survey
-from twin.store.epochs import CLASSIFIER
+from twin.store.epochs import CLASSIFIER, OBSERVED, packed_observation
 from twin.store.writing import twin_id
 
 if TYPE_CHECKING:
@@ -43,13 +41,13 @@ DRIVERS = 4  # threads that share work out to the others and gather it: the dete
 class Seen(NamedTuple):
     """What one survey shows, taken by itself."""
 
-    twin_id: str
     epoch: Epoch
-    assets: Assets
+    observation: Observation
+    assets: Assets  # as the rules in force name it
     site: Site
-    corridor: Future[Corridor]
-    occupancy: Future[OccupancyGrid] | None  # of a first epoch; a later one's is gathered once it is registered
-    files: dict[str, bytes]  # for the epoch to keep
+    corridor: Future[bytes]
+    files: dict[str, bytes]  # further ones for the epoch to keep
+    occupancy: Future[bytes] | None  # of a first epoch; a later one's reaches along the twin's tracks too
 
 
 @contextmanager
@@ -83,18 +81,19 @@ def _seen(
     sources = hashing.result()
     identity = twin_id(sources)
     fitted = pool.priority_map(partial(_track, twin=identity), measured, range(len(measured)))
-    corridor = drivers.submit(gather_corridor, site)  # these two beside the naming, which uses one core
-    occupancy = drivers.submit(gather_occupancy, site) if epoch.number == 1 else None
+    corridor = drivers.submit(lambda: gather_corridor(site).to_bytes())  # these two beside the naming, on one core
+    occupancy = drivers.submit(lambda: gather_occupancy(site).to_bytes()) if epoch.number == 1 else None
     local.locate(detections)
     detections = [detection.moved(tiles.origin) for detection in detections]
     if learner:
         learner.add_learned_classes(detections, site, scratch, progress)
     tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
-    assets = name_assets(identity, tracks, detections, options.rules)
-    assets.topology = build_topology(identity, [track.frame for track in measured], meetings, assets)
+    observation = Observation.model_construct(id=identity, tracks=tracks, detections=[*map(storable, detections)])
+    packing = drivers.submit(packed_observation, observation, sum(source.size for source in sources))
+    assets = named(observation, options.rules, epoch.date)
     resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
-    files = {CLASSIFIER: learner.to_bytes()} if learner else {}
-    return Seen(identity, resolved, assets, site, corridor, occupancy, files)
+    files = {OBSERVED: packing.result()} | ({CLASSIFIER: learner.to_bytes()} if learner else {})
+    return Seen(resolved, observation, assets, site, corridor, files, occupancy)
 
 
 def _track(track: MeasuredTrack, index: int, twin: str) -> Track:

@@ -10,23 +10,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ontology.errors import RailtwinError
+from twin.app.recorded import Recorded
 from twin.runtime.files import BusyError, locked
 from twin.runtime.jobs import code_digest
 from twin.runtime.optional import require
-from twin.store.folder import TwinFolder, read_manifest
+from twin.store.cache import keep_only
+from twin.store.folder import read_manifest
 from twin.store.layout import DERIVED, MODEL
 from twin.store.publishing import drafts, is_stamped, publish
 
 if TYPE_CHECKING:  # here and below: these bring NumPy and numba, which a query of an up-to-date twin does without
     from ontology.changes import Change
     from ontology.inspection import Inspection
+    from ontology.manifest import Manifest
     from ontology.model import Assets
     from twin.app.derive import Present
 
 HALVES = [MODEL], [name for name in DERIVED if name != MODEL]  # of the writing; the second shares the inspection
 
 
-class Twin(TwinFolder):
+class Twin(Recorded):
     """A twin folder, opened at its last epoch. Files are read when first needed."""
 
     @property
@@ -52,11 +55,16 @@ class Twin(TwinFolder):
 
     def names_ever(self) -> list[tuple[str, str]]:
         """Each asset's id with its name in any epoch, as surveyed and as the owner has it."""
-        return [(state.id, state.name) for record in (*self.records, *self.present.history) for state in record.states]
+        states = [state for record in (*self.records, *self.present.history) for state in record.states]
+        known = {state.id for state in states}
+        return [(each.id, each.name) for each in (*self.ledger.given, *states) if each.id in known]
 
     def digest(self) -> str:
         """Of all that the derived files are made from: the epochs, the owner's files and railtwin's own code."""
         parts = [code_digest().encode(), self.manifest.model_dump_json().encode(), self.corrections_file]
+        parts.append(
+            repr([path.stat().st_size for each in self.manifest.epochs for path in self.files_of(each)]).encode()
+        )
         digests = [hashlib.sha256(part).digest() for part in parts]
         # Parsing brings NumPy, which a file of comments alone is not worth.
         if any(row.strip() and not row.lstrip().startswith(b"#") for row in self.corrections_file.splitlines()):
@@ -72,11 +80,22 @@ class Twin(TwinFolder):
         return is_stamped(self.path, self.digest())
 
     def publish(self, work: Path, commit: Callable[[], None] | None = None, each: Callable = map) -> None:
-        """Write the derived files in `work`, shared out by the map `each`, and put them in place. Hold the lock."""
+        """Write the derived files in `work`, shared out by the map `each`, and put them in place. Hold the lock.
+
+        With `commit`, twin.json is written too, in the present format.
+        """
+        require("twin.app.derived_files", f"{self.path}: writing its files")
+        ledger = self.ledger
+        if commit:
+            self.manifest = self._with_registrations()
+            self.__dict__.pop("present", None)
         for folder in each(partial(self._write, work), HALVES):
             for path in folder.iterdir():
                 path.rename(work / path.name)
-        publish(self.path, self.manifest, work, self.digest(), commit)
+        content = f"{ledger.model_dump_json()}\n".encode() if commit or ledger != self.stored_ledger else None
+        publish(self.path, self.manifest, work, self.digest(), content, commit)
+        self.drafts = {}
+        keep_only(self.path, self.for_cache())
 
     def repair(self) -> bool:
         """Whether the derived files show this state. Stale ones are rewritten, if the folder is free and writable."""
@@ -105,6 +124,11 @@ class Twin(TwinFolder):
                 except OSError as error:
                     raise RailtwinError(f"{path}: cannot be written ({error.strerror}); free some space") from error
             yield path
+
+    def _with_registrations(self) -> "Manifest":
+        fits = (each.registration and each.registration.figures() for each in self.records)
+        pairs = zip(self.manifest.epochs, fits, strict=True)
+        return self.manifest.with_epochs([epoch.model_copy(update={"registration": fit}) for epoch, fit in pairs])
 
     def _write(self, work: Path, names: Sequence[str]) -> Path:
         """Into a new folder in `work`, as a cluster's task may run twice, or outlive the command that gave it."""

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ontology.changes import Change, Registration
-from ontology.history import Record, states_of
-from ontology.manifest import Manifest
+from ontology.history import Ledger
+from ontology.manifest import Epoch, Manifest
 from ontology.model import Assets
 from twin.app.twin import Twin
 from twin.corrections import CORRECTIONS, TEMPLATE
@@ -33,44 +32,49 @@ def updating(twin: Twin | str | Path) -> Iterator[Twin]:
         raise failure(path, error, ", and stays as it was") from error
 
 
-def write_twin(
+def add_epoch(
     folder: Path,
     manifest: Manifest,
+    epoch: Epoch,
     assets: Assets,
-    *,
-    rules: Sequence[str | Path] = (),
-    occupancy: bytes = b"",
-    changes: Sequence[Change] = (),
-    registration: Registration | None = None,
-    kept: Mapping[str, bytes] | None = None,
+    files: Mapping[str, bytes],
+    rules: Sequence[Path],
+    old: Twin | None = None,
     each: Callable = map,
 ) -> Twin:
-    """Store the manifest's last epoch, which left `assets` and had `rules` in force, and commit it.
+    """Store a survey's `files` as an epoch of the `old` twin, or else as the one epoch of `manifest`, and commit it.
 
-    `kept` are further files of the epoch, by name. `each` is the `map` that shares the writing out.
+    `assets` are what `rules` make of it. `each` is the `map` that shares the writing out.
     """
-
-    earlier = Twin(folder, manifest.model_copy(update={"epochs": manifest.epochs[:-1]}))
-    record = Record(changes=list(changes), registration=registration, states=states_of(assets))
-    epoch = manifest.epochs[-1].model_copy(update={"follows": "".join(e.folder for e in manifest.epochs[-2:-1])})
-    epoch.registration = registration.model_dump(mode="json", exclude={"places", "shifts"}) if registration else None
-    twin = Twin(folder, manifest.model_copy(update={"epochs": [*earlier.manifest.epochs, epoch]}))
-    twin.surveyed, twin.records, twin.occupancy_file = assets, [*earlier.records, record], occupancy
-    twin.last_kept = dict(kept or {})
-    if not earlier.manifest.epochs:
+    if not old:
         (folder / CORRECTIONS).write_bytes(TEMPLATE.read_bytes())
         (folder / LOCK).touch()
     with drafts(folder) as work:
-        epoch.rules = [keep_rules(folder, work, Path(path)) for path in rules]
-        draft = work / "epoch"
-        draft_epoch(draft, epoch, assets, record, occupancy, earlier.folders, twin.last_kept)
+        epoch = epoch.model_copy(update={"format": 2, "rules": [keep_rules(folder, work, path) for path in rules]})
+        if old:
+            last = manifest.last_added
+            epoch.follows = last.folder
+            epoch.earlier_rules = manifest.rules_in_force if manifest.rules_in_force != last.rules else None
+        draft_epoch(draft := work / "epoch", epoch, files)
         epoch.folder = name_epoch(folder, draft, epoch)
+        manifest = manifest.with_added(epoch) if old else manifest.with_epochs([epoch])
+        twin = Twin(folder, manifest.model_copy(update={"rules": epoch.rules}))
+        twin.drafts, twin.stored_ledger = {epoch.folder: draft}, old.ledger if old else Ledger()
+        known = old.surveys if old else {}
+        twin.surveys |= {key: known[key] for key in twin.surveys.keys() & known.keys()}
+        [*twin.surveys.values()][twin.manifest.last_added.number - 1].assets = assets
+        twin.replayed = twin.replay(old.replayed if old and [*known] == [*twin.surveys][:-1] else None)
         twin.publish(work, lambda: place_epoch(folder, draft, epoch.folder), each)
     return twin
 
 
-def republish(twin: Twin) -> Twin:
-    """Make `twin`, which may be at an earlier epoch, the state that its folder shows. The caller is `updating` it."""
+def republish(twin: Twin, manifest: Manifest | None = None, rules: Sequence[Path] = ()) -> Twin:
+    """Write the twin's files anew, with another `manifest` or other `rules` if given. The caller is `updating` it."""
     with drafts(twin.path) as work:
-        twin.publish(work, lambda: None)
-    return twin
+        manifest = manifest or twin.manifest
+        if rules:
+            manifest = manifest.model_copy(update={"rules": [keep_rules(twin.path, work, path) for path in rules]})
+        new = Twin(twin.path, manifest)
+        new.stored_ledger = twin.stored_ledger
+        new.publish(work, lambda: None)
+    return new

@@ -32,7 +32,7 @@ def find_losses(sync: Sync, network: MergedNetwork, old: OccupancyGrid) -> NDArr
     places = new.middles(columns)
     places[:, 2] += old.height.flat[columns] * HEIGHT_STEP
     depths, (tracks, (_, left, up)) = -change.distance.flat[columns].astype(float), network.nearest(places)
-    lods = np.maximum(change.lod.flat[columns] + 2 * sync.registered.sigma_at(places).max(1), LEAST_DEPTH)
+    lods = np.maximum(change.lod.flat[columns] + 2 * sync.registration.sigma_at(places).max(1), LEAST_DEPTH)
     lods += _explained(sync, places)
     # Where something stood on the bed, as a wagon's wheels or a tuft, the height may be its own.
     _, layers = new.voxels(places)

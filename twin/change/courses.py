@@ -1,20 +1,22 @@
 """A track as one table, a row a vertex, so that it can be cut, turned, blended and joined."""
 
+import datetime
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.model import Basis, Track, TrackUncertainty
-from twin.change.lines import Pairing
+from ontology.model import Basis, Day, Track, TrackUncertainty
 from twin.change.places import DECIMALS, points
+from twin.geometry.pairing import Pairing
 from twin.geometry.track_frame import TrackFrame
 
-GAUGE, CANT, BASIS, LATERAL, HEIGHT, GAUGE_SIGMA, CANT_SIGMA = range(3, 10)  # columns, after x, y and z
-COLUMNS = 10
+# The columns, after x, y and z. DATE is the day's ordinal, or 0 for none.
+GAUGE, CANT, BASIS, DATE, LATERAL, HEIGHT, GAUGE_SIGMA, CANT_SIGMA = range(3, 11)
+COLUMNS = 11
 BASES = get_args(Basis)
 
 
@@ -34,22 +36,28 @@ class Course:
         rows[:, CANT] *= np.sign(vertices[-1] - vertices[0])
         return rows
 
+    def reversed(self) -> "Course":
+        """The same track, run from its end."""
+        return Course(self.take(np.arange(len(self.rows))[::-1]))
+
     def fields(self) -> dict[str, Any]:
         """The table as the fields of a Track."""
-        gauge, cant, _, *sigmas = (self.rows[:, GAUGE:].round(DECIMALS) + 0.0).T.tolist()
+        gauge, cant, _, days, *sigmas = (self.rows[:, GAUGE:].round(DECIMALS) + 0.0).T.tolist()
         return {
             "centreline": points(self.rows[:, :3]),
             "gauge": gauge,
             "cant": cant,
             "basis": [BASES[code] for code in self.rows[:, BASIS].round().astype(int).tolist()],
+            "dates": [*map(_day, days)],
             "uncertainty": TrackUncertainty(**dict(zip(TrackUncertainty.model_fields, sigmas, strict=True))),
         }
 
 
 def course_of(track: Track) -> Course:
     basis = [BASES.index(each) for each in track.basis]
+    days = [day.toordinal() if day else 0 for day in track.dates] or [0] * len(basis)
     return Course(
-        np.column_stack([track.centreline, track.gauge, track.cant, basis, *vars(track.uncertainty).values()])
+        np.column_stack([track.centreline, track.gauge, track.cant, basis, days, *vars(track.uncertainty).values()])
     )
 
 
@@ -59,6 +67,12 @@ def partners_rows(pairing: Pairing, courses: list[Course]) -> Floats:
     for j in np.unique(pairing.partner[pairing.partner >= 0]):
         here = pairing.partner == j
         rows[here] = courses[j].frame.sample(courses[j].rows, pairing.station[here])
+        rows[here, DATE] = courses[j].rows[courses[j].frame.stations[:-1].searchsorted(pairing.station[here]), DATE]
     rows[:, CANT] *= pairing.facing
     rows[:, BASIS] = np.ceil(rows[:, BASIS] - 1e-6)
     return rows
+
+
+@cache
+def _day(ordinal: float) -> Day:
+    return datetime.date.fromordinal(round(ordinal)) if ordinal >= 1 else None

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
+from ontology.changes import UNKNOWN
+from twin.geometry.plan_index import close_pairs
 from twin.geometry.statistics import robust_sigma
 
 POLE, WIRE, RAIL = range(3)
@@ -14,6 +16,8 @@ TRUST = np.array([0.5, 1.0, 1.0])  # the least share of its stated deviation tha
 LEAST_OFFSET = 0.05  # m, the deviation of a whole survey's offset, where the anchors show no larger one
 TREND = 0.05, 1500.0  # m of deviation, over m: a turn or a tilt of the whole survey
 DRIFTS = (0.02, 150.0), (0.01, 45.0)  # likewise: a trajectory between two fixes, and one that lost its satellites
+SUBSIDENCE = 0.05, 60.0  # likewise: ground that sank or slid, masts and all
+NEAR = 150.0  # m from the nearest anchor, beyond which the shift is only a guess
 KNOTS = 35.0  # m between the places at which the field is held
 WINDOW, MARGIN = 1000.0, 400.0  # m; squares are fitted one by one, with the anchors around them
 NEGLIGIBLE = 3e-4  # m, the deviation of a mode that is left out
@@ -67,7 +71,7 @@ class DriftFit(NamedTuple):
 
 
 def fit_drift(anchors: Anchors, places: Spots, directions: Floats) -> Drift:
-    """Fit overlapping square windows one by one. Far from any anchor, the nearest window's shift goes on."""
+    """Fit overlapping square windows one by one. Far from any anchor, the nearest shift goes on, of unknown sigma."""
     width = directions.shape[1]
     drift = Drift(np.zeros((len(places), width)), np.full(len(places), np.inf), np.full(len(anchors.spot), np.nan))
     squares, anchor_squares = (
@@ -87,11 +91,16 @@ def fit_drift(anchors: Anchors, places: Spots, directions: Floats) -> Drift:
     held = np.flatnonzero(np.isfinite(drift.sigma))
     for i in np.flatnonzero(np.isinf(drift.sigma)) if len(held) else ():
         drift.shift[i] = drift.shift[held[abs(places[held] - places[i]).argmin()]]
-    return drift._replace(sigma=np.minimum(drift.sigma, LEAST_OFFSET))
+    spots, used = (np.c_[each.real, each.imag] for each in (places, anchors.spot[np.isfinite(drift.residuals)]))
+    drift.sigma[~np.isin(np.arange(len(places)), close_pairs(spots, used, NEAR)[0])] = UNKNOWN
+    return drift._replace(sigma=np.minimum(drift.sigma, UNKNOWN))
 
 
 def _fit_window(anchors: Anchors, places: Spots) -> tuple[NDArray[np.bool_], DriftFit]:
-    """Poles rule out what has clearly moved against them. The rest vote, on a stiff field first."""
+    """Poles rule out what has clearly moved against them. The rest vote, on a stiff field first.
+
+    A more supple one is taken if it suits the poles and wires clearly better, and no kind of anchor worse.
+    """
     spots = np.r_[anchors.spot, places]
     knots = spots[np.unique(_squared(spots, KNOTS), return_index=True)[1]]
     stiff = (max(LEAST_OFFSET, 2 * float(np.median(abs(anchors.value)))), np.inf), TREND
@@ -99,14 +108,17 @@ def _fit_window(anchors: Anchors, places: Spots) -> tuple[NDArray[np.bool_], Dri
     if poles.sum() >= 4 * anchors.direction.shape[1]:
         expected, sigma = _fit(anchors.take(poles), knots, (*stiff, DRIFTS[0])).at(anchors.spot, anchors.direction)
         kept = poles | (abs(anchors.value - expected) < 3 * np.hypot(sigma, anchors.sigma))
-    anchors = anchors.take(kept)
-    fit = _fit(anchors, knots, (*stiff, DRIFTS[0]), _fit(anchors, knots, stiff).residuals)
-    still = anchors.kind != RAIL
-    if (abs(fit.residuals[still]) > OUTLIER * anchors.sigma[still]).any():
-        supple = _fit(anchors, knots, (*stiff, *DRIFTS))
-        gain = np.subtract(*(np.minimum((each.residuals / anchors.sigma) ** 2, OUTLIER**2) for each in (fit, supple)))
-        if gain[still].sum() > BETTER and gain[~still].sum() >= 0:
-            return kept, supple
+    fit = _fit(anchors.take(kept), knots, (*stiff, DRIFTS[0]), _fit(anchors.take(kept), knots, stiff).residuals)
+
+    def misfits(fit: DriftFit) -> NDArray:
+        residuals = anchors.value - fit.at(anchors.spot, anchors.direction)[0]
+        return np.bincount(anchors.kind, np.minimum((residuals / anchors.sigma) ** 2, OUTLIER**2), 3)
+
+    if misfits(fit)[[POLE, WIRE]].sum() > BETTER:
+        for terms, some in ((*stiff, *DRIFTS), kept), ((*stiff, *DRIFTS, SUBSIDENCE), np.ones(len(kept), bool)):
+            gain = misfits(fit) - misfits(supple := _fit(anchors.take(some), knots, terms))
+            if gain[POLE] + gain[WIRE] > BETTER and gain[RAIL] >= 0 and gain.min() > -(OUTLIER**2) / 2:
+                kept, fit = some, supple
     return kept, fit
 
 

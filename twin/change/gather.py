@@ -1,14 +1,28 @@
 """Fills an occupancy grid from a survey's points."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.changes import Registration
-from twin.change.occupancy import BELOW, BLOCK, HEIGHT_STEP, LAYER, LAYERS, SIDE, Keys, OccupancyGrid, corner_of, key_of
+from twin.change.occupancy import (
+    BELOW,
+    BLOCK,
+    GRIDS,
+    HEIGHT_STEP,
+    LAYER,
+    LAYERS,
+    RELIEF_STEP,
+    SIDE,
+    Keys,
+    OccupancyGrid,
+    corner_of,
+    key_of,
+)
 from twin.cloud import terrain
+from twin.cloud.ground import lowest
 from twin.cloud.packed import CELL, PackedPoints, box
 from twin.cloud.tiles import Tiles
 from twin.detect.site import Site
@@ -22,36 +36,24 @@ BATCH = 128  # blocks
 PITCH = SIDE + int(np.ceil(terrain.REACH / CELL))  # columns; blocks are fitted in a row, too far apart to meet
 
 
-def gather_occupancy(site: Site) -> OccupancyGrid:
-    """The grid along a survey's tracks, as it lies. The caller sets its `numbers`, once the assets are named."""
-    return gather(site, [track.centreline for track in site.tracks])
-
-
-def gather(
-    site: Site, lines: list[Floats], registration: Registration | None = None, known: OccupancyGrid | None = None
-) -> OccupancyGrid:
-    """The grid along `lines` (n, 3), in the twin's frame. Blocks that are `known` keep their floor."""
-    keys, rails, distances = _blocks(lines)
+def gather_occupancy(site: Site, more: Sequence[Floats] = ()) -> OccupancyGrid:
+    """The grid along a survey's tracks, and along `more` lines (n, 3) in its frame, where it should have had some."""
+    keys, rails, distances = _blocks([*(track.centreline for track in site.tracks), *more])
     floors = np.floor((rails - BELOW) / LAYER).astype(np.int64)
-    if known is not None:
-        at = known.find(keys)
-        floors[at >= 0] = known.floors[at[at >= 0]]
-    occupancy = OccupancyGrid.blank(keys, floors)
-    corners = np.c_[corner_of(keys), floors * LAYER]
-    if registration is not None:
-        corners -= registration.shift_at(corners - registration.mean_shift)
+    occupancy, corners = OccupancyGrid.blank(keys, floors), np.c_[corner_of(keys), floors * LAYER]
     middles = np.where(distances < BED_REACH + BLOCK / 2, rails + np.mean(BED) - floors * LAYER, 0.0)
     batches = [slice(first, first + BATCH) for first in range(0, len(keys), BATCH)]
     filled = site.pool.map(
         partial(_fill, site.tiles), *([each[some] for some in batches] for each in (corners, middles))
     )
     for some, grids in zip(batches, filled, strict=True):
-        occupancy.occupied[some], occupancy.crowd[some], occupancy.height[some], occupancy.error[some] = grids
+        for name in GRIDS:
+            getattr(occupancy, name)[some] = getattr(grids, name)
     return occupancy
 
 
-def _fill(tiles: Tiles, corners: Floats, middles: Floats) -> tuple[NDArray, ...]:
-    """These blocks' grids."""
+def _fill(tiles: Tiles, corners: Floats, middles: Floats) -> OccupancyGrid:
+    """The grids of the blocks with these corners (n, 3). `middles` are their beds' heights over those, or 0."""
     some = OccupancyGrid.blank(*np.zeros((2, len(corners)), np.int64))
     counts = np.zeros(some.crowd.shape, np.int32)
     cloud, half, beds = tiles.cloud(), BLOCK / 2, [np.empty((3, 0), np.float32)]
@@ -62,14 +64,17 @@ def _fill(tiles: Tiles, corners: Floats, middles: Floats) -> tuple[NDArray, ...]
         x, y, z = corners[i] + (half, half, middles[i])
         points = box(cloud, (x, y, z), 0.0, (half - 1e-3, half - 1e-3, (BED[1] - BED[0]) / 2), BED_DENSITY)
         beds.append(points + np.array([[half + place * PITCH * CELL], [half], [middles[i]]]))
-    fitted = terrain.terrain_model(np.hstack(beds, dtype=np.float32), (0.0, 0.0), (SIDE, PITCH * len(bedded)), CELL)
-    height, error = (
+    points, shape = np.hstack(beds, dtype=np.float32), (SIDE, PITCH * len(bedded))
+    fitted = terrain.terrain_model(points, (0.0, 0.0), shape, CELL)
+    tops = -lowest(points[[1, 0, 2]] * np.array([[1], [1], [-1]], np.float32), (0.0, 0.0), (CELL, CELL), shape)
+    height, error, relief = (
         np.nan_to_num(grid).reshape(SIDE, len(bedded), PITCH)[:, :, :SIDE].swapaxes(0, 1) / HEIGHT_STEP
-        for grid in fitted
+        for grid in (*fitted, tops - fitted.height)
     )
+    some.relief[bedded] = np.ceil(relief * HEIGHT_STEP / RELIEF_STEP).clip(0, np.iinfo(np.uint8).max)
     some.height[bedded] = np.where(error < np.iinfo(np.uint8).max, height.round().clip(0), 0)
     some.error[bedded] = np.ceil(error).clip(0, np.iinfo(np.uint8).max)
-    return some.occupied, some.crowd, some.height, some.error
+    return some
 
 
 def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:

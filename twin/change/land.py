@@ -15,6 +15,7 @@ def merge_land(sync: Sync, network: MergedNetwork) -> OccupancyGrid:
     old, new = sync.earlier.occupancy, sync.later.occupancy
     keys, first = np.unique(np.r_[old.keys, new.keys], return_index=True)
     merged = old.on(keys, np.r_[old.floors, new.floors][first])
+    new = sync.later.occupancy = new.on(new.keys, merged.floors[merged.find(new.keys)])
     old = merged.on(new.keys, new.floors)
     things = [asset for asset in sync.assets.values() if asset.shape not in ("Bed", "Hanger")]
     built, vehicles = painted(new, things), painted(new, sync.seen.transients)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.model import Asset
-from twin.change.lines import subdivided
 from twin.change.occupancy import LAYER, LAYERS, Bits, OccupancyGrid
 from twin.cloud.packed import CELL
+from twin.geometry.pairing import subdivided
 
 Columns = NDArray[np.intp]
 

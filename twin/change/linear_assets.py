@@ -1,21 +1,24 @@
 """Things that run along the line, of which a survey may see any part: wires, fences, platforms and beds."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from ontology.alignment import Floats
 from ontology.model import Asset
-from twin.change.lines import JOIN, Pairing, counterparts, pair, runs, spares, subdivided, within
 from twin.change.places import DECIMALS, point, points
-from twin.change.state import Sync, label_of
+from twin.change.state import Sync
 from twin.change.wires import compare_wire, kin_of
+from twin.geometry.pairing import JOIN, TRACK_REACH, Pairing, counterparts, pair, runs, spares, subdivided, within
+from twin.geometry.statistics import AS_GOOD
 from twin.geometry.track_frame import TrackFrame
 
-REACHES = {"Cable": 0.6, "Screen": 1.0, "Ledge": 0.5, "Bed": 1.0}  # m within which two lines are one thing
+REACHES = {"Cable": 0.6, "Screen": 1.0, "Ledge": 0.5, "Bed": TRACK_REACH}  # m within which two lines are one thing
 STEP = 2.5  # m between vertices at the most, for pairing
 SHORTEST_EXTENSION = 4.0  # m; two surveys find the end of a fence or a wire this far apart
+WHOLE = 0.9  # of a thing that a survey must see, for its own observation to stand for all of it
 SHORTEST = 20.0  # m, the least part of a thing that counts as new or lost; a whole thing may be shorter
 
 
@@ -31,8 +34,11 @@ def merge_linear_assets(sync: Sync, old: Sequence[Asset], new: Sequence[Asset]) 
             compare_wire(sync, asset, frame, pairing, new)
         if shape != "Bed":
             _missing(sync, sync.assets[asset.id], frame, pairing)
+    whole_anew = _renew_whole(sync, old, new, pairings)
     for spare in spares(ours, theirs, REACHES[shape], 0.1):
         source, line = new[spare.line], theirs[spare.line]
+        if spare.line in whole_anew:
+            continue
         length, whole = np.ptp(line.stations[spare.vertices]), len(spare.vertices) == len(line.points)
         onto = None if spare.onto is None else sync.assets.get(old[spare.onto].id)
         if onto and math.dist(onto.path[spare.at_start - 1], line.points[spare.vertices[0]]) < 2 * JOIN:
@@ -44,6 +50,28 @@ def merge_linear_assets(sync: Sync, old: Sequence[Asset], new: Sequence[Asset]) 
             if shape != "Bed" and sync.earlier.visibility(entered) == "absent":
                 kin = [sync.ids.get(each, "") for each in kin_of(source)]
                 _tell(sync, "added", entered, entered.position, float(length), kin)
+
+
+def _renew_whole(sync: Sync, old: Sequence[Asset], new: Sequence[Asset], pairings: list[Pairing]) -> set[int]:
+    """Put each of the survey's things in the place of all that it covers, if it is as good. Returns their numbers."""
+    covered: dict[int, list] = defaultdict(list)
+    partly = set()
+    for asset, pairing in zip(old, pairings, strict=True):
+        counts = np.bincount(pairing.partner + 1, minlength=2)[1:]
+        most = int(counts.argmax())
+        if counts[most] >= WHOLE * len(pairing.partner) and new[most].uncertainty <= AS_GOOD * asset.uncertainty:
+            covered[most] += [asset] * (asset.id in sync.assets)
+        else:
+            partly.update(np.flatnonzero(counts * STEP > SHORTEST).tolist())
+    renewed = {j for j, parts in covered.items() if parts and j not in partly}
+    for j in sorted(renewed):
+        first, *others = sorted(covered[j], key=lambda asset: sync.namer.rank(asset.id))
+        sync.renew(first, new[j], keep_class=not sync.as_good)
+        sync.ids[new[j].id] = first.id
+        for other in others:
+            del sync.assets[other.id]
+            sync.absorb(other.id, first.id)
+    return renewed
 
 
 def _missing(sync: Sync, asset: Asset, frame: TrackFrame, pairing: Pairing) -> None:
@@ -62,7 +90,8 @@ def _missing(sync: Sync, asset: Asset, frame: TrackFrame, pairing: Pairing) -> N
         for number, each in enumerate(sorted(left, key=lambda each: each.start - each.stop)):
             piece = _along(asset, subdivided(np.array(asset.path), STEP)[each])
             if number:
-                piece.id, piece.name = sync.namer.id(asset.id, piece.position), sync.namer.name(label_of(asset))
+                piece.id = sync.namer.asset_id(sync.namer.id(f"{asset.id} piece {number}"))
+                piece.name = sync.namer.name(piece.id, piece)
             sync.assets[piece.id], sync.lists[piece.id] = piece, sync.lists[asset.id]
             sync.renewed.add(piece.id)
 

@@ -1,78 +1,91 @@
-"""A sync, from the twin's state and a survey's assets to the state after."""
+"""One step of a twin's history: from its state and the next survey's assets to the state after."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
-from ontology.alignment import Floats
 from ontology.changes import Change, Registration
-from ontology.errors import RailtwinError
 from ontology.model import ASSET_LISTS, Asset, Assets
-from twin.change.gather import gather
 from twin.change.ground import blank_known, shows_same_ground
+from twin.change.ground_movement import Ground, GroundPlace, at_rest
 from twin.change.land import merge_land
 from twin.change.linear_assets import REACHES, merge_linear_assets
-from twin.change.names import Namer, highest_numbers
+from twin.change.names import Namer
 from twin.change.occupancy import OccupancyGrid
-from twin.change.places import moved
+from twin.change.places import moved, points
 from twin.change.point_assets import by_shape, is_part, merge_parts, merge_point_assets
-from twin.change.registration import register_survey
+from twin.change.registration import places_along
 from twin.change.relations import NEAREST, MergedNetwork, relate
-from twin.change.state import Sync
+from twin.change.state import References, Sync
 from twin.change.topology import merged_topology
 from twin.change.tracks import merge_tracks
-from twin.change.visibility import VisibilityTest, is_crisp
-from twin.cloud.packed import TILE, tile_corner
-from twin.detect.site import Site
+from twin.change.visibility import CRISP, VisibilityTest, usual_sigma
 from twin.geometry.track_frame import TrackFrame
 
-FARTHEST = 1000.0  # m between a survey and the twin; the next stretch of a line begins nearer, even after a tunnel
 BEYOND = 10.0  # m past a stretch of track that was not seen, within which what stands by it was not either
 
 
-class Update(NamedTuple):
-    """The twin after a sync, and what the sync found."""
+class Merged(BaseModel):
+    """The twin after some epochs, with what the next one is compared against."""
 
-    assets: Assets
+    assets: Assets = Assets()
+    references: References = {}
+    ground: list[GroundPlace] = []
+
+
+class Update(NamedTuple):
+    """The twin after one more epoch, and what that epoch changed."""
+
+    merged: Merged
     occupancy: OccupancyGrid
     changes: list[Change]
-    registration: Registration
+    ids: dict[str, str]  # of the twin's assets, by those of the epoch's observations
+    absorbed: dict[str, str]  # the ids of wholes, by those of the pieces that this epoch has joined into them
 
 
-def update(twin_id: str, epoch: int, before: Assets, occupancy: OccupancyGrid, seen: Assets, site: Site) -> Update:
-    """Bring a survey into the twin. The site's tiles must be open, and no argument is altered.
+def update(
+    earlier: Merged,
+    occupancy: OccupancyGrid,
+    seen: Assets,
+    now: OccupancyGrid,
+    registration: Registration,
+    allowance: float,
+    namer: Namer,
+) -> Update:
+    """Merge a survey's assets and occupancy grid, both in its own frame, into the twin's.
 
-    Raises RailtwinError if the survey lies somewhere else altogether.
+    `allowance` is how far in m the survey may drift. Only the namer's ledger is altered.
     """
-    tiles = (
-        np.array([tile_corner(site.tiles.origin, key) for key in site.tiles.keys.tolist()]).reshape(-1, 2) + TILE / 2
+    before, references = earlier.assets, dict(earlier.references)
+    ground = Ground(
+        earlier.ground or at_rest(before),
+        registration,
+        places_along(seen)[0] if seen.tracks else np.empty((0, 3)),
+        allowance,
     )
-    lines = _within_survey([np.array(track.centreline) for track in before.tracks], tiles)
-    registered = register_survey(before, seen)
-    seen = moved(seen, registered.registration)
-    own = [np.array(track.centreline) for track in seen.tracks]
-    now = gather(site, lines + own, registered.registration, occupancy)
-    if not (registered.registration.anchors or shows_same_ground(occupancy, now, lines)):
+    if ground.has_moved:  # all else is judged against the twin as it has moved with the ground
+        before, occupancy = moved(before, lambda at: at + ground.shift_at(at)), occupancy.moved(ground.shift_at)
+        references = {key: points(np.array(line) + ground.shift_at(np.array(line))) for key, line in references.items()}
+    if registration.largest_shift:
+        seen, now = moved(seen, registration.move), now.moved(registration.shift_at)
+    now = now.on(now.keys, now.floors)
+    lines = [np.array(track.centreline) for track in before.tracks]
+    if not (registration.anchors or shows_same_ground(occupancy, now, lines)):
         blank_known(occupancy, now)
-        registered = registered._replace(shows_twin=False)
-        registered.registration.warnings.append("it shows no ground that matches the twin's bed, so nothing is removed")
-    numbers = {label: max(n, occupancy.numbers.get(label, 0)) for label, n in highest_numbers(before).items()}
-    tests = (
-        VisibilityTest(occupancy, is_crisp(before), seen.named()),
-        VisibilityTest(now, is_crisp(seen), before.named()),
-    )
-    sync = Sync(before, seen, registered, *tests, Namer(twin_id, epoch, occupancy.numbers | numbers))
-
-    network = MergedNetwork(merge_tracks(sync, site))
+    then = VisibilityTest(occupancy, usual_sigma(before) < CRISP, seen.named())
+    later = VisibilityTest(now, usual_sigma(seen) < CRISP, before.named())
+    sync = Sync(before, seen, registration, then, later, namer, references)
+    network = MergedNetwork(merge_tracks(sync))
+    places = ground.report(sync, network)
     _by_shape(sync, merge_point_assets, lambda asset: not (is_part(asset) or _is_linear(asset)))
     _by_shape(sync, merge_linear_assets, _is_linear)
     _by_shape(sync, merge_parts, is_part)
-    merged = merge_land(sync, network)
+    occupancy = merge_land(sync, network)
     for vehicle in seen.transients:
         sync.enter(vehicle)
     tracks = relate(sync, network)
-    merged.numbers = sync.namer.numbers
 
     lists = {
         asset_list: [a for a in sync.assets.values() if sync.lists[a.id] == asset_list]
@@ -80,28 +93,24 @@ def update(twin_id: str, epoch: int, before: Assets, occupancy: OccupancyGrid, s
     }
     after = before.model_copy(update={"tracks": tracks, **lists})
     after.classes, after.properties = (before.classes | seen.classes), (before.properties | seen.properties)
-    after.contradictions = [each for each in before.contradictions if each.asset is None or each.asset in sync.assets]
+    standing = {None, *sync.assets} - sync.restated
+    after.contradictions = [each for each in before.contradictions if each.asset in standing]
     after.contradictions += [
         each.model_copy(update={"asset": sync.ids[each.asset]})
         for each in seen.contradictions
-        if each.asset and sync.ids.get(each.asset) in sync.entered
+        if each.asset and sync.ids.get(each.asset) in sync.entered | sync.restated
     ]
     after.topology = merged_topology(
         before.topology, after, [TrackFrame(track.centreline) for track in network.tracks], sync.namer
     )
-    return Update(after, merged, _listed(sync, network), registered.registration)
-
-
-def _within_survey(lines: list[Floats], tiles: Floats) -> list[Floats]:
-    """The stretches (n, 3) of the twin's tracks that lie by the survey's `tiles` (n, 2)."""
-    stretches = [line[first : first + 100] for line in lines for first in range(0, len(line), 100)]
-    away = [np.hypot(*(tiles - each[len(each) // 2, :2]).T).min(initial=np.inf) for each in stretches]
-    if stretches and min(away) > FARTHEST:
-        raise RailtwinError(
-            f"the survey lies {min(away) / 1000:.1f} km from the twin's nearest track; "
-            "name its CRS with --crs if that is wrong, or build a twin of its own"
-        )
-    return [each for each, gap in zip(stretches, away, strict=True) if gap < 3 * TILE]
+    references = {key: line for key, line in references.items() if key in sync.assets or key in network.number}
+    return Update(
+        Merged.model_construct(assets=after, references=references, ground=places),
+        occupancy,
+        _listed(sync, network),
+        sync.ids,
+        sync.absorbed,
+    )
 
 
 def _is_linear(asset: Asset) -> bool:

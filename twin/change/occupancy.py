@@ -1,30 +1,33 @@
 """All that a later sync has of a survey's points: which space held any, how many, and the height of the bed.
 
-The land by the tracks is cut into blocks of 8 by 8 columns, on one lattice for every epoch.
+The land by the tracks is cut into blocks of 8 by 8 columns, in the survey's own frame.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.errors import RailtwinError
 from twin.cloud.packed import CELL
 from twin.cloud.terrain import Terrain
-from twin.runtime.packing import DAMAGE, packed, unpacked
+from twin.runtime.packing import packed, unpacked
 
-VERSION = 1
+VERSION = 2  # 1 has no relief, and holds the numbers that names had been given
 SIDE = 8  # columns along a block
 BLOCK = SIDE * CELL
 LAYER, LAYERS = 0.5, 32  # m, and the layers of a column: a bit each
 BELOW = 3.0  # m from the rails down to a block's floor: a mast's foot on a bank, and yet its top fits
 HEIGHT_STEP = 0.004  # m; rounding to it adds 1 mm, a tenth of ballast's roughness
+RELIEF_STEP = 0.016  # m
 HALF = 1 << 31  # keeps a key's row positive
+
+CORNERS = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
 
 Keys = NDArray[np.int64]
 Bits = NDArray[np.uint32]
-GRIDS = {"occupied": "<u4", "crowd": "u1", "height": "<u2", "error": "u1"}
+GRIDS = {"occupied": "<u4", "crowd": "u1", "height": "<u2", "error": "u1", "relief": "u1"}
 
 
 def key_of(column: NDArray, row: NDArray) -> Keys:
@@ -47,7 +50,7 @@ class OccupancyGrid:
     crowd: NDArray[np.uint8]  # the bit length of the number of points in the column
     height: NDArray[np.uint16]  # of the ground over the floor, in HEIGHT_STEP; 0 where it was not seen
     error: NDArray[np.uint8]  # its standard deviation, in HEIGHT_STEP, rounded up
-    numbers: dict[str, int] = field(default_factory=dict)  # the highest that a name has had, by label
+    relief: NDArray[np.uint8]  # of the highest point of the bed over that, in RELIEF_STEP
 
     @classmethod
     def blank(cls, keys: Keys, floors: Keys) -> "OccupancyGrid":
@@ -62,11 +65,44 @@ class OccupancyGrid:
         return np.where(self.keys[at] == keys, at, -1)
 
     def on(self, keys: Keys, floors: Keys) -> "OccupancyGrid":
-        """The same grid on other blocks, blank where it has none. Blocks that both have share their floor."""
+        """The same grid on other blocks and floors, blank where it has none."""
         other, at = OccupancyGrid.blank(keys, floors), self.find(keys)
         for name in GRIDS:
             getattr(other, name)[at >= 0] = getattr(self, name)[at[at >= 0]]
+        other._raise(np.where(at >= 0, np.r_[self.floors, 0][at] - floors, 0)[:, None, None] * LAYER)
         return other
+
+    def moved(self, shift_at: Callable[[Floats], Floats]) -> "OccupancyGrid":
+        """The grid in another frame, by nearest columns. The ground's slope makes up for the rest of the shift."""
+        middles = np.c_[corner_of(self.keys) + BLOCK / 2, self.floors * LAYER]
+        shifts = shift_at(middles)
+        corners = middles[:, None, :2] + (shifts[:, None, :2] / CELL).round() * CELL + CORNERS * (BLOCK - CELL) / 2
+        keys, first = np.unique(key_of(*np.floor(corners.reshape(-1, 2) / BLOCK).T), return_index=True)
+        source = first // len(CORNERS)
+        other, shifts = (
+            OccupancyGrid.blank(keys, self.floors[source] + np.rint(shifts[source, 2] / LAYER).astype(np.int64)),
+            shifts[source],
+        )
+        columns = self.voxels(other.middles(np.arange(other.crowd.size)) - shifts.repeat(SIDE * SIDE, axis=0))[0]
+        columns = columns.reshape(other.crowd.shape)
+        for name in GRIDS:
+            getattr(other, name)[:] = np.where(columns >= 0, getattr(self, name).ravel()[columns], 0)
+        rest = shifts[:, :2] - (shifts[:, :2] / CELL).round() * CELL
+        north, east = np.nan_to_num(np.gradient(other.terrain().height, CELL, axis=(1, 2)))
+        tilt = -east * rest[:, 0, None, None] - north * rest[:, 1, None, None]
+        other.error[:] = (other.error + abs(tilt) / 2 / HEIGHT_STEP).round().clip(0, np.iinfo(np.uint8).max)
+        other._raise(
+            (self.floors[columns // SIDE**2] - other.floors[:, None, None]) * LAYER + shifts[:, 2, None, None], tilt
+        )
+        return other
+
+    def _raise(self, by: Floats, ground: Floats | float = 0.0) -> None:
+        """Move all that the columns hold up by so many m, and their ground by `ground` more."""
+        if np.any(by) or np.any(ground):
+            layers = np.rint(by / LAYER).astype(np.int64)
+            self.occupied[:] = self.occupied.astype(np.int64) << layers.clip(0, LAYERS - 1) >> (-layers).clip(0, LAYERS)
+            height = (self.height + (by + ground) / HEIGHT_STEP).round()
+            self.height[:] = np.where((self.height > 0) & (height > 0) & (height < 1 << 16), height, 0)
 
     def voxels(self, points: Floats) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
         """Each point's column in the flattened grids (-1 for none), and its layer, which may lie outside them."""
@@ -89,21 +125,24 @@ class OccupancyGrid:
         )
 
     def to_bytes(self) -> bytes:
-        labels = sorted(self.numbers)
         arrays = [np.array([VERSION], "<i8"), np.diff(self.keys, prepend=0).astype("<i8"), self.floors.astype("<i8")]
-        arrays += [np.array(labels, "<U"), np.array([self.numbers[label] for label in labels], "<i8")]
         # Bytes of like rank compress better side by side.
-        arrays += [getattr(self, name).reshape(-1, 1).view("u1").T.copy() for name in GRIDS]
-        return packed(arrays)
+        return packed(arrays + [getattr(self, name).reshape(-1, 1).view("u1").T.copy() for name in GRIDS])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "OccupancyGrid":
-        try:
-            arrays = unpacked(data)
-            if (version := int(next(arrays)[0])) != VERSION:
-                raise RailtwinError(f"an epoch's evidence has version {version}, not {VERSION}; upgrade railtwin")
-            steps, floors, labels, numbers = (next(arrays) for _ in range(4))
-            grids = {name: next(arrays).T.copy().view(kind).reshape(-1, SIDE, SIDE) for name, kind in GRIDS.items()}
-        except DAMAGE as error:
-            raise RailtwinError(f"an epoch's evidence is damaged ({error}); restore it from a backup") from error
-        return cls(np.cumsum(steps), floors, **grids, numbers=dict(zip(labels.tolist(), numbers.tolist(), strict=True)))
+        """Raises ValueError, EOFError or zlib.error if they are damaged."""
+        version, steps, floors, *rest = unpacked(data)
+        grid = cls.blank(np.cumsum(steps), floors)
+        grid.relief[:] = np.iinfo(np.uint8).max  # where it is not known, anything may stand on the bed
+        for (name, kind), planes in zip(
+            list(GRIDS.items())[: -1 if version == 1 else None], rest[2 if version == 1 else 0 :], strict=True
+        ):
+            getattr(grid, name)[:] = planes.T.copy().view(kind).reshape(-1, SIDE, SIDE)
+        return grid
+
+
+def name_numbers(data: bytes) -> dict[str, int]:
+    """The highest number that names had had, by label, which a grid of version 1 holds."""
+    version, _, _, labels, numbers, *_ = unpacked(data)
+    return dict(zip(labels.tolist(), numbers.tolist(), strict=True)) if version == 1 else {}

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ontology.alignment import Floats
-from ontology.changes import Registration
 from ontology.detections import Point
 from ontology.model import ASSET_LISTS, Asset, Assets
 from twin.geometry.plan_index import close_pairs
@@ -28,16 +27,12 @@ def points(rows: Any) -> list[Point]:
     return [(x, y, z) for x, y, z in (np.round(rows, DECIMALS) + 0.0).tolist()]
 
 
-def moved(assets: Assets, registration: Registration) -> Assets:
-    """A survey's assets in the twin's frame. The tracks' alignments stay behind: they are fitted anew where needed."""
+def moved(assets: Assets, move: Callable[[Floats], Floats]) -> Assets:
+    """The assets with all their points moved. The tracks' alignments stay behind: they are fitted anew where needed."""
     tracks = [
-        track.model_copy(update={"centreline": points(registration.move(np.array(track.centreline)))})
-        for track in assets.tracks
+        track.model_copy(update={"centreline": points(move(np.array(track.centreline)))}) for track in assets.tracks
     ]
-    lists = {
-        asset_list: carried(getattr(assets, asset_list), registration.move)
-        for asset_list in (*ASSET_LISTS, "transients")
-    }
+    lists = {name: carried(getattr(assets, name), move) for name in (*ASSET_LISTS, "transients")}
     return assets.model_copy(update={"tracks": tracks, **lists})
 
 

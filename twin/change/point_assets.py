@@ -6,9 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ontology.model import Asset
+from ontology.alignment import Floats
+from ontology.detections import Point
+from ontology.model import Asset, Assets
 from twin.change.places import DECIMALS, match
-from twin.change.state import SURE, Sync
+from twin.change.state import Sync
+from twin.geometry.statistics import AS_GOOD, SURE
 
 SAME_PLACE = 1.0  # m; what stands farther from where it stood was removed and added
 UNSURE_PLACE = 2.5  # m within which two things are one all the same, unless a survey saw one's place empty
@@ -20,7 +23,14 @@ RAYLEIGH_MEDIAN = 1.177  # of the length of a standard normal error in plan
 FEWEST = 5  # pairs that tell their own scatter
 TRUST = 0.6  # the least share of their stated deviation that twice as many can show themselves to have
 SURER = 0.8  # of the usual deviation, the least that one is given
-BETTER = 1 / 3  # of the twin's uncertainty, that a survey must reach to replace what has not changed
+SPAN = 60.0  # m of line to either side that the rules may need to see, to name a thing
+SHOWS_HEADS = 0.001  # m of sigma on the rails, under which a scan is dense enough for the shape of a pole's head
+SWAPPED = {
+    "height": 0.4,
+    "poleHeadHeight": 0.25,
+    "poleHeadWidth": 0.25,
+    "poleHeadDepth": 0.25,
+}  # m that tell two things apart
 PARENTS = ("fixedTo", "upperCable", "lowerCable")
 PART_REACHES = {"Hanger": 0.7}  # m; any other part is known by its parents, within UNSURE_PLACE
 
@@ -34,12 +44,23 @@ def merge_point_assets(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset
     """Pair the twin's and the survey's assets of one shape by place, and note what came, went or moved."""
     shape = (ours or theirs)[0].shape
     pairs = match(ours, theirs, REACHES.get(shape, SAME_PLACE))
+    swaps = [(old, new) for old, new in pairs if _is_swap(sync, old, new)]
+    pairs = [each for each in pairs if not any(each[0] is old for old, _ in swaps)]
+    if not sync.held_along:  # things seem to have moved along a straight line, as only rails hold the survey
+        slid = match(*_unmatched(ours, theirs, pairs + swaps), UNSURE_PLACE, lambda old, new: old.type == new.type)
+        pairs += [
+            (old, new)
+            for old, new in slid
+            if abs(_fact(old, "trackDistance") - _fact(new, "trackDistance")) < SAME_PLACE / 4
+        ]
     lost, found = _unmatched(ours, theirs, pairs)
     if shape in JUNCTIONS:
         _junctions(sync, lost, found)
     else:
         now = {old.id: sync.later.visibility(old) for old in lost}
         then = {new.id: sync.earlier.visibility(new) for new in found}
+        for old, new in swaps:
+            now[old.id] = then[new.id] = "absent"
         if sync.earlier.crisp and sync.later.crisp:
             # Each survey shows one of two close neighbours whole, so it would have shown the other, foot seen or not.
             for old, new in match(
@@ -62,8 +83,38 @@ def merge_point_assets(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset
     sync.ids |= {new.id: old.id for old, new in pairs}
     changed = _compare(sync, pairs) if shape in LEAST_MOVES and pairs else set()
     for old, new in pairs:
-        if old.id in changed or new.uncertainty < BETTER * old.uncertainty:
-            sync.renew(old, new)
+        if old.id in changed or new.uncertainty < old.uncertainty / AS_GOOD:
+            sync.references.pop(old.id, None)
+        elif shape in LEAST_MOVES:
+            sync.references.setdefault(old.id, _foot_and_top(old))
+        if old.id in changed or new.uncertainty <= AS_GOOD * old.uncertainty:
+            sync.renew(old, new, keep_class=not _sees_as_much(sync, old, new))
+
+
+def _fact(asset: Asset, name: str) -> float:
+    return float(asset.facts.get(name, 0.0))
+
+
+def _foot_and_top(asset: Asset) -> list[Point]:
+    return [asset.position, asset.points.get("top", asset.position)]
+
+
+def _sees_as_much(sync: Sync, old: Asset, new: Asset) -> bool:
+    """Whether the survey shows as much of the line by a thing as the twin does: at its edge, a mast lacks its wire."""
+
+    def margin(asset: Asset, assets: Assets) -> float:
+        own = (track for track in assets.tracks if track.id in asset.relations.get("nearestTrack", ()))
+        along = [(_fact(asset, "station") - track.start_station, track.alignment.length) for track in own]
+        return min((min(station, length - station, SPAN) for station, length in along), default=0.0)
+
+    return old.type == new.type or (sync.as_good and margin(new, sync.seen) > margin(old, sync.before) - SPAN / 10)
+
+
+def _is_swap(sync: Sync, old: Asset, new: Asset) -> bool:
+    """Whether one thing has taken another's place: both class and build differ. A thin scan shows only its height."""
+    shown = SWAPPED if max(sync.rail_sigmas) < SHOWS_HEADS else {"height": 2 * SWAPPED["height"]}
+    differs = any(abs(_fact(old, name) - _fact(new, name)) > least for name, least in shown.items())
+    return old.type != new.type and old.shape in LEAST_MOVES and differs and _sees_as_much(sync, old, new)
 
 
 def merge_parts(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:
@@ -72,7 +123,7 @@ def merge_parts(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset]) -> N
     entries = {each: c for c in sync.changes[::-1] if c.change != "unobserved" for each in (c.asset, *c.parts)}
     standing = []
     for old in ours:
-        if gone := [each for each in _parents(old) if each not in sync.assets]:
+        if gone := [each for each in _parents(old) if sync.absorbed.get(each, each) not in sync.assets]:
             del sync.assets[old.id]
             if entry := entries.get(gone[0]):
                 entry.parts.append(old.id)
@@ -85,9 +136,11 @@ def merge_parts(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset]) -> N
     pairs = match(standing, theirs, PART_REACHES.get((ours or theirs)[0].shape, UNSURE_PLACE), alike)
     for old, new in pairs:
         sync.ids[new.id] = old.id
-        if old.shape != "Hanger" and not sync.renewed.isdisjoint(_parents(old)):
-            sync.renew(old, new)
-            if entry := next((entries[each] for each in _parents(old) if each in entries), None):
+        if not sync.renewed.isdisjoint(_parents(old)):
+            sync.renew(old, new, keep_class=not sync.as_good)
+            if old.shape != "Hanger" and (
+                entry := next((entries[each] for each in _parents(old) if each in entries), None)
+            ):
                 entry.parts.append(old.id)
     for new in _unmatched(standing, theirs, pairs)[1]:
         if all(each in sync.assets for each in holders[id(new)]):
@@ -137,8 +190,8 @@ def _junctions(sync: Sync, lost: list[Asset], found: list[Asset]) -> None:
                 sync.tell("removed", old)
     for new in found:
         tracks = {sync.ids.get(each, "") for ids in new.relations.values() for each in ids}
-        if tracks.isdisjoint(sync.entered) and tracks.isdisjoint(sync.renewed):
-            continue  # the twin had these tracks as they are, and has named what they make
+        if not sync.as_good and tracks.isdisjoint(sync.entered) and tracks.isdisjoint(sync.renewed):
+            continue  # a better survey had these tracks as they are, and has named what they make
         asset = sync.enter(new)
         if new.shape != "Connection" and with_track("added", asset, tracks):
             sync.tell("added", asset)
@@ -146,14 +199,19 @@ def _junctions(sync: Sync, lost: list[Asset], found: list[Asset]) -> None:
 
 def _compare(sync: Sync, pairs: list[tuple[Asset, Asset]]) -> set[str]:
     """Note what moved or tilted by more than it and its like scatter, and return their ids."""
-    feet = np.array([[each.position for each in pair] for pair in pairs])
+    places = np.array([[sync.references.get(old.id) or _foot_and_top(old), _foot_and_top(new)] for old, new in pairs])
+    feet = places[:, :, 0]
     moves = np.hypot(*(feet[:, 1] - feet[:, 0])[:, :2].T)
+    if not sync.held_along:
+        moves = np.minimum(
+            moves, [abs(_fact(old, "trackDistance") - _fact(new, "trackDistance")) for old, new in pairs]
+        )
     sigma = np.array([math.hypot(old.uncertainty, new.uncertainty) for old, new in pairs])
     sigma /= [max(min(float(each.facts.get("shaftSeen", 1)) for each in pair), 0.1) for pair in pairs]
     stout = [max(bar.width, bar.depth) / 2 if (bar := next(iter(old.body), None)) else 0.0 for old, _ in pairs]
     least = np.maximum(stout, LEAST_MOVES[pairs[0][0].shape])
-    move_lods = np.maximum(_limits(moves, np.hypot(sigma, sync.registered.sigma_at(feet[:, 0])[:, 0])), least)
-    tilts = np.array([abs(_lean(new) - _lean(old)) for old, new in pairs])
+    move_lods = np.maximum(_limits(moves, np.hypot(sigma, sync.registration.sigma_at(feet[:, 0])[:, 0])), least)
+    tilts = np.array([abs(_lean(*new) - _lean(*old)) for old, new in places])
     sigma = np.array([math.hypot(*(each.fact_uncertainty.get("lean", 1.0) for each in pair)) for pair in pairs])
     tilt_lods, changed = np.maximum(_limits(tilts, sigma), LEAST_TILT), set()
     for (old, new), move, move_lod, tilt, tilt_lod in zip(pairs, moves, move_lods, tilts, tilt_lods, strict=True):
@@ -170,11 +228,11 @@ def _compare(sync: Sync, pairs: list[tuple[Asset, Asset]]) -> set[str]:
 
 def _limits(sizes: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     """The levels of detection. A fit to a few outliers can look sure, so none counts as much surer than its like."""
-    sigma = np.maximum(sigma, max(SURER * float(np.median(sigma)), 1e-4))
+    sigma = np.maximum(sigma, max(SURER * float(np.median(sigma.clip(max=1e3))), 1e-4))
     scatter = float(np.median(sizes / sigma)) / RAYLEIGH_MEDIAN if len(sizes) >= FEWEST else 1.0
     return SURE * sigma * max(scatter, TRUST if len(sizes) >= 2 * FEWEST else 1.0)
 
 
-def _lean(asset: Asset) -> complex:
-    x, y, z = np.subtract(asset.points.get("top", asset.position), asset.position)
+def _lean(foot: Floats, top: Floats) -> complex:
+    x, y, z = top - foot
     return complex(x, y) / z if z > 0 else 0j

@@ -1,6 +1,7 @@
 """Puts the merged assets in order: who relates to whom, and where each is from its track."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def relate(sync: Sync, network: MergedNetwork) -> list[Track]:
     sources: list[Any] = [*sync.seen.tracks, *sync.seen.named(), *sync.seen.transients]
     names = {each.name: everything[i].name for each in sources if (i := sync.ids.get(each.id)) in everything}
     relations = {
-        key: {name: [i for i in ids if i in everything] for name, ids in each.relations.items()}
+        key: {name: _present(ids, sync, everything) for name, ids in each.relations.items()}
         for key, each in everything.items()
     }
     for source in sources:
@@ -41,12 +42,16 @@ def relate(sync: Sync, network: MergedNetwork) -> list[Track]:
                 own += [i for i in dict.fromkeys(mapped) if i not in own]
     for key, each in everything.items():
         fields: dict[str, Any] = {"relations": {name: ids for name, ids in relations[key].items() if ids}}
-        if key in sync.entered:
+        if key in sync.entered or key in sync.restated:
             fields["reasons"] = [reworded(reason, names) for reason in each.reasons]
         everything[key] = each.model_copy(update=fields)
     sync.assets = {key: everything[key] for key in sync.assets}
     _locate(sync, network)
     return [everything[track.id] for track in network.tracks]
+
+
+def _present(ids: list[str], sync: Sync, everything: Container[str]) -> list[str]:
+    return [each for each in dict.fromkeys(sync.absorbed.get(i, i) for i in ids) if each in everything]
 
 
 def reworded(reason: Reason, names: dict[str, str]) -> Reason:

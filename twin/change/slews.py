@@ -6,13 +6,12 @@ import numpy as np
 
 from ontology.alignment import Floats
 from ontology.model import Track
-from twin.change.courses import BASIS, CANT, CANT_SIGMA, GAUGE, GAUGE_SIGMA, HEIGHT, LATERAL, Course
-from twin.change.lines import Mask, Pairing, runs, widened, within
-from twin.change.places import DECIMALS
-from twin.change.state import SURE, Sync
-from twin.detect.tracks.measured import BRIDGED, MEASURED
+from twin.change.courses import BASIS, CANT, CANT_SIGMA, DATE, GAUGE, GAUGE_SIGMA, HEIGHT, LATERAL, Course
+from twin.change.places import DECIMALS, points
+from twin.change.state import Sync
+from twin.geometry.pairing import Mask, Pairing, creep, runs, since, widened, within
 from twin.geometry.series import moving_sum
-from twin.geometry.statistics import NORMAL_MEDIAN
+from twin.geometry.statistics import AS_GOOD, NORMAL_MEDIAN, SURE
 
 LEAST_MOVE = 0.008  # m; track moves by some millimetres with heat and traffic
 SHORTEST_MOVE = 2.5  # m; rails are too stiff to move over less
@@ -21,7 +20,6 @@ EDGE = 2.0  # m from where either survey loses the rails, within which its track
 FRINGE = 0.3  # of the level of detection, down to which a stretch that moved is followed
 TURNOUT = 2.5  # times less sure that a track is where its rails run among another's
 LAG = 40  # vertices, 20 m, over which the errors of a track are independent
-BETTER = 0.5  # of the twin's deviation, that a survey must reach to replace what has not changed
 EASE = 6  # vertices to either side over which one measurement passes into the other
 
 
@@ -35,13 +33,18 @@ class Coverage(NamedTuple):
 
 
 def compare_track(sync: Sync, track: Track, course: Course, pairing: Pairing, coverage: Coverage) -> Course:
-    """Note each stretch that moved, and return the track as it is to be kept."""
+    """Note each stretch that moved, and return the track with the survey's measurements wherever they are to stand.
+
+    A move counts from where the track was last reported, so that creep adds up.
+    """
+    crept = creep(course.frame, sync.references.get(track.id))
+    pairing = since(pairing, course.frame, crept)
     old, new, stations = course.rows, coverage.new, course.frame.stations
     both = coverage.shown & coverage.known
     sure = ~widened(~both | (stations == 0) | (stations == stations[-1]), stations, EDGE)
     moves = np.array([_smooth(each, both) for each in (pairing.left, pairing.shift[:, 2])])
     own = np.hypot(old, new)[:, [LATERAL, HEIGHT]].T * np.where(coverage.crowded, TURNOUT, 1)
-    sigma = np.hypot(own * _scatter(moves / own, sure), sync.registered.sigma_at(course.frame.points).T)
+    sigma = np.hypot(own * _scatter(moves / own, sure), sync.registration.sigma_at(course.frame.points).T)
     lods = np.maximum(SURE * sigma, LEAST_MOVE)
     clarity = np.nan_to_num(abs(moves) / lods)
     clear = within(runs(sure & (clarity.max(0) > 1), stations, SHORTEST_MOVE), stations)
@@ -63,10 +66,10 @@ def compare_track(sync: Sync, track: Track, course: Course, pairing: Pairing, co
             stations=span(track, stations, each),
             facts={"slew": round(float(slew), DECIMALS), "settlement": round(float(-lift), DECIMALS)},
         )
-    better = coverage.shown & (
-        ~coverage.known | (new[:, [LATERAL, HEIGHT]] < BETTER * old[:, [LATERAL, HEIGHT]]).all(1)
-    )
-    taken = within(stretches, stations, 2 * EDGE) | within(runs(better, stations, SHORTEST_MOVE, EDGE), stations)
+    ratio = (new[:, [LATERAL, HEIGHT]] / old[:, [LATERAL, HEIGHT]].clip(1e-6)).max(1)
+    good = np.where(coverage.known, coverage.shown & (ratio < AS_GOOD), coverage.shown | (ratio < AS_GOOD))
+    reported = within(stretches, stations, 2 * EDGE)
+    taken = reported | within(runs(good, stations, SHORTEST_MOVE, EDGE), stations)
     rows = _blend(old, new, taken, list(range(old.shape[1])))
     for column, sigma_column in (
         (GAUGE, GAUGE_SIGMA),
@@ -74,7 +77,9 @@ def compare_track(sync: Sync, track: Track, course: Course, pairing: Pairing, co
     ):  # these change without the centreline moving
         clarity = abs(_smooth(new[:, column] - old[:, column], both)) / (SURE * np.hypot(old, new)[:, sigma_column])
         differs = [each for each in runs(both & (clarity > FRINGE), stations) if (sure & (clarity > 1))[each].any()]
-        rows = _blend(rows, new, within(differs, stations), [column, sigma_column])
+        rows = _blend(rows, new, within(differs, stations), [column, sigma_column, DATE])
+    anew = reported | ~coverage.known | (ratio < 1 / AS_GOOD)  # from here on, moves count from this survey
+    sync.references[track.id] = points(np.where(anew[:, None], rows[:, :3], old[:, :3] - crept))
     return course if np.array_equal(rows, old) else Course(rows)
 
 
@@ -91,8 +96,8 @@ def _blend(old: Floats, new: Floats, taken: Mask, columns: list[int]) -> Floats:
         return old
     share = _smooth((taken & np.isfinite(new[:, 0])).astype(float), np.ones(len(taken), bool), EASE)
     for column in columns:
-        if column == BASIS:
-            rows[at, BASIS] = np.where(taken[at], new[at, BASIS], old[at, BASIS]).clip(MEASURED, BRIDGED)
+        if column in (BASIS, DATE):
+            rows[at, column] = np.where(taken[at], new[at, column], old[at, column])
         else:
             rows[:, column] += share * np.interp(np.arange(len(old)), at, (new - old)[at, column])
     rows[:, LATERAL:] = np.maximum(rows[:, LATERAL:], np.fmin(old, new)[:, LATERAL:])

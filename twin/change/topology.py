@@ -2,12 +2,11 @@
 
 import math
 from collections import defaultdict
-from itertools import combinations
 
-from ontology.model import Assets, Link, Node, Topology
+from ontology.model import Assets, Node, Topology
 from twin.change.names import Namer
 from twin.detect.network.meetings import find_meetings
-from twin.detect.network.topology import SAME_NODE, build_topology
+from twin.detect.network.topology import build_topology
 from twin.geometry.track_frame import TrackFrame
 
 SAME_TOE = 5.0  # m; two surveys find a toe this far apart
@@ -17,7 +16,6 @@ SLIP = 40.0  # m from a slip's middle to its toes
 def merged_topology(before: Topology, after: Assets, frames: list[TrackFrame], namer: Namer) -> Topology:
     """The topology of the tracks `after`, with the ids of the nodes and edges `before` that are still there."""
     built = build_topology(namer.twin_id, frames, find_meetings(frames), Assets(tracks=after.tracks))
-    _join_ends(built)
     old_roles, old_places = _roles(before), {node.id: node for node in before.nodes}
     candidates = defaultdict(list)
     for key, roles in old_roles.items():
@@ -34,7 +32,7 @@ def merged_topology(before: Topology, after: Assets, frames: list[TrackFrame], n
             if old.id not in taken
             and (math.dist(old.position, node.position) < SAME_TOE or len(roles) == len(old_roles[old.id]) == 1)
         ]
-        ids[node.id] = min(alike)[1] if alike else namer.id(f"node {node.id}", node.position)
+        ids[node.id] = min(alike)[1] if alike else namer.id(f"node {node.id}")
         taken.add(ids[node.id])
         node.id, node.asset = ids[node.id], _owner(node, after) if len(roles) > 2 else None
     known = {(edge.track, edge.start, edge.end): edge.id for edge in before.edges}
@@ -42,7 +40,7 @@ def merged_topology(before: Topology, after: Assets, frames: list[TrackFrame], n
     for edge in built.edges:
         edge.start, edge.end = ids[edge.start], ids[edge.end]
         ends = edge.track, edge.start, edge.end
-        ids[edge.id] = edge.id = known.get(ends) or namer.id(f"edge {' '.join(ends)}", (0, 0, 0))
+        ids[edge.id] = edge.id = known.get(ends) or namer.id(f"edge {' '.join(ends)}")
         edge.start_station, edge.end_station = (
             round(station + starts[edge.track], 3) for station in (edge.start_station, edge.end_station)
         )
@@ -58,18 +56,6 @@ def _roles(topology: Topology) -> dict[str, list[tuple[str, bool]]]:
         roles[edge.start].append((edge.track, True))
         roles[edge.end].append((edge.track, False))
     return roles
-
-
-def _join_ends(topology: Topology) -> None:
-    """Link two tracks that meet end to end, as where a survey filled the gap between them."""
-    roles = _roles(topology)
-    for one, other in combinations([node for node in topology.nodes if len(roles[node.id]) == 1], 2):
-        if math.dist(one.position, other.position) < 1.5 * SAME_NODE and roles[one.id][0][0] != roles[other.id][0][0]:
-            first, second = (next(e for e in topology.edges if n.id in (e.start, e.end)) for n in (one, other))
-            at_start = first.start == one.id, second.start == other.id
-            setattr(second, "start" if at_start[1] else "end", one.id)
-            topology.nodes.remove(other)
-            topology.links.append(Link(node=one.id, edges=(first.id, second.id), at_start=at_start, navigable=True))
 
 
 def _owner(node: Node, assets: Assets) -> str | None:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 from ontology.model import Asset, Assets
 from twin.change.layers import column_values, layers_between
-from twin.change.lines import subdivided
 from twin.change.occupancy import HEIGHT_STEP, LAYER, OccupancyGrid
 from twin.cloud.packed import CELL
+from twin.geometry.pairing import subdivided
 
 Visibility = Literal["there", "absent", "unseen"]
 
@@ -112,10 +112,10 @@ class VisibilityTest:
         return "absent" if (depths > FLUSH).mean() > GROUND_SEEN else "there"
 
 
-def is_crisp(assets: Assets) -> bool:
-    """Whether the survey measured the rails' height to better than CRISP."""
+def usual_sigma(assets: Assets) -> float:
+    """The median sigma in m of the rails' height; infinite without track."""
     sigmas = [sigma for track in assets.tracks for sigma in track.uncertainty.vertical[::10]]
-    return bool(sigmas) and bool(np.median(sigmas) < CRISP)
+    return float(np.median(sigmas)) if sigmas else np.inf
 
 
 def outline(asset: Asset) -> Floats:

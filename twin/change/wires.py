@@ -7,9 +7,11 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.changes import Change
 from ontology.model import Asset
-from twin.change.lines import Pairing, runs, widened, within
-from twin.change.places import DECIMALS, carried
-from twin.change.state import SURE, Sync
+from twin.change.places import DECIMALS, carried, points
+from twin.change.state import Sync
+from twin.change.visibility import CRISP
+from twin.geometry.pairing import Pairing, creep, runs, since, widened, within
+from twin.geometry.statistics import AS_GOOD, SURE
 from twin.geometry.track_frame import TrackFrame
 
 LEAST_MOVE = 0.03  # m; height and stagger are set to about this
@@ -18,8 +20,8 @@ AT_SUPPORT = 2.0  # m along the wire
 HELD = 8.0  # m from a mast that changed, within which a support goes with it
 END = 6.0  # m from where either survey loses a wire, within which its line is unsure
 FRINGE = 0.25  # of the level of detection, down to which a stretch that moved is followed
-BETTER = 1 / 3  # of the twin's uncertainty, that a survey must reach to replace what has not changed
 WHOLE = 0.9  # of a wire that a survey must see for its facts to stand for all of it
+THINNER = 9.0  # times the rails' sigma that a wire may be off at one place, with an eightieth of a track's points
 ONE_PLACE = 60.0  # m, a span: wires of one catenary that moved within it are one change
 
 
@@ -28,12 +30,15 @@ def kin_of(wire: Asset) -> list[str]:
     return [each for name in ("hangsAbove", "carries") for each in wire.relations.get(name, [])]
 
 
-def compare_wire(sync: Sync, wire: Asset, frame: TrackFrame, pairing: Pairing, theirs: Sequence[Asset]) -> None:
-    """Note each stretch that moved, and move the twin's wire with it."""
+def compare_wire(sync: Sync, wire: Asset, frame: TrackFrame, found: Pairing, theirs: Sequence[Asset]) -> None:
+    """Note each stretch that moved since it was last reported, and move the twin's wire onto the survey's."""
+    crept = creep(frame, sync.references.get(wire.id))
+    pairing = since(found, frame, crept)
     stations, paired = frame.stations, pairing.partner >= 0
     their_sigma = np.array([each.uncertainty for each in theirs])[pairing.partner]
-    sigma = np.hypot(np.hypot(wire.uncertainty, their_sigma), sync.registered.sigma_at(frame.points).max(1))
-    lods, sizes = np.maximum(SURE * sigma, LEAST_MOVE), np.nan_to_num(np.hypot(pairing.left, pairing.shift[:, 2]))
+    sigma = np.hypot(np.hypot(wire.uncertainty, their_sigma), sync.registration.sigma_at(frame.points).max(1))
+    least = max(LEAST_MOVE, SURE * THINNER * min(max(sync.rail_sigmas), CRISP))
+    lods, sizes = np.maximum(SURE * sigma, least), np.nan_to_num(np.hypot(pairing.left, pairing.shift[:, 2]))
     supports = frame.locate(np.array(list(wire.points.values())).reshape(-1, 3))[0]
     held = np.zeros(len(stations), bool)
     held[stations.searchsorted(supports[np.isfinite(supports)]).clip(0, len(held) - 1)] = True
@@ -44,10 +49,13 @@ def compare_wire(sync: Sync, wire: Asset, frame: TrackFrame, pairing: Pairing, t
     entries = []
     for each in stretches:
         entries.append(_tell(sync, wire, frame, pairing, each, np.where(clear, sizes, 0), held, lods))
-    taken = (within(stretches, stations, 2 * END) | (their_sigma < BETTER * wire.uncertainty)) & paired
+    reported = within(stretches, stations, 2 * END) & paired
+    anew = reported | (paired & (their_sigma < wire.uncertainty / AS_GOOD))  # moves there count from this survey on
+    sync.references[wire.id] = points(frame.points + np.where(anew[:, None], found.shift, -crept))
+    taken = reported | (paired & (their_sigma <= AS_GOOD * wire.uncertainty))
     if taken.any():
         source = theirs[int(np.bincount(pairing.partner[paired]).argmax())]
-        _follow(sync, wire, frame, np.where(taken[:, None], pairing.shift, 0), source, float(paired.mean()))
+        _follow(sync, wire, frame, np.where(taken[:, None], found.shift, 0), source, float(taken.mean()))
         for dropper in _hung(sync, wire):
             along = frame.locate(np.array(dropper.path))[0]
             for each, entry in zip(stretches, entries, strict=True):
@@ -117,9 +125,9 @@ def _follow(sync: Sync, wire: Asset, frame: TrackFrame, shifts: Floats, source: 
     kept, facts = sync.assets[wire.id], dict(wire.facts)
     if share > WHOLE:
         facts |= {name: value for name, value in source.facts.items() if name not in ("length", "supportCount")}
-        kept.fact_uncertainty, kept.uncertainty = source.fact_uncertainty, min(source.uncertainty, wire.uncertainty)
+        kept.fact_uncertainty, kept.uncertainty = source.fact_uncertainty, source.uncertainty
     for name, worse in (("leastUndersideHeight", min), ("greatestStagger", max)) if share <= WHOLE else ():
         if name in facts and name in source.facts:
             facts[name] = worse(facts[name], source.facts[name])
-    kept.facts = facts
+    kept.facts, kept.date = facts, source.date if share > WHOLE else wire.date
     sync.renewed.add(wire.id)

@@ -28,7 +28,7 @@ Rules = Annotated[
     list[Path] | None, Option(metavar="FILE.ttl", help="Your own classes, rules and thresholds. May be repeated.")
 ]
 Control = Annotated[
-    Path | None, Option(metavar="POINTS.csv", help="Surveyed rail tops or mast feet, for the absolute accuracy.")
+    Path | None, Option(metavar="POINTS.csv", help="Surveyed rail tops or mast feet, which the survey is adjusted to.")
 ]
 Classifier = Annotated[
     Path | None, Option("--model", metavar="MODEL", help="A point classifier, whose classes become facts for rules.")

@@ -9,13 +9,14 @@ from twin.runtime.text_table import one_line, table
 if TYPE_CHECKING:
     from ontology.changes import Change, Registration
     from ontology.history import Record
-    from ontology.inspection import RegisterRow
+    from ontology.inspection import Inspection, RegisterRow
     from ontology.manifest import Epoch
     from twin.app.history import Log
     from twin.app.pipeline import Synced
     from twin.app.twin import Twin
 
 MOST_ROWS = 60  # changes in a summary: a screen or two
+MOST_FINDINGS = 10  # of those opened, of those closed, and of the trends
 MOST_KINDS = 5  # of a register's unknown ones; with more, the column holds something else
 LEAST_LENGTH = 1.0  # m of track that is worth a word; a track's end is not known better
 SHOWN_AS = {"m": (1000, "mm"), "rad": (1000, "mm/m"), "m3": (1, "m3"), None: (1, "")}  # the factor, and the unit
@@ -26,29 +27,48 @@ def dated(epoch: "Epoch") -> str:
 
 
 def synced(result: "Synced") -> str:
-    twin, last = result.twin, result.twin.manifest.epochs[-1]
+    twin, last = result.twin, result.twin.manifest.last_added
     if result.repeats:
         return f"{twin.path}: unchanged, as it has these scans already, from epoch {result.repeats.number}"
     points = sum(source.points for source in last.sources)
     lines = [f"{twin.path}: epoch {last.number} added, from {points:,} points", dated(last)]
     if twin.manifest.crs and last.crs_name not in (None, twin.manifest.crs.name):
         lines.append(one_line(f"Coordinates: converted from {last.crs_name} to {twin.manifest.crs.name}"))
-    before, after = twin.present.history[-2:]
+    history, changes = twin.present.history, result.changes
+    after = history[last.number - 1]
+    before = history[last.number - 2] if last.number > 1 else after
+    if later := len(history) - last.number:
+        lines.append(f"It goes before {later} later epoch{'s' * (later > 1)}; `railtwin log` has their changes anew")
     if after.registration:
         lines += _registration(after.registration)
     old, new = _length(before), _length(after)
     lines.append(
         f"Track: {new:,.0f} m" + (f", where there were {old:,.0f} m" if abs(new - old) >= LEAST_LENGTH else "")
     )
-    lines += [*_newly_surveyed(before, after), *owners_data(twin)]
-    lines.append(f"Changes: {_counted(twin.changes)}")
-    if twin.changes:
+    lines += [*_newly_surveyed(before, after), *owners_data(twin), *_findings(twin.inspection, last.number)]
+    lines.append(f"Changes: {_counted(changes)}")
+    if changes:
         tracks = {state.id: state.name for state in (*before.states, *after.states)}
-        ranked = sorted(twin.changes, key=lambda change: change.change == "unobserved")
+        ranked = sorted(changes, key=lambda change: change.change == "unobserved")
         rows = [_row(change, tracks) for change in ranked[:MOST_ROWS]]
         lines += ["", table(["change", "kind", "name", "where", "size", "detectable from"], rows).rstrip()]
         lines += [f"and {len(ranked) - MOST_ROWS} more, in changes.json"] * (len(ranked) > MOST_ROWS)
     return "\n".join(lines)
+
+
+def _findings(inspection: "Inspection", epoch: int) -> list[str]:
+    """The findings that an epoch opened and closed, and the trends that the twin now has."""
+    lists = {
+        "Opened": [each.text for each in (*inspection.findings, *inspection.closed) if each.opened_epoch == epoch],
+        "Closed": [each.text for each in inspection.closed if each.closed_epoch == epoch],
+        "Trend": [each.text for each in inspection.trends],
+    }
+    opened, closed, trends = map(len, lists.values())
+    lines = [f"Findings: {opened} opened, {closed} closed" + f"; {trends} trend{'s' * (trends > 1)}" * bool(trends)]
+    for word, texts in lists.items():
+        lines += [f"  {word}: {one_line(text)}" for text in texts[:MOST_FINDINGS]]
+        lines += [f"  and {len(texts) - MOST_FINDINGS} more, in report.html"] * (len(texts) > MOST_FINDINGS)
+    return lines
 
 
 def logged(log: "Log") -> str:
@@ -56,7 +76,11 @@ def logged(log: "Log") -> str:
     for epoch, record in zip(log.epochs, log.twin.present.history, strict=True):
         fit, points = record.registration, sum(source.points for source in epoch.sources)
         when = [str(epoch.number), str(epoch.date or "unknown"), epoch.date_from or ""]
-        shift = [f"{fit.largest_shift * 1000:.0f}", f"{fit.residual * 1000:.1f}"] if fit and fit.anchors else ["", ""]
+        shift = (
+            [f"{fit.largest_shift * 1000:.0f}", f"{fit.residual * 1000:.1f}"]
+            if fit and fit.residual is not None
+            else ["", ""]
+        )
         changes = _counted(record.changes) if epoch.number > 1 else "first survey"
         rows.append([*when, str(len(epoch.sources)), str(points), *shift, changes])
     text = table(["epoch", "date", "from", "scans", "points", "shift mm", "residual mm", "changes"], rows).rstrip()
@@ -65,10 +89,10 @@ def logged(log: "Log") -> str:
     return text
 
 
-def undone(twin: "Twin") -> str:
+def undone(twin: "Twin", taken: "Epoch") -> str:
     last = twin.manifest.epochs[-1]
     now = f"epoch {last.number}" + (f" of {last.date}" if last.date else "")
-    return f"{twin.path}: back at {now}; epoch {last.number + 1} stays in epochs/, and a sync of its scans restores it"
+    return f"{twin.path}: back at {now}; epoch {taken.number} stays in epochs/, and a sync of its scans restores it"
 
 
 def refreshed(twin: "Twin") -> str:
@@ -81,15 +105,17 @@ def refreshed(twin: "Twin") -> str:
 
 def owners_data(twin: "Twin") -> list[str]:
     """How the register and the control points fit, if the twin has them."""
-    from twin.app.inspecting import control_of
-
     lines = [] if twin.present.register is None else _register(twin, twin.present.register)
-    if control := control_of(twin, twin.assets):
+    if control := twin.inspection.control:
         used = sum(row.asset is not None for row in control.residuals)
         parts = ("in plan", control.plan), ("in height", control.height)
         sizes = " and ".join(f"{_size(value, 'm')} {way}" for way, value in parts if value is not None)
         fit = f"with rms residuals of {sizes}" if sizes else "so the absolute accuracy is unknown"
+        if control.adjusted:
+            fit = f"which the survey is adjusted to, within {sizes}"
         lines.append(f"Control: {used} of {len(control.residuals)} points on a rail or at a mast, {fit}")
+        if blunders := [row.name for row in control.residuals if row.blunder]:
+            lines.append(one_line(f"Blunders, left out: {', '.join(blunders)}"))
     return lines
 
 
@@ -135,7 +161,7 @@ def _newly_surveyed(before: "Record", after: "Record") -> list[str]:
 
 def _registration(fit: "Registration") -> list[str]:
     warnings = [f"Warning: {warning}" for warning in fit.warnings]
-    if not fit.anchors:
+    if fit.residual is None:
         return [f"Registration: none, with {fit.basis}", *warnings]
     east, north, up = (f"{round(part * 1000):+d}" for part in fit.mean_shift)
     return [

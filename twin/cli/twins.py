@@ -60,13 +60,19 @@ def sync(
     base_iri: BaseIri = None,
     rules: Rules = None,
     control: Control = None,
+    drift: Annotated[
+        float | None,
+        Option(metavar="METRES", help="How far the survey may drift. More is moved ground. [default: 0.02]"),
+    ] = None,
+    apart: Annotated[bool, Option("--apart", help="Take a survey that lies over 1 km from the twin.")] = False,
     model: Classifier = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     config: Config = None,
 ) -> None:
-    """Add a later survey to a twin, and report what changed."""
+    """Add a survey to a twin, and report what changed."""
     options = _survey_options(date, crs, base_iri, rules, workers, config)
+    options |= {"drift": drift, "apart": apart or None}
     with terminal.held_messages(), terminal.progress() as progress:
         result = twin.sync(
             folder, scans, **options, control=control, model=model, scheduler=scheduler, progress=progress
@@ -95,14 +101,15 @@ def log(folder: Folder) -> None:
 
 @app.command()
 def undo(folder: Folder) -> None:
-    """Take a twin's last epoch back. Nothing is deleted."""
-    typer.echo(summaries.undone(twin.undo(folder)))
+    """Take back the epoch that was added last. Nothing is deleted."""
+    last = twin.Twin(folder).manifest.last_added
+    typer.echo(summaries.undone(twin.undo(folder), last))
 
 
 @app.command()
-def refresh(folder: Folder) -> None:
-    """Apply a twin's edited corrections.toml."""
-    typer.echo(summaries.refreshed(twin.refresh(folder)))
+def refresh(folder: Folder, rules: Rules = None) -> None:
+    """Apply a twin's edited corrections.toml, and name every epoch's assets anew by further rules."""
+    typer.echo(summaries.refreshed(twin.refresh(folder, rules=rules or ())))
 
 
 @app.command(epilog=f"Shipped queries: {', '.join(shipped_queries())}.")
@@ -145,7 +152,7 @@ def export(
 ) -> None:
     """Write a twin in another format, chosen by the file's ending.
 
-    findings.csv, geometry.csv, residuals.csv and matches.csv are the inspection's tables.
+    findings.csv, closed.csv, trends.csv, geometry.csv, residuals.csv and matches.csv are the inspection's tables.
     """
     with terminal.held_messages(), terminal.progress() as progress:
         written = twin.export(folder, file, epoch=epoch, scans=scans, progress=progress)

@@ -17,15 +17,14 @@ from twin.geometry.track_frame import PLACE_FACTS
 Thing = TypeVar("Thing", Asset, Track)
 
 
-def correct(twin: Surveyed, corrections: Corrections) -> tuple[Assets, list[Record]]:
-    """The twin's assets and its history as the owner would have them. What is stored stays as surveyed."""
+def edits_of(twin: Surveyed, corrections: Corrections) -> Edits | None:
+    """What the owner would have otherwise of the twin's assets, if anything. What is stored stays as surveyed."""
     if not (corrections.rename or corrections.reclassify or corrections.delete or corrections.add):
-        return twin.surveyed, twin.records
-
+        return None
     edits = resolve(twin, corrections)
     if edits.needs_register:  # which is matched to the assets as the other entries leave them
         edits = resolve(twin, corrections, Register(twin, corrected_assets(twin.surveyed, edits), twin.records))
-    return corrected_assets(twin.surveyed, edits), [corrected_record(record, edits) for record in twin.records]
+    return edits
 
 
 def corrected_assets(surveyed: Assets, edits: Edits) -> Assets:

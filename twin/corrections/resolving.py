@@ -42,7 +42,8 @@ class Edits:
 def resolve(twin: Surveyed, corrections: Corrections, register: Register | None = None) -> Edits:
     """Find each entry's asset and class. An entry for an asset of an epoch that this state lacks is left waiting."""
     file, states = twin.path / CORRECTIONS, {state.id: state for record in twin.records for state in record.states}
-    directory = Directory(((state.id, state.name) for state in states.values()), twin.manifest.base_iri)
+    ever = ((each.id, each.name) for each in (*states.values(), *twin.ledger.given) if each.id in states)
+    directory = Directory(dict.fromkeys(ever), twin.manifest.base_iri)
     edits = Edits(Definitions.read([read_source(path) for path in twin.rules]))
     elsewhere = _Elsewhere(twin)
     listed = register.names.items() if register else ()
@@ -106,7 +107,7 @@ def resolve(twin: Surveyed, corrections: Corrections, register: Register | None 
 
 
 class _Elsewhere:
-    """The assets of epochs that this state lacks: later ones, and those taken back. Read only if asked."""
+    """All assets that the ledger has, with those of epochs that this state lacks: later ones, and those taken back."""
 
     def __init__(self, twin: Surveyed) -> None:
         self._twin = twin
@@ -114,7 +115,7 @@ class _Elsewhere:
 
     @cached_property
     def states(self) -> list[State]:
-        return [state for record in self._twin.other_records() for state in record.states]
+        return list(self._twin.ledger.given)
 
     @cached_property
     def _directory(self) -> Directory:

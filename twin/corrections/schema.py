@@ -6,7 +6,7 @@ from typing import Annotated, Any, Protocol
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from ontology.history import Record
+from ontology.history import Ledger, Record
 from ontology.manifest import Manifest
 from ontology.model import Assets
 from twin.inputs.texts import FARTHEST, LONGEST_NAME
@@ -98,4 +98,5 @@ class Surveyed(Protocol):
     def rules(self) -> list[Path]: ...
     @property
     def corrections(self) -> Corrections: ...
-    def other_records(self) -> list[Record]: ...
+    @property
+    def ledger(self) -> Ledger: ...

@@ -59,7 +59,9 @@ def fit_alignment(centreline: Floats, cant: Floats, sigma: Floats) -> Alignment:
     design_cant = np.interp(stations, np.ravel([p[:2] for p in pieces]), np.ravel([p[2:] for p in pieces]))
     alignment.vertical, low_rail = fit_profile(stations, centreline[used, 2], height_weights, usual[1], design_cant)
     alignment.cant = cant_elements(pieces, low_rail)
-    alignment.residuals = _residuals(alignment, centreline, cant, np.asarray(np.interp(along, along[used], stations)))
+    alignment.residuals = residuals_of(
+        offsets_from(alignment, centreline, cant, np.asarray(np.interp(along, along[used], stations)))
+    )
     return alignment
 
 
@@ -73,14 +75,18 @@ def _thinned(points: ComplexPoints, along: Floats) -> NDArray[np.intp]:
     return used
 
 
-def _residuals(alignment: Alignment, centreline: Floats, cant: Floats, near: Floats) -> Residuals:
-    """The rms and largest distance of the vertices from the alignment. `near` has a station close to each one's."""
+def offsets_from(alignment: Alignment, centreline: Floats, cant: Floats, near: Floats) -> Floats:
+    """(3, n): how far vertices lie from an alignment: aside, above and in cant. `near` has a station close to each."""
     position, heading, _ = alignment.plan(near)
     east, north = (centreline[:, :2] - position).T
     offset = (east + 1j * north) * np.exp(-1j * heading)
     stations = (near + offset.real).clip(0, alignment.length)
     left, right = alignment.rails(stations)
     above = centreline[:, 2] - alignment.profile(stations)[0] - (left + right) / 2
-    residuals = offset.imag, above, cant - (left - right)
-    sizes = [Residual(rms=float(np.sqrt(np.mean(each**2))), max=float(np.abs(each).max())) for each in residuals]
+    return np.array([offset.imag, above, cant - (left - right)])
+
+
+def residuals_of(offsets: Floats) -> Residuals:
+    """The rms and the largest of each row of `offsets_from`."""
+    sizes = [Residual(rms=float(np.sqrt(np.mean(each**2))), max=float(np.abs(each).max())) for each in offsets]
     return Residuals(lateral=sizes[0], vertical=sizes[1], cant=sizes[2])

@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 
 NORMAL_MEDIAN = 0.6745  # the median size of a standard normal error
+SURE = 4.0  # deviations; a survey makes thousands of comparisons, and noise must pass this in none of them
+AS_GOOD = 2.0  # times the twin's sigma, up to which a survey's measurement takes its place though the two agree
 
 
 def median(values: NDArray) -> float:

@@ -194,6 +194,12 @@ def stations_of(points: Floats) -> Floats:
     return stations
 
 
+def hermite(start: Floats, end: Floats, tangents: Floats, share: Floats) -> Floats:
+    """Points of the cubic between two points with `tangents` (2, axes) there, at shares (n, 1) of the way."""
+    bulge = share * (1 - share) * ((1 - share) * tangents[0] - share * tangents[1])
+    return start + share**2 * (3 - 2 * share) * (end - start) + bulge
+
+
 def roll_of(cant: Floats, head_distance: Floats | float) -> Floats:
     """The roll of track whose rail heads' middles lie `head_distance` apart."""
     return np.arcsin(np.clip(cant / head_distance, -1, 1))

@@ -11,6 +11,7 @@ from typing import Any
 from ontology.errors import RailtwinError
 
 MAX_WORKERS = 1024
+LEAST_DRIFT, MOST_DRIFT = 0.001, 1.0  # m; a larger number is one in other units
 
 
 def as_day(given: Any) -> datetime.date:
@@ -39,6 +40,8 @@ class Options:
     base_iri: str | None = None
     rules: Sequence[Path] = ()
     control: Path | None = None
+    drift: float | None = None  # m; this and `apart` are for a sync
+    apart: bool = False
     model: Path | None = None
     workers: int | None = None
     scheduler: str | None = None
@@ -55,6 +58,10 @@ class Options:
                 chosen["date"] = as_day(chosen["date"])
             except ValueError as error:
                 raise RailtwinError(f"--date {chosen['date']}: {error}") from error
+        if not LEAST_DRIFT <= chosen.get("drift", LEAST_DRIFT) <= MOST_DRIFT:
+            raise RailtwinError(
+                f"--drift {chosen['drift']}: give metres from {LEAST_DRIFT} to {MOST_DRIFT}, such as 0.02"
+            )
         if rules:
             chosen["rules"] = [Path(path) for path in as_list(rules)]
         if config is None:
@@ -66,4 +73,4 @@ class Options:
     @property
     def affect_epoch(self) -> bool:
         """Whether any is given that changes what an epoch stores."""
-        return bool(self.date or self.crs or self.rules or self.control or self.model)
+        return bool(self.date or self.crs or self.rules or self.control or self.drift or self.model)

@@ -9,9 +9,9 @@ from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.series import moving_sum, runs
 from twin.measure.corridor import LANE, LANE_MIDDLES, MM, SLICE, UNSEEN
-from twin.measure.judge import Readings
 from twin.measure.limits import Profile
 from twin.measure.lines import Line
+from twin.measure.readings import Readings
 from twin.measure.views import LineSlices
 
 RAIL = 0.27  # m from a rail's middle within which a lane's middle shows the rail, its clips or their shadow
@@ -101,7 +101,15 @@ def ballast(view: LineSlices, bed: Bed, profile: Profile) -> Iterator[Readings]:
                 balance[first:last] += sign * areas[first:last] / SLICE
         table = np.array(rows).reshape(-1, 7).T
         yield Readings(
-            quantity, view.line, table[0], table[1], table[2], spots=table[3:5], spans=table[5:], discrete=True
+            quantity,
+            view.line,
+            table[0],
+            table[1],
+            table[2],
+            spots=table[3:5],
+            spans=table[5:],
+            discrete=True,
+            sought=LANE,
         )
     lanes = np.isfinite(bed.height - bed.profile).sum(1)
     values, sigma = np.where(lanes > 0, balance, np.nan), LANE * np.hypot(LEVEL_SIGMA * lanes, STONE * lanes**0.5)

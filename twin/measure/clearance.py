@@ -10,7 +10,7 @@ from twin.geometry.series import moving_sum
 from twin.geometry.track_frame import canted
 from twin.measure.corridor import DENSITY, MM, SLICE
 from twin.measure.equipment import frame_sigmas
-from twin.measure.judge import Readings
+from twin.measure.readings import Readings
 from twin.measure.views import LineSlices, by_slice, least_by_slice
 
 FARTHEST = 2.0  # m from the outline, beyond which nothing is an obstacle
@@ -69,7 +69,15 @@ def clearance(view: LineSlices, outline: Floats, assets: Assets, wires: list[Rea
     values, sigma, *spot = by_slice(view, slices, (distance - reach)[some], sigma, *spots[:, some])
     note = "A reference outline is smaller than the structure gauge: to clear it proves nothing."
     return Readings(
-        "clearance", line, view.along, values, sigma, spots=np.array(spot), things=_named(view, spot, assets), note=note
+        "clearance",
+        line,
+        view.along,
+        values,
+        sigma,
+        spots=np.array(spot),
+        things=_named(view, spot, assets),
+        note=note,
+        sought=0.0,
     )
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
-from ontology.errors import RailtwinError
-from twin.runtime.packing import DAMAGE, packed, unpacked
+from twin.runtime.packing import packed, unpacked
 
 SLICE = 1.0  # m
 LANE, LANES = 0.25, 24  # m, and the lanes of the bed
@@ -81,10 +80,7 @@ class Corridor:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Corridor":
-        try:
-            arrays = unpacked(data)
-            steps = [(raw := next(arrays)).T.copy().view(f"<i{len(raw)}")[..., 0] for _ in fields(cls)]
-        except DAMAGE as error:
-            raise RailtwinError(f"an epoch's slices are damaged ({error}); restore them from a backup") from error
-        slices, *tables = (np.cumsum((each >> 1) ^ -(each & 1), axis=0, dtype=each.dtype) for each in steps)
-        return cls(slices / 1e4, *tables)
+        """Raises ValueError, EOFError or zlib.error if they are damaged."""
+        steps = [raw.T.copy().view(f"<i{len(raw)}")[..., 0] for raw in unpacked(data)]
+        slices, bed, marks, foliage, trees = (np.cumsum((each >> 1) ^ -(each & 1), 0, each.dtype) for each in steps)
+        return cls(slices / 1e4, bed, marks, foliage, trees)

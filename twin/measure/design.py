@@ -12,8 +12,8 @@ from twin.geometry.series import runs
 from twin.geometry.track_frame import TrackFrame
 from twin.inputs.designs import read_designs
 from twin.inputs.designs.model import Design
-from twin.measure.judge import Readings
 from twin.measure.lines import Line
+from twin.measure.readings import Readings
 
 STEP = 0.5  # m between a design's samples; a chord this long is 0.2 mm off a 150 m radius
 FARTHEST = 1.0  # m between a track and the design that is its own

@@ -7,8 +7,8 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.model import Asset, Assets, Wire
 from twin.geometry.track_frame import canted
-from twin.measure.judge import Readings
 from twin.measure.lines import Line
+from twin.measure.readings import Readings
 
 OVER = 1.0  # m from the centre plane: half the widest pantograph
 WIRE_RADIUS = 0.0065  # m; heights are to the underside

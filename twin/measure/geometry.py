@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.series import runs
-from twin.measure.judge import Readings
 from twin.measure.lines import Line, in_plan
+from twin.measure.readings import Readings
 
 TWIST_BASE, CHORD = 3.0, 20.0  # m; curvature and gradient are means over the chord
 D1, D2 = (3.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths

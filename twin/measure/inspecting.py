@@ -1,27 +1,28 @@
-"""An inspection, from the twin's assets, its surveys' slices and the owner's data."""
+"""An inspection, from the twin's assets, its surveys and the owner's data."""
 
-from collections.abc import Iterable
+import datetime
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import reduce
 from pathlib import Path
 
+import numpy as np
+
+from ontology.history import Axis
 from ontology.inspection import SIGNS, Inspection
 from ontology.model import Assets
-from twin.measure.ballast import ballast, bed_of
-from twin.measure.clearance import clearance
-from twin.measure.control import check_control
+from twin.measure.control import check_control, facing
 from twin.measure.corridor import Corridor
 from twin.measure.design import UNKNOWN, lift_and_slew
-from twin.measure.equipment import contact_wires, masts, platforms
-from twin.measure.geometry import track_geometry, track_spacing
 from twin.measure.judge import VERDICTS, Judge
 from twin.measure.limits import STANDARD, load_limits
-from twin.measure.lines import lines_of, surroundings
+from twin.measure.lines import lines_of
+from twin.measure.logbook import Logbook
 from twin.measure.register import match_register
 from twin.measure.sections import cross_sections, survey_quality
-from twin.measure.tunnels import deformation, tunnels_over
-from twin.measure.vegetation import vegetation
-from twin.measure.views import views_of
+from twin.measure.trends import history_of, trends_of
+from twin.measure.views import LineSlices
+from twin.measure.visits import Visit
 
 
 @dataclass(frozen=True)
@@ -36,44 +37,46 @@ class Owner:
     limits: Path | None = None
     register: Path | None = None
     design: Path | None = None
-    control: Path | None = None
-    control_content: bytes | None = None  # of that file, if it has been read
+    control: Path | None = None  # points that the present is checked against
     source: str | None = None  # where all this is written, for a message
 
 
-def inspect(assets: Assets, corridors: Iterable[Corridor] = (), owner: Owner | None = None) -> Inspection:
-    """Measure and judge. `corridors` are in the twin's frame, the latest first. A bad file raises RailtwinError."""
+def inspect(
+    assets: Assets, visits: Iterable[Visit] = (), owner: Owner | None = None, axes: Sequence[Axis] = ()
+) -> Inspection:
+    """Measure each survey, in order of date, and judge the twin's `assets` by them. A bad file raises RailtwinError.
+
+    Without `visits`, the assets are taken for one survey that has no slices. `axes` carry the chainage.
+    """
     owner = owner or Owner()
     limits = load_limits(owner.limits, owner.speed, owner.outline, owner.source)
-    lines = lines_of(assets.tracks, owner.chainage, owner.chainage_at, owner.chainage_falls)
+    lines = lines_of(assets.tracks, owner.chainage, owner.chainage_at, owner.chainage_falls, axes)
     result = Inspection(criteria=limits.criteria)
     result.register_match = match_register(owner.register, assets, lines) if owner.register else None
-    result.control = check_control(owner.control, assets, lines, owner.control_content) if owner.control else None
-    judge = Judge(limits, {a.id: a.name for a in assets.tracks} | {a.id: a.name for a in assets.named()})
-
-    by_id, around = {line.track.id: line for line in lines}, list(surroundings(lines, assets))
-    wires = list(contact_wires(by_id, assets))
-    readings = [*chain(*map(track_geometry, lines, around)), *track_spacing(lines)]
-    readings += [*wires, *platforms(by_id, assets), *masts(by_id, assets)]
+    judge = Judge(limits, {a.id: a.name for a in assets.tracks} | {a.id: a.name for a in assets.named()}, {})
+    log = Logbook(assets, lines, judge)
+    for visit in visits or [Visit(assets, Corridor.joined([]))]:
+        log.add(visit)
+        if visit.registration and visit.registration.control:
+            result.control = facing(visit.registration.control, lines_of(visit.assets.tracks), lines)
+            result.control.date = visit.date
+    if owner.control:
+        result.control = check_control(owner.control, assets, lines)
     if owner.design:
         moves, result.design = lift_and_slew(owner.design, lines, result.control)
-        readings += moves
-    tunnels = list(map(tunnels_over, lines, around))
-    extents = [line.extents(own) for line, own in zip(lines, tunnels, strict=True)]
-    drawings = []
-    for views, near, own, where in zip(views_of(lines, corridors, extents), around, tunnels, extents, strict=True):
-        view = views[0]
-        heights = [each for each in wires if each.line is view.line and each.quantity == "wire_height"]
-        obstacles, bed = clearance(view, limits.outline, near, heights), bed_of(view, limits.profile, lines, near)
-        readings += [obstacles, *ballast(view, bed, limits.profile), *vegetation(view, limits.outline, near)]
-        readings += filter(None, (deformation(*views, at, each.id) for each, at in zip(own, where, strict=True)))
-        drawings.append((views, bed, limits.outline, obstacles, where))
-        result.quality.append(survey_quality(view))
-    for each in readings:
-        judge.add(each)
-    result.series = judge.series
-    result.findings = sorted(judge.findings, key=lambda each: (VERDICTS.index(each.verdict), each.chainage))
-    result.sections = [section for drawing in drawings for section in cross_sections(*drawing, result.findings)]
+        log.add_of_present(moves)
+    result.series = [judge.series(each) for each in log.present.values() if np.isfinite(each.values).any()]
+    findings = (each.defect for found in log.lives.open.values() for each in found)
+    result.findings = sorted(findings, key=lambda each: (VERDICTS.index(each.verdict), each.chainage))
+    result.closed = sorted(log.lives.closed, key=lambda each: (-(each.closed_epoch or 0), each.chainage))
+    for past in log.pasts():
+        result.history.append(history_of(past, judge))
+        result.trends += trends_of(past, judge)
+    result.trends.sort(key=lambda each: (each.reaches or datetime.date.max, each.chainage))
+    for movement, views in zip(log.movements, log.views, strict=True):
+        obstacles = log.present.get((movement.line.track.id, "clearance", None))
+        result.sections += cross_sections(views, movement, lines, obstacles, result.findings, judge)
+        result.quality.append(survey_quality(reduce(LineSlices.filled_by, reversed(views.values()))))
     result.notes = _notes(result, assets)
     return result
 

@@ -1,7 +1,8 @@
-"""Holds measurements against their limits, and collects the series and the findings."""
+"""Holds measurements against their limits, which gives the series and the findings."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +10,11 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 from ontology.detections import asset_id
 from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Values, Verdict, kilometres
+from ontology.model import Day
 from twin.geometry.series import runs
 from twin.measure.limits import LEVELS, Limits
-from twin.measure.lines import Line
+from twin.measure.readings import SAME_FAULT, Readings
 
-SAME_FAULT = 8.0  # m between values that are beyond a limit; a filter gives one dip a lobe on either side
 SAME_UNDECIDED = 100.0  # m between values of which the scan cannot tell, that are reported as one stretch
 # Where an interval is wider than all that the mildest limit allows, the scan hardly shows the thing and its errors have
 # long tails. A value must then be this many intervals beyond a limit.
@@ -21,79 +22,98 @@ COARSE = 2.0
 VERDICTS: tuple[Verdict, ...] = ("immediate", "intervention", "alert", "cannot tell")
 
 
-@dataclass(eq=False)
-class Readings:
-    """One quantity along a line, by rising `along`. A value is NaN where the scan gives none."""
+class Found(NamedTuple):
+    """A finding, with the places along its line of the values that make it."""
 
-    quantity: str
-    line: Line
+    defect: Defect
     along: Floats
-    values: Floats
-    sigma: Floats
-    asset: str | None = None
-    things: list[str | None] | None = None  # the asset that each value is of or nearest to
-    spots: Floats | None = None  # (2, n): where each is, to the left and up
-    spans: Floats | None = None  # (2, n): where each starts and ends
-    discrete: bool = False
-    judged: NDArray[np.bool_] | None = None  # where the limits apply; by default everywhere
-    estimated: NDArray[np.bool_] | None = None  # where it must never pass as within limits
-    same_fault: float = SAME_FAULT
-    coarse: float = np.inf  # the half width of an interval from which the thing is hardly seen
-    note: str = ""
+
+
+class Ranks(NamedTuple):
+    """Values (n) against limits. A rank is 0 within them all, and else counts the levels from the mildest."""
+
+    limits: list[Limit]
+    past: Floats  # (limits, n): how far beyond each
+    sure: NDArray[np.int_]  # the rank that the whole interval has
+    maybe: NDArray[np.int_]  # that which any of it has
 
 
 @dataclass
 class Judge:
-    """Collects a series for each set of readings, and a finding for each stretch or thing that is beyond a limit."""
+    """Gives the series of a set of readings, and a finding for each stretch or thing that is beyond a limit."""
 
     limits: Limits
     names: dict[str, str]  # of the assets, by id
-    series: list[Series] = field(default_factory=list)
-    findings: list[Defect] = field(default_factory=list)
+    surveys: dict[int, tuple[str, Day]]  # each epoch's id and date
 
-    def add(self, readings: Readings) -> None:
-        """A value is beyond a limit only if its whole 95 % interval is."""
-        line, values, sigma = readings.line, readings.values, readings.sigma
-        known = np.isfinite(values)
-        if not known.any():
-            return
-        limits = self.limits.of(readings.quantity, line.track.nominal_gauge)
-        judged = known if readings.judged is None else known & readings.judged
-        past = np.array([_past(values, limit) for limit in limits]).reshape(len(limits), len(values))
-        ranks = np.array([LEVELS.index(limit.level) + 1 for limit in limits], int)[:, None]
-        half = COVERAGE * sigma
-        margins = np.where(half > min(_width(limits), readings.coarse), COARSE * half, half), -half
-        sure, maybe = (((past > margin) * ranks).max(0, initial=0) * judged for margin in margins)
-        found = [_finding(self, readings, limits, past, sure, maybe, some) for some in _groups(readings, sure, maybe)]
-        self.findings += found
+    def findings(self, readings: Readings) -> list[Found]:
+        ranks = self._ranks(readings)
+        groups = _groups(readings, ranks.sure, ranks.maybe)
+        return [Found(_finding(self, readings, *ranks, some), readings.along[some]) for some in groups]
+
+    def series(self, readings: Readings) -> Series:
+        line, values, sigma, known = readings.line, readings.values, readings.sigma, np.isfinite(readings.values)
+        limits, _, sure, maybe = self._ranks(readings)
         undecided = (maybe > 0) & (sure == 0) | (False if readings.estimated is None else readings.estimated)
-        verdicts = {finding.verdict for finding in found} | ({"cannot tell"} if undecided.any() else set())
-        digits = round(math.log10(QUANTITIES[readings.quantity].scale)) + (4 if readings.quantity == "curvature" else 2)
-        self.series.append(
-            Series.model_construct(
-                quantity=readings.quantity,
-                track=line.track.id,
-                asset=readings.asset,
-                discrete=readings.discrete,
-                assets=[each or "" for each in readings.things or []] if readings.discrete else [],
-                stations=line.station(readings.along).round(2).tolist(),
-                chainage=line.frame.sample(line.chainage, readings.along).round(2).tolist(),
-                values=_listed(values.round(digits) + 0.0, known),
-                sigma=_listed(np.ceil(sigma * 10**digits) / 10**digits, known),
-                limits=limits,
-                verdict=next((v for v in VERDICTS if v in verdicts), "within limits") if limits else None,
-                undecided=round(float(undecided.mean()), 3),
-                estimated=[] if readings.estimated is None else [*map(tuple, runs(readings.estimated).tolist())],
-                note=readings.note,
-            )
+        passed: Verdict | Literal["within limits"] = "cannot tell" if undecided.any() else "within limits"
+        digits = digits_of(readings.quantity)
+        assert readings.epochs is not None
+        days = np.array([None, *(day for _, day in self.surveys.values())], object)
+        return Series.model_construct(
+            quantity=readings.quantity,
+            track=line.track.id,
+            asset=readings.asset,
+            discrete=readings.discrete,
+            assets=[each or "" for each in readings.things or []] if readings.discrete else [],
+            stations=line.station(readings.along).round(2).tolist(),
+            chainage=line.frame.sample(line.chainage, readings.along).round(2).tolist(),
+            values=listed(values.round(digits) + 0.0, known),
+            sigma=listed(np.ceil(sigma * 10**digits) / 10**digits, known),
+            dates=days[readings.epochs].tolist(),
+            limits=limits,
+            verdict=(LEVELS[sure.max() - 1] if sure.any() else passed) if limits else None,
+            undecided=round(float(undecided.mean()), 3),
+            estimated=[] if readings.estimated is None else [*map(tuple, runs(readings.estimated).tolist())],
+            note=readings.note,
         )
 
+    def place(self, readings: Readings, chainage: float, asset: str | None) -> str:
+        """Where something is, in words."""
+        return f"{readings.line.track.name} at {kilometres(chainage)}" + (
+            f" ({self.names[asset]})" if asset in self.names else ""
+        )
 
-def _listed(values: Floats, known: NDArray[np.bool_]) -> Values:
-    listed = values.tolist()
+    def _ranks(self, readings: Readings) -> Ranks:
+        """A value is beyond a limit only if its whole 95 % interval is."""
+        values, half = readings.values, COVERAGE * readings.sigma
+        limits = self.limits.of(readings.quantity, readings.line.track.nominal_gauge)
+        judged = np.isfinite(values) if readings.judged is None else np.isfinite(values) & readings.judged
+        past = np.array([_past(values, limit) for limit in limits]).reshape(len(limits), len(values))
+        ranks = np.array([LEVELS.index(limit.level) + 1 for limit in limits], int)[:, None]
+        margins = np.where(half > min(_width(limits), readings.coarse), COARSE * half, half), -half
+        sure, maybe = (((past > margin) * ranks).max(0, initial=0) * judged for margin in margins)
+        return Ranks(limits, past, sure, maybe)
+
+
+def digits_of(quantity: str) -> int:
+    """The decimals that a series of it is stored to."""
+    return round(math.log10(QUANTITIES[quantity].scale)) + (4 if quantity == "curvature" else 2)
+
+
+def with_interval(quantity: str, value: float, sigma: float) -> str:
+    """A value with its 95 % interval and unit, to no more digits than the scan can give."""
+    _, unit, scale = QUANTITIES[quantity]
+    half = COVERAGE * sigma * scale
+    digits = 0 if half >= 3 else 1 if half >= 0.3 else 2
+    return f"{value * scale:.{digits}f} ± {math.ceil(half * 10**digits) / 10**digits:.{digits}f} {unit}"
+
+
+def listed(values: Floats, known: NDArray[np.bool_]) -> Values:
+    """The values, with None for those that are not known."""
+    every = values.tolist()
     for i in np.flatnonzero(~known).tolist():
-        listed[i] = None
-    return listed
+        every[i] = None
+    return every
 
 
 def _past(values: Floats, limit: Limit) -> Floats:
@@ -150,16 +170,17 @@ def _finding(
     chainage, start, end = line.frame.sample(line.chainage, [along, *span]).round(2).tolist()
     asset = readings.things[worst] if readings.things else readings.asset
     label, unit, scale = QUANTITIES[readings.quantity]
-    half = COVERAGE * sigma * scale
-    digits = 0 if half >= 3 else 1 if half >= 0.3 else 2  # no more than the scan can give
-    size = f"{value * scale:.{digits}f} ± {math.ceil(half * 10**digits) / 10**digits:.{digits}f} {unit}"
+    size = with_interval(readings.quantity, value, sigma)
     bound = f"the {limits[which].level} limit of {round(limit * scale, 4):g} {unit}"
     relation = "beyond" if rank else "too coarse for" if past[which, worst] > COVERAGE * sigma else "which spans"
     estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
-    where = f"{line.track.name} at {kilometres(chainage)}" + (f" ({judge.names[asset]})" if asset else "")
+    where = judge.place(readings, chainage, asset)
+    assert readings.epochs is not None and readings.origin is not None
+    epoch = int(readings.epochs[worst])
+    survey, day = judge.surveys[epoch]
     spot = () if readings.spots is None else readings.spots[:, worst]
     return Defect(
-        id=asset_id(line.track.id, f"{readings.quantity} {readings.asset} {asset} {worst} {along:.1f}"),
+        id=asset_id(line.track.id, f"{readings.quantity} {asset} {survey} {readings.origin[worst]:.1f}"),
         quantity=readings.quantity,
         verdict=limits[which].level if rank else "cannot tell",
         could_be=LEVELS[maybe[some].max() - 1],
@@ -174,4 +195,9 @@ def _finding(
         sigma=round(sigma, 5),
         limit=limit,
         text=f"{label}: {size}{estimate} on {where}, " + f"{relation} {bound}.",
+        first_seen=day,
+        last_confirmed=day,
+        first_epoch=epoch,
+        last_epoch=epoch,
+        opened_epoch=epoch if rank else None,
     )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ontology.alignment import Floats
 from ontology.detections import Point
+from ontology.history import Axis
 from ontology.model import Asset, Assets, Track
 from twin.geometry.chainage import REACH, SPARSE, rulers_of
 from twin.geometry.track_frame import TrackFrame
@@ -41,6 +42,10 @@ class Line:
     @cached_property
     def basis(self) -> NDArray[np.str_]:
         return self.per_vertex(self.track.basis)
+
+    @cached_property
+    def dates(self) -> NDArray[np.object_]:
+        return self.per_vertex(np.fromiter(self.track.dates or [None] * len(self.track.cant), object))
 
     @cached_property
     def sigma(self) -> Floats:
@@ -75,14 +80,21 @@ class Line:
 
 
 def lines_of(
-    tracks: list[Track], chainage: float = 0.0, at: tuple[float, float] | None = None, falls: bool = False
+    tracks: list[Track],
+    chainage: float = 0.0,
+    at: tuple[float, float] | None = None,
+    falls: bool = False,
+    axes: Sequence[Axis] = (),
 ) -> list[Line]:
     """A line for each track. The options are those of `rulers_of`."""
-    lines = []
-    for track, own, values, sign in rulers_of(tracks, chainage, at, falls):
-        frame = TrackFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign])
-        lines.append(Line(track, frame, sign, values[::sign].copy()))
-    return lines
+    rulers = rulers_of(tracks, chainage, at, falls, axes)
+    return [line_of(track, *ruler[1:]) for track, ruler in zip(tracks, rulers, strict=True)]
+
+
+def line_of(track: Track, own: TrackFrame, chainage: Floats, sign: int) -> Line:
+    """A track's line, from its `own` frame and the chainage at its vertices. It is turned if `sign` is -1."""
+    frame = TrackFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign])
+    return Line(track, frame, sign, chainage[::sign].copy())
 
 
 def surroundings(lines: list[Line], assets: Assets) -> Iterator[Assets]:

@@ -1,14 +1,21 @@
 """Cross-sections to look at, and how good the survey was."""
 
+from functools import cache
+from typing import get_args
+
 import numpy as np
 
 from ontology.alignment import Floats
 from ontology.inspection import QUANTITIES, CrossSection, Defect, Gap, Outline, SurveyQuality, kilometres
+from ontology.model import Basis
 from twin.geometry.series import runs
 from twin.geometry.track_frame import canted
-from twin.measure.ballast import Bed
-from twin.measure.corridor import DENSITY, LANE_MIDDLES, MM, UNSEEN
-from twin.measure.judge import Readings
+from twin.measure.ballast import Bed, bed_of
+from twin.measure.corridor import DENSITY, LANE_MIDDLES, MM, SLICE, UNSEEN
+from twin.measure.judge import Judge
+from twin.measure.lines import Line
+from twin.measure.movement import Movement
+from twin.measure.readings import NEXT, Readings, nearest
 from twin.measure.views import LineSlices
 
 DRAWN = ("clearance", "ballast", "vegetation", "tree", "tunnel", "platform", "mast_offset")  # findings that have one
@@ -18,51 +25,65 @@ DENSITY_EVERY = 8  # slices
 
 
 def cross_sections(
-    views: tuple[LineSlices, LineSlices],
-    bed: Bed,
-    outline: Floats,
-    obstacles: Readings,
-    tunnels: Floats,
+    views: dict[int, LineSlices],
+    movement: Movement,
+    lines: list[Line],
+    obstacles: Readings | None,
     findings: list[Defect],
+    judge: Judge,
 ) -> list[CrossSection]:
-    """Sections at the findings beside the track, at its tightest spot, in its tunnels, and at even steps."""
-    (view, earlier), line = views, views[0].line
-    if not len(view.along):
-        return []
+    """Sections of a line at its findings, at its tightest spot, in its tunnels, and at even steps.
+
+    `views` are its slices by epoch. A finding's section is of the survey that last showed it; any other, of the newest.
+    """
+    line, outline = movement.line, judge.limits.outline
 
     def evenly(start: float, end: float, step: float) -> Floats:
         count = min(int((end - start) / step) + 1, MOST_REGULAR)
         return start + (np.arange(count) + 0.5) * (end - start) / count
 
+    @cache
+    def bed(epoch: int) -> Bed:
+        return bed_of(views[epoch], judge.limits.profile, lines, movement.near)
+
     drawn = [each for each in findings if each.track == line.track.id and each.quantity.startswith(DRAWN)][:MOST]
-    places = [(line.along(each.station), QUANTITIES[each.quantity].label, each.id) for each in drawn]
-    others = [(at, "Track") for at in evenly(0, line.frame.length, EVERY)]
-    others += [(at, "Tunnel") for start, end in tunnels[:, 0] if end > start for at in evenly(start, end, IN_TUNNELS)]
-    if np.isfinite(obstacles.values).any():
-        others.append((view.along[np.nanargmin(obstacles.values)], "Nearest obstacle"))
+    places: list[tuple[float, str, str | None, list[int]]] = [
+        (line.along(each.station), QUANTITIES[each.quantity].label, each.id, [each.last_epoch]) for each in drawn
+    ]
+    newest, tunnels = sorted(views, reverse=True), [each for each in movement.extents[:, 0] if each[1] > each[0]]
+    places += [(at, "Track", None, newest) for at in evenly(0, line.frame.length, EVERY)]
+    places += [(at, "Tunnel", None, newest) for start, end in tunnels for at in evenly(start, end, IN_TUNNELS)]
+    if obstacles and obstacles.epochs is not None and np.isfinite(obstacles.values).any():
+        least = np.nanargmin(obstacles.values)
+        places.append((obstacles.along[least], "Nearest obstacle", None, [obstacles.epochs[least]]))
     ring, half = np.vstack([outline, outline[::-1] * (-1, 1), outline[:1]]), line.track.rail_head_distance / 2
     sections = []
-    for along, title, finding in sorted([*places, *((*each, None) for each in others)], key=lambda each: each[0]):
-        if (i := view.nearest(np.array([along]))[0]) < 0:
+    for along, title, finding, epochs in sorted(places, key=lambda each: each[0]):
+        spot = np.array([along])
+        if not (epoch := next((each for each in epochs if views[each].nearest(spot)[0] >= 0), 0)):
             continue
+        view, earlier = views[epoch], movement.lining
+        i = view.nearest(spot)[0]
         chainage, roll = float(line.frame.sample(line.chainage, view.along[i])), view.roll[i]
         leaves = view.corridor.foliage[abs(view.corridor.foliage[:, 0] - i) <= 1, 1:3].T * MM
-        before = earlier.corridor.marks[:, 0] == earlier.nearest(view.along[i : i + 1])[0]
-        nearest = [] if obstacles.spots is None else _listed(*obstacles.spots[:, i : i + 1])
+        before = (earlier.corridor.marks[:, 0] == earlier.nearest(spot)[0]) & (epoch > min(views))
+        at = nearest(obstacles.along, view.along[i : i + 1], NEXT * SLICE) if obstacles else np.array([-1])
+        obstacle = _listed(*obstacles.spots[:, at[at >= 0]]) if obstacles and obstacles.spots is not None else []
         sections.append(
             CrossSection(
                 track=line.track.id,
                 station=round(float(line.station(view.along[i])), 2),
                 chainage=round(chainage, 2),
                 title=f"{title}: {line.track.name} at {kilometres(chainage)}",
+                date=judge.surveys[epoch][1],
                 defect=finding,
                 rails=_listed(*canted(np.array([half, -half]), np.zeros(2), -roll)),
                 outline=_listed(*canted(-ring[:, 0], ring[:, 1], -roll)),
                 points=_listed(*np.hstack([view.marks[:, view.corridor.marks[:, 0] == i], leaves])),
                 bed=_listed(LANE_MIDDLES, np.where(view.corridor.bed[i] == UNSEEN, np.nan, view.corridor.bed[i] * MM)),
-                profile=_listed(LANE_MIDDLES, bed.profile[i]) if np.isfinite(bed.height[i]).any() else [],
+                profile=_listed(LANE_MIDDLES, bed(epoch).profile[i]) if np.isfinite(bed(epoch).height[i]).any() else [],
                 earlier=_listed(*earlier.marks[:, before]),
-                nearest=nearest[0] if nearest else None,
+                nearest=obstacle[0] if obstacle else None,
             )
         )
     return sections
@@ -74,9 +95,11 @@ def _listed(left: Floats, up: Floats) -> Outline:
 
 
 def survey_quality(view: LineSlices) -> SurveyQuality:
-    """A track's density, noise and gaps."""
+    """A track's density, noise and gaps, from the newest slices of each place."""
     line, some = view.line, slice(None, None, DENSITY_EVERY)
-    shares = {basis: round(float(np.mean(line.basis == basis)), 3) for basis in ("measured", "estimated", "bridged")}
+    day = line.track.date
+    newest = line.dates == np.array(day)
+    shares = {basis: round(float(np.mean((line.basis == basis) & newest)), 3) for basis in get_args(Basis)}
     gaps = line.chainage[runs(line.basis == "bridged") - (0, 1)].round(1).tolist()
     return SurveyQuality(
         track=line.track.id,
@@ -84,5 +107,7 @@ def survey_quality(view: LineSlices) -> SurveyQuality:
         density=view.corridor.slices[some, DENSITY].tolist(),
         noise=float(np.median(view.noise)) if len(view.along) else None,
         gaps=[Gap(start=start, end=end) for start, end in gaps],
+        date=day,
+        earlier=round(1 - float(newest.mean()), 3),
         **shares,
     )

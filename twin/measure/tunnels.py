@@ -1,4 +1,4 @@
-"""How a tunnel's lining has moved since the survey before."""
+"""How a tunnel's lining has moved since the first survey."""
 
 from itertools import chain
 
@@ -7,8 +7,8 @@ import numpy as np
 from ontology.alignment import Floats
 from ontology.model import Assets, Object
 from twin.geometry.statistics import robust_sigma
-from twin.measure.judge import Readings
 from twin.measure.lines import Line
+from twin.measure.readings import Readings
 from twin.measure.views import LineSlices, by_slice, least_by_slice
 
 AXIS = 2.5  # m over the rails, from which the lining is looked at

@@ -9,7 +9,7 @@ from ontology.model import Assets
 from twin.geometry.track_frame import canted
 from twin.measure.clearance import beyond
 from twin.measure.corridor import MM
-from twin.measure.judge import Readings
+from twin.measure.readings import Readings
 from twin.measure.views import LineSlices, by_slice, least_by_slice
 
 EQUIPMENT = 1.5, 1.0  # m along and across from a mast, an arm or a box, within which a tangle is its own
@@ -35,7 +35,9 @@ def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Re
         some = least_by_slice(slices, distance)
         some = some[distance[some] < FARTHEST]
         values, *spot = by_slice(view, slices[some], distance[some], *spots[:, some])
-        return Readings(quantity, line, view.along, values, np.full(len(values), TWIG), spots=np.array(spot))
+        return Readings(
+            quantity, line, view.along, values, np.full(len(values), TWIG), spots=np.array(spot), sought=TWIG
+        )
 
     slices, boxes = plants(view.corridor.foliage)
     middle, half = boxes[:2], boxes[2:]
@@ -59,7 +61,7 @@ def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Re
     yield nearest("vegetation_wire", distance, spots)
 
     reach, sigma = top - ground - to_foot, np.full(len(trees), TREE)
-    yield Readings("tree_fall", line, view.along[trees], reach, sigma, spots=foot, discrete=True)
+    yield Readings("tree_fall", line, view.along[trees], reach, sigma, spots=foot, discrete=True, sought=TREE)
 
 
 def _abreast(placed: Floats, along: Floats) -> Floats:

@@ -1,6 +1,6 @@
-"""Lays the surveys' slices on the twin's present tracks. The latest survey of each place counts."""
+"""Lays a survey's slices on tracks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,9 +11,9 @@ from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.measure.corridor import DENSITY, HEADING, MM, NOISE, ROLL, SLICE, Corridor
 from twin.measure.lines import Line
+from twin.measure.readings import NEXT, nearest
 
 ON_TRACK = 0.5, 1.0  # m aside and up that a slice may lie from a track
-ENOUGH = 0.98  # of the tracks' length, at which earlier surveys are not read
 VEHICLE_MARGIN = 1.0, 0.4  # m along and across: buffers, steps and doors
 
 
@@ -52,10 +52,11 @@ class LineSlices:
 
     def nearest(self, along: Floats) -> NDArray[np.intp]:
         """The slice at each place, or -1."""
-        if not len(self.along):
-            return np.full(len(along), -1)
-        at = np.interp(along, self.along, np.arange(len(self.along))).round().astype(np.intp)
-        return np.where(abs(self.along[at] - along) < 0.75 * SLICE, at, -1)
+        return nearest(self.along, along, NEXT * SLICE)
+
+    def filled_by(self, other: "LineSlices") -> "LineSlices":
+        """With the slices of another survey where it has none."""
+        return LineSlices.joined(self.line, [self, other.take(np.flatnonzero(self.nearest(other.along) < 0))])
 
     def between(self, extents: Floats, margin: float = 0.0) -> NDArray[np.bool_]:
         """The slices abreast of any of `Line.extents`."""
@@ -80,33 +81,8 @@ class LineSlices:
         return self.within(slices, left, self.line.extents(assets.transients), margin)
 
 
-def views_of(
-    lines: list[Line], corridors: Iterable[Corridor], tunnels: list[Floats]
-) -> list[tuple[LineSlices, LineSlices]]:
-    """For each line its latest slices, and those of the survey before that in its `tunnels` (extents).
-
-    `corridors` come latest first, and are read no farther back than needed.
-    """
-    views = [(LineSlices.joined(line, []), LineSlices.joined(line, [])) for line in lines]
-    for corridor in corridors if lines else ():
-        for i, older in enumerate(_laid(lines, corridor)):
-            latest, earlier = views[i]
-            new = latest.nearest(older.along) < 0
-            second = ~new & older.between(tunnels[i]) & (earlier.nearest(older.along) < 0)
-            views[i] = (
-                LineSlices.joined(lines[i], [latest, older.take(np.flatnonzero(new))]),
-                LineSlices.joined(lines[i], [earlier, older.take(np.flatnonzero(second))]),
-            )
-        if all(
-            (len(latest.along) + 2) * SLICE > ENOUGH * latest.line.frame.length
-            and len(earlier.along) >= ENOUGH * latest.between(extents).sum()
-            for (latest, earlier), extents in zip(views, tunnels, strict=True)
-        ):
-            break
-    return views
-
-
-def _laid(lines: list[Line], corridor: Corridor) -> Iterable[LineSlices]:
+def views_of(lines: list[Line], corridor: Corridor) -> Iterator[LineSlices]:
+    """For each line, the slices that lie on it."""
     slices = corridor.slices
     owner, best = np.full(len(slices), -1), np.full((3, len(slices)), np.inf)
     for i, line in enumerate(lines):

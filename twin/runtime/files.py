@@ -1,6 +1,7 @@
 """Reading, writing and locking files, so that a failure is a message and loses nothing."""
 
 import errno
+import lzma
 import os
 import signal
 import sys
@@ -41,7 +42,7 @@ def reading(path: Path) -> Iterator[Path]:
     """Turn a failure to read or parse a twin's file into a RailtwinError."""
     try:
         yield path
-    except (ValueError, SyntaxError, EOFError, zlib.error) as error:
+    except (ValueError, SyntaxError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise RailtwinError(f"{path}: damaged; restore it from a backup, or build the twin again") from error
     except OSError as error:
         raise RailtwinError(f"{path}: cannot be read ({error.strerror}); restore it or build again") from error

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-DAMAGE = zlib.error, ValueError, EOFError  # what damaged bytes raise
-
 
 def packed(arrays: Iterable[NDArray]) -> bytes:
     """The arrays in .npy format, one after another, compressed with zlib."""
@@ -20,7 +18,8 @@ def packed(arrays: Iterable[NDArray]) -> bytes:
 
 
 def unpacked(data: bytes) -> Iterator[NDArray]:
-    """The arrays of `packed` in turn. Asking for one too many raises EOFError."""
-    file = io.BytesIO(zlib.decompress(data))
-    while True:
+    """The arrays of `packed`, in turn."""
+    content = zlib.decompress(data)
+    file = io.BytesIO(content)
+    while file.tell() < len(content):
         yield np.load(file)

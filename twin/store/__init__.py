@@ -1,1 +1,1 @@
-"""The twin folder on disk. twin.json names the epochs, epochs/ holds them, and all else is derived from those."""
+"""The twin folder on disk. twin.json names the epochs, ledger.json holds identity, and all else is derived."""

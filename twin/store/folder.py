@@ -1,7 +1,6 @@
 """A twin, opened. It is read through twin.json, so it stays at one epoch whatever happens to the folder meanwhile."""
 
 import datetime
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,13 +15,11 @@ from ontology.manifest import FORMAT_VERSION, Epoch, Manifest
 from ontology.texts import MB, read_bytes
 from twin.corrections import CORRECTIONS
 from twin.runtime.files import reading
-from twin.store.epochs import EPOCH, OCCUPANCY, read_epoch, read_occupancy, read_record, read_state
+from twin.store import format_1
+from twin.store.epochs import CONTROL, CORRIDOR, EPOCH, OBSERVED, OCCUPANCY, read_epoch
 from twin.store.layout import EPOCHS, MANIFEST, RULES
 
 if TYPE_CHECKING:
-    from ontology.history import Record
-    from ontology.model import Assets
-    from twin.change.occupancy import OccupancyGrid
     from twin.corrections.schema import Corrections
 
 When = int | str | datetime.date  # an epoch's number, or a day for the last epoch up to it
@@ -37,7 +34,7 @@ class TwinFolder:
     def __init__(self, path: str | Path, manifest: Manifest | None = None) -> None:
         self.path = Path(path)
         self.manifest = manifest or read_manifest(self.path)
-        self.last_kept: dict[str, bytes] | None = None  # the last epoch's further files, if it has just been made
+        self.drafts: dict[str, Path] = {}  # by its folder's name, where an epoch lies until it is committed
 
     def at(self, when: When | None) -> Self:
         """The twin as an earlier epoch left it."""
@@ -45,29 +42,6 @@ class TwinFolder:
             return self
         epochs = self.manifest.epochs[: self._number(str(when).strip())]
         return type(self)(self.path, self.manifest.model_copy(update={"epochs": epochs}))
-
-    @cached_property
-    def surveyed(self) -> "Assets":
-        """The state after the last epoch, without the corrections."""
-        self.check_system()
-        return read_state(self.folders)
-
-    @cached_property
-    def records(self) -> list["Record"]:
-        return [read_record(self.folders[:count]) for count in range(1, len(self.folders) + 1)]
-
-    @cached_property
-    def occupancy_file(self) -> bytes:
-        return read_occupancy(self.folders)
-
-    def occupancy(self) -> "OccupancyGrid":
-        from twin.change.occupancy import OccupancyGrid
-
-        content = self.occupancy_file
-        try:
-            return OccupancyGrid.from_bytes(content)
-        except RailtwinError as error:
-            raise RailtwinError(f"{self.folders[-1] / OCCUPANCY}: {error}") from error
 
     def check_system(self) -> None:
         """Refuse a twin.json whose CRS is damaged. That is not done on opening it, as a query does without pyproj."""
@@ -82,21 +56,10 @@ class TwinFolder:
             except pyproj.exceptions.ProjError as error:
                 raise ValueError(error) from error
 
-    def kept(self, name: str) -> Iterator[tuple[Path, bytes]]:
-        """The file of this name in each epoch that has one, the latest first."""
-        for age, folder in enumerate(reversed(self.folders)):
-            with reading(folder / name) as path:
-                if age == 0 and self.last_kept is not None:
-                    content = self.last_kept.get(name)
-                else:
-                    content = path.read_bytes() if path.exists() else None
-            if content is not None:
-                yield path, content
-
     @property
     def rules(self) -> list[Path]:
         """The user's rules files that are in force."""
-        return [self.path / RULES / name for name in self.manifest.epochs[-1].rules]
+        return [self.path / RULES / name for name in self.manifest.rules_in_force]
 
     @cached_property
     def corrections_file(self) -> bytes:
@@ -112,21 +75,37 @@ class TwinFolder:
 
     @property
     def folders(self) -> list[Path]:
-        return [self.path / EPOCHS / epoch.folder for epoch in self.manifest.epochs]
+        return [self.folder_of(epoch) for epoch in self.manifest.epochs]
+
+    def folder_of(self, epoch: Epoch) -> Path:
+        return self.drafts.get(epoch.folder, self.path / EPOCHS / epoch.folder)
+
+    def files_of(self, epoch: Epoch) -> list[Path]:
+        """The files that the present is derived from. One that is missing is refused by its name."""
+        folder = self.folder_of(epoch)
+        if epoch.format == 1:
+            files = [*(format_1.stored_as(folder, name) for name in format_1.FILES), folder / CORRIDOR]
+        else:
+            files = [folder / name for name in (OBSERVED, OCCUPANCY, CORRIDOR, *[CONTROL] * epoch.has_control)]
+        for path in files:
+            with reading(path):
+                path.stat()
+        return files
+
+    def chain_of(self, epoch: Epoch) -> list[Path]:
+        """The folders of the epochs that were added up to this one. Empty if the owner has deleted one of them."""
+        known, chain = {each.folder: each for each in self.manifest.epochs}, [epoch]
+        if epoch.folder not in known:
+            known |= {each.folder: each for each in self.other_epochs()}
+        while chain[-1].follows in known and len(chain) <= len(known):
+            chain.append(known[chain[-1].follows])
+        return [] if chain[-1].follows else [self.folder_of(each) for each in reversed(chain)]
 
     def other_epochs(self) -> list[Epoch]:
         """The epochs on disk that are no part of this state: taken back, or of a sync that was cut short."""
         own = {epoch.folder for epoch in self.manifest.epochs}
         folders = sorted(path.parent for path in (self.path / EPOCHS).glob(f"*/{EPOCH}"))
         return [read_epoch(folder) for folder in folders if folder.name not in own]
-
-    def other_records(self) -> list["Record"]:
-        chains = {folder.name: self.folders[: i + 1] for i, folder in enumerate(self.folders)}
-        others = sorted(self.other_epochs(), key=lambda epoch: epoch.number)
-        for epoch in others:
-            if epoch.follows in chains:  # the owner may have deleted one that was taken back
-                chains[epoch.folder] = [*chains[epoch.follows], self.path / EPOCHS / epoch.folder]
-        return [read_record(chains[epoch.folder]) for epoch in others if epoch.folder in chains]
 
     def _number(self, when: str) -> int:
         epochs = self.manifest.epochs

@@ -2,7 +2,7 @@
 
 from twin.corrections import CORRECTIONS
 
-MANIFEST, EPOCHS, RULES = "twin.json", "epochs", "rules"
+MANIFEST, LEDGER, EPOCHS, RULES = "twin.json", "ledger.json", "epochs", "rules"
 DERIVED = ASSETS, CHANGES, MODEL, GRAPH, REPORT = "assets.json", "changes.json", "model.ifc", "graph.ttl", "report.html"
-OWN_NAMES = (MANIFEST, CORRECTIONS, EPOCHS, RULES, *DERIVED)
-STAMP, DRAFTS = ".derived.json", ".update.partial"
+OWN_NAMES = (MANIFEST, LEDGER, CORRECTIONS, EPOCHS, RULES, *DERIVED)
+STAMP, DRAFTS, CACHE = ".derived.json", ".update.partial", ".cache"

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from ontology.manifest import Manifest
 from twin.runtime.files import flush_folder, write_durably
-from twin.store.layout import DERIVED, DRAFTS, MANIFEST, STAMP
+from twin.store.layout import DERIVED, DRAFTS, LEDGER, MANIFEST, STAMP
 
 PIECE = 1 << 20  # bytes read at a time
 
@@ -41,20 +41,27 @@ def drafts(folder: Path) -> Iterator[Path]:
 def is_stamped(folder: Path, inputs: str) -> bool:
     """Whether the derived files were made from the `inputs` with this digest, and are unchanged since."""
     stamp = _read_stamp(folder)
-    return stamp.inputs == inputs and all(stamp.files.get(name, "") == _checksum(folder / name) for name in DERIVED)
+    return stamp.inputs == inputs and all(stamp.files.get(name, "") == checksum(folder / name) for name in DERIVED)
 
 
-def publish(folder: Path, manifest: Manifest, work: Path, inputs: str, commit: Callable[[], None] | None) -> None:
+def publish(
+    folder: Path, manifest: Manifest, work: Path, inputs: str, ledger: bytes | None, commit: Callable[[], None] | None
+) -> None:
     """Rename the derived files in `work` into place, under the lock, and stamp them with the digest of their `inputs`.
 
-    With `commit`, twin.json is replaced too, and `commit` first puts in place whatever that refers to. All that takes
-    space is written before anything is renamed.
+    With `commit`, twin.json is replaced too, and `commit` first puts in place whatever that refers to. A `ledger` that
+    has grown goes before both, since it serves the old state too. All that takes space is written before any renaming.
     """
-    stamp = Stamp(inputs=inputs, files={name: _checksum(work / name) or "" for name in DERIVED})
+    stamp = Stamp(inputs=inputs, files={name: checksum(work / name) or "" for name in DERIVED})
     (work / STAMP).write_bytes(stamp.model_dump_json().encode())
+    if ledger:
+        write_durably(work / LEDGER, ledger)
     if commit:
         write_durably(work / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
         commit()
+    if ledger:
+        (work / LEDGER).replace(folder / LEDGER)
+        flush_folder(folder)
     _keep_edited(folder)
     (folder / STAMP).unlink(missing_ok=True)
     if commit:
@@ -73,7 +80,7 @@ def _keep_edited(folder: Path) -> None:
     """Set aside each derived file that another program has changed, as it may hold someone's work."""
     written = _read_stamp(folder).files
     for name in written.keys() & DERIVED:
-        path, found = folder / name, _checksum(folder / name)
+        path, found = folder / name, checksum(folder / name)
         if found and found != written[name]:
             kept = path.replace(path.with_stem(f"{path.stem}.edited-{found}"))
             log.warning("%s: was changed by another program, and is written anew; that one is now %s", path, kept.name)
@@ -86,12 +93,13 @@ def _read_stamp(folder: Path) -> Stamp:
         return Stamp()
 
 
-def _checksum(path: Path) -> str | None:
-    checksum = 0
+def checksum(path: Path) -> str | None:
+    """A file's CRC-32, or None if it cannot be read."""
+    crc = 0
     try:
         with path.open("rb") as file:
             while piece := file.read(PIECE):
-                checksum = zlib.crc32(piece, checksum)
+                crc = zlib.crc32(piece, crc)
     except OSError:
         return None
-    return f"{checksum:08x}"
+    return f"{crc:08x}"

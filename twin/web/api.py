@@ -4,7 +4,7 @@ import datetime
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -12,19 +12,21 @@ from pydantic import BaseModel, Field
 from exporters.features import TRACK
 from ontology.changes import Change, Happening
 from ontology.detections import Point
-from ontology.inspection import QUANTITIES, Defect, Verdict
+from ontology.inspection import QUANTITIES, Defect, Level, Trend, Verdict
 from ontology.manifest import Crs
-from ontology.model import Asset, Assets, Mast, Object, Switch, Track, Wire
+from ontology.model import Asset, Assets, Day, Mast, Object, Switch, Track, Wire
 from ontology.vocabulary import RT, property_iri
 from twin.app.export import export
 from twin.app.twin import Twin
 from twin.queries import shipped_queries
 from twin.store.layout import DERIVED
+from twin.web.places import PlaceHistory, histories_at
 from twin.web.refusals import known_parameters, refuse_unknown
 from twin.web.views import View, Viewed
 
 MOST_ITEMS = 10_000  # in one answer
-EXPORTS = ("findings.csv", "geometry.csv", "assets.csv", "twin.gpkg", "twin.geojson", "twin.dxf", "alignments.xml")
+TABLES = ("findings.csv", "closed-findings.csv", "trends.csv", "geometry.csv")
+EXPORTS = (*TABLES, "assets.csv", "twin.gpkg", "twin.geojson", "twin.dxf", "alignments.xml")
 DOWNLOADS = (*DERIVED, "graph.jsonld", *EXPORTS)
 
 Item = TypeVar("Item")
@@ -62,6 +64,7 @@ class Listed(BaseModel):
     name: str
     type: str = Field(description="The IRI of its class.")
     confidence: float
+    date: Day = Field(description="Of its measurements; of a track, the newest.")
     position: Point = Field(description="Its foot; a track's start.")
     track: str | None = Field(None, description="The id of the nearest track.")
     chainage: float | None = Field(None, description="Metres along the line, as for findings.")
@@ -106,13 +109,43 @@ def asset(view: Viewed, asset: str) -> Track | Switch | Mast | Wire | Object:
 
 @router.get("/findings", response_model=Page[Defect])
 def findings(
-    view: Viewed, window: Windowed, verdict: Verdict | None = None, quantity: str | None = None, track: OnTrack = None
+    view: Viewed,
+    window: Windowed,
+    verdict: Verdict | None = None,
+    quantity: str | None = None,
+    track: OnTrack = None,
+    state: Literal["open", "closed"] = "open",
 ) -> dict:
-    """Where a limit is passed, or the scan cannot tell; the worst first. Lengths are metres."""
-    if quantity is not None:
-        refuse_unknown("quantity", quantity, QUANTITIES)
-    wanted = {"verdict": verdict, "quantity": quantity, "track": _id(view, track)}
-    return window.of(_fitting(view.twin.present.inspection.findings, wanted))
+    """Where a limit is passed, or the scan cannot tell: the worst first, or the latest to close. Lengths are metres."""
+    wanted, inspection = _about(view, quantity, track) | {"verdict": verdict}, view.twin.present.inspection
+    return window.of(_fitting(inspection.findings if state == "open" else inspection.closed, wanted))
+
+
+@router.get("/trends", response_model=Page[Trend])
+def trends(
+    view: Viewed,
+    window: Windowed,
+    level: Annotated[Level | None, Query(description="Of the limit that it is heading for.")] = None,
+    quantity: str | None = None,
+    track: OnTrack = None,
+) -> dict:
+    """What changes steadily; the soonest to reach a limit first. Lengths are metres, and rates are a year's."""
+    wanted = _about(view, quantity, track) | {"level": level}
+    return window.of(_fitting(view.twin.present.inspection.trends, wanted))
+
+
+@router.get("/history", response_model=Page[PlaceHistory])
+def history(
+    view: Viewed,
+    window: Windowed,
+    track: Annotated[str, Query(description="A track's name or id.")],
+    chainage: Annotated[float, Query(allow_inf_nan=False, description="Metres along the line.")],
+    quantity: str | None = None,
+) -> dict:
+    """Each survey's values at one place, by quantity. A twin of one survey has none. Lengths are metres."""
+    wanted = _about(view, quantity, track)
+    series = _fitting(view.twin.present.inspection.history, wanted)
+    return window.of([place for past in series for place in histories_at(past, chainage)])
 
 
 @router.get("/changes", response_model=Page[Change])
@@ -147,6 +180,13 @@ def _id(view: View, name: str | None) -> str | None:
     return None if name is None else view.find(name).id
 
 
+def _about(view: View, quantity: str | None, track: str | None) -> dict[str, str | None]:
+    """The filters by quantity and by track, if both exist."""
+    if quantity is not None:
+        refuse_unknown("quantity", quantity, QUANTITIES)
+    return {"quantity": quantity, "track": _id(view, track)}
+
+
 def _fitting(items: Sequence[Item], wanted: dict[str, str | None]) -> list[Item]:
     return [item for item in items if all(value in (None, getattr(item, name)) for name, value in wanted.items())]
 
@@ -157,7 +197,7 @@ def _classes(every: Assets, asset: Asset | Track) -> list[str]:
 
 def _listed(asset: Asset | Track) -> Listed:
     if isinstance(asset, Track):
-        return Listed.model_validate(dict(asset) | {"type": TRACK, "position": asset.centreline[0]})
+        return Listed.model_validate(dict(asset) | {"type": TRACK, "date": asset.date, "position": asset.centreline[0]})
     track = next(iter(asset.relations.get("nearestTrack", [])), None)
     place = {name: asset.facts.get(name) for name in ("chainage", "station")}
     return Listed.model_validate(dict(asset) | place | {"track": track})

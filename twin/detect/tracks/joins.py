@@ -12,7 +12,7 @@ from twin.detect.tracks import ridge
 from twin.detect.tracks.seeds import section
 from twin.detect.tracks.traces import SAME_WAY, Trace
 from twin.detect.tracks.tracker import CANT_AT, DENSITY, HEADING_AT, LENGTH, RAILS, STEP_ROW
-from twin.geometry.track_frame import TrackFrame
+from twin.geometry.track_frame import TrackFrame, hermite
 
 LONGEST_GAP = 200.0  # m: a standing passenger train
 LONGEST_UNCHECKED = 15.0  # m; a longer gap is bridged only if the scan does not show that the rails are missing
@@ -137,11 +137,12 @@ def _bridge(first: Trace, second: Trace, one: End, other: End) -> Floats:
     """Rows along the cubic Hermite curve from one end to the other, with no rail seen."""
     gap = abs(other.place - one.place)
     t = np.linspace(0, 1, max(math.ceil(gap), 2) + 1)[1:-1]
-    basis = np.array([1 - t * t * (3 - 2 * t), t * (1 - t) ** 2 * gap, t * t * (3 - 2 * t), t * t * (1 - t) * gap])
-    plan = np.array([0, cmath.exp(1j * one.heading), other.place - one.place, cmath.exp(1j * other.heading)]) @ basis
+    ends = np.array([(0, 0, one.z), ((other.place - one.place).real, (other.place - one.place).imag, other.z)])
+    tangents = gap * np.array([(math.cos(end.heading), math.sin(end.heading), end.gradient) for end in (one, other)])
     rows = np.zeros((len(t), len(STEP_ROW)))
-    rows[:, 0], rows[:, 1] = plan.real + one.place.real, plan.imag + one.place.imag
-    rows[:, 2] = np.array([one.z, one.gradient, other.z, other.gradient]) @ basis
+    rows[:, :3] = hermite(ends[0], ends[1], tangents * [[1], [-1]], t[:, None])  # each end faces the gap
+    plan = rows[:, :2] @ [1, 1j]
+    rows[:, :2] += one.place.real, one.place.imag
     rows[:, HEADING_AT] = np.angle(np.r_[plan[1:], other.place - one.place] - np.r_[0, plan[:-1]])
     rows[:, CANT_AT] = first.rows[-1, CANT_AT] * (1 - t) + second.rows[0, CANT_AT] * t
     rows[:, LENGTH] = gap / (len(t) + 1)

@@ -1,4 +1,4 @@
-"""One file told as its differences from another, so that a short survey of a long line takes little room.
+"""Makes the patches that an epoch of format 1 may hold in place of a file.
 
 Both are cut wherever their own bytes say so, which makes the cuts agree again after an insertion.
 """
@@ -33,18 +33,6 @@ def make_patch(old: bytes, new: bytes) -> bytes:
         else:
             runs.append([at, len(piece)])
     return zlib.compress(HEADER.pack(len(runs), zlib.crc32(new)) + np.array(runs, "<u8").tobytes() + fresh)
-
-
-def apply_patch(old: bytes, patch: bytes) -> bytes:
-    """The bytes that a patch was made for. Raises ValueError if it was made from other bytes than `old`."""
-    content = zlib.decompress(patch)
-    count, checksum = HEADER.unpack_from(content)
-    runs = np.frombuffer(content, "<u8", 2 * count, HEADER.size).reshape(-1, 2)
-    stock = memoryview(old + content[HEADER.size + runs.nbytes :])
-    new = b"".join(stock[start : start + length] for start, length in runs.tolist())
-    if zlib.crc32(new) != checksum:
-        raise ValueError("the patch does not fit")
-    return new
 
 
 def _pieces(data: bytes) -> list[tuple[int, int]]:

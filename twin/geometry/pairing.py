@@ -1,6 +1,6 @@
-"""Pairs the lines of the twin with those of a survey, vertex by vertex: tracks, wires, fences."""
+"""Pairs two sets of lines vertex by vertex, such as a twin's tracks, wires or fences with a survey's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,9 @@ PARALLEL = 0.1  # rad between two lines that are one; a diamond crossing is stee
 TIE = 0.01  # m by which another line must be nearer to take a point, as two tracks coincide at a toe
 BRUSH = 8.0  # m; a line that is paired for less merely brushes another, as a branch does at its toe
 JOIN = 6.0  # m between the end of a line and the start of what goes on from it
+
+TRACK_REACH = 1.7  # m between two lines of one track: half the way to the next track
+REALIGNED = 5.0  # m that a track may have been moved between two places where it stayed
 
 Mask = NDArray[np.bool_]
 
@@ -82,12 +85,19 @@ def distance(points: Floats, lines: list[TrackFrame]) -> Floats:
     return least
 
 
-def pair(ours: list[TrackFrame], theirs: list[TrackFrame], reach: float) -> list[Pairing]:
-    """A pairing for each of `ours`. Lines pair where they are parallel, within reach, and each other's nearest."""
+def pair(ours: list[TrackFrame], theirs: list[TrackFrame], reach: float, farthest: float = 0.0) -> list[Pairing]:
+    """A pairing for each of `ours`. Lines pair where they are parallel, within reach, and each other's nearest.
+
+    A line that leaves its partner and comes back to it, as a realigned track does, stays paired as far as `farthest`.
+    """
     pairings = []
     for i, (line, near, rivals) in enumerate(zip(ours, nearby(ours, theirs), nearby(ours, ours), strict=True)):
         count = len(line.points)
-        partner, (station, facing), least = np.full(count, -1), np.full((2, count), np.nan), np.full(count, reach)
+        partner, (station, facing), least = (
+            np.full(count, -1),
+            np.full((2, count), np.nan),
+            np.full(count, max(reach, farthest)),
+        )
         found = np.full((count, 3), np.nan)
         for j in near:
             along, left, up = theirs[j].locate(line.points)
@@ -103,10 +113,14 @@ def pair(ours: list[TrackFrame], theirs: list[TrackFrame], reach: float) -> list
             found[at] = theirs[j].sample(theirs[j].points, along[at])
         at = np.flatnonzero((partner >= 0) & (least > TIE))
         lost = at[distance(found[at], [ours[k] for k in rivals if k != i]) < least[at] - TIE]
-        partner[lost], station[lost], facing[lost], found[lost] = -1, np.nan, np.nan, np.nan
-        shift = found - line.points
-        left_of = shift[:, 1] * np.cos(line.headings) - shift[:, 0] * np.sin(line.headings)
-        pairings.append(Pairing(partner, station, facing, shift, left_of))
+        partner[lost] = -1
+        for each in runs((partner >= 0) & (least >= reach), line.stations):
+            around = partner[max(each.start - 1, 0) : each.stop + 1]
+            if each.start == 0 or each.stop == count or (around != around[0]).any():
+                partner[each] = -1
+        lost = partner < 0
+        station[lost], facing[lost], found[lost] = np.nan, np.nan, np.nan
+        pairings.append(Pairing(partner, station, facing, found - line.points, _left(line, found - line.points)))
     return pairings
 
 
@@ -120,10 +134,14 @@ def counterparts(pairings: list[Pairing]) -> dict[int, int]:
     return {int(j): i for _, j, i in sorted(shared)}
 
 
-def spares(ours: list[TrackFrame], theirs: list[TrackFrame], reach: float, shortest: float) -> Iterator[Spare]:
+def spares(
+    ours: list[TrackFrame], theirs: list[TrackFrame], reach: float, shortest: float, farthest: float = 0.0
+) -> Iterator[Spare]:
     """What the survey's lines have beyond the twin's. Each end of those is carried on once at most."""
     used = set()
-    for j, (line, back, near) in enumerate(zip(theirs, pair(theirs, ours, reach), nearby(theirs, ours), strict=True)):
+    for j, (line, back, near) in enumerate(
+        zip(theirs, pair(theirs, ours, reach, farthest), nearby(theirs, ours), strict=True)
+    ):
         known = within(runs(back.partner >= 0, line.stations, min(BRUSH, line.length / 2), 2.0), line.stations)
         for stretch in runs(~known, line.stations, shortest):
             vertices = np.arange(stretch.start, stretch.stop)
@@ -157,3 +175,19 @@ def _beyond(
     step, onwards = points[order[0]] - end, points[order[1]] - points[order[0]]
     in_line = np.linalg.norm(step - (step @ outwards) * outwards) < reach and step @ outwards < JOIN
     return order if in_line and onwards @ outwards > np.cos(3 * PARALLEL) * np.linalg.norm(onwards) else order[:0]
+
+
+def creep(line: TrackFrame, reference: Sequence[Sequence[float]] | None) -> Floats:
+    """(n, 3): how far each vertex lies from an earlier course of the same line. Zero where that has no part."""
+    if reference is None:
+        return np.zeros(line.points.shape)
+    return -np.nan_to_num(pair([line], [TrackFrame(reference)], TRACK_REACH)[0].shift)
+
+
+def since(pairing: Pairing, line: TrackFrame, crept: Floats) -> Pairing:
+    """The pairing with its shifts counted from where the line lay before it `crept`."""
+    return pairing._replace(shift=pairing.shift + crept, left=_left(line, pairing.shift + crept))
+
+
+def _left(line: TrackFrame, shifts: Floats) -> Floats:
+    return shifts[:, 1] * np.cos(line.headings) - shifts[:, 0] * np.sin(line.headings)
