@@ -38,6 +38,7 @@ def test_land_that_moves_with_its_masts_is_moved_ground_at_its_size(tmp_path, le
     assert (change.facts["slew"], change.facts["settlement"]) == pytest.approx(
         (left, -up), abs=0.1 * (left - up) + 0.002
     )
+    assert change.stations == pytest.approx((250 - 0.35 * length, 250 + 0.35 * length), abs=30)
     assert "only control" in change.facts["note"]
 
 
@@ -72,6 +73,13 @@ def test_a_survey_with_control_is_adjusted_to_it_and_holds_the_twin(tmp_path, co
     assert [(row.name, round(row.height, 2)) for row in rows if row.blunder] == [("P2", -0.08)]
     assert max(abs(value) for row in rows if not row.blunder for value in (row.across, row.height)) < 0.004
     assert (now.inspection.control.adjusted, now.inspection.control.date) == (True, day(controlled))
+
+
+def test_one_control_point_fits_exactly_and_claims_no_such_accuracy(tmp_path):
+    line = Line(tmp_path, 200)
+    control = line.scene(1).control(tmp_path / "control.csv", [20])
+    found = line.add(1, line.scan(1, offset=(0, 0.03, 0.02), **THIN), control=control).inspection.control
+    assert abs(found.residuals[0].height) < 0.001 and min(found.plan, found.height) > 0.005
 
 
 def test_an_alignment_is_as_good_as_a_fresh_builds_and_states_its_true_residuals(tmp_path):

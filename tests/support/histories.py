@@ -1,6 +1,7 @@
 """Twins of several epochs, made without scans: as stored states of format 1, or from an observation."""
 
 import datetime
+import gzip
 import zlib
 
 import numpy as np
@@ -18,7 +19,6 @@ from twin.change.occupancy import OccupancyGrid
 from twin.corrections import TEMPLATE
 from twin.measure.corridor import Corridor
 from twin.store import epochs, format_1
-from twin.store.cache import dumped
 from twin.store.writing import keep_rules, twin_id
 from twins import TWIN_ID, add_asset, make_alignment, make_assets, make_manifest, make_railway
 
@@ -33,6 +33,10 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+def _gzipped(model):
+    return gzip.compress(model.model_dump_json().encode(), 1, mtime=0)
+
+
 def write_twin(
     folder, manifest, assets, *, rules=(), occupancy=BLANK, corridor=NO_SLICES, kept=(), patched=False, **record
 ):
@@ -41,7 +45,7 @@ def write_twin(
     record = Record(states=states_of(assets), **record)
     epoch.folder, epoch.follows = f"{epoch.number:03}-{epoch.date or 'undated'}", earlier[-1].folder if earlier else ""
     epoch.rules = [keep_rules(folder, folder, path) for path in rules]
-    files = dict(zip(format_1.FILES, (dumped(assets), dumped(record), occupancy), strict=True))
+    files = dict(zip(format_1.FILES, (*map(_gzipped, (assets, record)), occupancy), strict=True))
     if patched:
         chain = Twin(folder).folders
         files = {

@@ -66,7 +66,7 @@ def _visits(twin: Recorded, assets: Assets, history: list[Record], edits: Edits 
             corridor = Corridor.from_bytes(path.read_bytes())
         placement, own = replayed.placements[number], assets
         if len(history) > 1 or placement:
-            own = _as_the_twins(survey.assets, replayed.ids[number])
+            own = _as_the_twins(survey.assets_once(), replayed.ids[number])
             own = _corrected(own, edits, placement) if edits else own
             placement = placement and _with_twins_masts(placement, replayed.ids[number])
         lasting = {names.get(asset, asset) for ids in replayed.ids[: number + 1] for asset in ids.values()}

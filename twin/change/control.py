@@ -41,7 +41,10 @@ def adjust(seen: Assets, path: Path, content: bytes) -> Registration | None:
     used = sum(row.asset is not None and not row.blunder for row in rows)
     held = np.where(fit.sigma < UNKNOWN, fit.sigma, np.nan)
     own = [float(np.sqrt(np.mean(each[np.isfinite(each)] ** 2))) if np.isfinite(each).any() else 0.0 for each in held.T]
-    plan, height = (rms and round(float(np.hypot(rms, more)), 4) for rms, more in zip(accuracy(rows), own, strict=True))
+    plan, height = (
+        None if rms is None else round(float(np.hypot(rms, more)), 4)
+        for rms, more in zip(accuracy(rows), own, strict=True)
+    )
     fields = {
         "basis": f"{used} control point{'s' * (used != 1)}",
         "anchors": used,

@@ -27,3 +27,7 @@ class Surveyed:
     @cached_property
     def assets(self) -> Assets:
         return self.read_assets()
+
+    def assets_once(self) -> Assets:
+        """Its assets without keeping them, so that a pass over many epochs holds one at a time."""
+        return self.assets if "assets" in vars(self) else self.read_assets()

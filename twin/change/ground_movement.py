@@ -48,28 +48,28 @@ class GroundPlace(BaseModel):
     recent: list[Point]  # that in each of the last surveys
 
 
-def split(fit: Registration, allowance: float) -> Registration:
+def split(fit: Registration, allowance: float, seen: Assets) -> Registration:
     """The registration of a survey without control: `fit` with the moved ground left out of its shifts."""
     if not fit.places:
         return fit
     places, shifts = np.array(fit.places), np.array(fit.shifts)
     steady, plain = _steady(places, shifts)
-    displacement, ground = steady - shifts, np.zeros(shifts.shape)
+    displacement, ground = _square(steady - shifts, seen), np.zeros(shifts.shape)
     clear = (_sizes(displacement) > np.maximum(allowance, SURE * np.array(fit.sigma))) & (
-        _sizes(plain - shifts) > PLAINLY * allowance
+        _sizes(_square(plain - shifts, seen)) > PLAINLY * allowance
     )
     for part, axes in enumerate((slice(2), slice(2, 3))):
         for some in _stretches(places, _sizes(displacement)[:, part] > FRINGE * allowance):
             ground[some, axes] = displacement[some, axes] * clear[some, part].any()
-    fields = {"drift": points(shifts + ground - steady), "ground": points(ground)}
+    fields = {"drift": points(ground - displacement), "ground": points(ground)}
     return with_shifts(fit.model_copy(update=fields), places, shifts + ground)
 
 
-def held(adjusted: Registration, fit: Registration) -> Registration:
+def held(adjusted: Registration, fit: Registration, seen: Assets) -> Registration:
     """The registration of a survey that is `adjusted` to control. Where `fit` differs, the ground has moved."""
     if not fit.places:
         return adjusted
-    ground = np.where(np.array(fit.sigma)[:, [0, 0, 1]] < 1, np.subtract(adjusted.shifts, fit.shifts), 0)
+    ground = np.where(np.array(fit.sigma)[:, [0, 0, 1]] < 1, _square(np.subtract(adjusted.shifts, fit.shifts), seen), 0)
     return adjusted.model_copy(update={"ground": points(ground), "sigma": fit.sigma, "pole_count": fit.pole_count})
 
 
@@ -147,6 +147,7 @@ class Ground:
     ) -> None:
         size = np.maximum(*(np.linalg.norm(each[some], axis=1) for each in (whole, further)))
         peak = some[size.argmax()]
+        some = some[size >= min(max(FRINGE * size.max(), lods[peak].min() / 2), size.max())]  # the rest may be drift
         tracks, (stations, _, _) = network.nearest(self.places[[peak]])
         if tracks[0] < 0:
             return
@@ -178,6 +179,12 @@ def _is_creeping(recent: list[Point]) -> bool:
     steps = np.diff(recent, axis=0)
     way = steps.sum(0) / max(float(np.linalg.norm(steps.sum(0))), 1e-9)
     return len(steps) == STEPS and bool((steps @ way > CREEPING).all())
+
+
+def _square(vectors: Floats, seen: Assets) -> Floats:
+    """Vectors (n, 3) at a survey's places, without their part along the track, which only poles give, to some cm."""
+    normals = places_along(seen)[1]
+    return np.c_[(vectors[:, :2] * normals).sum(1, keepdims=True) * normals, vectors[:, 2]]
 
 
 def _sizes(vectors: Floats) -> Floats:

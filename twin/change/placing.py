@@ -62,7 +62,7 @@ def place(
         fit = register_survey(reference, epoch.assets)
     except AmbiguousError:
         fit = unregistered("more than one way to fit")
-    placed = held(adjusted, fit) if adjusted else split(fit, epoch.drift or USUAL_DRIFT)
+    placed = held(adjusted, fit, epoch.assets) if adjusted else split(fit, epoch.drift or USUAL_DRIFT, epoch.assets)
     if placed.largest_shift > NOTABLE:
         onto = "its control, and was moved onto that" if adjusted else "the twin, and was moved onto it"
         placed.warnings = [f"the survey lay up to {placed.largest_shift * 1000:.0f} mm off {onto}", *placed.warnings]
