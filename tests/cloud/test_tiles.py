@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from scans import tiles_of
 from twin.cloud.ground import heights
-from twin.cloud.packed import EVERY_POINT, UNIT, box
+from twin.cloud.packed import EVERY_POINT, UNIT, box, shaded_box
 
 QUICK = settings(derandomize=True, max_examples=25, deadline=None)
 
@@ -78,3 +78,16 @@ def test_a_box_drops_no_point_of_a_dense_scan():
         assert len(look_up(tiles, (6.0, 6.0, 0.0), 0.3, (9.0, 9.0, 1.0))) == len(points)
         thinned = look_up(tiles, (6.0, 6.0, 0.0), 0.0, (5.0, 5.0, 1.0), 500.0)
     assert abs(thinned[:, :2].mean(0)).max() < 0.05
+
+
+@QUICK
+@given(st.integers(0, 1000), st.floats(-9e5, 9e5))
+def test_a_point_keeps_its_height_and_its_intensity_at_any_level(seed, level):
+    rng = np.random.default_rng(seed)
+    points = np.column_stack([np.arange(500) / 50, rng.uniform(0, 9, 500), level + rng.uniform(-3000, 3000, 500)])
+    intensity = rng.integers(1, 1 << 16, 500).astype(np.uint16)
+    with tiles_of(np.column_stack([points, intensity])) as (tiles, _):
+        found = shaded_box(tiles.cloud(), (0.0, 0.0, level), 0.0, (20.0, 20.0, np.inf), EVERY_POINT)
+    _, _, up, shade = found[:, np.argsort(found[0])]
+    assert np.allclose(up, points[:, 2] - level, 0, UNIT)
+    assert np.allclose(np.exp(shade), intensity, 0.05)

@@ -53,7 +53,9 @@ def read_everything(path):
         survey.date()
         for file in survey.files:
             for part, count in enumerate(file.parts):
-                assert sum(map(len, file.points(part))) <= sum(map(len, file.records(part, True))) == count
+                assert (
+                    sum(len(run.xyz) for run in file.points(part)) <= sum(map(len, file.records(part, True))) == count
+                )
     except RailtwinError as error:
         assert str(error).startswith(str(path)), error
         assert len(str(error).splitlines()) == 1, error

@@ -22,7 +22,11 @@ def tiled(chunks, folder, pool):
 
 @contextmanager
 def tiles_of(*parts, workers=2):
-    chunks = [Chunk(np.asarray(points, float), np.ones(3), np.zeros(3)) for points in parts]
+    """Each part is (n, 3), or (n, 4) with intensities."""
+    chunks = [
+        Chunk(part[:, :3], np.ones(3), np.zeros(3), part[:, 3].astype(np.uint16) if part.shape[1] > 3 else None)
+        for part in (np.asarray(points, float) for points in parts)
+    ]
     with tempfile.TemporaryDirectory() as folder, threads(workers) as pool:  # noqa: SIM117
         with tiled(chunks, Path(folder), pool) as tiles:
             yield tiles, pool

@@ -1,8 +1,9 @@
 """A survey's points, packed and ordered by place, and the one look-up that detectors use.
 
-A point is 64 bits: x and y within its tile and z over the tile's level, on a half-millimetre grid. A tile's points are
-ordered by cell, and a cell's by a hash, so that the start of a cell is an even sample. The tiles are laid from the
-survey's own corner, so that sample depends neither on the files' order nor on where the survey lies on the map.
+A point is 64 bits: x and y within its tile and z over the tile's level, on a half-millimetre grid, and its shade, which
+is the logarithm of its intensity. A tile's points are ordered by cell, and a cell's by a hash, so that the start of a
+cell is an even sample. The tiles are laid from the survey's own corner, so that sample depends neither on the files'
+order nor on where the survey lies on the map.
 """
 
 import math
@@ -25,6 +26,10 @@ WITHIN = (1 << TILE_BITS) - 1
 KEY_BITS = 24  # a tile's key is its column and row, each this wide: 275,000 km either way
 EAST = 1 << KEY_BITS  # from a tile's key to that of the next one east; the next one north is 1 on
 KEY_BIAS = EAST // 2  # added to a column and a row, so that neither is negative
+SHADE_BITS = 7  # a word's highest
+SHADE_STEP = 16 * math.log(2) / ((1 << SHADE_BITS) - 1)  # 9 % of intensity, which is less than its speckle
+PLACE_BITS = 64 - SHADE_BITS
+HEIGHT_BITS = PLACE_BITS - 2 * TILE_BITS  # 8 km up and down
 BUCKETS = 16  # of the hash, so that a cell can be sampled in sixteenths
 HEAD = 2 + SIDE * SIDE // 2  # words before a tile's points
 EVERY_POINT = 1e9  # a density, in points/m², that thins nothing
@@ -67,6 +72,17 @@ def pack(x: int, y: int, z: int) -> int:
 
 
 @kernel
+def with_shade(point: int, shade: int) -> int:
+    """A packed point with a shade in SHADE_STEPs. Only the lowest HEIGHT_BITS of its z are kept."""
+    return (np.int64(shade) << PLACE_BITS) | (point & ((1 << PLACE_BITS) - 1))
+
+
+@kernel
+def shade_of(word: int) -> int:
+    return (word >> PLACE_BITS) & ((1 << SHADE_BITS) - 1)
+
+
+@kernel
 def _cell_of(point: int) -> int:
     return ((point >> (TILE_BITS + CELL_BITS)) & (SIDE - 1)) * SIDE + ((point >> CELL_BITS) & (SIDE - 1))
 
@@ -77,35 +93,50 @@ def _bucket_of(point: int) -> int:
 
 
 @kernel
-def box(cloud: PackedPoints, centre: Xyz, heading: float, half: tuple[float, float, float], density: float) -> Points:
+def box(cloud: PackedPoints, centre: Xyz, heading: float, half: Xyz, density: float) -> Points:
     """The points (3, n) in a box with these `half` sides, turned to `heading`: along, left and up from its centre.
 
     Cells denser than `density` points/m² are thinned evenly to about that.
     """
+    return first_points(*_gather(cloud, centre, heading, half, density, 3))
+
+
+@kernel
+def shaded_box(cloud: PackedPoints, centre: Xyz, heading: float, half: Xyz, density: float) -> Points:
+    """As `box`, with a fourth row: the natural logarithm of the intensity, which is 0 in a scan that has none."""
+    return first_points(*_gather(cloud, centre, heading, half, density, 4))
+
+
+@kernel
+def _gather(
+    cloud: PackedPoints, centre: Xyz, heading: float, half: Xyz, density: float, rows: int
+) -> tuple[Points, int]:
     x, y, z = centre[0] - cloud.origin[0], centre[1] - cloud.origin[1], centre[2] - cloud.origin[2]
     cos, sin, words = math.cos(heading), math.sin(heading), cloud.words
     cells, capacity = _cells(cloud, x, y, cos, sin, half)
-    out, count = np.empty((3, capacity), np.float32), 0
+    out, count = np.empty((rows, capacity), np.float32), 0
     for k in range(len(cells)):
         first, last = cells[k, 0], cells[k, 1]
         corner_x, corner_y, rise = cells[k, 2] * TILE - x, cells[k, 3] * TILE - y, cells[k, 4] * UNIT - z
         buckets = math.ceil(min(BUCKETS * density * CELL * CELL / (last - first), BUCKETS))
         for i in range(np.uint64(first), np.uint64(last)):
-            point, at = words[i], np.uint64(count)  # an unsigned index is not checked for its sign
+            point, at = words[i] << SHADE_BITS >> SHADE_BITS, np.uint64(count)  # unsigned: not checked for its sign
             if _bucket_of(point) >= buckets:
                 break
             dx, dy = corner_x + (point & WITHIN) * UNIT, corner_y + ((point >> TILE_BITS) & WITHIN) * UNIT
             along, left, up = dx * cos + dy * sin, dy * cos - dx * sin, (point >> 2 * TILE_BITS) * UNIT + rise
             out[0, at], out[1, at], out[2, at] = along, left, up
+            if rows > 3:
+                out[3, at] = shade_of(words[i]) * SHADE_STEP
             count += (abs(along) <= half[0]) & (abs(left) <= half[1]) & (abs(up) <= half[2])
-    return first_points(out, count)
+    return out, count
 
 
 @kernel
 def first_points(points: Points, count: int) -> Points:
-    """A copy of the first `count` of `points` (3, n)."""
-    kept = np.empty((3, count), np.float32)
-    for axis in range(3):
+    """A copy of the first `count` of `points` (rows, n)."""
+    kept = np.empty((len(points), count), np.float32)
+    for axis in range(len(points)):
         source, target = points[axis], kept[axis]
         for i in range(count):
             target[i] = source[i]
@@ -149,21 +180,24 @@ def find_key(keys: NDArray[np.int64], key: int) -> int:
 
 
 @kernel
-def lay_out(points: NDArray[np.int64], words: NDArray[np.int64], halves: NDArray[np.uint32]) -> None:
-    """Lay a tile's packed `points` out in `words`, by a counting sort on cell and hash bucket."""
-    level = 0
+def lay_out(points: NDArray[np.int64], shades: NDArray[np.uint8], words: NDArray, halves: NDArray[np.uint32]) -> None:
+    """Lay a tile's packed `points` out in `words`, by a counting sort on cell and hash bucket. Overwrites `points`.
+
+    An outlier that lies farther from the tile's level than a word can hold is put at that distance.
+    """
+    level, farthest = 0, (1 << HEIGHT_BITS - 1) - 1
     for point in points:
         level += point >> 2 * TILE_BITS
     words[0] = level = level // len(points)
     places = np.zeros((SIDE * SIDE + 1) * BUCKETS + 1, np.uint32)  # a cell more, to fill the index's last word
-    for point in points:
-        places[np.uint64(_cell_of(point) * BUCKETS + _bucket_of(point - (level << 2 * TILE_BITS)) + 1)] += 1
+    for i, point in enumerate(points):
+        points[i] = pack(point, point >> TILE_BITS, min(max((point >> 2 * TILE_BITS) - level, -farthest), farthest))
+        places[np.uint64(_cell_of(point) * BUCKETS + _bucket_of(points[i]) + 1)] += 1
     for i in range(1, len(places)):
         places[i] += places[i - 1]
     for cell in range(SIDE * SIDE + 2):
         halves[2 + cell] = places[cell * BUCKETS]
-    for point in points:
-        point -= level << 2 * TILE_BITS
+    for i, point in enumerate(points):
         slot = np.uint64(_cell_of(point) * BUCKETS + _bucket_of(point))
-        words[np.uint64(HEAD + places[slot])] = point
+        words[np.uint64(HEAD + places[slot])] = with_shade(point, shades[i])
         places[slot] += 1

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.cloud.packed import TILE_BITS, UNIT, WITHIN, pack, tile_key
+from twin.cloud.packed import HEIGHT_BITS, SHADE_STEP, TILE_BITS, UNIT, WITHIN, pack, tile_key, with_shade
 from twin.inputs.texts import FARTHEST
 from twin.runtime.compiled import kernel
 from twin.runtime.shared_files import Written, write
 from twin.scans.chunk import Chunk
 
 HIGHEST = 1e6  # m up or down; a point beyond that, or beyond FARTHEST across, is an outlier
+LAYER_BITS = 7  # that number the layers, each as high as a word can hold, which lie within HIGHEST
+LOW_BITS = (1 << HEIGHT_BITS) - 1  # of a height: its part within a layer
 KEY, START, COUNT, WEST, SOUTH, LOW, COLUMNS = range(7)
 
 Ints = NDArray[np.int64]
@@ -23,7 +26,7 @@ Ints = NDArray[np.int64]
 class Spilled(NamedTuple):
     """Where the points of one part of a scan lie in the spill file."""
 
-    runs: Ints  # a row for each run of points in one tile. WEST, SOUTH and LOW are its least x, y and z
+    runs: Ints  # a row for each run of points in one tile and layer. WEST, SOUTH and LOW are its least x, y and z
     written: list[Written]
     point_count: int  # outliers included
 
@@ -32,24 +35,35 @@ def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
     """Pack the chunks' points, and write them into an existing file from its word `start` on."""
     runs, written, point_count = [np.empty((0, COLUMNS), np.int64)], [], 0
     for chunk in chunks:
-        points, keys, counts = by_tile(*_packed(*chunk))
+        intensity = np.zeros(len(chunk.xyz), np.uint16) if chunk.intensity is None else chunk.intensity
+        points, keys, counts = by_tile(*_packed(chunk.xyz, chunk.scale, chunk.offset, _shades().take(intensity)))
         firsts = np.cumsum(counts) - counts
-        runs.append(np.column_stack([keys, start + firsts, counts, _corners(points, firsts, counts)]))
+        corners = _corners(points, firsts, counts)
+        corners[:, 2] += keys << 64 - LAYER_BITS >> 64 - LAYER_BITS << HEIGHT_BITS
+        runs.append(np.column_stack([keys >> LAYER_BITS, start + firsts, counts, corners]))
         written.append(write(path, start, points))
         start, point_count = start + len(points), point_count + len(chunk.xyz)
     return Spilled(np.vstack(runs), written, point_count)
 
 
+@cache
+def _shades() -> NDArray[np.uint8]:
+    """The shade of each intensity."""
+    return (np.log(np.arange(1 << 16).clip(1)) / SHADE_STEP).round().astype(np.uint8)
+
+
 @kernel
-def _packed(xyz: NDArray, scale: NDArray, offset: NDArray) -> tuple[Ints, Ints]:
-    """The points (n,) packed, without outliers, and the key of each one's tile."""
+def _packed(xyz: NDArray, scale: NDArray, offset: NDArray, shades: NDArray[np.uint8]) -> tuple[Ints, Ints]:
+    """The points (n,) packed, without outliers, and the key of each one's tile with its layer in the last bits."""
     points, keys, kept = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.int64), 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0] * scale[0] + offset[0], xyz[i, 1] * scale[1] + offset[1], xyz[i, 2] * scale[2] + offset[2]
         if abs(x) < FARTHEST and abs(y) < FARTHEST and abs(z) < HIGHEST:
             column, row = math.floor(x * (1 / UNIT) + 0.5), math.floor(y * (1 / UNIT) + 0.5)
-            points[kept] = pack(column, row, math.floor(z * (1 / UNIT) + 0.5))
-            keys[kept] = tile_key(column >> TILE_BITS, row >> TILE_BITS)
+            height = math.floor(z * (1 / UNIT) + 0.5)
+            points[kept] = with_shade(pack(column, row, height), shades[i])
+            layer = (height >> HEIGHT_BITS) & ((1 << LAYER_BITS) - 1)
+            keys[kept] = tile_key(column >> TILE_BITS, row >> TILE_BITS) << LAYER_BITS | layer
             kept += 1
     return points[:kept], keys[:kept]
 
@@ -62,7 +76,7 @@ def by_tile(records: NDArray, keys: Ints) -> tuple[NDArray, Ints, Ints]:
     used, last_key, group = 0, -1, 0
     for i in range(len(keys)):
         if keys[i] != last_key:
-            last_key, slot = keys[i], keys[i] * 7919 % len(table)
+            last_key, slot = keys[i], keys[i] % len(table) * 7919 % len(table)
             while table[slot] and tiles[table[slot] - 1] != last_key:
                 slot = (slot + 1) % len(table)
             if not table[slot]:
@@ -85,9 +99,9 @@ def by_tile(records: NDArray, keys: Ints) -> tuple[NDArray, Ints, Ints]:
 def _corners(points: Ints, firsts: Ints, counts: Ints) -> Ints:
     corners = np.empty((len(firsts), 3), np.int64)
     for run in range(len(firsts)):
-        west, south, low = WITHIN, WITHIN, points[firsts[run]]
+        west, south, low = WITHIN, WITHIN, LOW_BITS
         for i in range(np.uint64(firsts[run]), np.uint64(firsts[run] + counts[run])):
             west, south = min(west, points[i] & WITHIN), min(south, (points[i] >> TILE_BITS) & WITHIN)
-            low = min(low, points[i])
-        corners[run, 0], corners[run, 1], corners[run, 2] = west, south, low >> 2 * TILE_BITS
+            low = min(low, (points[i] >> 2 * TILE_BITS) & LOW_BITS)
+        corners[run, 0], corners[run, 1], corners[run, 2] = west, south, low
     return corners

@@ -7,9 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from twin.cloud.packed import EAST, HEAD, TILE_BITS, UNIT, WITHIN, PackedPoints, lay_out, pack, tile_corner, tile_key
-from twin.cloud.spill import COUNT, KEY, LOW, SOUTH, START, WEST, Ints
+from twin.cloud.packed import (
+    EAST,
+    HEAD,
+    TILE_BITS,
+    UNIT,
+    WITHIN,
+    PackedPoints,
+    lay_out,
+    pack,
+    shade_of,
+    tile_corner,
+    tile_key,
+)
+from twin.cloud.spill import COUNT, KEY, LOW, LOW_BITS, SOUTH, START, WEST, Ints
 from twin.runtime.compiled import kernel
 from twin.runtime.pool import Pool
 from twin.runtime.shared_files import Written, holds, mapped, pages, reserve, write
@@ -107,11 +120,11 @@ def _count(path: Path, shift: Shift, batch: list[Ints]) -> list[Ints]:
 def _write_tiles(tiles: Tiles, shift: Shift, job: tuple[int, list[Sources]]) -> list[Written]:
     written = []
     for tile, sources in enumerate(job[1], job[0]):
-        points, count = np.empty(tiles.counts[tile], np.int64), 0
+        points, shades, count = np.empty(tiles.counts[tile], np.int64), np.empty(tiles.counts[tile], np.uint8), 0
         for quarter, runs in sources:
-            count = _copy_quarter(mapped(tiles.path.with_name(SPILL)), runs, shift, quarter, points, count)
+            count = _copy_quarter(mapped(tiles.path.with_name(SPILL)), runs, shift, quarter, points, shades, count)
         words = np.empty(HEAD + count, np.int64)
-        lay_out(points[:count], words, words.view(np.uint32))
+        lay_out(points[:count], shades, words, words.view(np.uint32))
         written.append(write(tiles.path, int(tiles.starts[tile]), words))
     return written
 
@@ -135,13 +148,15 @@ def _quarter_counts(spilled: Ints, runs: Ints, shift: Shift) -> Ints:
 
 
 @kernel
-def _copy_quarter(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, count: int) -> int:
-    """Add a quarter's points to `out`, as they lie in our tile."""
+def _copy_quarter(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, shades: NDArray, count: int) -> int:
+    """Add a quarter's points to `out`, as they lie in our tile, and their `shades`."""
     for run in range(len(runs)):
+        floor = (runs[run, LOW] & ~LOW_BITS) - shift[2]
         for i in range(np.uint64(runs[run, START]), np.uint64(runs[run, START] + runs[run, COUNT])):
             point = spilled[i]
             if _quarter(point, shift) == quarter and count < len(out):
-                x, y, z = point - shift[0], (point >> TILE_BITS) - shift[1], (point >> 2 * TILE_BITS) - shift[2]
-                out[np.uint64(count)] = pack(x, y, z)
+                z = floor + ((point >> 2 * TILE_BITS) & LOW_BITS)
+                out[np.uint64(count)] = pack(point - shift[0], (point >> TILE_BITS) - shift[1], z)
+                shades[np.uint64(count)] = shade_of(point)
                 count += 1
     return count

@@ -12,3 +12,4 @@ class Chunk(NamedTuple):
     xyz: NDArray[np.int32] | NDArray[np.float64]
     scale: NDArray[np.float64]
     offset: NDArray[np.float64]
+    intensity: NDArray[np.uint16] | None = None  # (n,), as LAS has it

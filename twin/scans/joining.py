@@ -16,7 +16,7 @@ from ontology.errors import RailtwinError
 from ontology.manifest import Crs
 from twin.scans.declared import unbound
 from twin.scans.placement import Placement, Projection
-from twin.scans.reader import ScanFile
+from twin.scans.reader import Run, ScanFile
 from twin.scans.systems import same_system
 
 ELLIPSOIDAL = "heights above the ellipsoid"
@@ -40,7 +40,7 @@ def into_twin(files: list[ScanFile], own: Crs | None, placements: list[Placement
         return placements
     (grid, heights), (twin_grid, twin_heights) = _parts(own), _parts(crs)
     middle = (files[0].position() - files[0].offsets) / files[0].scales
-    xyz, scale, offset = placements[0](middle.round().astype(np.int32)[None])
+    xyz, scale, offset, _ = placements[0](Run(middle.round().astype(np.int32)[None], None))
     x, y, _ = xyz[0] * scale + offset
     longitude, latitude = pyproj.Transformer.from_crs(grid, "OGC:CRS84", always_xy=True).transform(x, y)
     here = AreaOfInterest(longitude, latitude, longitude, latitude)

@@ -13,7 +13,18 @@ from twin.scans import reader
 from twin.scans.dates import gps_date, header_date
 from twin.scans.declared import las_metadata
 from twin.scans.laz import ALL_FIELDS, ERASED, NEEDED_FIELDS, Codec
-from twin.scans.reader import SAMPLES, Block, DamageError, ScanFile, batches, check_count, integers, opened, read_at
+from twin.scans.reader import (
+    SAMPLES,
+    Block,
+    DamageError,
+    Run,
+    ScanFile,
+    batches,
+    check_count,
+    integers,
+    opened,
+    read_at,
+)
 
 PLAIN_BLOCK_POINTS = 50_000  # an uncompressed file is cut up as a compressed one is
 SMALLEST_HEADER, VLR_HEADER, EVLR_HEADER = 227, 54, 60  # bytes, from the LAS specification
@@ -45,10 +56,11 @@ class LasFile(ScanFile):
         if "gps_time" in header.point_format.dimension_names:
             self.gps_date = gps_date(self._sampled["gps_time"], header)
 
-    def points(self, part: int) -> Iterator[NDArray[np.int32]]:
+    def points(self, part: int) -> Iterator[Run]:
         for records in self.records(part, False):
             unwanted = self.unwanted(records)
-            yield integers(records.compress(~unwanted, axis=0) if unwanted.any() else records)
+            wanted = records.compress(~unwanted, axis=0) if unwanted.any() else records
+            yield Run(integers(wanted), wanted[:, 12:14].view("<u2")[:, 0])
 
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
         blocks = self._batches[part]

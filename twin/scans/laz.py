@@ -26,7 +26,7 @@ ERASED = b"\xff" * 12
 HOLE = bytes(512)  # a sector that a broken download never filled
 
 FILTER_LAYERS = lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION | lazrs.SELECTIVE_DECOMPRESS_FLAGS  # noise and withheld
-NEEDED_FIELDS = lazrs.SELECTIVE_DECOMPRESS_Z | FILTER_LAYERS  # X and Y are always decoded
+NEEDED_FIELDS = lazrs.SELECTIVE_DECOMPRESS_Z | lazrs.SELECTIVE_DECOMPRESS_INTENSITY | FILTER_LAYERS  # with X and Y
 ALL_FIELDS = lazrs.SELECTIVE_DECOMPRESS_ALL
 
 

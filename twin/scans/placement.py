@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyproj
-from numpy.typing import NDArray
 from pyproj.crs import CompoundCRS, GeographicCRS, ProjectedCRS
 from pyproj.crs.coordinate_operation import UTMConversion
 
@@ -19,7 +18,7 @@ from ontology.manifest import Crs
 from twin.scans.area import MAX_DISTORTION, AreaOfUse
 from twin.scans.chunk import Chunk
 from twin.scans.declared import DeclaredCrs, from_metadata, from_option, unbound
-from twin.scans.reader import ScanFile
+from twin.scans.reader import Run, ScanFile
 from twin.scans.systems import canonical, distortion, in_metres, same_system
 
 EARTH_RADIUS = 6_378_137  # metres, to express a step in degrees as a length
@@ -42,11 +41,13 @@ class Placement:
     step: float  # the coarsest, in metres
     projection: Projection | None
 
-    def __call__(self, xyz: NDArray[np.int32]) -> Chunk:
+    def __call__(self, run: Run) -> Chunk:
+        xyz, intensity = run
         if self.projection is None:
-            return Chunk(xyz, self.scale, self.offset)
+            return Chunk(xyz, self.scale, self.offset, intensity)
         points = np.column_stack(self.projection(*(xyz * self.scale + self.offset).T))
-        return Chunk(points[np.isfinite(points).all(axis=1)], np.ones(3), np.zeros(3))
+        finite = np.isfinite(points).all(axis=1)
+        return Chunk(points[finite], np.ones(3), np.zeros(3), None if intensity is None else intensity[finite])
 
 
 def common_crs(files: list[ScanFile], option: str | None) -> tuple[Crs | None, list[Placement]]:

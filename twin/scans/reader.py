@@ -35,6 +35,13 @@ class Block(NamedTuple):
     size: int
 
 
+class Run(NamedTuple):
+    """Points as a file holds them: integers (n, 3), and intensities (n,) if it has any."""
+
+    xyz: NDArray[np.int32]
+    intensity: NDArray[np.uint16] | None
+
+
 class ScanFile(ABC):
     """A scan, checked on opening as far as is cheap. No handle stays open, so it can be pickled or shared by threads.
 
@@ -66,8 +73,8 @@ class ScanFile(ABC):
         return sum(self.parts)
 
     @abstractmethod
-    def points(self, part: int) -> Iterator[NDArray[np.int32]]:
-        """Runs of (n, 3) integers, each in memory of its own, without points that are withheld, noise or invalid."""
+    def points(self, part: int) -> Iterator[Run]:
+        """Runs of points, each in memory of its own, without those that are withheld, noise or invalid."""
 
     @abstractmethod
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:

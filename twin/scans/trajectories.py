@@ -40,9 +40,10 @@ def _density(file: ScanFile) -> float:
 
 def _is_trajectory(file: ScanFile) -> bool:
     """Whether the points form one line. Unless its name says so too, it must lack a scanner's noise and intensities."""
-    if len(xyz := next(file.points(0), np.empty((0, 3)))) < FEWEST:
+    run = next(file.points(0), None)
+    if run is None or len(run.xyz) < FEWEST:
         return False
-    points = xyz * file.scales * _unit_lengths(file)
+    points = run.xyz * file.scales * _unit_lengths(file)
     strides = np.diff(points, axis=0)
     lengths, extent = np.linalg.norm(strides, axis=1), np.linalg.norm(np.ptp(points, axis=0))
     if extent < SHORTEST or lengths.sum() > WINDING * extent:
@@ -52,5 +53,4 @@ def _is_trajectory(file: ScanFile) -> bool:
     allowed = ROUNDING * (file.steps * _unit_lengths(file)).max() + SWERVE * lengths[1:]
     if np.mean(np.linalg.norm(np.diff(strides, axis=0), axis=1) <= allowed) < SMOOTH_SHARE:
         return False
-    intensities = next(file.records(0, True))[:, 12:14]
-    return bool((intensities == intensities[0]).all())
+    return run.intensity is None or bool((run.intensity == run.intensity[0]).all())

@@ -14,7 +14,7 @@ from ontology.errors import RailtwinError
 from twin.scans.declared import CrsMetadata, from_metadata, from_option
 from twin.scans.formats.fields import AXES, FILTER_FIELDS, Columns, Fields
 from twin.scans.formats.rounding import rounding
-from twin.scans.reader import MAX_COORDINATE, SAMPLES, ScanFile, integers, is_noise
+from twin.scans.reader import MAX_COORDINATE, SAMPLES, Run, ScanFile, integers, is_noise
 
 STEP = 1e-4  # m, a fifth of the tiles' own; 32 bits then reach 214 km either way
 DEGREE_STEP = 1e-9  # degrees, which is as fine
@@ -74,16 +74,18 @@ class ColumnFile(ScanFile):
         header.scales, header.offsets, header.creation_date = self.scales, self.offsets, self.header_date
         return header
 
-    def points(self, part: int) -> Iterator[NDArray[np.int32]]:
-        for run in self.columns(part, [*AXES, *self._fields.sources(FILTER_FIELDS)]):
+    def points(self, part: int) -> Iterator[Run]:
+        names = *FILTER_FIELDS, "intensity"
+        for run in self.columns(part, [*AXES, *self._fields.sources(names)]):
             xyz = np.empty((len(run["x"]), 3), np.int32)
             unwanted = self._quantise(run, xyz)
-            flags = self._fields.convert(run, FILTER_FIELDS)
-            if "classification" in flags:
-                unwanted |= is_noise(flags["classification"])
-            if "withheld" in flags:
-                unwanted |= flags["withheld"] != 0
-            yield xyz.compress(~unwanted, axis=0) if unwanted.any() else xyz
+            fields = self._fields.convert(run, names)
+            if "classification" in fields:
+                unwanted |= is_noise(fields["classification"])
+            if "withheld" in fields:
+                unwanted |= fields["withheld"] != 0
+            intensity = fields["intensity"][~unwanted].astype(np.uint16) if "intensity" in fields else None
+            yield Run(xyz.compress(~unwanted, axis=0) if unwanted.any() else xyz, intensity)
 
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
         form, fields = self.header.point_format, self._fields.names if every_field else FILTER_FIELDS
