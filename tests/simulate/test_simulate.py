@@ -165,12 +165,14 @@ COUNTS = {  # tracks, switches and crossings, where not one plain track
     "yard": (6, 4, 0),
     "masts": (2, 0, 0),
     "head-spans": (2, 0, 0),
-    "street": (0, 0, 0),
+    **dict.fromkeys(["street", "town", "farmland"], (0, 0, 0)),
     "junction": (2, 1, 0),
     "turnout": (2, 1, 0),
     "diamond": (2, 0, 1),
     "double-slip": (4, 0, 1),
-    **dict.fromkeys(["double", "close-tracks", "flyover", "spare-rails", "level-crossing"], (2, 0, 0)),
+    **dict.fromkeys(
+        ["double", "close-tracks", "flyover", "spare-rails", "level-crossing", "slab", "tramway"], (2, 0, 0)
+    ),
 }
 
 

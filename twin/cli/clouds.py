@@ -17,6 +17,10 @@ def _length(text: str) -> Any:
     return Option(metavar="METRES", help=f"{text} [default: from the data]")
 
 
+def _by_sensor(metavar: str | None, text: str) -> Any:
+    return Option(metavar=metavar, help=f"{text} [default: by sensor]")
+
+
 @app.command()
 def compare(
     a: Annotated[str, Argument(metavar="A", help="The earlier cloud: a scan file, a folder or a pattern.")],
@@ -112,8 +116,10 @@ def classify(
 @app.command()
 def simulate(
     out: Annotated[Path, Argument(metavar="OUT", help="A new folder for the scans and truth.json.")],
-    scene: Annotated[str, Option(metavar="NAME", help="Such as mainline, station, branch or street.")] = "mainline",
-    sensor: Annotated[Literal["mobile", "drone", "aircraft"], Option(help="What carries the scanner.")] = "mobile",
+    scene: Annotated[str, Option(metavar="NAME", help="Such as mainline, station, tramway or town.")] = "mainline",
+    sensor: Annotated[
+        Literal["mobile", "drone", "aircraft", "national", "photogrammetry"], Option(help="What makes the points.")
+    ] = "mobile",
     length: Annotated[float | None, Option(metavar="METRES", help="Of the line. [default: the scene's own]")] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same survey.")] = 0,
     density: Annotated[float | None, Option(metavar="N", help="Points per square metre. [default: by sensor]")] = None,
@@ -121,9 +127,17 @@ def simulate(
     crs: Annotated[str, Option(metavar="EPSG:N", help="The map grid, or 'none' for local coordinates.")] = "EPSG:25832",
     labels: Annotated[bool, Option(help="Give each point its true class, in an extra field.")] = True,
     later: Annotated[bool, Option("--later", help="The same place half a year on, with changes, for a sync.")] = False,
+    footprint: Annotated[float | None, _by_sensor("METRES", "The width of the beam's spot.")] = None,
+    scan_angle: Annotated[float | None, _by_sensor("DEGREES", "From the line to the scan lines.")] = None,
+    line_ratio: Annotated[float | None, _by_sensor("N", "Scan lines' spacing over that of their points.")] = None,
+    misfit: Annotated[tuple[float, float] | None, _by_sensor("PLAN HEIGHT", "Metres between passes.")] = None,
+    late_echoes: Annotated[float | None, _by_sensor("SHARE", "Of the echoes from rails.")] = None,
+    materials: Annotated[bool | None, _by_sensor(None, "Intensity by material, with a gain for each pass.")] = None,
 ) -> None:
     """Make a synthetic survey, with its truth."""
     grid = None if crs.lower() == "none" else crs
     place: dict[str, Any] = {"scene": scene, "length": length, "seed": seed, "gauge": gauge, "crs": grid}
-    twin.simulate(out, **place, sensor=sensor, density=density, labels=labels, later=later)
+    flaws: dict[str, Any] = {"footprint": footprint, "scan_angle": scan_angle, "line_ratio": line_ratio}
+    flaws |= {"misfit": misfit, "late_echoes": late_echoes, "materials": materials}
+    twin.simulate(out, **place, **flaws, sensor=sensor, density=density, labels=labels, later=later)
     typer.echo(f"{out}: a {'later ' * later}{sensor} survey of the {scene} scene, with its truth in truth.json")

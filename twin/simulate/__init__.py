@@ -4,6 +4,7 @@ import inspect
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from pyproj import CRS, Transformer
@@ -21,6 +22,7 @@ from twin.simulate.writer import LATER_DATE, map_crs, require_within, survey
 __all__ = ["LEFT", "RIGHT", "SCENES", "SENSORS", "Label", "Scene", "design", "parallel", "simulate", "survey"]
 
 GAUGES = (0.6, 1.7)  # m, from field railways to Indian broad gauge
+GRADIENTS = (-0.25, 0.25)  # as steep as most rack railways get
 SITE_HEIGHT = 120.0  # m, of a survey that lies on a map
 
 
@@ -38,12 +40,20 @@ def simulate(
     later: bool = False,
     heading: float | None = None,
     origin: tuple[float, float, float] | None = None,
+    gradient: float | None = None,
+    footprint: float | None = None,
+    scan_angle: float | None = None,
+    line_ratio: float | None = None,
+    misfit: tuple[float, float] | None = None,
+    late_echoes: float | None = None,
+    materials: bool | None = None,
 ) -> Path:
     """Survey one of `SCENES` into the new or empty folder `out`, as tile-NN.laz and truth.json. Returns `out`.
 
     By default `length` is the scene's own, `density` (points/m²) the sensor's, and `heading` (radians from +x) the
     seed's. The line starts at `origin`: by default in the middle of the CRS's area, or at zero with `crs=None`.
     With `later`, it is the same place half a year on: with changes, which the truth lists, and a small survey error.
+    A `gradient` (m per m) holds throughout. The settings from `footprint` on are those of `survey`.
     """
     out = Path(out)
     if scene not in SCENES:
@@ -54,13 +64,15 @@ def simulate(
     length = preset.length if length is None else length
     require_within(out, f"{scene} length", length, (preset.shortest, preset.longest), "m")
     require_within(out, "gauge", gauge, GAUGES, "m")
+    require_within(out, "gradient", gradient or 0, GRADIENTS, "m per m")
     if not np.isfinite([heading or 0, *(origin or ())]).all():
         raise RailtwinError(f"{out}: the heading {heading} or the origin {origin} is not finite; give numbers")
-    site = Site(length, seed, gauge, origin or _middle(map_crs(out, crs)), heading)
+    site = Site(length, seed, gauge, origin or _middle(map_crs(out, crs)), heading, gradient)
     made = preset.make(site)
-    if later:
-        return usual_changes(made).survey(out, sensor=sensor, density=density, crs=crs, labels=labels, day=LATER_DATE)
-    return survey(made, out, sensor=sensor, density=density, crs=crs, labels=labels)
+    options: dict[str, Any] = {"sensor": sensor, "density": density, "crs": crs, "labels": labels}
+    options |= {"footprint": footprint, "scan_angle": scan_angle, "line_ratio": line_ratio, "misfit": misfit}
+    options |= {"late_echoes": late_echoes, "materials": materials}
+    return usual_changes(made).survey(out, day=LATER_DATE, **options) if later else survey(made, out, **options)
 
 
 def _middle(crs: CRS | None) -> tuple[float, float, float]:

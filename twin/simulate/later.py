@@ -176,7 +176,8 @@ def usual_changes(scene: Scene) -> Later:
     later.move_track(first, 0.85 * length, 45.0, left=0.04)
     later.move_track(first, 0.46 * length, 25.0, up=-0.03)
     side = LEFT if any(track.offset.mean() < -1 for track in later.tracks[1:]) else RIGHT  # away from a siding
-    later.lose_ballast(first, 0.36 * length, side)
+    if first.bed == "ballast":
+        later.lose_ballast(first, 0.36 * length, side)
     inside = [mast for mast in later.things("masts") if 0 < later.station_of(mast.fields["base"]) < length]
     stations = np.array([later.station_of(mast.fields["base"]) for mast in inside])
     row = int(np.argmin(np.r_[np.diff(stations) > 0, False])) + 1 if inside else 0  # the masts of the first track

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ontology.alignment import Floats
+from twin.simulate.materials import Material
 from twin.simulate.mesh import UP, Label, Mesh, boxes, foliage, loft, strand, tube
 from twin.simulate.scene import FORMATION, OVERRUN, Scene
 from twin.simulate.switches import crossing_line
@@ -128,7 +129,9 @@ def add_level_crossing(scene: Scene, station: float, width: float = 8.0, skew: f
     grid[[0, -1], :, 2] -= 1
     middle = np.mean([panel.mean((0, 1)) for panel in panels], axis=0)
     tally = scene.record("objects", kind="level_crossing", position=middle)
-    scene.place(stations[0] - shift, stations[-1] + shift, loft(grid, Label.GROUND).counted(tally))
+    scene.place(
+        stations[0] - shift, stations[-1] + shift, loft(grid, Label.GROUND).made_of(Material.ASPHALT).counted(tally)
+    )
 
 
 def add_overbridge(scene: Scene, station: float, width: float = 9.0, clear: float = 8.7) -> None:
@@ -165,24 +168,24 @@ def add_flyover(scene: Scene, main: Track, along: float, angle: float = 0.35, ri
     return track
 
 
-def add_strip(scene: Scene, outline: list[tuple[float, float]], label: Label) -> None:
+def add_strip(scene: Scene, outline: list[tuple[float, float]], label: Label, material: Material | None = None) -> None:
     """A section of (offset, height above the formation) drawn along the whole scene: a road, kerb, trough or wall."""
     section = np.array(outline) + np.array([0, FORMATION])
-    _add_in_stretches(scene, lambda stations: [loft(scene.frames(stations).section(section), label)])
+    _add_in_stretches(scene, lambda stations: [loft(scene.frames(stations).section(section), label).made_of(material)])
 
 
 def add_road(scene: Scene, right: float, left: float) -> None:
     """A road between two kerbs, which are as narrow and as high as rails."""
     stations = np.arange(-OVERRUN, scene.length + OVERRUN)
     scene.level(stations, (right + left) / 2)
-    add_strip(scene, [(right, 0.04), ((right + left) / 2, 0.09), (left, 0.04)], Label.GROUND)
+    add_strip(scene, [(right, 0.04), ((right + left) / 2, 0.09), (left, 0.04)], Label.GROUND, Material.ASPHALT)
     add_kerb(scene, right - 0.05)
     add_kerb(scene, left + 0.05)
 
 
 def add_kerb(scene: Scene, offset: float, width: float = 0.1, height: float = 0.18) -> None:
     right, left = offset - width / 2, offset + width / 2
-    add_strip(scene, [(right, -0.4), (right, height), (left, height), (left, -0.4)], Label.OTHER)
+    add_strip(scene, [(right, -0.4), (right, height), (left, height), (left, -0.4)], Label.OTHER, Material.CONCRETE)
 
 
 def add_fence(scene: Scene, offset: float) -> None:

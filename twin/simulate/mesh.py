@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ontology.alignment import Floats
+from twin.simulate.materials import Material
 
 Ints = NDArray[np.int64]
 
@@ -38,6 +39,17 @@ class Label(IntEnum):
     NOISE = 19
 
 
+USUAL_MATERIALS = {  # anything else is steel
+    Label.GROUND: Material.GRASS,
+    Label.BALLAST: Material.BALLAST,
+    Label.SLEEPER: Material.CONCRETE,
+    Label.RAIL: Material.RUST,
+    Label.VEGETATION: Material.LEAVES,
+    Label.PLATFORM: Material.PAVING,
+    Label.STRUCTURE: Material.CONCRETE,
+}
+
+
 @dataclass(frozen=True)
 class Mesh:
     """Triangles; or, with a `radius`, strands between each face's first two vertices."""
@@ -49,6 +61,16 @@ class Mesh:
     roughness: float = 0.0  # m, the standard deviation in height of relief too fine to draw
     tally: Ints | None = None
     slots: Ints | int = 0
+    material: Material | None = None  # by default the usual one for its label
+
+    @property
+    def surface(self) -> Material:
+        """What it is made of."""
+        return self.material or (Material.WIRE if self.radius else USUAL_MATERIALS.get(self.label, Material.STEEL))
+
+    def made_of(self, material: Material | None) -> Self:
+        """A copy of this material."""
+        return replace(self, material=material)
 
     def counted(self, tally: Ints, slots: Ints | int = 0) -> Self:
         """A copy whose faces add their points to their `slots` of `tally`, from which the truth tells what was seen."""

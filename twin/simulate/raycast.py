@@ -34,8 +34,10 @@ def _first_past(vertices: Floats, vertex: int, profiles: Floats) -> int:
 
 @kernel
 def _cut(vertices: Floats, a: int, b: int, profiles: Floats, k: int) -> tuple[float, float]:
-    """Where an edge pierces a profile's plane, as (down, side)."""
+    """Where an edge pierces a profile's plane, as (down, side). NaN if it does not, as in a sharp curve."""
     before, after = _along(vertices, a, profiles, k, NORMAL), _along(vertices, b, profiles, k, NORMAL)
+    if before * after > 0:
+        return math.nan, math.nan
     share = before / (before - after)
     down = (1 - share) * _along(vertices, a, profiles, k, DOWN) + share * _along(vertices, b, profiles, k, DOWN)
     side = (1 - share) * _along(vertices, a, profiles, k, SIDE) + share * _along(vertices, b, profiles, k, SIDE)
@@ -73,6 +75,8 @@ def cast(
             a, b = b, a
         for k in range(passed[a], passed[c]):
             x0, y0 = _cut(vertices, a, c, profiles, k)
+            if math.isnan(x0):
+                continue
             if radii[face] > 0:
                 distance = math.hypot(x0, y0)
                 near, wide = 1 - radii[face] * math.pi / 4 / distance, (radii[face] + spot) / distance
@@ -80,6 +84,8 @@ def cast(
                 x0, y0 = near * x0 + wide * y0, near * y0 - wide * x0
             else:
                 x1, y1 = _cut(vertices, a, b, profiles, k) if k < passed[b] else _cut(vertices, b, c, profiles, k)
+                if math.isnan(x1):
+                    continue
             one, other = math.atan2(y0, x0), math.atan2(y1, x1)
             low, high = min(one, other), max(one, other)
             if high - low > math.pi:  # the cut passes overhead, where the angle wraps

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ontology.alignment import Alignment, Floats
 from ontology.rails import SECTIONS, RailSection
 from twin.simulate.mesh import Frames, Ints, Label, Mesh, loft
-from twin.simulate.track import STEP, Track, wander
+from twin.simulate.track import SLEEPER_SPACING, STEP, Bed, Track, wander
 
 OVERRUN = 12.0  # m that the world goes on past either end of the survey
 FORMATION = -0.75  # m, the ground beside the ballast, from the axis's profile
@@ -43,6 +43,9 @@ class Scene:
     section: RailSection = SECTIONS[2]
     corridor: tuple[float, float] = (-15.0, 19.0)
     relief: float = 1.2  # standard deviation of the land's height beside the line
+    terrain: bool = True  # without, the ground is at the profile's height, and parts must draw it
+    bed: Bed = "ballast"  # of every track
+    sleeper_spacing: float = SLEEPER_SPACING
     tracks: list[Track] = field(default_factory=list, init=False)
     rides: list[Track] = field(default_factory=list, init=False)  # where a mobile scanner runs; else along the axis
     facts: list[TruthEntry] = field(default_factory=list, init=False)
@@ -58,6 +61,12 @@ class Scene:
         self._level = np.zeros((2, len(self._stations)))  # the rightmost and the leftmost offset of the formation
         self._land = np.array([wander(self.rng, self._stations, self.relief, (60, 400)) for _ in range(2)])
 
+    @property
+    def bearing(self) -> float:
+        """Radians from +x of the chord from the axis's start to its end."""
+        x, y, _ = np.diff(self.frames([0.0, self.length]).at, axis=0)[0]
+        return float(np.arctan2(y, x))
+
     def add_track(self, alignment: Alignment, *, ridden: bool = False, irregularity: float = 0.001) -> Track:
         """Lay a track with irregularities of sigma `irregularity` m. It runs on where it meets the survey's end."""
         ends = self._line.locate(alignment.plan([0, alignment.length])[0])[0]
@@ -69,7 +78,8 @@ class Scene:
         centre = np.asfortranarray(Frames.of(centre, heading).point(slew, lift))
         station, offset = self._line.locate(centre)
         cant, gauge = cant + tilt, self.gauge + spread
-        track = Track(alignment, self.section, along, centre, heading, cant, gauge, station, offset)
+        laid = alignment, self.section, along, centre, heading, cant, gauge, station, offset
+        track = Track(*laid, bed=self.bed, sleeper_spacing=self.sleeper_spacing)
         self.tracks.append(track)
         if ridden:
             self.rides.append(track)
@@ -104,16 +114,19 @@ class Scene:
         """Upright frames beside the axis, at the height of its profile or on the ground."""
         along, left = np.broadcast_arrays(np.atleast_1d(np.asarray(stations, float)), np.asarray(offset, float))
         plan, heading = self._line.at(along)
-        height = np.interp(along, self._stations, self._heights) + (self._ground(along, left) if grounded else 0)
+        height = np.interp(along, self._stations, self._heights)
+        if grounded and self.terrain:
+            height += self._ground(along, left)
         return Frames.of(Frames.of(np.column_stack([plan, height]), heading).point(left), heading)
 
     def meshes(self, low: float, high: float) -> Iterator[Mesh]:
         """Everything between two stations."""
-        stations = self._stations[(self._stations >= low) & (self._stations <= high)]
-        offsets = np.linspace(*self.corridor, round(np.ptp(self.corridor) / STEP) + 1)
-        heights = self._ground(stations[:, None], offsets)
-        outline = np.stack(np.broadcast_arrays(offsets, heights), axis=-1)
-        yield loft(self.frames(stations).section(outline), Label.GROUND, GROUND_ROUGHNESS)
+        if self.terrain:
+            stations = self._stations[(self._stations >= low) & (self._stations <= high)]
+            offsets = np.linspace(*self.corridor, round(np.ptp(self.corridor) / STEP) + 1)
+            heights = self._ground(stations[:, None], offsets)
+            outline = np.stack(np.broadcast_arrays(offsets, heights), axis=-1)
+            yield loft(self.frames(stations).section(outline), Label.GROUND, GROUND_ROUGHNESS)
         for track in self.tracks:
             yield from track.meshes(low, high)
         for start, end, make in self._parts:

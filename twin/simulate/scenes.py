@@ -3,19 +3,26 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ontology.rails import SECTIONS
 from twin.simulate import lineside, overhead, poles, switches
+from twin.simulate.farmland import add_farmland
 from twin.simulate.layout import Element, design, parallel, undulating, winding
+from twin.simulate.materials import Material
 from twin.simulate.scene import Scene
-from twin.simulate.track import LEFT, RIGHT, Track
+from twin.simulate.streets import add_tram_street
+from twin.simulate.town import add_town
+from twin.simulate.track import LEFT, RIGHT, SEAT_SPACING, Track
 from twin.simulate.yard import add_fan, fan_width, sidings_within
 
 STANDARD_GAUGE = 1.435  # m
 BUILDS: tuple[poles.Build, ...] = "round", "lattice", "H-beam"
+LAND = (-125.0, 125.0)  # m to either side of the axis of a scene with no railway, so that 4 km are a square kilometre
+TRAM_RADII, TRAM_TURNS = (25.0, 80.0), (0.4, np.pi / 2)  # m and rad, from a street corner to a slight bend
+TRAM_ARC = 0.5  # the most of a tramway that its curve takes up
 
 
 @dataclass
@@ -27,6 +34,7 @@ class Site:
     gauge: float
     origin: Sequence[float]
     heading: float | None
+    gradient: float | None = None  # a steady one, in place of the scene's own
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng([self.seed, 0])
@@ -39,21 +47,28 @@ class Site:
         steepest: float = 0.0,
         corridor: tuple[float, float] = (-15.0, 19.0),
         relief: float = 1.2,
+        **options: Any,
     ) -> Scene:
-        """An empty scene: straight without `elements`, and on one slight gradient without `steepest`."""
+        """An empty scene: straight without `elements`, and on one slight gradient without `steepest`.
+
+        `options` go to `Scene`.
+        """
         heading = self.rng.uniform(-np.pi, np.pi)
         heading = heading if self.heading is None else self.heading
         gradient, cant_radius = self.rng.uniform(-0.0025, 0.0025), cant_radius * self.gauge / STANDARD_GAUGE
+        if self.gradient is not None:
+            gradient, steepest = self.gradient, 0.0
         elements = elements or [(self.length, None, None)]
         axis = design(elements, origin=self.origin, heading=heading, gradient=gradient, cant_radius=cant_radius)
         if steepest:
             axis = undulating(self.rng, axis, steepest)
-        return Scene(axis, self.seed, self.gauge, SECTIONS[self.rng.integers(len(SECTIONS))], corridor, relief)
+        section = SECTIONS[self.rng.integers(len(SECTIONS))]
+        return Scene(axis, self.seed, self.gauge, section, corridor, relief, **options)
 
-    def curved(self, steepest: float = 0.01) -> Scene:
+    def curved(self, steepest: float = 0.01, **options: Any) -> Scene:
         """An empty scene with a main line's curves and cant."""
         elements = winding(self.rng, self.length, (700, 1500), 62.0)
-        return self.scene(elements, cant_radius=self.rng.uniform(70, 100), steepest=steepest)
+        return self.scene(elements, cant_radius=self.rng.uniform(70, 100), steepest=steepest, **options)
 
     def every(self, period: float, share: float) -> list[float]:
         """Stations about `period` apart and at least one, each `share` of the way through its stretch."""
@@ -168,6 +183,7 @@ def branch(site: Site) -> Scene:
     elements = winding(site.rng, site.length, (180, 350), 36.0)
     scene = site.scene(elements, cant_radius=site.rng.uniform(12, 17), steepest=0.022, corridor=(-15.0, 15.0))
     track = scene.add_track(scene.axis, irregularity=0.0016)
+    track.sleeper_material = Material.TIMBER
     lineside.add_road(scene, 5.4, 10.4)
     for at in site.every(500, 0.4):
         track.widen(at, 0.025)
@@ -260,6 +276,36 @@ def hidden(site: Site) -> Scene:
     return scene
 
 
+def slab(site: Site) -> Scene:
+    """Electrified double track on concrete slabs."""
+    scene = site.curved(bed="slab", sleeper_spacing=SEAT_SPACING)
+    overhead.add_catenary(scene, _pair(scene, site.rng.uniform(4.2, 4.8)))
+    lineside.add_kerb(scene, -4.2, width=0.35, height=0.15)  # a cable trough
+    return scene
+
+
+def tramway(site: Site) -> Scene:
+    """One track, or twice as often two, of grooved rails in a street that turns a corner."""
+    radius = round(site.rng.uniform(*TRAM_RADII))
+    arc = min(radius * site.rng.uniform(*TRAM_TURNS), TRAM_ARC * site.length)
+    before, radius = (site.length - arc) * site.rng.uniform(0.3, 0.7), radius * int(site.rng.choice([LEFT, RIGHT]))
+    elements: list[Element] = [(before, None, None), (arc, radius, radius), (site.length - arc - before, None, None)]
+    scene = site.scene(elements, steepest=0.02, corridor=(-13.0, 16.0), terrain=False, bed="paved")
+    scene.add_track(scene.axis, ridden=True)
+    if site.rng.integers(3):
+        second = scene.add_track(parallel(scene.axis, site.rng.uniform(2.9, 3.5)))
+        second.centre[:, 2] += scene.frames(second.station).at[:, 2] - second.alignment.profile(second.along)[0]
+    add_tram_street(scene, scene.tracks)
+    return scene
+
+
+def land(site: Site, fill: Callable[[Scene], None], steepest: float) -> Scene:
+    """A wide belt of land with no railway."""
+    scene = site.scene(steepest=steepest, corridor=LAND, terrain=False)
+    fill(scene)
+    return scene
+
+
 class Preset(NamedTuple):
     """A ready-made scene, and the lengths that it can have."""
 
@@ -289,4 +335,8 @@ SCENES = {
     "spare-rails": Preset(spare_rails, 150, 80),
     "level-crossing": Preset(level_crossing, 150, 40),
     "hidden": Preset(hidden, 150, 70),
+    "slab": Preset(slab, 150, 50),
+    "tramway": Preset(tramway, 150, 40),
+    "town": Preset(partial(land, fill=add_town, steepest=0.0), 400, 30, 20_000),
+    "farmland": Preset(partial(land, fill=add_farmland, steepest=0.03), 400, 30, 20_000),
 }

@@ -7,7 +7,8 @@ import numpy as np
 
 from ontology.alignment import Alignment, Floats
 from twin.simulate.layout import Element, design
-from twin.simulate.mesh import Label, loft
+from twin.simulate.materials import Material
+from twin.simulate.mesh import Label, Mesh, loft
 from twin.simulate.scene import Line, Scene
 from twin.simulate.track import LEFT, RIGHT, STEP, THINNEST, Track
 
@@ -164,4 +165,8 @@ def _stations(start: float, end: float) -> Floats:
 
 def _add_rail(scene: Scene, track: Track, along: Floats, side: int, face: Floats, lift: float) -> None:
     stations = track.value(track.station, along)
-    scene.add(stations.min(), stations.max(), lambda: [loft(track.rail_grid(along, side, face, lift), Label.OTHER)])
+
+    def make() -> list[Mesh]:
+        return [loft(track.rail_grid(along, side, face, lift), Label.OTHER).made_of(Material.RUST)]
+
+    scene.add(stations.min(), stations.max(), make)

@@ -1,14 +1,16 @@
-"""A track as laid: its design plus small irregularities, and its rails, sleepers and ballast."""
+"""A track as laid: its design plus small irregularities, and its rails and what they lie on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ontology.alignment import Alignment, Floats
 from ontology.rails import GAUGE_DEPTH, RailSection
+from twin.simulate.materials import Material
 from twin.simulate.mesh import Frames, Ints, Label, Mesh, boxes, loft
 
 STEP = 0.5  # m between vertices; a chord this long is 0.2 mm off a 150 m radius
@@ -20,6 +22,13 @@ SLEEPER_SPACING, SLEEPER_OVERHANG = 0.6, 0.56  # m; the overhang is past the gau
 THINNEST = 0.12  # share of the section left at the tip of a blade or a nose
 PAD = 0.01  # m between the rail's foot and the sleeper
 BALLAST_ROUGHNESS = 0.012  # m, for stones of 30 to 60 mm
+SEAT_SPACING, SEAT_HEIGHT = 0.65, 0.04  # m, of the blocks that hold the rails on a slab
+SLAB_OVERHANG, SLAB_DEPTH, BASE_LEDGE = 0.68, 0.24, 0.3  # m: a slab 2.8 m wide on a base 3.4 m wide, at standard gauge
+GROOVE_WIDTH, GROOVE_DEPTH, KEEPER_WIDTH = 0.04, 0.045, 0.018  # m, of a tramway's rail and the lip inside its groove
+PAVING_DEPTH = 0.005  # m under the rail tops, so that worn wheels do not run on the street
+PAVED_MARGIN = 0.6  # m of a track's own paving outside each gauge face
+
+Bed = Literal["ballast", "slab", "paved"]
 
 
 def rail_outline(section: RailSection) -> Floats:
@@ -78,11 +87,14 @@ class Track:
     offset: Floats
     designed: bool = True  # whether the truth states its elements
     ballast_depth: float = 1.1
+    bed: Bed = "ballast"
+    sleeper_spacing: float = SLEEPER_SPACING  # m; on a slab that of the rail seats
+    sleeper_material: Material = Material.CONCRETE
 
     def __post_init__(self) -> None:
         count = len(self.along)
         self.rails = {side: Rail(np.zeros(count), np.ones(count), np.zeros(count, np.int64)) for side in (LEFT, RIGHT)}
-        self.sleepers = np.arange(self.along[0] + SLEEPER_SPACING / 2, self.along[-1], SLEEPER_SPACING)
+        self.sleepers = np.arange(self.along[0] + self.sleeper_spacing / 2, self.along[-1], self.sleeper_spacing)
         self.skew = np.zeros(count)  # of the sleepers, which lie square to the main track in a turnout
 
     def value(self, values: Floats, along: ArrayLike) -> Floats:
@@ -119,6 +131,9 @@ class Track:
             return
         for side in self.rails:
             yield from self._rail(along, side)
+        yield from {"ballast": self._ballast, "slab": self._slab, "paved": self._paving}[self.bed](along)
+
+    def _ballast(self, along: Floats) -> Iterator[Mesh]:
         top = -self.section.height - PAD
         half = float(self.value(self.gauge, along).mean()) / 2
         end, depth = half + SLEEPER_OVERHANG, self.ballast_depth
@@ -127,12 +142,44 @@ class Track:
         yield loft(bed, Label.BALLAST, BALLAST_ROUGHNESS)
         sleepers = self.sleepers[(self.sleepers >= along[0]) & (self.sleepers <= along[-1])]
         bearers = self.frames(sleepers, self.value(self.skew, sleepers))
-        yield boxes(bearers, (-0.13, 0.13), (-end, end), (top - 0.2, top), Label.SLEEPER)
-        seats, reach = self.frames(sleepers), self.section.foot_width / 2 + 0.03
+        yield boxes(bearers, (-0.13, 0.13), (-end, end), (top - 0.2, top), Label.SLEEPER).made_of(self.sleeper_material)
+        yield from self._clips(self.frames(sleepers), half)
+
+    def _slab(self, along: Floats) -> Iterator[Mesh]:
+        """A concrete slab on a wider base, with a seat under each rail in place of a sleeper."""
+        top, half = -self.section.height - PAD, float(self.value(self.gauge, along).mean()) / 2
+        edge, deck = half + SLAB_OVERHANG, top - SEAT_HEIGHT
+        ledge, base = edge + BASE_LEDGE, deck - SLAB_DEPTH
+        side = np.array([(edge, deck), (edge, base), (ledge, base), (ledge, top - self.ballast_depth)])
+        yield loft(self.frames(along).section(np.vstack([side[::-1] * (-1, 1), side])), Label.STRUCTURE)
+        seats = self.frames(self.sleepers[(self.sleepers >= along[0]) & (self.sleepers <= along[-1])])
+        for middle in (half + self.section.head_width / 2) * np.array([LEFT, RIGHT]):
+            yield boxes(seats, (-0.12, 0.12), (middle - 0.25, middle + 0.25), (deck, top), Label.SLEEPER)
+        yield from self._clips(seats, half)
+
+    def _paving(self, along: Floats) -> Iterator[Mesh]:
+        """A groove and its keeper inside each rail, and paving that is flush with both."""
+        frames, half = self.frames(along), self.value(self.gauge, along)[:, None] / 2
+        keeper, head, flush = -GROOVE_WIDTH - KEEPER_WIDTH, self.section.head_width, -PAVING_DEPTH
+        groove = [(keeper, flush), (-GROOVE_WIDTH, flush), (-GROOVE_WIDTH, -GROOVE_DEPTH), (head / 2, -GROOVE_DEPTH)]
+        margin = [(head / 2, flush), (PAVED_MARGIN, flush)]
+
+        def grid(side: int, outline: list[tuple[float, float]]) -> Floats:
+            outwards, up = np.array(outline).T
+            return frames.section(np.stack(np.broadcast_arrays(side * (half + outwards), up), axis=-1))
+
+        between = np.concatenate([grid(side, groove[:1]) for side in self.rails], axis=1)
+        for paving in (between, *(grid(side, margin) for side in self.rails)):
+            yield loft(paving, Label.GROUND).made_of(Material.PAVING)
+        for side in self.rails:
+            yield loft(grid(side, groove), Label.RAIL).made_of(Material.GROOVE)
+
+    def _clips(self, seats: Frames, half: float) -> Iterator[Mesh]:
+        top, reach = -self.section.height - PAD, self.section.foot_width / 2 + 0.03
         for side in self.rails:
             for clip in half + self.section.head_width / 2 + np.array([-reach, reach]):
                 across = (side * clip - 0.045, side * clip + 0.045)
-                yield boxes(seats, (-0.05, 0.05), across, (top, top + 0.05), Label.SLEEPER)
+                yield boxes(seats, (-0.05, 0.05), across, (top, top + 0.05), Label.SLEEPER).made_of(Material.RUST)
 
     def _rail(self, along: Floats, side: int) -> Iterator[Mesh]:
         rail = self.rails[side]
@@ -148,7 +195,7 @@ class Track:
                 width *= np.where(grown < 0, 1, grown.clip(THINNEST, 1))
             grid = self.rail_grid(run, side, face, width=width)
             under = 4  # outline points on either side below the head
-            head = loft(grid[:, under:-under], Label.RAIL)
+            head = loft(grid[:, under:-under], Label.RAIL).made_of(Material.RAIL_HEAD)
             slots = np.searchsorted(self.along, run[:-1]).repeat(len(head.faces) // (len(run) - 1))
             yield head.counted(rail.hits, slots)
             yield loft(grid[:, : under + 1], Label.RAIL)

@@ -36,6 +36,7 @@ def _covered(hits: Ints) -> np.ndarray:
 def _track(track: Track) -> dict[str, Any]:
     seen = np.logical_and(*(_covered(rail.hits) for rail in track.rails.values()))
     row: dict[str, Any] = {"centreline": track.centre, "gauge": track.gauge, "cant": track.cant, "seen": seen}
+    row |= {"bed": track.bed, "sleeper_spacing": track.sleeper_spacing if track.bed == "ballast" else None}
     if track.designed:
         row["horizontal"] = [element.model_dump() for element in track.alignment.horizontal]
     return row

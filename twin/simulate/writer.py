@@ -4,6 +4,7 @@ import json
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import laspy
 import numpy as np
@@ -12,12 +13,22 @@ from pyproj.exceptions import CRSError
 
 from ontology.errors import RailtwinError
 from twin.scans.dates import ADJUSTMENT, GPS_EPOCH
+from twin.simulate.runs import REACH, plan_runs
+from twin.simulate.scanning import Points, scan
 from twin.simulate.scene import Scene
-from twin.simulate.sensors import REACH, SENSORS, Points, Sensor, plan_runs, scan
+from twin.simulate.sensors import SENSORS, Sensor
 from twin.simulate.truth import describe, forget_hits
 
 TILE_LENGTH, TILE_POINTS = 100.0, 1.5e6  # a tile is this long in m, or shorter if it would hold more points
 DENSITIES = (1.0, 20_000.0)  # points/m²; real scans have 10 to 10,000
+SHARP_RADIUS, SHARP_TURN = 100.0, 0.4  # m and rad: in a sharper curve a tile turns no more, or its scan planes cross
+LIMITS = {  # each takes in the worst that real surveys have
+    "footprint": ((0.0, 2.0), "m"),
+    "scan_angle": ((0.0, 180.0), "degrees"),
+    "line_ratio": ((0.1, 10.0), "times the spacing along a line"),
+    "misfit": ((0.0, 1.0), "m"),
+    "late_echoes": ((0.0, 0.5), "as a share of the echoes from rails"),
+}
 SCALE = 0.001  # m
 SURVEY_DATE, LATER_DATE = date(2026, 3, 2), date(2026, 9, 14)
 START_HOUR = 10
@@ -33,15 +44,21 @@ def survey(
     crs: str | None = None,
     labels: bool = True,
     day: date = SURVEY_DATE,
+    footprint: float | None = None,
+    scan_angle: float | None = None,
+    line_ratio: float | None = None,
+    misfit: tuple[float, float] | None = None,
+    late_echoes: float | None = None,
+    materials: bool | None = None,
 ) -> Path:
     """Write `out`/tile-NN.laz and `out`/truth.json, and return `out`. It must not exist, or be an empty folder.
 
-    `density` (points/m², the mean over the corridor) and `noise` (m) default to the sensor's own.
+    `density` (points/m², the mean over the corridor), `noise` (m) and the settings from `footprint` on, which
+    `Sensor` explains, default to the sensor's own.
     """
     out = Path(out)
-    if sensor not in SENSORS:
-        raise RailtwinError(f"{out}: there is no sensor {sensor!r}; choose one of {', '.join(SENSORS)}")
-    scanner = SENSORS[sensor] if noise is None else SENSORS[sensor]._replace(noise=noise)
+    beam = {"noise": noise, "footprint": footprint, "late_echoes": late_echoes, "materials": materials}
+    scanner = _sensor(out, sensor, beam | {"scan_angle": scan_angle, "line_ratio": line_ratio, "misfit": misfit})
     density = scanner.density if density is None else density
     require_within(out, "density", density, DENSITIES, "points/m²")
     system = map_crs(out, crs)
@@ -78,12 +95,34 @@ def map_crs(out: Path, crs: str | None) -> CRS | None:
     return system
 
 
+def _sensor(out: Path, name: str, settings: dict[str, Any]) -> Sensor:
+    """The named sensor, with those of the settings that are not None."""
+    if name not in SENSORS:
+        raise RailtwinError(f"{out}: there is no sensor {name!r}; choose one of {', '.join(SENSORS)}")
+    sensor, given = SENSORS[name], {key: value for key, value in settings.items() if value is not None}
+    lacking = {"scan_angle", "line_ratio"} if sensor.is_mobile or sensor.is_camera else set()
+    if unfit := given.keys() & (lacking | ({"misfit", "materials"} if sensor.is_camera else set())):
+        raise RailtwinError(f"{out}: the {name} sensor has no {min(unfit).replace('_', ' ')} to set; leave it out")
+    if np.shape(given.get("misfit", sensor.misfit)) != (2,):
+        raise RailtwinError(f"{out}: the misfit {given['misfit']} is no pair; give m in plan and m in height")
+    for key, (limits, unit) in LIMITS.items():
+        for value in np.ravel(given.get(key, ())):
+            require_within(out, key.replace("late_echoes", "late share").replace("_", " "), value, limits, unit)
+    return sensor._replace(**given)
+
+
+def _tile_length(scene: Scene, density: float) -> float:
+    sharpest = max(abs(curvature) for element in scene.axis.horizontal for curvature in element.curvatures)
+    longest = SHARP_TURN / sharpest if sharpest > 1 / SHARP_RADIUS else TILE_LENGTH
+    return min(longest, TILE_POINTS / density / np.ptp(scene.corridor))
+
+
 def _write(
     scene: Scene, folder: Path, sensor: Sensor, density: float, crs: CRS | None, labels: bool, day: date
 ) -> None:
     forget_hits(scene)
     runs, total = plan_runs(scene, sensor, density), 0
-    count = int(np.ceil(round(scene.length / min(TILE_LENGTH, TILE_POINTS / density / np.ptp(scene.corridor)), 6)))
+    count = int(np.ceil(round(scene.length / _tile_length(scene, density), 6)))
     edges = np.linspace(0, scene.length, count + 1)
     edges[[0, -1]] += (-REACH, REACH)
     for tile in range(count):
@@ -122,6 +161,7 @@ def _records(points: Points, header: laspy.LasHeader, labels: bool) -> laspy.Sca
     start = (header.creation_date - GPS_EPOCH).total_seconds() + START_HOUR * 3600 - ADJUSTMENT
     records.intensity, records.gps_time = points.intensity, start + points.seconds
     records.return_number = records.number_of_returns = np.ones(len(points.xyz), np.uint8)
+    records.point_source_id[:] = points.source
     if labels:
         records.true_class = points.labels
     return records
