@@ -84,10 +84,25 @@ def test_a_box_drops_no_point_of_a_dense_scan():
 @given(st.integers(0, 1000), st.floats(-9e5, 9e5))
 def test_a_point_keeps_its_height_and_its_intensity_at_any_level(seed, level):
     rng = np.random.default_rng(seed)
-    points = np.column_stack([np.arange(500) / 50, rng.uniform(0, 9, 500), level + rng.uniform(-3000, 3000, 500)])
+    points = np.column_stack([np.arange(500) / 50, rng.uniform(0, 9, 500), level + rng.uniform(-1500, 1500, 500)])
     intensity = rng.integers(1, 1 << 16, 500).astype(np.uint16)
     with tiles_of(np.column_stack([points, intensity])) as (tiles, _):
         found = shaded_box(tiles.cloud(), (0.0, 0.0, level), 0.0, (20.0, 20.0, np.inf), EVERY_POINT)
     _, _, up, shade = found[:, np.argsort(found[0])]
     assert np.allclose(up, points[:, 2] - level, 0, UNIT)
     assert np.allclose(np.exp(shade), intensity, 0.05)
+
+
+@QUICK
+@given(st.integers(0, 1000), st.integers(2, 4))
+def test_strips_that_disagree_are_levelled_to_their_mean_only_where_shades_are_asked_for(seed, strips):
+    rng = np.random.default_rng(seed)
+    plan, strip = rng.uniform(0, 30, (9000, 2)), rng.integers(0, strips, 9000)
+    lifts, gains = rng.uniform(-0.06, 0.06, strips), rng.uniform(0.7, 1.4, strips)
+    heights = 0.02 * plan[:, 0] + lifts[strip] + (plan[:, 1] > 25) * rng.uniform(0, 9, 9000) * (strip == 0)
+    with tiles_of(np.column_stack([plan, heights, 900 * gains[strip], 206 + strip])) as (tiles, _):
+        x, _, up, shade = shaded_box(tiles.cloud(), (0.0, 0.0, 0.0), 0.0, (30.0, 24.0, np.inf), EVERY_POINT)
+        plain = box(tiles.cloud(), (0.0, 0.0, 0.0), 0.0, (30.0, 24.0, np.inf), EVERY_POINT)
+    assert abs(up - 0.02 * x - lifts.mean()).max() < 0.004
+    assert np.ptp(shade) < 0.01
+    assert abs(np.ptp(plain[2] - 0.02 * plain[0]) - np.ptp(lifts)) < 0.002

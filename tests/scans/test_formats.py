@@ -72,7 +72,7 @@ def test_parts_are_read_from_copies_in_any_order(tmp_path, name, short_parts):
     assert [sum(len(run.xyz) for run in runs) for runs in parts] == file.parts
     assert name not in OTHERS or max(len(run.xyz) for runs in parts for run in runs) < 3000
     chunks = [place(run) for runs in parts for run in runs]
-    assert_allclose(np.vstack([xyz * scale + offset for xyz, scale, offset, _ in chunks]), cloud(7001), 0, 1e-6)
+    assert_allclose(np.vstack([xyz * scale + offset for xyz, scale, offset, *_ in chunks]), cloud(7001), 0, 1e-6)
 
 
 def test_a_way_to_another_grid_can_be_pickled(tmp_path):

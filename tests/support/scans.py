@@ -22,9 +22,9 @@ def tiled(chunks, folder, pool):
 
 @contextmanager
 def tiles_of(*parts, workers=2):
-    """Each part is (n, 3), or (n, 4) with intensities."""
+    """Each part is (n, 3), or (n, 4) with intensities, or (n, 5) with source ids too."""
     chunks = [
-        Chunk(part[:, :3], np.ones(3), np.zeros(3), part[:, 3].astype(np.uint16) if part.shape[1] > 3 else None)
+        Chunk(part[:, :3], np.ones(3), np.zeros(3), *part[:, 3:].T.astype(np.uint16))
         for part in (np.asarray(points, float) for points in parts)
     ]
     with tempfile.TemporaryDirectory() as folder, threads(workers) as pool:  # noqa: SIM117

@@ -9,14 +9,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twin.cloud.packed import HEIGHT_BITS, SHADE_STEP, TILE_BITS, UNIT, WITHIN, pack, tile_key, with_shade
+from twin.cloud.packed import (
+    HEIGHT_BITS,
+    SHADE_BITS,
+    SHADE_STEP,
+    STRIPS,
+    TILE_BITS,
+    UNIT,
+    WITHIN,
+    marked,
+    pack,
+    tile_key,
+)
 from twin.inputs.texts import FARTHEST
 from twin.runtime.compiled import kernel
 from twin.runtime.shared_files import Written, write
 from twin.scans.chunk import Chunk
 
 HIGHEST = 1e6  # m up or down; a point beyond that, or beyond FARTHEST across, is an outlier
-LAYER_BITS = 7  # that number the layers, each as high as a word can hold, which lie within HIGHEST
+LAYER_BITS = 9  # that number the layers, each as high as a word can hold, which lie within HIGHEST
 LOW_BITS = (1 << HEIGHT_BITS) - 1  # of a height: its part within a layer
 KEY, START, COUNT, WEST, SOUTH, LOW, COLUMNS = range(7)
 
@@ -35,8 +46,7 @@ def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
     """Pack the chunks' points, and write them into an existing file from its word `start` on."""
     runs, written, point_count = [np.empty((0, COLUMNS), np.int64)], [], 0
     for chunk in chunks:
-        intensity = np.zeros(len(chunk.xyz), np.uint16) if chunk.intensity is None else chunk.intensity
-        points, keys, counts = by_tile(*_packed(chunk.xyz, chunk.scale, chunk.offset, _shades().take(intensity)))
+        points, keys, counts = by_tile(*_packed(chunk.xyz, chunk.scale, chunk.offset, _marks(chunk)))
         firsts = np.cumsum(counts) - counts
         corners = _corners(points, firsts, counts)
         corners[:, 2] += keys << 64 - LAYER_BITS >> 64 - LAYER_BITS << HEIGHT_BITS
@@ -46,14 +56,19 @@ def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
     return Spilled(np.vstack(runs), written, point_count)
 
 
+def _marks(chunk: Chunk) -> NDArray[np.uint16]:
+    marks = np.zeros(len(chunk.xyz), np.uint16) if chunk.intensity is None else _shades().take(chunk.intensity)
+    return marks if chunk.source is None else marks | (chunk.source & STRIPS - 1) << SHADE_BITS
+
+
 @cache
-def _shades() -> NDArray[np.uint8]:
+def _shades() -> NDArray[np.uint16]:
     """The shade of each intensity."""
-    return (np.log(np.arange(1 << 16).clip(1)) / SHADE_STEP).round().astype(np.uint8)
+    return (np.log(np.arange(1 << 16).clip(1)) / SHADE_STEP).round().astype(np.uint16)
 
 
 @kernel
-def _packed(xyz: NDArray, scale: NDArray, offset: NDArray, shades: NDArray[np.uint8]) -> tuple[Ints, Ints]:
+def _packed(xyz: NDArray, scale: NDArray, offset: NDArray, marks: NDArray[np.uint16]) -> tuple[Ints, Ints]:
     """The points (n,) packed, without outliers, and the key of each one's tile with its layer in the last bits."""
     points, keys, kept = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.int64), 0
     for i in range(len(xyz)):
@@ -61,7 +76,7 @@ def _packed(xyz: NDArray, scale: NDArray, offset: NDArray, shades: NDArray[np.ui
         if abs(x) < FARTHEST and abs(y) < FARTHEST and abs(z) < HIGHEST:
             column, row = math.floor(x * (1 / UNIT) + 0.5), math.floor(y * (1 / UNIT) + 0.5)
             height = math.floor(z * (1 / UNIT) + 0.5)
-            points[kept] = with_shade(pack(column, row, height), shades[i])
+            points[kept] = marked(pack(column, row, height), marks[i])
             layer = (height >> HEIGHT_BITS) & ((1 << LAYER_BITS) - 1)
             keys[kept] = tile_key(column >> TILE_BITS, row >> TILE_BITS) << LAYER_BITS | layer
             kept += 1

@@ -12,17 +12,19 @@ from numpy.typing import NDArray
 from twin.cloud.packed import (
     EAST,
     HEAD,
+    SHADE_BITS,
     TILE_BITS,
     UNIT,
     WITHIN,
     PackedPoints,
     lay_out,
+    marks_of,
     pack,
-    shade_of,
     tile_corner,
     tile_key,
 )
 from twin.cloud.spill import COUNT, KEY, LOW, LOW_BITS, SOUTH, START, WEST, Ints
+from twin.cloud.strips import level_strips
 from twin.runtime.compiled import kernel
 from twin.runtime.pool import Pool
 from twin.runtime.shared_files import Written, holds, mapped, pages, reserve, write
@@ -120,11 +122,13 @@ def _count(path: Path, shift: Shift, batch: list[Ints]) -> list[Ints]:
 def _write_tiles(tiles: Tiles, shift: Shift, job: tuple[int, list[Sources]]) -> list[Written]:
     written = []
     for tile, sources in enumerate(job[1], job[0]):
-        points, shades, count = np.empty(tiles.counts[tile], np.int64), np.empty(tiles.counts[tile], np.uint8), 0
+        points, marks, count = np.empty(tiles.counts[tile], np.int64), np.empty(tiles.counts[tile], np.uint16), 0
         for quarter, runs in sources:
-            count = _copy_quarter(mapped(tiles.path.with_name(SPILL)), runs, shift, quarter, points, shades, count)
+            count = _copy_quarter(mapped(tiles.path.with_name(SPILL)), runs, shift, quarter, points, marks, count)
         words = np.empty(HEAD + count, np.int64)
-        lay_out(points[:count], shades, words, words.view(np.uint32))
+        lay_out(points[:count], marks, words, words.view(np.uint32))
+        if (marks[:count].min() ^ marks[:count].max()) >> SHADE_BITS:  # it has several strips
+            level_strips(words, words.view(np.uint32), words.view(np.float32))
         written.append(write(tiles.path, int(tiles.starts[tile]), words))
     return written
 
@@ -148,8 +152,8 @@ def _quarter_counts(spilled: Ints, runs: Ints, shift: Shift) -> Ints:
 
 
 @kernel
-def _copy_quarter(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, shades: NDArray, count: int) -> int:
-    """Add a quarter's points to `out`, as they lie in our tile, and their `shades`."""
+def _copy_quarter(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: Ints, marks: NDArray, count: int) -> int:
+    """Add a quarter's points to `out`, as they lie in our tile, and their `marks`."""
     for run in range(len(runs)):
         floor = (runs[run, LOW] & ~LOW_BITS) - shift[2]
         for i in range(np.uint64(runs[run, START]), np.uint64(runs[run, START] + runs[run, COUNT])):
@@ -157,6 +161,6 @@ def _copy_quarter(spilled: Ints, runs: Ints, shift: Shift, quarter: int, out: In
             if _quarter(point, shift) == quarter and count < len(out):
                 z = floor + ((point >> 2 * TILE_BITS) & LOW_BITS)
                 out[np.uint64(count)] = pack(point - shift[0], (point >> TILE_BITS) - shift[1], z)
-                shades[np.uint64(count)] = shade_of(point)
+                marks[np.uint64(count)] = marks_of(point)
                 count += 1
     return count

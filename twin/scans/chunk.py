@@ -13,3 +13,4 @@ class Chunk(NamedTuple):
     scale: NDArray[np.float64]
     offset: NDArray[np.float64]
     intensity: NDArray[np.uint16] | None = None  # (n,), as LAS has it
+    source: NDArray[np.uint16] | None = None  # (n,): the id of each point's strip or pass

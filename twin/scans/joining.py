@@ -40,7 +40,7 @@ def into_twin(files: list[ScanFile], own: Crs | None, placements: list[Placement
         return placements
     (grid, heights), (twin_grid, twin_heights) = _parts(own), _parts(crs)
     middle = (files[0].position() - files[0].offsets) / files[0].scales
-    xyz, scale, offset, _ = placements[0](Run(middle.round().astype(np.int32)[None], None))
+    xyz, scale, offset, *_ = placements[0](Run(middle.round().astype(np.int32)[None]))
     x, y, _ = xyz[0] * scale + offset
     longitude, latitude = pyproj.Transformer.from_crs(grid, "OGC:CRS84", always_xy=True).transform(x, y)
     here = AreaOfInterest(longitude, latitude, longitude, latitude)

@@ -57,10 +57,11 @@ class LasFile(ScanFile):
             self.gps_date = gps_date(self._sampled["gps_time"], header)
 
     def points(self, part: int) -> Iterator[Run]:
+        places = [self.header.point_format.dtype().fields[name][1] for name in ("intensity", "point_source_id")]
         for records in self.records(part, False):
             unwanted = self.unwanted(records)
             wanted = records.compress(~unwanted, axis=0) if unwanted.any() else records
-            yield Run(integers(wanted), wanted[:, 12:14].view("<u2")[:, 0])
+            yield Run(integers(wanted), *(wanted[:, at : at + 2].view("<u2")[:, 0] for at in places))
 
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
         blocks = self._batches[part]

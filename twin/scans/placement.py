@@ -42,12 +42,14 @@ class Placement:
     projection: Projection | None
 
     def __call__(self, run: Run) -> Chunk:
-        xyz, intensity = run
+        xyz, *fields = run
         if self.projection is None:
-            return Chunk(xyz, self.scale, self.offset, intensity)
+            return Chunk(xyz, self.scale, self.offset, *fields)
         points = np.column_stack(self.projection(*(xyz * self.scale + self.offset).T))
         finite = np.isfinite(points).all(axis=1)
-        return Chunk(points[finite], np.ones(3), np.zeros(3), None if intensity is None else intensity[finite])
+        return Chunk(
+            points[finite], np.ones(3), np.zeros(3), *(each if each is None else each[finite] for each in fields)
+        )
 
 
 def common_crs(files: list[ScanFile], option: str | None) -> tuple[Crs | None, list[Placement]]:

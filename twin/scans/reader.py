@@ -36,10 +36,11 @@ class Block(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Points as a file holds them: integers (n, 3), and intensities (n,) if it has any."""
+    """Points as a file holds them: integers (n, 3), and their intensities and source ids (n,) if it has any."""
 
     xyz: NDArray[np.int32]
-    intensity: NDArray[np.uint16] | None
+    intensity: NDArray[np.uint16] | None = None
+    source: NDArray[np.uint16] | None = None
 
 
 class ScanFile(ABC):

@@ -75,7 +75,8 @@ class ColumnFile(ScanFile):
         return header
 
     def points(self, part: int) -> Iterator[Run]:
-        names = *FILTER_FIELDS, "intensity"
+        carried = "intensity", "point_source_id"
+        names = *FILTER_FIELDS, *carried
         for run in self.columns(part, [*AXES, *self._fields.sources(names)]):
             xyz = np.empty((len(run["x"]), 3), np.int32)
             unwanted = self._quantise(run, xyz)
@@ -84,8 +85,8 @@ class ColumnFile(ScanFile):
                 unwanted |= is_noise(fields["classification"])
             if "withheld" in fields:
                 unwanted |= fields["withheld"] != 0
-            intensity = fields["intensity"][~unwanted].astype(np.uint16) if "intensity" in fields else None
-            yield Run(xyz.compress(~unwanted, axis=0) if unwanted.any() else xyz, intensity)
+            kept = (fields[name][~unwanted].astype(np.uint16) if name in fields else None for name in carried)
+            yield Run(xyz.compress(~unwanted, axis=0) if unwanted.any() else xyz, *kept)
 
     def records(self, part: int, every_field: bool) -> Iterator[NDArray[np.uint8]]:
         form, fields = self.header.point_format, self._fields.names if every_field else FILTER_FIELDS
