@@ -15,12 +15,13 @@ from benchmarks.quality import quality
 from benchmarks.scaling import awkward, cluster, long, start
 from benchmarks.stages import stages
 from benchmarks.timing import Lines
+from benchmarks.tracks import tracks
 from benchmarks.twins import build, export, query, sync
 from benchmarks.web import server
 from twin.runtime.text_table import table
 
 COMMANDS = build, sync, query, export, server, compare, train, classify
-CASES = {case.__name__: case for case in (start, *COMMANDS, awkward, long, cluster, formats, stages, quality)}
+CASES = {case.__name__: case for case in (start, *COMMANDS, awkward, long, cluster, formats, stages, quality, tracks)}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -38,6 +39,8 @@ def parser() -> argparse.ArgumentParser:
     add("--python", type=_absolute, default=sys.executable, help="an interpreter that has py4dgeo and Open3D")
     add("--label", default="true_class", metavar="FIELD", help="that holds the classes of --scans")
     add("--skip", type=int, nargs="+", default=[], metavar="CLASS", help="classes that do not count for quality")
+    add("--scenes", type=int, default=100, metavar="N", help="with a railway, for tracks")
+    add("--area", type=float, default=10.0, metavar="KM2", help="of town and farmland, for tracks")
     return made
 
 
@@ -66,6 +69,8 @@ def main() -> None:
         parser().error(f"there is no case {min(unknown)}; choose from {', '.join(CASES)}")
     if min(options["runs"], options["scale"]) <= 0 or len(options["scans"]) > 2:
         parser().error("give --runs and --scale above 0, and at most two --scans")
+    if options["scenes"] < 0 or not 0 <= options["area"] < float("inf"):
+        parser().error("give --scenes and --area of 0 or more")
     logging.disable(logging.WARNING)  # such as the note on each truth.json that is no scan
     print(f"--seed {options['seed']} --scale {options['scale']:g} --runs {options['runs']}\n")
     whole = True

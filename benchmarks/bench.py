@@ -35,6 +35,8 @@ class Bench:
     python: Path
     label: str
     skip: list[int]
+    scenes: int
+    area: float
     _twins: dict[Path, Path] = field(default_factory=dict)
 
     def made(self, name: str, make: Callable[[Path, int, float], object]) -> Path:
