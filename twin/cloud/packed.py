@@ -80,7 +80,7 @@ def pack(x: int, y: int, z: int) -> int:
 @kernel
 def marked(point: int, marks: int) -> int:
     """A packed point with its shade, in SHADE_STEPs, and over that its strip. Only HEIGHT_BITS of its z are kept."""
-    return (np.int64(marks) << PLACE_BITS) | (point & ((1 << PLACE_BITS) - 1))
+    return int(np.int64(marks) << PLACE_BITS) | (point & ((1 << PLACE_BITS) - 1))
 
 
 @kernel

@@ -89,7 +89,7 @@ def tiled_records(
 
     Also (tiles, 4): each tile's column, row, first record and count, with the records at `place` in the file.
     """
-    loose, keys = _quantised(*chunk, unwanted, number)
+    loose, keys = _quantised(chunk.xyz, chunk.scale, chunk.offset, unwanted, number)
     records, tiles, counts = by_tile(loose.view(np.complex128)[:, 0], keys)  # a record moves as one value
     column, row = (each - KEY_HALF for each in divmod(tiles, 2 * KEY_HALF))
     runs = np.column_stack([column, row, place + counts.cumsum() - counts, counts])
