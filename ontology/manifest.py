@@ -42,6 +42,7 @@ class Epoch(BaseModel):
     earlier_rules: list[FileName] | None = None  # and just before, if those were not the epoch's that it follows
     has_control: bool = False  # it is adjusted to the points in its control.csv
     drift: float | None = None  # m that the survey was stated to drift at most
+    gauge: float | None = None  # the nominal one in m, as stated with this survey or an earlier one
     crs_option: str | None = None  # as given, so that the scans can be read the same way again
     crs_name: str | None = None  # of the scans, where that is not the twin's
     registration: dict[str, Any] | None = None  # its figures, as last derived

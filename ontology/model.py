@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ontology.alignment import Alignment
 from ontology.detections import Bar, Fact, Point
+from ontology.rails import alike_gauges, median_gauge
 
 # measured: both gauge faces were seen. estimated: the rails were seen, and the gauge is their distance less a
 # head's width. bridged: the rails were hidden or ran into others, and the track is carried across by its model.
@@ -43,6 +44,7 @@ class Track(BaseModel):
     name: str
     confidence: float
     nominal_gauge: float
+    nominal_gauge_stated: bool = False  # by the owner; else it is the most probable for what was measured
     head_width: float
     head_width_basis: Literal["measured", "assumed"]
     centreline: list[Point]  # midway between the rail tops
@@ -62,6 +64,17 @@ class Track(BaseModel):
     def date(self) -> Day:
         """That of its newest measurement."""
         return max(filter(None, set(self.dates)), default=None)
+
+    @property
+    def median_gauge(self) -> tuple[float, float]:
+        """Where the rails were seen, with its standard error."""
+        return median_gauge(self.gauge, self.uncertainty.gauge, [each != "bridged" for each in self.basis])
+
+    @property
+    def possible_gauges(self) -> list[float]:
+        """The nominal gauge, and then those that neither the scan nor the owner has ruled out."""
+        others = [] if self.nominal_gauge_stated else alike_gauges(self.nominal_gauge, *self.median_gauge)
+        return [self.nominal_gauge, *others]
 
     @property
     def rail_head_distance(self) -> float:

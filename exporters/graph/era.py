@@ -25,7 +25,7 @@ CLASSES = {
 }
 EDGE_LENGTH = ERA.lengthOfNetLinearElement
 CONCEPTS = PREFIXES["era"] + "concepts/"
-GAUGES = {1.000: 20, 1.435: 30, 1.520: 40, 1.600: 60, 1.668: 70}  # nominal gauge in metres: the concept's number
+GAUGES = {0.750: 10, 1.000: 20, 1.435: 30, 1.520: 40, 1.524: 50, 1.600: 60, 1.668: 70}  # in m: the concept's number
 
 
 def link_properties(graph: Context, link: Link) -> Properties:
@@ -52,8 +52,9 @@ def net_references(graph: Context, assets: Assets) -> Iterator[Resource]:
 
 
 def _linear_reference(graph: Context, track: Track, edges: list[Edge]) -> Iterator[Resource]:
-    """A track's nominal gauge, and its edges in order as an rdf:List."""
-    reference, gauge = graph.node(track.id, "net"), GAUGES.get(track.nominal_gauge)
+    """A track's nominal gauge unless that is in doubt, and its edges in order as an rdf:List."""
+    reference = graph.node(track.id, "net")
+    gauge = GAUGES.get(track.nominal_gauge) if len(track.possible_gauges) == 1 else None
     concept = NamedNode(f"{CONCEPTS}nominal-track-gauges/rinf/{gauge}") if gauge else None
     properties: Properties = {ERA.wheelSetGauge: concept, ERA.netReference: reference if edges else None}
     yield Resource(graph.node(track.id), (), properties)

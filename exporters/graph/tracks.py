@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from pyoxigraph import NamedNode
+from pyoxigraph import Literal, NamedNode
 
 from exporters.dates import date_runs, oldest_date
 from exporters.features import plan_distances
@@ -27,6 +27,7 @@ def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Re
     properties: Properties = {
         RT.length: round(stations[-1], DECIMALS),
         RT.nominalGauge: track.nominal_gauge,
+        RT.alternativeGauge: [*map(Literal, track.possible_gauges[1:])],
         RT.headWidth: track.head_width,
         RT.headWidthBasis: track.head_width_basis,
         RT.oldestSurveyDate: oldest_date(track),

@@ -23,6 +23,7 @@ def test_every_option_is_read_and_files_are_named_from_the_configs_folder(tmp_pa
     rules = ["ours.ttl", "/rules/Süd.ttl"]
     control = "../control.csv"
     model = 'models\\new.model'
+    gauge = 1524
     drift = 0.05
     apart = true
     workers = 4
@@ -35,6 +36,7 @@ def test_every_option_is_read_and_files_are_named_from_the_configs_folder(tmp_pa
         "rules": [tmp_path / "ours.ttl", Path("/rules/Süd.ttl")],
         "control": tmp_path / "../control.csv",
         "model": tmp_path / "models" / "new.model",
+        "gauge": 1.524,
         "drift": 0.05,
         "apart": True,
         "workers": 4,

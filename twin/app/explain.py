@@ -119,11 +119,13 @@ def _date_shares(track: Track) -> str:
 def _track(track: Track) -> list[str]:
     shares = ", ".join(f"{track.basis.count(basis) / len(track.basis):.0%} {basis}" for basis in get_args(Basis))
     sigmas = ", ".join(f"{name} {median(values) * 1000:.1f}" for name, values in track.uncertainty)
+    nominal = " or ".join(f"{gauge * 1000:.0f}" for gauge in track.possible_gauges)
     lines = [
         f"Class: rt:Track, as two rails were followed a gauge apart for {track.alignment.length:.1f} m: {shares}",
         f"Confidence: {track.confidence:.2f}",
         f"Measured: {_date_shares(track)}",
-        f"Gauge: {median(track.gauge) * 1000:.1f} mm in the median, {track.nominal_gauge * 1000:.0f} mm nominal",
+        f"Gauge: {median(track.gauge) * 1000:.1f} mm in the median, {nominal} mm nominal"
+        + ", as stated" * track.nominal_gauge_stated,
         f"Rail head: {track.head_width * 1000:.0f} mm wide, {track.head_width_basis}",
         f"Median uncertainty in mm: {sigmas}",
     ]

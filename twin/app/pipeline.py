@@ -64,6 +64,7 @@ def build(
     base_iri: str | None = None,
     rules: Sequence[str | Path] = (),
     control: str | Path | None = None,
+    gauge: float | None = None,
     model: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -72,6 +73,7 @@ def build(
 ) -> Twin:
     """Make a new twin at `out` from scan files, folders or globs.
 
+    `gauge` states the nominal gauge, in m or mm, of every track that can have it. The twin keeps it.
     `progress` is called with a stage's name, the work done and the work in all. Bad input raises RailtwinError, and
     leaves nothing behind. After an interruption, the same call goes on from the tiles that were finished.
     """
@@ -83,6 +85,7 @@ def build(
         crs=crs,
         base_iri=base_iri,
         control=control,
+        gauge=gauge,
         model=model,
         workers=workers,
         scheduler=scheduler,
@@ -114,6 +117,7 @@ def sync(
     base_iri: str | None = None,
     rules: Sequence[str | Path] = (),
     control: str | Path | None = None,
+    gauge: float | None = None,
     drift: float | None = None,
     apart: bool | None = None,
     model: str | Path | None = None,
@@ -134,6 +138,7 @@ def sync(
         crs=crs,
         base_iri=base_iri,
         control=control,
+        gauge=gauge,
         drift=drift,
         apart=apart,
         model=model,
@@ -142,7 +147,8 @@ def sync(
     )
     with updating(twin) as old:
         check_base_iri(old, given.base_iri)
-        options = replace(given, rules=rules_in_force(old.rules, given.rules))
+        gauge = given.gauge or old.manifest.last_added.gauge
+        options = replace(given, rules=rules_in_force(old.rules, given.rules), gauge=gauge)
         inputs = _opened(scans, options)
         survey = inputs.survey
         if repeated := repeated_epoch(old, survey, has_options=given.affect_epoch):
@@ -189,7 +195,8 @@ def _opened(scans: Names, options: Options) -> Inputs:
 def _job(inputs: Inputs, *more: object) -> str:
     """All that the work on tiles depends on. Rules, dates and the number of workers may differ when it goes on."""
     options, survey, *_ = inputs
-    return job_of([*(file.path for file in survey.files), *filter(None, [options.model])], options.crs, *more)
+    files = [*(file.path for file in survey.files), *filter(None, [options.model])]
+    return job_of(files, options.crs, options.gauge, *more)
 
 
 def _files(inputs: Inputs, seen: Seen, occupancy: bytes) -> dict[str, bytes]:
@@ -207,4 +214,4 @@ def _epoch(number: int, survey: Survey, options: Options) -> Epoch:
         note_future(options.date)
     day, date_from = (options.date, "option") if options.date else survey.date()
     given = {"crs_option": options.crs, "has_control": bool(options.control), "drift": options.drift}
-    return Epoch(number=number, date=day, date_from=date_from, sources=[]).model_copy(update=given)
+    return Epoch(number=number, date=day, date_from=date_from, sources=[], gauge=options.gauge).model_copy(update=given)

@@ -13,6 +13,7 @@ from ontology.detections import asset_id, storable, track_key
 from ontology.history import Observation
 from ontology.manifest import Epoch
 from ontology.model import Assets, Basis, Track, TrackUncertainty
+from twin.app.gauges import with_nominal_gauges, with_stated_gauge
 from twin.app.surveys import named
 from twin.change.gather import gather_occupancy
 from twin.cloud.tiling import tile_survey
@@ -75,6 +76,7 @@ def _seen(
     hashing = drivers.submit(survey.sources, pool)
     tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
     found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
+    found = with_nominal_gauges(found, options.gauge)
     local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
     meetings, site = find_meetings([track.frame for track in found]), Site(tiles, measured, pool)
     detections = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
@@ -90,7 +92,7 @@ def _seen(
     tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
     observation = Observation.model_construct(id=identity, tracks=tracks, detections=[*map(storable, detections)])
     packing = drivers.submit(packed_observation, observation, sum(source.size for source in sources))
-    assets = named(observation, options.rules, epoch.date)
+    assets = with_stated_gauge(named(observation, options.rules, epoch.date), options.gauge)
     resolved = epoch.model_copy(update={"sources": sources, "settings": _settings(survey, left_out, measured)})
     files = {OBSERVED: packing.result()} | ({CLASSIFIER: learner.to_bytes()} if learner else {})
     return Seen(resolved, observation, assets, site, corridor, files, occupancy)

@@ -9,6 +9,7 @@ from ontology.history import Ledger, Observation
 from ontology.manifest import Epoch
 from ontology.model import Assets, Day
 from ontology.naming import name_assets, named_anew
+from twin.app.gauges import with_stated_gauge
 from twin.change.epoch import Surveyed
 from twin.change.occupancy import OccupancyGrid, name_numbers
 from twin.change.stored_states import seeded, with_dates
@@ -37,12 +38,12 @@ def named(observation: Observation, rules: Sequence[Path], day: Day) -> Assets:
 
 def surveys_of(twin: TwinFolder) -> dict[str, Surveyed]:
     """The twin's epochs in order of date, each under a key that follows all that it is made from."""
-    rules, surveys = twin.manifest.rules_in_force, {}
+    rules, gauge, surveys = twin.manifest.rules_in_force, twin.manifest.last_added.gauge, {}
     states = [epoch for epoch in twin.manifest.epochs if epoch.format == 1]
     before: Surveyed | None = None
     for epoch in twin.manifest.epochs:
         files = [checksum(path) for path in twin.files_of(epoch)]
-        key = key_of(epoch.folder, epoch.date, epoch.drift, files, rules, [*map(checksum, twin.rules)])
+        key = key_of(epoch.folder, epoch.date, epoch.drift, gauge, files, rules, [*map(checksum, twin.rules)])
         identity = twin.manifest.id if not epoch.follows else twin_id(epoch.sources)
         survey = Surveyed(
             identity,
@@ -78,12 +79,13 @@ def read_ledger(twin: TwinFolder) -> Ledger:
 
 def _assets(twin: TwinFolder, epoch: Epoch, key: str) -> Assets:
     known = cached(twin.path, key, lambda content: Assets.model_validate_json(zlib.decompress(content)))
-    return known or named(read_observation(twin.folder_of(epoch)), twin.rules, epoch.date)
+    assets = known or named(read_observation(twin.folder_of(epoch)), twin.rules, epoch.date)
+    return with_stated_gauge(assets, twin.manifest.last_added.gauge)
 
 
 def _state(twin: TwinFolder, epoch: Epoch, before: Surveyed | None, renamed: bool) -> Assets:
     state = with_dates(format_1.read_state(twin.chain_of(epoch)), epoch.date, before.assets if before else None)
-    return named_anew(state, twin.rules) if renamed else state
+    return with_stated_gauge(named_anew(state, twin.rules) if renamed else state, twin.manifest.last_added.gauge)
 
 
 def _occupancy(twin: TwinFolder, epoch: Epoch) -> OccupancyGrid:

@@ -45,7 +45,8 @@ END_TO_END = 3.0, 0.5  # m along and aside between the ends of two pieces of one
 REGAUGED = 0.02  # m between two nominal gauges that no survey mistakes for each other
 SHORTEST_STEP = 0.1  # m between two vertices
 FAR = 1000.0  # m from a track, and past its ends, within which its station 0 is looked for
-DESCRIPTIVE = ("confidence", "nominal_gauge", "head_width", "head_width_basis", "also", "facts", "reasons")
+RAILS = ("nominal_gauge", "nominal_gauge_stated", "head_width", "head_width_basis")
+DESCRIPTIVE = ("confidence", *RAILS, "also", "facts", "reasons")
 
 
 class Piece(NamedTuple):

@@ -30,6 +30,10 @@ Rules = Annotated[
 Control = Annotated[
     Path | None, Option(metavar="POINTS.csv", help="Surveyed rail tops or mast feet, which the survey is adjusted to.")
 ]
+Gauge = Annotated[
+    float | None,
+    Option(metavar="METRES", help="The nominal gauge, where a scan cannot tell: 1.524 or 1524. The twin keeps it."),
+]
 Classifier = Annotated[
     Path | None, Option("--model", metavar="MODEL", help="A point classifier, whose classes become facts for rules.")
 ]

@@ -144,7 +144,7 @@ def _row(track: "Track") -> list[str]:
     return [
         track.name,
         f"{design.length:.1f}",
-        f"{track.nominal_gauge * 1000:.0f}",
+        " or ".join(f"{gauge * 1000:.0f}" for gauge in track.possible_gauges),
         f"{min(radii):.0f}" if radii else "",
         f"{max(cants, default=0) * 1000:.0f}",
         *(f"{track.basis.count(basis) / len(track.basis):.0%}" for basis in ("measured", "estimated", "bridged")),

@@ -17,6 +17,7 @@ from twin.cli.options import (
     Control,
     Date,
     Folder,
+    Gauge,
     Rules,
     Scans,
     Scheduler,
@@ -39,6 +40,7 @@ def build(
     base_iri: BaseIri = None,
     rules: Rules = None,
     control: Control = None,
+    gauge: Gauge = None,
     model: Classifier = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -46,6 +48,7 @@ def build(
 ) -> None:
     """Find the railway in scans, and write a new twin."""
     options = _survey_options(date, crs, base_iri, rules, workers, config)
+    options |= {"gauge": gauge}
     with terminal.held_messages(), terminal.progress() as progress:
         built = twin.build(scans, out, **options, control=control, model=model, scheduler=scheduler, progress=progress)
     typer.echo("\n\n".join([terminal.summary(built), *summaries.owners_data(built)]))
@@ -60,6 +63,7 @@ def sync(
     base_iri: BaseIri = None,
     rules: Rules = None,
     control: Control = None,
+    gauge: Gauge = None,
     drift: Annotated[
         float | None,
         Option(metavar="METRES", help="How far the survey may drift. More is moved ground. [default: 0.02]"),
@@ -72,7 +76,7 @@ def sync(
 ) -> None:
     """Add a survey to a twin, and report what changed."""
     options = _survey_options(date, crs, base_iri, rules, workers, config)
-    options |= {"drift": drift, "apart": apart or None}
+    options |= {"gauge": gauge, "drift": drift, "apart": apart or None}
     with terminal.held_messages(), terminal.progress() as progress:
         result = twin.sync(
             folder, scans, **options, control=control, model=model, scheduler=scheduler, progress=progress

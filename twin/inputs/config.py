@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from ontology.texts import read_bytes
-from twin.inputs.options import LEAST_DRIFT, MAX_WORKERS, MOST_DRIFT, as_code, as_day, as_list
+from twin.inputs.options import LEAST_DRIFT, MAX_WORKERS, MOST_DRIFT, as_code, as_day, as_gauge, as_list
 from twin.inputs.toml_files import LARGEST_SETTINGS, File, Table, Text, parse_toml
 
 FilePath = Annotated[Path, BeforeValidator(lambda given: Path(TypeAdapter(File).validate_python(given)))]
@@ -21,6 +21,7 @@ class Config(Table):
     base_iri: Text | None = None
     rules: Annotated[list[FilePath], BeforeValidator(as_list)] = Field([])
     control: FilePath | None = None
+    gauge: Annotated[float, BeforeValidator(as_gauge)] | None = None
     drift: Annotated[float, Field(ge=LEAST_DRIFT, le=MOST_DRIFT)] | None = None
     apart: Annotated[bool, Field(strict=True)] = False
     model: FilePath | None = None

@@ -12,6 +12,7 @@ from ontology.errors import RailtwinError
 
 MAX_WORKERS = 1024
 LEAST_DRIFT, MOST_DRIFT = 0.001, 1.0  # m; a larger number is one in other units
+LEAST_GAUGE, MOST_GAUGE = 0.6, 1.7  # m; railways in use have 600 to 1676 mm
 
 
 def as_day(given: Any) -> datetime.date:
@@ -27,6 +28,15 @@ def as_code(given: Any) -> Any:
     return f"EPSG:{given}" if type(given) is int else given
 
 
+def as_gauge(given: Any) -> float:
+    """A gauge in m, from a number of metres or of millimetres. Raises ValueError."""
+    with suppress(TypeError, ValueError, OverflowError):
+        for metres in float(given), float(given) / 1000:
+            if LEAST_GAUGE <= metres <= MOST_GAUGE and given is not True:
+                return round(metres, 4)
+    raise ValueError(f"not a gauge; give {LEAST_GAUGE} to {MOST_GAUGE} metres or as many mm, such as 1.524 or 1524")
+
+
 def as_list(given: Any) -> Any:
     return [given] if isinstance(given, str | os.PathLike) else given
 
@@ -40,6 +50,7 @@ class Options:
     base_iri: str | None = None
     rules: Sequence[Path] = ()
     control: Path | None = None
+    gauge: float | None = None  # m
     drift: float | None = None  # m; this and `apart` are for a sync
     apart: bool = False
     model: Path | None = None
@@ -53,11 +64,11 @@ class Options:
         chosen |= {name: Path(chosen[name]) for name in ("control", "model") if name in chosen}
         if "crs" in chosen:
             chosen["crs"] = str(as_code(chosen["crs"]))
-        if "date" in chosen:
+        for name, read in ("date", as_day), ("gauge", as_gauge):
             try:
-                chosen["date"] = as_day(chosen["date"])
+                chosen |= {name: read(chosen[name])} if name in chosen else {}
             except ValueError as error:
-                raise RailtwinError(f"--date {chosen['date']}: {error}") from error
+                raise RailtwinError(f"--{name} {chosen[name]}: {error}") from error
         if not LEAST_DRIFT <= chosen.get("drift", LEAST_DRIFT) <= MOST_DRIFT:
             raise RailtwinError(
                 f"--drift {chosen['drift']}: give metres from {LEAST_DRIFT} to {MOST_DRIFT}, such as 0.02"
@@ -73,4 +84,4 @@ class Options:
     @property
     def affect_epoch(self) -> bool:
         """Whether any is given that changes what an epoch stores."""
-        return bool(self.date or self.crs or self.rules or self.control or self.drift or self.model)
+        return bool(self.date or self.crs or self.rules or self.control or self.gauge or self.drift or self.model)

@@ -11,6 +11,7 @@ import numpy as np
 from ontology.history import Axis
 from ontology.inspection import SIGNS, Inspection
 from ontology.model import Assets
+from ontology.rails import STANDARD_GAUGE
 from twin.measure.control import check_control, facing
 from twin.measure.corridor import Corridor
 from twin.measure.design import UNKNOWN, lift_and_slew
@@ -84,12 +85,15 @@ def inspect(
 def _notes(result: Inspection, assets: Assets) -> list[str]:
     criteria, control = result.criteria, result.control
     narrow = any(track.nominal_gauge < STANDARD for track in assets.tracks)
-    other = any(abs(track.nominal_gauge - 1.435) > 0.01 for track in assets.tracks)
+    other = any(abs(track.nominal_gauge - STANDARD_GAUGE) > 0.01 for track in assets.tracks)
+    doubts = {gauge for track in assets.tracks if len(gauges := track.possible_gauges) > 1 for gauge in gauges}
+    either = " or ".join(f"{gauge * 1000:.0f}" for gauge in sorted(doubts))
     said = {
         f"No line speed was given, so {criteria.speed:g} km/h is assumed.": criteria.speed_assumed,
         f"Limits: {criteria.limits}.": True,
         "The shipped limits are for loaded track. Unloaded track understates faults.": criteria.limits_assumed,
         "They are for 1435 mm, and are applied here from each track's own gauge.": other and criteria.limits_assumed,
+        f"The gauge may be {either} mm, so only what is a fault in each is found. --gauge states it.": doubts,
         f"No clearance outline was given, so {criteria.outline} is assumed.": criteria.outline_assumed,
         "On narrow gauge, clearance is judged only against an outline that you give.": narrow
         and criteria.outline_assumed,

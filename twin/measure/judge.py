@@ -86,7 +86,7 @@ class Judge:
     def _ranks(self, readings: Readings) -> Ranks:
         """A value is beyond a limit only if its whole 95 % interval is."""
         values, half = readings.values, COVERAGE * readings.sigma
-        limits = self.limits.of(readings.quantity, readings.line.track.nominal_gauge)
+        limits = self.limits.of(readings.quantity, *readings.line.possible_gauges)
         judged = np.isfinite(values) if readings.judged is None else np.isfinite(values) & readings.judged
         past = np.array([_past(values, limit) for limit in limits]).reshape(len(limits), len(values))
         ranks = np.array([LEVELS.index(limit.level) + 1 for limit in limits], int)[:, None]

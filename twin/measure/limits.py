@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from ontology.alignment import Floats
 from ontology.errors import RailtwinError
 from ontology.inspection import QUANTITIES, Criteria, Level, Limit
+from ontology.rails import STANDARD_GAUGE
 from ontology.texts import read_bytes
 from twin.inputs.toml_files import LARGEST_SETTINGS, Table, parse_toml, with_keys
 
@@ -92,16 +93,23 @@ class Limits:
     bounds: dict[str, Bounds]
     own: set[str]  # the limits that the owner set
 
-    def of(self, quantity: str, nominal_gauge: float) -> list[Limit]:
-        """A quantity's limits on the scale of its series, the mildest first."""
+    def of(self, quantity: str, nominal_gauge: float, *alike: float) -> list[Limit]:
+        """A quantity's limits on the scale of its series, the mildest first.
+
+        Where the track may as well have one of the `alike` gauges, a gauge is at fault only if it is so for them all.
+        """
         key = _family(quantity)
         unfit = key in FOR_STANDARD - self.own or (key == "clearance" and self.criteria.outline_assumed)
         if unfit and nominal_gauge < STANDARD:
             return []
-        bounds, scale, zero = self.bounds.get(key, {}), QUANTITIES[quantity].scale, nominal_gauge * (key == "gauge")
+        bounds, scale, gauges = self.bounds.get(key, {}), QUANTITIES[quantity].scale, (nominal_gauge, *alike)
+        zeros = (min(gauges), max(gauges)) if key == "gauge" else (0.0, 0.0)
+        if key == "cant" and key not in self.own and nominal_gauge < STANDARD:
+            scale /= round(nominal_gauge / STANDARD_GAUGE, 1)  # about the same tilt
         found = []
         for level in (level for level in LEVELS if level in bounds):
-            low, high = (round(zero + end / scale, 7) if math.isfinite(end) else None for end in bounds[level])
+            ends = zip(zeros, bounds[level], strict=True)
+            low, high = (round(zero + end / scale, 7) if math.isfinite(end) else None for zero, end in ends)
             found.append(Limit(level=level, low=low, high=high))
         return found
 

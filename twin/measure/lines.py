@@ -40,6 +40,10 @@ class Line:
         return self.per_vertex(self.track.gauge)
 
     @cached_property
+    def possible_gauges(self) -> list[float]:
+        return self.track.possible_gauges
+
+    @cached_property
     def basis(self) -> NDArray[np.str_]:
         return self.per_vertex(self.track.basis)
 

@@ -183,7 +183,7 @@ def _trend(past: Past, fit: Fit, some: NDArray[np.intp], judge: Judge) -> Trend:
 
 
 def _next_limit(judge: Judge, now: Readings, value: float, rate: float) -> tuple[float | None, Level | None]:
-    limits = judge.limits.of(now.quantity, now.line.track.nominal_gauge)
+    limits = judge.limits.of(now.quantity, *now.line.possible_gauges)
     ends = [(each.high if rate > 0 else each.low, each.level) for each in limits]
     ahead = [(abs(end - value), end, level) for end, level in ends if end is not None and (end - value) * rate > 0]
     return min(ahead)[1:] if ahead else (None, None)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ontology.rails import SECTIONS
+from ontology.rails import SECTIONS, STANDARD_GAUGE
 from twin.simulate import lineside, overhead, poles, switches
 from twin.simulate.farmland import add_farmland
 from twin.simulate.layout import Element, design, parallel, undulating, winding
@@ -18,7 +18,6 @@ from twin.simulate.town import add_town
 from twin.simulate.track import LEFT, RIGHT, SEAT_SPACING, Track
 from twin.simulate.yard import add_fan, fan_width, sidings_within
 
-STANDARD_GAUGE = 1.435  # m
 BUILDS: tuple[poles.Build, ...] = "round", "lattice", "H-beam"
 LAND = (-125.0, 125.0)  # m to either side of the axis of a scene with no railway, so that 4 km are a square kilometre
 TRAM_RADII, TRAM_TURNS = (25.0, 80.0), (0.4, np.pi / 2)  # m and rad, from a street corner to a slight bend

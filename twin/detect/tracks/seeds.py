@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.rails import NOMINAL_GAUGES
+from ontology.rails import COMMON_GAUGES as NOMINAL_GAUGES
 from twin.cloud.ground import heights
 from twin.cloud.packed import TILE, PackedPoints, Points, box, tile_corner, tile_level
 from twin.detect.tracks import furrows, ridge

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.rails import NOMINAL_GAUGES
+from ontology.rails import COMMON_GAUGES as NOMINAL_GAUGES
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import tracker
 from twin.detect.tracks.seeds import GAUGE, HEAD_WIDTH, HEADING, MOST_CANT, NARROW, SPACING, STRENGTH, WIDE
