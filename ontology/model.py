@@ -37,6 +37,27 @@ class Reason(BaseModel):
     because: list[str]
 
 
+class Trackform(BaseModel):
+    """A stretch on which a scan showed what the track lies on. Sleepers lie in the middles of `count` even bays."""
+
+    kind: Literal["sleepers", "slab", "pavement"]
+    start: float  # the track's own stations
+    end: float
+    date: Day = None
+    count: int = 0  # this and the rest are of sleepers
+    spacing_uncertainty: float | None = None  # standard deviation of their mean spacing
+    uncertainty: float | None = None  # and of each one's station
+
+    @property
+    def spacing(self) -> float:
+        return (self.end - self.start) / max(self.count, 1)
+
+    @property
+    def stations(self) -> list[float]:
+        """Of its sleepers."""
+        return [self.start + (i + 0.5) * self.spacing for i in range(self.count)]
+
+
 class Track(BaseModel):
     """A track as measured, a value per vertex, and the design fitted to it. Both run the same way."""
 
@@ -53,6 +74,7 @@ class Track(BaseModel):
     basis: list[Basis]
     uncertainty: TrackUncertainty
     dates: list[Day] = []  # per vertex
+    trackform: list[Trackform] = []  # by rising station; where there is none, no scan has shown it
     alignment: Alignment
     start_station: float = 0.0  # the chainage of both starts; below zero once a survey has extended the track backwards
     also: list[str] = []  # what rules concluded of it, as for an Asset

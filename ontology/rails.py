@@ -22,6 +22,13 @@ SECTIONS = (
 LIGHT_SECTIONS = (RailSection("S20", 0.100, 0.044, 0.082), RailSection("S33", 0.134, 0.058, 0.105))  # of narrow gauge
 
 STANDARD_GAUGE = 1.435
+SLEEPERS = {  # by gauge; between those of timber and of concrete
+    0.6: (1.2, 0.16, 0.12),
+    0.76: (1.5, 0.2, 0.14),
+    1.0: (1.8, 0.22, 0.16),
+    1.435: (2.58, 0.26, 0.2),
+    1.6: (2.7, 0.26, 0.2),
+}
 GAUGE_DEPTH = 0.014  # gauge is taken between the inner faces, this far under the running surface
 
 # The world's route-km of each gauge, to within a factor of about two: the prior for a track's gauge.
@@ -48,6 +55,11 @@ COARSEST = 0.01  # m; however smeared two rails are, their whole length gives th
 def nearest_section(head_width: float) -> RailSection:
     """The standard rail section whose head is nearest this width in m."""
     return min(SECTIONS + LIGHT_SECTIONS, key=lambda section: abs(section.head_width - head_width))
+
+
+def sleeper_size(gauge: float) -> tuple[float, float, float]:
+    """The length, width and depth of a usual sleeper of the nearest gauge in SLEEPERS."""
+    return SLEEPERS[min(SLEEPERS, key=lambda each: abs(each - gauge))]
 
 
 def median_gauge(gauges: Sequence[float], sigmas: Sequence[float], seen: Sequence[bool]) -> tuple[float, float]:

@@ -23,7 +23,7 @@ def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Re
     stations = plan_distances(points)
     sections = _sections(graph, track, points, stations + track.start_station)
     elements = list(_elements(graph, track))
-    alignment = graph.node(track.id, "alignment")
+    alignment, forms = graph.node(track.id, "alignment"), list(_trackforms(graph, track))
     properties: Properties = {
         RT.length: round(stations[-1], DECIMALS),
         RT.nominalGauge: track.nominal_gauge,
@@ -33,6 +33,7 @@ def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Re
         RT.oldestSurveyDate: oldest_date(track),
         RT.hasAlignment: alignment,
         RT.hasSection: list(sections),
+        RT.hasTrackform: [form.subject for form in forms],
     }
     resource = feature(graph, assets, track, RT.Track.value, track.centreline)
     yield resource._replace(properties=resource.properties | properties)
@@ -41,6 +42,7 @@ def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Re
         properties |= {RT(f"{direction}ResidualRms"): residual.rms, RT(f"{direction}ResidualMax"): residual.max}
     yield Resource(alignment, (RT.Alignment,), properties | {RT.hasElement: [element.subject for element in elements]})
     yield from elements
+    yield from forms
     for section, values in sections.items():
         yield Resource(section, (RT.TrackSection,), values)
         if values[RT.basis] != "bridged":
@@ -77,6 +79,21 @@ def _sections(graph: Context, track: Track, points: Floats, stations: Floats) ->
         }
         for number, (first, row) in enumerate(zip(firsts, rows, strict=True), 1)
     }
+
+
+def _trackforms(graph: Context, track: Track) -> Iterator[Resource]:
+    """The stretches on which a scan showed what the track lies on."""
+    for number, form in enumerate(track.trackform, 1):
+        properties = _station_range(form.start, round(form.end - form.start, DECIMALS))
+        properties |= {RT.liesOn: form.kind, RT.surveyDate: form.date}
+        if form.count:
+            properties |= {
+                RT.sleeperCount: form.count,
+                RT.sleeperSpacing: round(form.spacing, DECIMALS),
+                RT.sleeperSpacingUncertainty: form.spacing_uncertainty,
+                RT.sleeperStationUncertainty: form.uncertainty,
+            }
+        yield Resource(graph.node(track.id, "trackform", number), (RT.Trackform,), properties)
 
 
 def _elements(graph: Context, track: Track) -> Iterator[Resource]:

@@ -92,6 +92,12 @@ def add_track_psets(model: Model, part: Entity, track: Track) -> None:
         "MeanGauge": length(gauge.mean()),
         "MaximumGauge": length(gauge.max()),
         "MaximumCant": length(np.abs(cant).max()),
+        **{
+            f"LengthOn{kind.title()}": length(
+                sum(form.end - form.start for form in track.trackform if form.kind == kind)
+            )
+            for kind in sorted({form.kind for form in track.trackform})
+        },
         **dated(SurveyDate=track.date, OldestSurveyDate=oldest_date(track)),
     }
     add_pset(model, part, "Railtwin_Track", measures)

@@ -1,8 +1,8 @@
-"""Where sleepers are assumed to lie: evenly along each track, and as one long bearer where two tracks would overlap."""
+"""Where sleepers lie: as measured or else assumed, and as one long bearer where those of two tracks would overlap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from exporters.bodies import Indices
 from exporters.features import plan_distances
 from exporters.rails import RunningPlane
 from ontology.alignment import Floats
+from ontology.model import Track
+from ontology.rails import sleeper_size
 
 SPACING = 0.6  # m, the usual on main lines
-LENGTH_IN_GAUGES = 1.8  # 2.58 m on standard gauge and 1.8 m on metre gauge, as is usual
+CLEAR = 0.15  # m from a stretch that was seen, within which an assumed sleeper would reach into it
 END_GAP = 0.05  # m: sleepers whose ends would come closer are one bearer
 SAME_LEVEL = 0.5  # m: tracks farther apart in height share no sleepers
 PARALLEL = 0.95  # cosine of 18 degrees: at a blunter crossing one track's sleepers do not serve the other
@@ -24,7 +26,8 @@ REACH = 2.0  # sleeper lengths between centres; a bearer under three tracks is n
 class Sleepers:
     """A track's sleepers: `centre`, `left` and `up` (n, 3), and both `ends` (n, 2) in metres left of the centre."""
 
-    numbers: Indices  # in spacings from the track's start, with gaps under another track's bearers
+    numbers: Indices  # from the track's start, with gaps under another track's bearers
+    forms: Indices  # the trackform that each was measured in, or -1 if it is assumed
     centre: Floats
     left: Floats
     up: Floats
@@ -33,12 +36,12 @@ class Sleepers:
 
     def keep(self, which: Indices) -> None:
         self.numbers, self.centre, self.ends = self.numbers[which], self.centre[which], self.ends[which]
-        self.left, self.up = self.left[which], self.up[which]
+        self.forms, self.left, self.up = self.forms[which], self.left[which], self.up[which]
 
 
-def lay_sleepers(planes: Sequence[RunningPlane], gauges: Sequence[float]) -> list[Sleepers]:
+def lay_sleepers(planes: Sequence[RunningPlane], tracks: Sequence[Track]) -> list[Sleepers]:
     """Each track's sleepers. Where two tracks' would overlap, the longer track's become bearers under both."""
-    laid = [_plain_line(plane, gauge) for plane, gauge in zip(planes, gauges, strict=True)]
+    laid = [_plain_line(plane, track) for plane, track in zip(planes, tracks, strict=True)]
     order = sorted(range(len(laid)), key=lambda i: -len(laid[i].numbers))
     boxes = [(plane.centre[:, :2].min(0), plane.centre[:, :2].max(0)) for plane in planes]
     neighbours = []
@@ -54,12 +57,28 @@ def lay_sleepers(planes: Sequence[RunningPlane], gauges: Sequence[float]) -> lis
     return laid
 
 
-def _plain_line(plane: RunningPlane, gauge: float) -> Sleepers:
+def _plain_line(plane: RunningPlane, track: Track) -> Sleepers:
     along = plan_distances(plane.centre)
-    stations, length = np.arange(SPACING / 2, along[-1], SPACING), round(LENGTH_IN_GAUGES * gauge, 2)
+    places = [(station, i) for i, form in enumerate(track.trackform) for station in form.stations]
+    places += [(station, -1) for station in _assumed(track, track.start_station + along[-1])]
+    stations, forms = np.array(sorted(places)).reshape(-1, 2).T
+    stations, length = stations - track.start_station, sleeper_size(track.nominal_gauge)[0]
     centre, left, up = (np.column_stack([np.interp(stations, along, x) for x in values.T]) for values in plane[:3])
     ends = np.tile((-length / 2, length / 2), (len(stations), 1))
-    return Sleepers(np.arange(len(stations)), centre, left, up, ends, length)
+    return Sleepers(np.arange(len(stations)), forms.astype(np.intp), centre, left, up, ends, length)
+
+
+def _assumed(track: Track, end: float) -> Iterator[float]:
+    """The stations of even sleepers where no scan has shown what the track lies on.
+
+    A slab or a pavement is taken to go on through a gap shorter than itself, unless sleepers are at its other end.
+    """
+    even = np.arange(track.start_station + SPACING / 2, end, SPACING)
+    for before, after in pairwise([None, *track.trackform, None]):
+        low, high = before.end + CLEAR if before else track.start_station, after.start - CLEAR if after else end
+        beside = [form for form in (before, after) if form]
+        if any(form.count for form in beside) or all(form.end - form.start < high - low for form in beside):
+            yield from even[slice(*even.searchsorted([low, high]))].tolist()
 
 
 def _merge_into_bearers(own: Sleepers, other: Sleepers) -> None:

@@ -1,5 +1,6 @@
 """Each track as an IfcRailwayPart, with its rails, its sleepers and its alignment."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -10,17 +11,17 @@ from exporters.ifc import properties, shapes
 from exporters.ifc.alignment import add_alignment
 from exporters.ifc.facts import AssetPsets
 from exporters.ifc.model import Entity, Model
-from exporters.ifc.properties import add_pset, label, length, uncertainty
+from exporters.ifc.properties import Values, add_pset, dated, label, length, uncertainty
 from exporters.ifc.sleeper_layout import SPACING, Sleepers, lay_sleepers
 from exporters.rails import RunningPlane, rail_meshes, running_plane
 from ontology.detections import Bar
-from ontology.model import Track
-from ontology.rails import nearest_section
+from ontology.model import Track, Trackform
+from ontology.rails import nearest_section, sleeper_size
 
 STEEL, CONCRETE = (0.45, 0.33, 0.27), (0.62, 0.60, 0.56)  # red, green and blue, as weathered
-SLEEPER_WIDTH, SLEEPER_DEPTH = 0.26, 0.20  # m, between those of timber and of concrete
 DECIMALS = 4  # of rail coordinates and sleeper directions: both are then within 0.1 mm
 ASSUMED = "Assumed, not measured: evenly spaced sleepers of a usual size under the measured rails. Do not count them."
+MEASURED = "Placed by the spacing and phase that the scan shows around it. Its size is assumed."
 
 
 class TrackEntities(NamedTuple):
@@ -33,7 +34,7 @@ class TrackEntities(NamedTuple):
 def add_tracks(model: Model, tracks: list[Track], psets: AssetPsets) -> dict[str, TrackEntities]:
     """The entities of each track, by its id."""
     entities, planes = {}, [running_plane(track, model.origin) for track in tracks]
-    layouts = lay_sleepers(planes, [track.nominal_gauge for track in tracks])
+    layouts = lay_sleepers(planes, tracks)
     for track, plane, sleepers in zip(tracks, planes, layouts, strict=True):
         part = model.railway_part(track.id, track.name, "LONGITUDINAL", "TRACK")
         properties.add_track_psets(model, part, track)
@@ -64,27 +65,52 @@ def _add_sleepers(model: Model, track: Track, sleepers: Sleepers, parent: Entity
     """IfcTrackElements that share one mesh, each with x along the track and its origin in the middle of its top."""
     if not len(sleepers.numbers):
         return []
-    axis = [(0.0, end * sleepers.length / 2, -SLEEPER_DEPTH / 2) for end in (-1, 1)]
-    box = bar_mesh(Bar(axis=axis, width=SLEEPER_WIDTH, depth=SLEEPER_DEPTH))
+    _, width, depth = sleeper_size(track.nominal_gauge)
+    axis = [(0.0, end * sleepers.length / 2, -depth / 2) for end in (-1, 1)]
+    box = bar_mesh(Bar(axis=axis, width=width, depth=depth))
     mesh, sizes = shapes.styled_mesh(model, box, "Sleeper", CONCRETE), np.ptp(sleepers.ends, axis=1).round(2).tolist()
     bodies = {size: shapes.add_mapped_body(model, mesh, size / sleepers.length) for size in sorted(set(sizes))}
     middles = sleepers.centre + sleepers.left * sleepers.ends.mean(1, keepdims=True)
     origins = (middles - sleepers.up * nearest_section(track.head_width).height).round(shapes.MILLIMETRES).tolist()
     directions = np.stack([np.cross(sleepers.left, sleepers.up), sleepers.up], axis=1).round(DECIMALS).tolist()
     axes = [model.axes(origin, tuple(x), tuple(z)) for origin, (x, z) in zip(origins, directions, strict=True)]
-    key, numbers = (track.id, "sleepers"), (sleepers.numbers + 1).tolist()
+    key, numbers, forms = (track.id, "sleepers"), (sleepers.numbers + 1).tolist(), sleepers.forms.tolist()
     elements = [
         model.add(
             "IfcTrackElement",
             GlobalId=guid,
-            Name=f"Sleeper {number} (assumed)",
+            Name=f"Sleeper {number}" + " (assumed)" * (form < 0),
             ObjectPlacement=model.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=relative),
             Representation=bodies[size],
             PredefinedType="SLEEPER",
         )
-        for guid, number, relative, size in zip(numbered_ids(*key, numbers), numbers, axes, sizes, strict=True)
+        for guid, number, form, relative, size in zip(
+            numbered_ids(*key, numbers), numbers, forms, axes, sizes, strict=True
+        )
     ]
-    add_pset(model, key, "Pset_Uncertainty", uncertainty("INTERPRETATION", ASSUMED), elements)
-    values = {"PositionBasis": label("assumed"), "SizeBasis": label("assumed"), "Spacing": length(SPACING)}
-    add_pset(model, key, "Railtwin_Sleeper", values, elements)
+    rows, measured = defaultdict(list), []
+    for form, element in zip(forms, elements, strict=True):
+        rows[form].append(element)
+    if assumed := rows.pop(-1, None):
+        add_pset(model, key, "Pset_Uncertainty", uncertainty("INTERPRETATION", ASSUMED), assumed)
+        values = {"PositionBasis": label("assumed"), "SizeBasis": label("assumed"), "Spacing": length(SPACING)}
+        add_pset(model, key, "Railtwin_Sleeper", values, assumed)
+    for form, row in rows.items():
+        add_pset(model, (track.id, f"sleepers {form}"), "Railtwin_Sleeper", _row_values(track.trackform[form]), row)
+        measured += row
+    if measured:
+        add_pset(
+            model, (track.id, "measured sleepers"), "Pset_Uncertainty", uncertainty("MEASUREMENT", MEASURED), measured
+        )
     return elements
+
+
+def _row_values(form: Trackform) -> Values:
+    return {
+        "PositionBasis": label("measured"),
+        "SizeBasis": label("assumed"),
+        "Spacing": length(form.spacing),
+        "SpacingUncertainty": length(form.spacing_uncertainty or 0),
+        "PositionUncertainty": length(form.uncertainty or 0),
+        **dated(SurveyDate=form.date),
+    }

@@ -91,7 +91,7 @@ def _track(track: Track, series: list[Series], packer: Packer) -> dict[str, Any]
     lists |= dict(zip("xyz", np.array(track.centreline).T, strict=True))
     packed = {name: packer.series(values, MILLIMETRE) for name, values in lists.items()}
     derived = {"length": length, "date": track.date, "dates": date_runs(track.dates)}
-    return {name: value for name, value in track if name not in PER_VERTEX} | packed | derived
+    return {name: value for name, value in track if name not in (*PER_VERTEX, "trackform")} | packed | derived
 
 
 def _series(series: Sequence[Series | PastSeries], packer: Packer) -> list[dict[str, Any]]:

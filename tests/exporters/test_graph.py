@@ -15,9 +15,10 @@ from pyproj import Transformer
 from rdflib import RDF, RDFS, Graph, Literal, Namespace, URIRef
 
 from exporters.graph import resolve_base_iri, write_graph
+from graphs import checked
 from ontology.alignment import Residual, Residuals
 from ontology.errors import RailtwinError
-from ontology.model import Assets, Property
+from ontology.model import Assets, Property, Trackform
 from ontology.vocabulary import PREFIXES, VOCABULARY
 from twins import TWIN_ID, make_alignment, make_assets, make_manifest, make_railway, make_track
 
@@ -165,3 +166,19 @@ def test_a_base_iri_ends_in_a_separator():
 def test_what_is_no_iri_is_refused(iri):
     with pytest.raises(RailtwinError, match=r"^--base-iri .*example.org/assets/$"):
         resolve_base_iri(iri, TWIN_ID)
+
+
+def test_what_a_track_lies_on(tmp_path):
+    track = make_track()
+    row = Trackform(kind="sleepers", start=0, end=13, count=20, spacing_uncertainty=0.001, uncertainty=0.012)
+    track.trackform = [row, Trackform(kind="slab", start=13, end=50)]
+    graph, node = written(tmp_path, track)
+    forms = {
+        graph.value(form, RT.liesOn).value: [graph.value(form, name) for name in (RT.length, RT.sleeperSpacing)]
+        for form in graph.objects(node, RT.hasTrackform)
+    }
+    assert {kind: [each and each.value for each in values] for kind, values in forms.items()} == {
+        "sleepers": [13, 0.65],
+        "slab": [37, None],
+    }
+    assert checked(graph)[0] == set()

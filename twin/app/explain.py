@@ -129,6 +129,13 @@ def _track(track: Track) -> list[str]:
         f"Rail head: {track.head_width * 1000:.0f} mm wide, {track.head_width_basis}",
         f"Median uncertainty in mm: {sigmas}",
     ]
+    if forms := track.trackform:
+        metres = {kind: sum(f.end - f.start for f in forms if f.kind == kind) for kind in (f.kind for f in forms)}
+        lines.append("Seen to lie on: " + ", ".join(f"{kind} for {each:.0f} m" for kind, each in metres.items()))
+    if spacings := [form.spacing * 1000 for form in forms if form.count]:
+        lines.append(
+            f"Sleeper spacing: {median(spacings):.0f} mm in the median, {min(spacings):.0f} to {max(spacings):.0f}"
+        )
     if residuals := track.alignment.residuals:
         rms = ", ".join(f"{name} {residual.rms * 1000:.1f}" for name, residual in residuals)
         lines.append(f"Off the fitted alignment, rms in mm: {rms}")

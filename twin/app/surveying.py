@@ -21,6 +21,7 @@ from twin.detect.lineside import find_lineside
 from twin.detect.network.junctions import find_junctions
 from twin.detect.network.meetings import find_meetings
 from twin.detect.site import Site
+from twin.detect.trackform import find_trackforms
 from twin.detect.tracks.finder import find_tracks
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.fit import fit_alignment
@@ -79,6 +80,7 @@ def _seen(
     found = with_nominal_gauges(found, options.gauge)
     local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
     meetings, site = find_meetings([track.frame for track in found]), Site(tiles, measured, pool)
+    trackforms = drivers.submit(find_trackforms, local)
     detections = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
     sources = hashing.result()
     identity = twin_id(sources)
@@ -90,6 +92,8 @@ def _seen(
     if learner:
         learner.add_learned_classes(detections, site, scratch, progress)
     tracks = list(counted(fitted, len(measured), "Fitting alignments", progress))
+    for track, forms in zip(tracks, trackforms.result(), strict=True):
+        track.trackform = forms
     observation = Observation.model_construct(id=identity, tracks=tracks, detections=[*map(storable, detections)])
     packing = drivers.submit(packed_observation, observation, sum(source.size for source in sources))
     assets = with_stated_gauge(named(observation, options.rules, epoch.date), options.gauge)

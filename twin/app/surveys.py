@@ -29,6 +29,8 @@ from twin.store.writing import twin_id
 def named(observation: Observation, rules: Sequence[Path], day: Day) -> Assets:
     """The assets that the rules make of what a survey observed, with their topology and date."""
     tracks = [track.model_copy(update={"dates": [day] * len(track.centreline)}) for track in observation.tracks]
+    for track in tracks:
+        track.trackform = [form.model_copy(update={"date": day}) for form in track.trackform]
     assets, frames = name_assets(observation.id, tracks, observation.detections, rules), [*map(frame_of, tracks)]
     assets.topology = build_topology(observation.id, frames, find_meetings(frames), assets)
     for asset in (*assets.named(), *assets.transients):

@@ -20,6 +20,7 @@ from twin.change.registration import places_along
 from twin.change.relations import NEAREST, MergedNetwork, relate
 from twin.change.state import References, Sync
 from twin.change.topology import merged_topology
+from twin.change.trackforms import with_trackforms
 from twin.change.tracks import merge_tracks
 from twin.change.visibility import CRISP, VisibilityTest, usual_sigma
 from twin.geometry.track_frame import TrackFrame
@@ -77,7 +78,7 @@ def update(
     then = VisibilityTest(occupancy, usual_sigma(before) < CRISP, seen.named())
     later = VisibilityTest(now, usual_sigma(seen) < CRISP, before.named())
     sync = Sync(before, seen, registration, then, later, namer, references)
-    network = MergedNetwork(merge_tracks(sync))
+    network = MergedNetwork(with_trackforms(merge_tracks(sync), before.tracks, seen.tracks))
     places = ground.report(sync, network)
     _by_shape(sync, merge_point_assets, lambda asset: not (is_part(asset) or _is_linear(asset)))
     _by_shape(sync, merge_linear_assets, _is_linear)

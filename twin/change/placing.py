@@ -24,6 +24,7 @@ SHARED, EVERY = 4, 10  # places on its track, each so many vertices apart, that 
 SHORTEST = 10.0  # m of track or wire that are worth adding to a reference
 
 BARE: dict[str, Any] = {"reasons": [], "facts": {}, "relations": {}}  # what a reference does without
+BARE_TRACK: dict[str, Any] = BARE | {"trackform": []}
 
 Placement = Registration | None  # None for an epoch that sets the frame
 
@@ -89,7 +90,7 @@ def _grown(reference: Assets, seen: Assets) -> Assets:
     lacking = _lacking([t.centreline for t in reference.tracks], [t.centreline for t in seen.tracks], TRACK_REACH)
     for track, stretches in zip(seen.tracks, lacking, strict=True):
         rows = course_of(track).rows if stretches else np.empty(0)
-        lists["tracks"] += [track.model_copy(update=Course(rows[each]).fields() | BARE) for each in stretches]
+        lists["tracks"] += [track.model_copy(update=Course(rows[each]).fields() | BARE_TRACK) for each in stretches]
     cables = [wire for wire in seen.wires if wire.shape == "Cable"]
     lacking = _lacking([wire.path for wire in reference.wires], [wire.path for wire in cables], WIRE_REACH)
     for wire, stretches in zip(cables, lacking, strict=True):
