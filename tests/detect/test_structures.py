@@ -11,6 +11,7 @@ from naming import key_id, named
 from scans import tiled
 from twin.detect.site import Site
 from twin.detect.structures import find_structures
+from twin.detect.structures.within import link_within
 from twin.detect.tracks.finder import find_tracks
 from twin.runtime.pool import threads
 from twin.scans.survey import open_survey
@@ -35,6 +36,7 @@ def structures(scan, *, workers=1, move=None):
     ):
         site = Site(tiles, find_tracks(tiles, pool, lambda *_: None), pool)
         detections = find_structures(site)
+        link_within(detections)
         site.locate(detections)
     kinds = {}
     for asset in named(detections).values():

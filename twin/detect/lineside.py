@@ -7,6 +7,7 @@ from ontology.detections import Detection
 from twin.detect.cables import find_cables, link_supports
 from twin.detect.site import Site
 from twin.detect.structures import find_structures
+from twin.detect.structures.within import link_within
 from twin.detect.uprights import find_uprights
 from twin.runtime.progress import Progress
 
@@ -26,4 +27,5 @@ def find_lineside(site: Site, drivers: Executor, progress: Progress) -> list[Det
         detections += found.result()
         progress(stage, 1, 1)
     link_supports(detections)
+    link_within(detections)
     return detections

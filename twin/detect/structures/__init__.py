@@ -10,8 +10,10 @@ from ontology.alignment import Floats
 from ontology.detections import Detection
 from twin.detect.site import Site
 from twin.detect.structures.beds import find_beds, sections
-from twin.detect.structures.bulks import coupled, find_bulks, link_within
+from twin.detect.structures.bulks import coupled, find_bulks
 from twin.detect.structures.covers import Cover, cover_detections, find_covers
+from twin.detect.structures.faces import with_face
+from twin.detect.structures.frameworks import Framework, find_frameworks, framework_detections
 from twin.detect.structures.ledges import find_ledges
 from twin.detect.structures.measures import distinct
 from twin.detect.structures.panels import Panel, find_panels, panel_detections
@@ -42,12 +44,13 @@ class TrackShapes(NamedTuple):
     panels: list[Panel]
     screens: list[Floats]
     covers: list[Cover]
+    frameworks: list[Framework]
     bulks: list[Detection]
     beds: list[Detection]
 
 
 def find_structures(site: Site) -> list[Detection]:
-    """The detections of ledges, panels, screens, covers, bulks and beds. The rules classify them."""
+    """The detections of the shapes in TrackShapes. The rules classify them."""
     if not site.tracks:
         return []
     strips = strips_of(site)
@@ -57,13 +60,19 @@ def find_structures(site: Site) -> list[Detection]:
         sweeps[job[0]].append(sweep)
     shapes = list(site.pool.map(partial(_shapes, strips), range(len(strips)), sweeps))
     every = TrackShapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
-    ledges, screens = distinct(every.ledges, SAME_EDGE), distinct(screen_detections(every.screens), SAME_EDGE)
-    bulks, detections = coupled(distinct(every.bulks, SAME_BULK)), []
-    for found in (ledges, panel_detections(every.panels), screens, cover_detections(every.covers), bulks, every.beds):
+    detections = []
+    for found in (
+        distinct(every.ledges, SAME_EDGE),
+        panel_detections(every.panels),
+        list(site.pool.map(partial(with_face, site), distinct(screen_detections(every.screens), SAME_EDGE))),
+        cover_detections(every.covers),
+        framework_detections(every.frameworks),
+        coupled(distinct(every.bulks, SAME_BULK)),
+        every.beds,
+    ):
         for number, detection in enumerate(found, 1):
             detection.key = f"{detection.shape.lower()} {number}"
         detections += found
-    link_within(ledges + screens, bulks)
     return detections
 
 
@@ -85,6 +94,7 @@ def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep]) -> TrackShape
         panels,
         find_screens(strip, np.vstack([sweep.crests for sweep in sweeps])),
         find_covers(strip, zones),
+        find_frameworks(strip, zones),
         find_bulks(strip, zones),
         find_beds(strip, zones, np.vstack([sweep.sections for sweep in sweeps]), panels),
     )

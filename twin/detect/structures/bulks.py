@@ -5,15 +5,17 @@ from numpy.typing import NDArray
 
 from ontology.detections import Bar, Detection, Point
 from twin.detect.structures import zone_counts
-from twin.detect.structures.measures import VERTEX, as_facts, confidence, divided, roughness
+from twin.detect.structures.measures import as_facts, confidence, divided, roughness
 from twin.detect.structures.strip import STEP, Strip, slices, spans
 from twin.detect.structures.zone_counts import FLOOR, LEDGE_HEIGHTS, ROOF, VEHICLE_SIDE, WAIST, ZoneCounts
-from twin.geometry.statistics import uniform_range
+from twin.geometry.statistics import group_medians, uniform_range
 from twin.geometry.track_frame import TrackFrame
 
 COUPLING = 2.0  # m between two vehicles of one rake
 NEAR_END = 10.0  # m from a track's end within which the bed need not be hidden
 MARGIN = 0.3  # m around a bulk that still belongs to it
+SKIN = 0.2  # m that a body departs from its usual section, with doors, ribs and the sway of a moving train
+SECTOR = np.radians(10)  # of that section, in each of which the skin has one distance from the axis
 LANES = 5  # across the gauge
 DENSITY = 300.0  # points/m²
 FEWEST = 10  # points
@@ -52,16 +54,6 @@ def _extend(bulk: Detection, line: list[Point]) -> None:
     bulk.facts |= as_facts(length=frame.length)
 
 
-def link_within(detections: list[Detection], bulks: list[Detection]) -> None:
-    """Link by `liesWithin` the detections mostly inside a bulk, so that no part of a vehicle passes for an asset."""
-    middles = np.array([detection.position for detection in detections]).reshape(-1, 3)
-    for bulk in bulks:
-        frame, (body,) = TrackFrame(np.array(bulk.path), 2 * VERTEX, ROOF), bulk.body
-        for i in np.flatnonzero(abs(frame.locate(middles)[1]) < body.width / 2 + MARGIN):
-            if np.mean(abs(frame.locate(np.array(detections[i].path))[1]) < body.width / 2 + MARGIN) > 0.5:
-                detections[i].links.setdefault("liesWithin", []).append(bulk.key)
-
-
 def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detection | None:
     wide, noise = strip.half_gauge + VEHICLE_SIDE, strip.track.noise
     # Wires and signs hang over a low thing, and have few points beside its own.
@@ -74,6 +66,7 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detec
     mine = (abs(left) < limit) & (up > FLOOR) & (up < (ROOF if tall else WAIST))
     if mine.sum() < FEWEST:
         return None
+    beside = _beside(along, left, up, mine, wide, SKIN + 2 * noise)
     along, left, up = along[mine], left[mine], up[mine]
     first, last = uniform_range(along, min(0.02, 0.2 / (end - start)))
     last = max(last, first + 0.1)
@@ -93,6 +86,8 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detec
         filledShare=min(filled / (last - first), 1.0),
         topScatter=_top_scatter(left, up, strip.half_gauge),
         roughness=min(roughness(a, b, depth, noise) for a, b, depth in views),
+        pastTrackEnd=max(strip.extent[0] - middle, middle - strip.extent[1], 0.0),
+        **beside,
     )
     if strip.free_ends:
         facts |= as_facts(fromTrackEnd=min(abs(middle - free) for free in strip.free_ends))
@@ -108,6 +103,28 @@ def _measure(strip: Strip, zones: ZoneCounts, start: float, end: float) -> Detec
         uncertainty=round(max(0.1, noise), 3),
     )
     return strip.locate(detection, middle)
+
+
+def _beside(
+    along: NDArray, left: NDArray, up: NDArray, mine: NDArray[np.bool_], wide: float, skin: float
+) -> dict[str, float]:
+    """The facts that hold a bulk's points, which are `mine`, against those around it out to past `wide` m."""
+    rows = (along / STEP).astype(np.int64)
+    tops, lows = np.zeros(rows.max() + 1), np.full((2, rows.max() + 1), np.inf)
+    np.maximum.at(tops, rows[mine], up[mine])
+    out = abs(left) > wide
+    np.minimum.at(lows, ((left[out] > 0).astype(int), rows[out]), up[out])
+    ground = np.where(np.isfinite(lows), lows, 0).max(0)  # what is under the rails was not looked up
+    side = abs(left - np.quantile(left[mine], 0.5, method="lower")) < skin / 2
+    facts = {"prominence": np.median((tops - ground)[tops > 0]), "groundGap": np.quantile(up[side], 0.02)}
+    # The shell is taken above any fence or platform beside it, in polar coordinates about the body's axis.
+    upper = (up > (LEDGE_HEIGHTS[1] + WAIST) / 2) & (up < tops.max() + STEP)
+    if (upper & mine).sum() >= FEWEST and np.median(tops[tops > 0]) > WAIST:
+        polar = (left + 1j * (up - LEDGE_HEIGHTS[1]))[upper & mine]
+        sectors = (np.angle(polar) / SECTOR).astype(np.int64)
+        filled, radii, _ = group_medians(sectors, abs(polar))
+        facts["shellShare"] = (abs(abs(polar) - radii[filled.searchsorted(sectors)]) < skin).sum() / upper.sum()
+    return facts
 
 
 def _top_scatter(left: NDArray, up: NDArray, half_gauge: float) -> float:

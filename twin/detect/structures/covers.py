@@ -52,8 +52,7 @@ class Cover(Part):
 
 def find_covers(strip: Strip, zones: ZoneCounts) -> list[Cover]:
     """The covers over one track: the runs of slices with points overhead in nearly every band."""
-    taken = zones.taken
-    bands = (zones.pooled(zones.overhead + zones.roof * ~taken, least=1) > 0).sum(0)
+    taken, bands = zones.taken, (zones.pooled(zones.above, least=1) > 0).sum(0)
     found = spans(bands >= BANDS - 1, (bands < BANDS / 2) & (zones.bed.any(0) | taken), GAP, HIDDEN, SHORTEST)
     first, last = strip.extent
     return [cover for a, b in found if a < last and b > first and (cover := _measure(strip, zones, a, b))]

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import binary_opening
 
 from ontology.alignment import Floats
 from twin.cloud.packed import Points
-from twin.detect.structures.strip import STEP, Strip
+from twin.detect.structures.strip import STEP, Range, Strip
 from twin.geometry.series import moving_sum
 from twin.runtime.compiled import kernel
 
@@ -27,6 +28,10 @@ SOMETHING = 3  # points that are more than outliers
 # Points on the bed's emptier half, per point on a vehicle's sides and on its roof. A scanner sees under a side, and
 # not through a roof.
 HIDDEN = 0.2, 0.01
+INSIDE = 0.25  # m out from the gauge face that are inside any vehicle
+BEYOND = 1.75  # m out from the gauge face; a lining that comes as close as a vehicle's side hides the ground there
+HOLLOW = 0.1  # points inside a vehicle, or beside its roof, for each on its shell
+SHELL = 3.0  # m; a shell that is shorter is a post or a bough
 
 Counts = NDArray[np.int32]
 
@@ -42,10 +47,13 @@ class ZoneCounts:
     body: Counts  # where a vehicle's sides would be: low down, then high up
     roof: Counts  # where its roof would be, by band
     overhead: Counts  # above that
+    shell: Counts  # inside a vehicle's upper half, and in its whole outline above that
+    eaves: Counts  # beside its roof
+    beyond: Counts  # on the ground or a platform farther out
 
     @classmethod
     def of(cls, counts: Counts) -> "ZoneCounts":
-        return cls(*np.split(counts, [2, 4, 6, 8, 10, 10 + BANDS]))
+        return cls(*np.split(counts, np.cumsum([2, 2, 2, 2, 2, BANDS, BANDS, 2, 2])))
 
     @cached_property
     def bed(self) -> Counts:
@@ -70,11 +78,31 @@ class ZoneCounts:
 
     @cached_property
     def taken(self) -> NDArray[np.bool_]:
-        """The slices in which something hides the bed. A tunnel's lining may come as close, and hides nothing."""
+        """The slices in which something hides the bed, or has a vehicle's shell over it. A lining does neither."""
         sides, roof = self.pooled(self.body.sum(0)), self.pooled(self.roof.sum(0))
-        return (sides + roof >= SOMETHING) & (self.pooled(self.bed).min(0) < HIDDEN[0] * sides + HIDDEN[1] * roof)
+        hidden = self.pooled(self.bed).min(0) < HIDDEN[0] * sides + HIDDEN[1] * roof
+        return (sides + roof >= SOMETHING) & hidden | self._shelled()
 
-    def pooled(self, counts: Counts, least: int = 0) -> Floats:
+    @cached_property
+    def above(self) -> Counts:
+        """By band, the points over the track that are no vehicle's."""
+        return self.overhead + self.roof * ~self.taken
+
+    def _shelled(self) -> NDArray[np.bool_]:
+        """The slices with a hollow side or roof in a vehicle's outline, and with open ground to both sides of that.
+
+        A train that moved, or that stood for only some of the passes or images, leaves this and hides nothing.
+        """
+        sides, roof, (core, upper), eaves, beyond = (
+            self.pooled(counts, least=2) for counts in (self.body[1], self.roof, self.shell, self.eaves, self.beyond)
+        )
+        sided = (sides >= 2 * SOMETHING) & (upper >= SOMETHING)
+        roofed = ((roof > 0).sum(0) >= BANDS - 2) & (upper >= ENOUGH) & (eaves.min(0) < HOLLOW * upper / 2)
+        found = (sided | roofed) & (core < HOLLOW * (sides + upper)) & beyond.all(0)
+        long = binary_opening(found, np.ones(int(SHELL / STEP), bool))
+        return (self.pooled(long, least=2) > 0) & (upper > 0)  # its end walls are not hollow
+
+    def pooled(self, counts: NDArray, least: int = 0) -> Floats:
         """The counts summed over `blur` slices either way, or over `least` if that is more."""
         return moving_sum(counts, max(self.blur, least))
 
@@ -83,7 +111,7 @@ def count_zones(strip: Strip, points: Points, first: int, last: int) -> Counts:
     """The counts (zones, slices) of the `points` (3, n) of the slices from `first` to before `last`."""
     half = strip.half_gauge
     inner, (near, far) = half - CLEAR_OF_RAILS, np.add(half, LEDGE_TOP)
-    halves, ledges = [(-inner, 0), (0, inner)], [(-far, -near), (near, far)]
+    halves, ledges = _both(0, inner), _both(near, far)
     low, high = half + BELOW_PLATFORMS, half + VEHICLE_SIDE
     bands = BAND * (np.arange(BANDS) - BANDS / 2)
     zones = [
@@ -95,10 +123,18 @@ def count_zones(strip: Strip, points: Points, first: int, last: int) -> Counts:
         (-high, high, LEDGE_HEIGHTS[1], WAIST),
         *((edge, edge + BAND, WAIST, ROOF) for edge in bands),
         *((edge, edge + BAND, ROOF, HIGHEST) for edge in bands),
+        (-half - INSIDE, half + INSIDE, LEDGE_HEIGHTS[1], WAIST),
+        (-high, high, WAIST, ROOF),
+        *((*side, WAIST, ROOF) for side in _both(near, half + BEYOND)),
+        *((*side, -LEDGE_HEIGHTS[1], LEDGE_HEIGHTS[1]) for side in _both(half + BEYOND, far)),
     ]
     counts = np.zeros((last - first, len(zones)), np.int32)
     _count(points, strip.frame.roll[first:last], np.array(zones, np.float32).T.copy(), far, counts)
     return counts.T
+
+
+def _both(near: float, far: float) -> list[Range]:
+    return [(-far, -near), (near, far)]
 
 
 @kernel

@@ -9,6 +9,7 @@ from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
 from twin.detect.uprights import planes
 from twin.detect.uprights.grids import CELL
+from twin.detect.uprights.heads import find_heads
 from twin.detect.uprights.planes import APART, FEWEST_STEPS, HIGHEST, LOWEST, OVER, STEP, THICK, THIN, Plane, steps_in
 from twin.detect.uprights.poles import HEAD_REACH, SURROUNDS, Pole, foliage_about
 from twin.detect.uprights.raised import RaisedPoints
@@ -19,12 +20,13 @@ GAP = 1.3  # m; the tips of two cantilevers over neighbouring tracks are farther
 SPARSE_GAP = 2.4  # m likewise, where points are so few that chance leaves gaps
 LEG_TOP = 5.8  # m over the rails that a pole must reach to hold anything over a contact wire
 LOST = 4.0  # m of an arm that may go unseen next to its pole
+MAST, ROOT_POINTS = 0.26, 10  # m that a usual mast is wide, and points on an arm next to it that tell the arm's plane
 ROOT, ROOT_DEPTH = 2.6, 1.0  # m from the track, and m of height, at which an arm shows where its unseen pole stands
 
 
 @dataclass
 class Member:
-    """An arm or a beam, with the poles that bear it and the arms that hang under it."""
+    """An arm or a beam, with the poles that bear it and the arms and heads that hang on it."""
 
     middle: Floats  # in the stretch's frame
     legs: list[Pole]
@@ -81,6 +83,8 @@ def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | No
         if not legs and (unseen := _unseen_pole(plane, points, root, poles)):
             poles.append(unseen)
             legs = [(root, unseen)]
+        elif legs:
+            _line_up(plane, points, *legs[0])
         at = np.array([0, root, points[2].min()])
         detection = plane.detection("Arm", at, points, plane.tubes(points, 4, poles=[pole for _, pole in legs]), tracks)
         tip = left if root == right else right
@@ -89,6 +93,7 @@ def _member(plane: Plane, poles: list[Pole]) -> tuple[Member, float, float] | No
         if _is_members_end(plane, points, offset, pole):
             pole.drop_head()
     detection.facts["thicket"] = max(_thicket(points, around[:, high]), _deck(plane))
+    hung += find_heads(plane, points) if legs else []
     middle = plane.axes.outer((0, (right + left) / 2, 0))
     return Member(middle, [pole for _, pole in legs], detection, hung), min(right, -1), max(left, 1)
 
@@ -112,6 +117,21 @@ def _legs(plane: Plane, poles: list[Pole], right: float, left: float, gap: float
     if len(legs) == 2 and max(lost for *_, lost in legs) > gap:
         legs.remove(max(legs, key=lambda leg: leg[2]))
     return [(offset, pole) for offset, pole, _ in legs]
+
+
+def _line_up(plane: Plane, points: Floats, offset: float, pole: Pole) -> None:
+    """Move a pole whose section could not be told along the track, into the plane of its arm.
+
+    A profiler's lines may meet only one edge of a shaft, and they cross a tube in many places.
+    """
+    facts, root = pole.detection.facts, points[:, abs(points[1] - offset) < HEAD_REACH]
+    if facts["build"] != "unknown" or facts.get("legs") != 1 or root.shape[1] < ROOT_POINTS:
+        return
+    low, high = trimmed_range(root[0], 0.1)
+    foot, top = plane.axes.local(pole.foot), plane.axes.local(pole.top)
+    miss = (low + high) / 2 - np.interp(median(root[2]), (foot[2], top[2]), (foot[0], top[0]))
+    if max(high - low, abs(miss)) < MAST / 2:  # else the arm is a twin, or on a bracket
+        pole.move(Axes(np.zeros(3), plane.axes.heading).outer((miss, 0, 0)), plane.raised.stretch.axes)
 
 
 def _is_members_end(plane: Plane, points: Floats, offset: float, pole: Pole) -> bool:

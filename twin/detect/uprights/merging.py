@@ -16,7 +16,7 @@ from twin.detect.uprights.stretches import BAND, Stretch
 from twin.geometry.plan_index import close_pairs
 from twin.geometry.track_frame import CORRIDOR
 
-SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5}  # m within which two observations are of one thing
+SAME = {"Pole": 1.2, "Block": 1.0, "Beam": 4.0, "Arm": 1.5, "Head": 0.6}  # m within which two observations are one
 OVERGROWN = 0.5, 3.0  # a pole less bare than this may be any part of a twin mast that is this many m across
 ROW = 80.0  # m, the longest span of an overhead line
 TALL = 5.5  # m over the rails; only poles this tall are linked into rows

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection, Fact
@@ -12,7 +13,7 @@ from twin.detect.uprights.grids import DEEPEST, SLICE, VOXEL
 from twin.detect.uprights.raised import RIM, RaisedPoints
 from twin.detect.uprights.shaft import SHAFT_REACH, Shaft, fit_shaft
 from twin.detect.uprights.stretches import Axes
-from twin.geometry.statistics import trimmed_range
+from twin.geometry.statistics import median, trimmed_range
 from twin.geometry.track_frame import CORRIDOR
 
 FREE_SLICES, FREE_SHARE = 3, 0.4  # in which a column must stand free, unless it is
@@ -30,6 +31,7 @@ PLATFORM = 0.25, 1.4  # m over the rails, from the lowest platforms to the highe
 PLATFORM_EDGE = 2.2  # m from the track's centre, which is just past the edge of any
 FORMATION = 0.6  # m under the rails: a rail, a sleeper and their ballast
 SHORTEST = 1.8  # m; anything lower is a fence post or a marker
+WALL, WALL_SHARE = 0.15, 0.8  # m from one plane, with posts and ribs, and the share of a wall that lies within that
 HEADLESS: dict[str, Fact] = {"poleHeadHeight": 0.0, "poleHeadWidth": 0.0, "poleHeadDepth": 0.0}
 
 
@@ -46,6 +48,12 @@ class Pole:
     def half_depth(self) -> float:
         """Along the track, with both its legs if it has two."""
         return (self.detection.body[0].depth + (APART if self.detection.facts.get("legs") == 2 else 0)) / 2
+
+    def move(self, shift: Floats, world: Axes) -> None:
+        """Move it by `shift` (3,) in the stretch's frame, whose axes are `world`."""
+        self.foot, self.top = self.foot + shift, self.top + shift
+        axis = [world.stored(self.foot), world.stored(self.top)]
+        self.detection.position, self.detection.points["top"], self.detection.body[0].axis = axis[0], axis[1], axis
 
     def drop_head(self) -> None:
         self.detection.body = [bar for bar in self.detection.body if bar is not self.head]
@@ -109,7 +117,7 @@ def _pole(raised: RaisedPoints, along: float, left: float) -> Pole | None:
     close = points[0] ** 2 + points[1] ** 2 < HEAD_REACH**2
     if not close.any() or points[2, close].min() > grounded:
         return None
-    shaft = fit_shaft(points[:, close & short], stretch.noise, math.copysign(1, offset))
+    shaft = fit_shaft(points[:, close & short & _clear(points, short)], stretch.noise, math.copysign(1, offset))
     if shaft is None:
         return None
     points = shaft.straighten(points)
@@ -128,7 +136,8 @@ def _pole(raised: RaisedPoints, along: float, left: float) -> Pole | None:
     head = points[:, short & (radii > girth) & (radii < HEAD_REACH) & (points[2] < height + 0.3)]
     head_facts, head_bars = _head(head, height, shaft, axes, raised)
     seen = min(len(set((heights // SLICE).tolist())) * SLICE / height, 1.0)
-    beside = points[2, (radii > girth + 0.1) & (radii < HEAD_REACH)]
+    loose = ~_wall(points, short, stretch.noise)
+    beside = points[2, (radii > girth + 0.1) & (radii < HEAD_REACH) & loose]
     bare = _bare_share(beside, heights, float(head_facts["poleHeadHeight"]))
     # A shaft that shows only in part, or is mostly grown over, may be any piece of what stands there.
     hidden_sigma = max((1 - seen) * (1 - bare) * HEAD_REACH, (1 - 2 * bare) * SHAFT_REACH)
@@ -140,7 +149,7 @@ def _pole(raised: RaisedPoints, along: float, left: float) -> Pole | None:
         "leanToTrack": math.atan(-math.copysign(1, offset) * shaft.slope[1]),
         "topAboveRails": float(top[2] - track.up(top[0])),
         "shaftSeen": seen,
-        "foliage": foliage_about(points, height),
+        "foliage": foliage_about(points[:, loose], height),
         "bareShare": bare,
         "legs": 1,
     }
@@ -163,6 +172,32 @@ def _pole(raised: RaisedPoints, along: float, left: float) -> Pole | None:
         },
     )
     return Pole(foot, top, detection, *head_bars)
+
+
+def _clear(points: Floats, short: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The points above a barrier or a hedge that runs past the pole, less the heights of its arms; or else all.
+
+    What lies within two voxels of such a thing is not short, so up to its top a shaft's section is cut.
+    """
+    levels = points[2] // SLICE
+    filled = np.unique(levels[~short & (abs(points[1]) < SHAFT_REACH + VOXEL) & (abs(points[0]) > SHAFT_REACH)])
+    filled = filled[: np.argmax(np.diff(filled, append=np.inf) > 2) + 1] if len(filled) else filled
+    if len(filled) >= FREE_SLICES and filled[0] * SLICE < GROUNDED:
+        radii = np.hypot(points[0], points[1])
+        arms = levels[short & (radii > SHAFT_REACH) & (radii < HEAD_REACH)]
+        clear = (levels > filled[-1]) & ~np.isin(levels, arms)
+        if len(np.unique(levels[clear & short & (radii < SHAFT_REACH)])) >= FREE_SLICES:
+            return clear
+    return np.ones_like(short)
+
+
+def _wall(points: Floats, short: NDArray[np.bool_], noise: float) -> NDArray[np.bool_]:
+    """The points of a wall that runs past the pole, which is neither foliage nor a part of it."""
+    passing = ~short & (abs(points[1]) < HEAD_REACH)
+    if not passing.any():
+        return passing
+    wall = abs(points[1] - median(points[1, passing])) < WALL + 3 * noise
+    return wall & ~short & (wall[passing].mean() > WALL_SHARE)
 
 
 def _unbroken(heights: Floats, short: Floats) -> Floats:

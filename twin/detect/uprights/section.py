@@ -45,6 +45,8 @@ def fit_section(plan: Floats, noise: float, away: float) -> ShaftSection:
     if pipe:
         return pipe
     if size[1] < size[0] / 3:  # one face is all that shows, and the rest lies behind it
+        if 2.5 < lines < MANY:  # so few lines fall short of its edges, by one of their spacings on either side
+            width = max(width, min(width * (lines + 1) / (lines - 1), OPEN_WORK * 2 / 3))
         return ShaftSection(
             middle + np.array([0, away * (width - size[1]) / 2]), np.full(2, width), "unknown", width / 4
         )
