@@ -16,6 +16,7 @@ from twin.geometry.statistics import AS_GOOD
 from twin.geometry.track_frame import TrackFrame
 
 REACHES = {"Cable": 0.6, "Screen": 1.0, "Ledge": 0.5, "Bed": TRACK_REACH}  # m within which two lines are one thing
+REACHES |= {"Ridge": 0.3, "Roof": 1.5}
 STEP = 2.5  # m between vertices at the most, for pairing
 SHORTEST_EXTENSION = 4.0  # m; two surveys find the end of a fence or a wire this far apart
 WHOLE = 0.9  # of a thing that a survey must see, for its own observation to stand for all of it

@@ -16,6 +16,7 @@ from twin.geometry.statistics import AS_GOOD, SURE
 SAME_PLACE = 1.0  # m; what stands farther from where it stood was removed and added
 UNSURE_PLACE = 2.5  # m within which two things are one all the same, unless a survey saw one's place empty
 REACHES = {"Panel": 6.0, "Cover": 8.0, "Fork": 4.0, "Intersection": 4.0, "Connection": 10.0}  # m; their middles vary
+REACHES |= {"Framework": 8.0, "Deck": 8.0}
 JUNCTIONS = ("Fork", "Intersection", "Connection")
 LEAST_MOVES = {"Pole": 0.2, "Block": 0.3}  # m; seen from another side, a middle moves by part of the thickness
 LEAST_TILT = 0.005  # rad; sun and wire tension bend a mast by half of this
@@ -36,8 +37,8 @@ PART_REACHES = {"Hanger": 0.7}  # m; any other part is known by its parents, wit
 
 
 def is_part(asset: Asset) -> bool:
-    """Whether it hangs on other assets, as a cantilever or a dropper does."""
-    return asset.shape == "Hanger" or "fixedTo" in asset.relations
+    """Whether it hangs on other assets, as a cantilever or a dropper does. A signal comes and goes by itself."""
+    return asset.shape == "Hanger" or ("fixedTo" in asset.relations and asset.shape != "Head")
 
 
 def merge_point_assets(sync: Sync, ours: Sequence[Asset], theirs: Sequence[Asset]) -> None:

@@ -121,7 +121,7 @@ def usual_sigma(assets: Assets) -> float:
 def outline(asset: Asset) -> Floats:
     """Places that a thing fills, clear of the ground: along its line, or up its middle."""
     if asset.path:
-        line = subdivided(np.array(asset.body[0].axis if asset.shape == "Cover" else asset.path), 2.0)
+        line = subdivided(np.array(asset.body[0].axis if asset.shape in ("Cover", "Framework") else asset.path), 2.0)
         return line[:: len(line) // 200 + 1]
     foot = np.array(asset.position)
     top = np.array(asset.points.get("top", foot + np.array([0, 0, float(asset.facts.get("height", 0))])))

@@ -83,9 +83,9 @@ def clearance(view: LineSlices, outline: Floats, assets: Assets, wires: list[Rea
 
 def _named(view: LineSlices, spots: list[Floats], assets: Assets) -> list[str | None]:
     """The asset at each slice's obstacle. Small things come last, and so win over the platform that they stand on."""
-    kinds = ("overbridge", "tunnel", "platform", "fence")
+    kinds = ("overbridge", "tunnel", "truss_bridge", "canopy", "platform", "fence", "noise_barrier")
     large = [each for kind in kinds for each in assets.objects if each.kind == kind]
-    small = [*(each for each in assets.objects if each.shape in ("Pole", "Block")), *assets.masts]
+    small = [*(each for each in assets.objects if each.shape in ("Pole", "Block", "Head")), *assets.masts]
     names, things = np.full(len(view.along), None), [*large, *small]
     for asset, (along, left, _) in zip(things, view.line.extents(things), strict=True):
         if np.isfinite(along[0]):

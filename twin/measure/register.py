@@ -14,8 +14,10 @@ from twin.measure.lines import Line, in_plan
 
 SAME_PLACE = 5.0  # m; registers are often plotted by hand or by a phone, and masts stand six times as far apart
 SURVEYED = 12.0  # m from a track within which a survey can be expected to show a thing
-ANY = ("Pole", "Block", "Fork", "Intersection", "Panel", "Ledge", "Cover")  # shapes for a row that names no kind
+# Shapes for a row that names no kind.
+ANY = ("Pole", "Block", "Head", "Fork", "Intersection", "Panel", "Ledge", "Cover", "Framework", "Deck")
 SYNONYMS = {"turnout": "switch", "points": "switch", "catenary_mast": "mast", "bridge": "overbridge"}
+SYNONYMS |= {"underbridge": "overbridge", "truss_bridge": "overbridge"}  # a register's bridge may be any of them
 
 
 def match_register(path: Path, assets: Assets, lines: list[Line]) -> list[RegisterRow]:

@@ -15,6 +15,7 @@ from twin.measure.views import LineSlices, by_slice, least_by_slice
 EQUIPMENT = 1.5, 1.0  # m along and across from a mast, an arm or a box, within which a tangle is its own
 TWIG, TREE = 0.2, 0.5  # m, the deviations of a crown's edge, and of a tree's height and foot
 FARTHEST = 10.0  # m, beyond which a plant's distance is not given
+BUILT = ("Pole", "Arm", "Beam", "Head", "Block", "Framework")  # shapes whose members may pass for foliage
 LIVE = ("contact", "messenger", "feeder")
 WIRE_GAP = 3.0  # m between a wire's vertices at which it no longer runs along the line
 
@@ -22,7 +23,7 @@ WIRE_GAP = 3.0  # m between a wire's vertices at which it no longer runs along t
 def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Readings]:
     """By slice, the nearest foliage to the outline and to live wires; by tree, its reach if it fell."""
     line = view.line
-    built = [*assets.masts, *(each for each in assets.objects if each.shape in ("Pole", "Arm", "Beam", "Block"))]
+    built = [*assets.masts, *(each for each in assets.objects if each.shape in BUILT)]
     extents = line.extents(built)
 
     def plants(table: np.ndarray) -> tuple[np.ndarray, Floats]:

@@ -12,11 +12,14 @@ from twin.detect.site import Site
 from twin.detect.structures.beds import find_beds, sections
 from twin.detect.structures.bulks import coupled, find_bulks
 from twin.detect.structures.covers import Cover, cover_detections, find_covers
+from twin.detect.structures.decks import Brink, deck_detections, find_brinks
 from twin.detect.structures.faces import with_face
 from twin.detect.structures.frameworks import Framework, find_frameworks, framework_detections
 from twin.detect.structures.ledges import find_ledges
 from twin.detect.structures.measures import distinct
 from twin.detect.structures.panels import Panel, find_panels, panel_detections
+from twin.detect.structures.ridges import find_ridges
+from twin.detect.structures.roofs import find_roofs
 from twin.detect.structures.screens import crests, find_screens, screen_detections
 from twin.detect.structures.strip import BOX, STEP, Strip, stretches_of, strips_of
 from twin.detect.structures.zone_counts import HIGHEST, Counts, ZoneCounts, count_zones
@@ -45,12 +48,14 @@ class TrackShapes(NamedTuple):
     screens: list[Floats]
     covers: list[Cover]
     frameworks: list[Framework]
+    brinks: list[Brink]
+    ridges: list[Detection]
     bulks: list[Detection]
     beds: list[Detection]
 
 
 def find_structures(site: Site) -> list[Detection]:
-    """The detections of the shapes in TrackShapes. The rules classify them."""
+    """The detections of the shapes in TrackShapes, and of roofs. The rules classify them."""
     if not site.tracks:
         return []
     strips = strips_of(site)
@@ -60,19 +65,25 @@ def find_structures(site: Site) -> list[Detection]:
         sweeps[job[0]].append(sweep)
     shapes = list(site.pool.map(partial(_shapes, strips), range(len(strips)), sweeps))
     every = TrackShapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
-    detections = []
-    for found in (
-        distinct(every.ledges, SAME_EDGE),
+    ledges, by_key = _numbered(distinct(every.ledges, SAME_EDGE)), {strip.key: strip for strip in strips}
+    roofs = site.pool.map(find_roofs, [by_key[ledge.links["liesAlong"][0]] for ledge in ledges], ledges)
+    others = (
+        distinct(chain(*roofs), SAME_BULK),
         panel_detections(every.panels),
         list(site.pool.map(partial(with_face, site), distinct(screen_detections(every.screens), SAME_EDGE))),
         cover_detections(every.covers),
         framework_detections(every.frameworks),
+        deck_detections(every.brinks, strips),
+        distinct(every.ridges, SAME_EDGE / 2),
         coupled(distinct(every.bulks, SAME_BULK)),
         every.beds,
-    ):
-        for number, detection in enumerate(found, 1):
-            detection.key = f"{detection.shape.lower()} {number}"
-        detections += found
+    )
+    return [*ledges, *chain(*map(_numbered, others))]
+
+
+def _numbered(detections: list[Detection]) -> list[Detection]:
+    for number, detection in enumerate(detections, 1):
+        detection.key = f"{detection.shape.lower()} {number}"
     return detections
 
 
@@ -95,6 +106,8 @@ def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep]) -> TrackShape
         find_screens(strip, np.vstack([sweep.crests for sweep in sweeps])),
         find_covers(strip, zones),
         find_frameworks(strip, zones),
+        find_brinks(strip, zones),
+        find_ridges(strip, zones),
         find_bulks(strip, zones),
         find_beds(strip, zones, np.vstack([sweep.sections for sweep in sweeps]), panels),
     )

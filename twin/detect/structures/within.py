@@ -9,9 +9,11 @@ from twin.geometry.track_frame import TrackFrame
 
 MARGIN = 0.4  # m around a structure that still belong to it: steps, gussets, and the error of a fit to a part
 PARTS = {  # by a structure's shape, those that its parts may pass for
-    "Bulk": {"Ledge", "Screen", "Cable"},
+    "Bulk": {"Ledge", "Roof", "Screen", "Cable"},
     "Framework": {"Pole", "Arm", "Beam", "Head", "Screen", "Cable", "Deck"},
-    "Cover": {"Pole", "Arm", "Beam", "Head", "Screen"},
+    "Cover": {"Arm", "Screen"},
+    "Roof": {"Pole"},
+    "Screen": {"Cable"},
 }
 
 
@@ -30,7 +32,7 @@ def link_within(detections: list[Detection]) -> None:
         cables = np.array([part.shape == "Cable" for part in parts])[owners]
         held, keys = np.zeros(len(points), bool), [list[str]() for _ in parts]
         for whole in wholes:
-            half, line = float(whole.facts["width"]) / 2 + MARGIN, subdivided(np.array(whole.path), VERTEX)
+            half, line = float(whole.facts.get("width", 0)) / 2 + MARGIN, subdivided(np.array(whole.path), VERTEX)
             frame = TrackFrame(line).widened(half + 2 * VERTEX, (MARGIN, MARGIN))
             near = np.flatnonzero(((points[:, :2] > frame.bounds[0]) & (points[:, :2] < frame.bounds[1])).all(1))
             _, left, up = frame.locate(points[near])

@@ -31,6 +31,10 @@ HIDDEN = 0.2, 0.01
 INSIDE = 0.25  # m out from the gauge face that are inside any vehicle
 BEYOND = 1.75  # m out from the gauge face; a lining that comes as close as a vehicle's side hides the ground there
 HOLLOW = 0.1  # points inside a vehicle, or beside its roof, for each on its shell
+RIDGE_OFFSETS = 0.2, 1.0  # m out from the gauge face: conductor rails lie at 0.3 to 0.9 m
+RIDGE_HEIGHTS = 0.03, 0.5  # m: their tops are 0.04 m over the rails or more, and their covers up to 0.4 m
+VERGE = 5.5, 7.5  # m from the track's centre: past a bridge's deck, and on an embankment's slope
+VERGE_HEIGHTS = -3.3, 2.0  # m: the steepest slope is higher there, and the lowest subway's floor lower
 SHELL = 3.0  # m; a shell that is shorter is a post or a bough
 
 Counts = NDArray[np.int32]
@@ -50,10 +54,12 @@ class ZoneCounts:
     shell: Counts  # inside a vehicle's upper half, and in its whole outline above that
     eaves: Counts  # beside its roof
     beyond: Counts  # on the ground or a platform farther out
+    ridge: Counts  # where a conductor rail would be
+    verge: Counts  # on the land beside the formation; plumb
 
     @classmethod
     def of(cls, counts: Counts) -> "ZoneCounts":
-        return cls(*np.split(counts, np.cumsum([2, 2, 2, 2, 2, BANDS, BANDS, 2, 2])))
+        return cls(*np.split(counts, np.cumsum([2, 2, 2, 2, 2, BANDS, BANDS, 2, 2, 2, 2])))
 
     @cached_property
     def bed(self) -> Counts:
@@ -127,8 +133,9 @@ def count_zones(strip: Strip, points: Points, first: int, last: int) -> Counts:
         (-high, high, WAIST, ROOF),
         *((*side, WAIST, ROOF) for side in _both(near, half + BEYOND)),
         *((*side, -LEDGE_HEIGHTS[1], LEDGE_HEIGHTS[1]) for side in _both(half + BEYOND, far)),
+        *((*side, *RIDGE_HEIGHTS) for side in _both(half + RIDGE_OFFSETS[0], half + RIDGE_OFFSETS[1])),
     ]
-    counts = np.zeros((last - first, len(zones)), np.int32)
+    counts = np.zeros((last - first, len(zones) + 2), np.int32)
     _count(points, strip.frame.roll[first:last], np.array(zones, np.float32).T.copy(), far, counts)
     return counts.T
 
@@ -147,3 +154,5 @@ def _count(points: Points, roll: Floats, zones: NDArray[np.float32], reach: floa
             for k in range(zones.shape[1]):
                 within = (zones[0, k] <= left) & (left < zones[1, k])
                 counts[row, k] += within & (zones[2, k] <= up) & (up < zones[3, k])
+        elif VERGE[0] < abs(points[1, i]) < VERGE[1] and VERGE_HEIGHTS[0] < points[2, i] < VERGE_HEIGHTS[1]:
+            counts[row, zones.shape[1] + (left > 0)] += 1

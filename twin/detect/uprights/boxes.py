@@ -6,6 +6,7 @@ import numpy as np
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
+from twin.detect.uprights.grids import LEAST_HEIGHT
 from twin.detect.uprights.poles import Pole
 from twin.detect.uprights.raised import RaisedPoints
 from twin.detect.uprights.stretches import Axes
@@ -13,14 +14,15 @@ from twin.geometry.regions import cell_components
 from twin.geometry.statistics import trimmed_range
 from twin.geometry.track_frame import CORRIDOR
 
-LOWEST, TALLEST = 0.6, 3.2  # m, from a junction box to a relay hut
-NARROWEST, LONGEST = 0.4, 4.5  # m, of the longer side
+LOWEST, TALLEST = 0.55, 3.2  # m, from a dwarf signal to a relay hut
+NARROWEST, LONGEST = 0.25, 4.5  # m, of the longer side
 FEWEST = 15  # points
 LINK = 2  # voxels between points of one thing
 POLE_ROOM = 0.45  # m about a pole's foot that are the pole's
 ROOM = 0.6  # m about a block that a door needs
 SKIN = 0.02  # m that doors, handles and eaves stand off a box's faces
 TURNS = np.radians(np.arange(-45, 45, 3))
+FOOT = 0.1  # m of the lowest points that show whether it stands on a stem
 SAMPLE = 300  # points that are enough to find which way a box faces
 
 
@@ -42,6 +44,12 @@ def find_boxes(raised: RaisedPoints, poles: list[Pole]) -> list[tuple[Floats, De
     likely &= (height > LOWEST) & (height < TALLEST) & (abs(low[0] + high[0]) / 2 < raised.stretch.half_length + 1)
     found = (_box(raised, points[:, start:end]) for start, end in zip(starts[likely], ends[likely], strict=True))
     return [box for box in found if box]
+
+
+def boxiness(on_faces: float, size: Floats, skin: float) -> float:
+    """From 0 to 1, how far the share of points within `skin` m of the faces of a box of this `size` is over chance."""
+    by_chance = 1 - np.prod(np.maximum(1 - np.array([4, 4, 2]) * skin / (size + 2 * skin), 0))
+    return float(max((on_faces - by_chance) / max(1 - by_chance, 0.15), 0.0))
 
 
 def _crowding(raised: RaisedPoints, axes: Axes, half: Floats, height: float) -> float:
@@ -71,8 +79,8 @@ def _box(raised: RaisedPoints, points: Floats) -> tuple[Floats, Detection] | Non
     to_face = abs(abs(points[:2] - (low + high)[:2, None] / 2) - size[:2, None] / 2).min(0)
     on_top = abs(points[2] - top) < skin
     on_faces = float(((to_face < skin) | on_top).mean())
-    by_chance = 1 - np.prod(np.maximum(1 - np.array([4, 4, 2]) * skin / (size + 2 * skin), 0))
     upper = points[:2, points[2] > top - max(0.15 * (top - ground), skin)]
+    lower = points[:2, points[2] < ground + LEAST_HEIGHT + FOOT]
     long = int(size[:2].argmax())
     around = raised.ground_about(foot[0], foot[1], 3).astype(float)
     slant = axes.heading - track.heading(foot[0])
@@ -87,8 +95,9 @@ def _box(raised: RaisedPoints, points: Floats) -> tuple[Floats, Detection] | Non
             "height": top - ground,
             "length": max(depth, width),
             "width": min(depth, width),
-            "boxiness": max((on_faces - by_chance) / max(1 - by_chance, 0.15), 0.0),
+            "boxiness": boxiness(on_faces, size, skin),
             "topShare": min(float(np.ptp(upper[long]) / size[long]), 1.0) if upper.size else 0.0,
+            "footShare": min(float(np.ptp(lower[long]) / size[long]), 1.0) if lower.size else 0.0,
             "groundGap": low[2] - ground,
             "prominence": top - float(trimmed_range(around, 0.1)[1]),
             "widthAcross": float(abs(np.array([math.sin(slant), math.cos(slant)])) @ size[:2]),

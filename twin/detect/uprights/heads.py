@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
+from twin.detect.uprights.boxes import SKIN, boxiness
 from twin.detect.uprights.planes import STEP, Plane
 from twin.geometry.regions import cell_components, members
 from twin.geometry.statistics import trimmed_range
@@ -28,19 +29,24 @@ def find_heads(plane: Plane, points: Floats) -> list[Detection]:
     filled = np.zeros(grid.max(1) + 1, bool)
     filled[tuple(grid)] = True
     steps = filled.sum(1)
-    girder = steps >= max(GIRDER * steps.max(), WIDEST / STEP)
-    rest = np.flatnonzero(~girder[grid[0], grid[2]])
-    if len(rest) < FEWEST or not girder.any():
+    girder = filled & (steps >= max(GIRDER * steps.max(), WIDEST / STEP))[:, None]
+    girder |= maximum_filter1d(minimum_filter1d(filled, int(WIDEST / STEP), 1, mode="constant"), int(WIDEST / STEP), 1)
+    near = maximum_filter1d(
+        maximum_filter1d(girder, 3, 0), 3, 2
+    )  # a face that shows in part, or slants through the cells
+    rest, loose = np.flatnonzero(~near[tuple(grid)]), points[:, ~girder[tuple(grid)]]
+    if len(rest) < FEWEST / 2 or not girder.any():
         return []
-    parts = (rest[part] for part in members(cell_components(grid.T[rest], LINK)) if len(part) >= FEWEST)
-    return [head for part in parts if (head := _head(plane, points[:, part], grid[2, part]))]
+    parts = (points[:, rest[part]] for part in members(cell_components(grid.T[rest], LINK)) if len(part) >= FEWEST / 2)
+    more = np.array([[0], [0], [2 * STEP]])  # what lay next to the girder is given back
+    boxes = [(part.min(1)[:, None] - more, part.max(1)[:, None] + more) for part in parts if np.ptp(part[1]) < WIDEST]
+    owns = (loose[:, ((loose >= low) & (loose <= high)).all(0)] for low, high in boxes)
+    return [head for own in owns if (head := _head(plane, own))]
 
 
-def _head(plane: Plane, points: Floats, levels: NDArray[np.int64]) -> Detection | None:
-    rows, noise = members(levels // 2), plane.raised.stretch.noise
+def _head(plane: Plane, points: Floats) -> Detection | None:
+    rows, noise = members((points[2] / (2 * STEP)).astype(int)), plane.raised.stretch.noise
     widths = np.array([np.ptp(points[1, row]) for row in rows])
-    if np.ptp(points[1]) > WIDEST:
-        return None
     # Rows that are much narrower than the widest are the hanger that it is on.
     points = points[
         :, np.concatenate([row for row, width in zip(rows, widths, strict=True) if width >= widths.max() / 2])
@@ -51,7 +57,10 @@ def _head(plane: Plane, points: Floats, levels: NDArray[np.int64]) -> Detection 
         return None
     world, (along, left, _) = plane.raised.stretch.axes, (low + high) / 2
     axis = [world.stored(plane.axes.outer((along, left, up))) for up in (low[2], high[2])]
-    seen = len(np.unique(points[2] // STEP)) / (np.ptp(points[2] // STEP) + 1)
+    size, skin = np.array([depth, width, height]), SKIN + 2 * noise
+    on_faces = (abs(abs(points - (low + high)[:, None] / 2) - size[:, None] / 2).min(0) < skin).sum()
+    # Six points lie on the faces because they define them, and a few more may by chance.
+    on_faces = (on_faces - 6 - math.sqrt(points.shape[1]) / 2) / (points.shape[1] - 6)
     return Detection(
         key="",
         shape="Head",
@@ -62,7 +71,7 @@ def _head(plane: Plane, points: Floats, levels: NDArray[np.int64]) -> Detection 
             "widthAcross": width,
             "length": depth,
             "lowestAboveRails": low[2],
-            "filledShare": seen,
+            "boxiness": boxiness(on_faces, size, skin),
         },
         confidence=-math.expm1(-points.shape[1] / (2 * FEWEST)),
         uncertainty=math.hypot(noise, STEP / 2),
