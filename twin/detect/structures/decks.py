@@ -35,7 +35,7 @@ class Brink(Part):
 
 def find_brinks(strip: Strip, zones: ZoneCounts) -> list[Brink]:
     """The brinks beside one track: the runs with no verge, although the bed shows and no other track is there."""
-    found, bed = [], zones.pooled(zones.bed.sum(0), least=1)
+    found, bed = list[Brink](), zones.pooled(zones.bed.sum(0), least=1)
     for side, verge, apart in zip((-1, 1), zones.pooled(zones.verge, least=1), strip.apart[:, :-1], strict=True):
         yes = (verge < bed / 10) & (apart > 2 * VERGE[1]) & ~zones.taken
         for start, end in spans(yes, ~yes & (verge > 0), GAP, SAMPLE, SHORTEST):
@@ -46,7 +46,7 @@ def find_brinks(strip: Strip, zones: ZoneCounts) -> list[Brink]:
 
 
 def _railed(strip: Strip, side: int, start: float, end: float) -> Floats:
-    """(n, 2): a run, or the parts of it with a parapet. A steep bank hides its slope from a scanner on the track too."""
+    """(n, 2): a run, or the parts of it with a parapet. From the track, a steep bank hides its slope too."""
     lanes = side * (strip.half_gauge + VEHICLE_SIDE), side * VERGE[0]
     along = strip.points((start, end), lanes, (FLOOR, PARAPET[1]), DENSITY)[0]
     railed = np.bincount((along / STEP).astype(int)) > 0
