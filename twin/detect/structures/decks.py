@@ -28,7 +28,7 @@ class Brink(Part):
 
     side: int
     edge: float  # from the track's centre
-    fall: float  # from the rails down to the ground beyond it
+    fall: float  # from the rails down to the ground beyond it, or infinity if none shows
     slope: float  # from the edge down to where that ground starts
     parapet: float  # share of its length
 
@@ -59,27 +59,27 @@ def _measure(strip: Strip, side: int, start: float, end: float) -> Brink | None:
     along, out, up = strip.points((middle - half, middle + half), (0, side * SEARCH), (-DEEPEST, PARAPET[1]), DENSITY)
     out = abs(out)
     deck, beyond = (out < VERGE[0]) & (up > -DECK), out > VERGE[0]
-    if min(deck.sum(), beyond.sum()) < FEWEST:
+    if deck.sum() < FEWEST:
         return None
-    edge, fall = trimmed_range(out[deck])[1], -np.median(up[beyond])
+    edge, fall = trimmed_range(out[deck])[1], -np.median(up[beyond]) if beyond.sum() >= FEWEST else np.inf
     low = up < -0.75 * fall
     foot = trimmed_range(out[low])[0] if low.any() else SEARCH
     raised = deck & (up > FLOOR)
     rail = raised & (edge - out < PARAPET[0])
     parapet = min(len(np.unique(along[rail] // 1)) / (2 * half), rail.sum() / max(raised.sum(), 1))  # a bush is deeper
-    slope = (fall - DECK) / max(foot - edge, STEP)
+    slope = (fall - DECK) / max(foot - edge, STEP) if low.any() else 0.0
     reach = (edge, WIDEST) if side < 0 else (WIDEST, edge)
     return Brink(strip, middle, end - start, 0.0, reach, side, edge, fall, slope, parapet)
 
 
 def deck_detections(brinks: list[Brink], strips: list[Strip]) -> list[Detection]:
-    """A detection for each group of brinks that has one on each side."""
+    """A detection for each group of brinks that has one on each side, and shows the ground on either."""
     found = []
     for parts in grouped(brinks):
         facing = [
             [each for each in parts if (each.strip, each.side) == (part.strip, side)] for part, side in outermost(parts)
         ]
-        if all(facing):
+        if all(facing) and min(facing[0][0].fall, facing[1][0].fall) < np.inf:
             found.append(_detection(parts[0], facing[0][0], facing[1][0], strips))
     return found
 
