@@ -119,6 +119,13 @@ def test_a_hedge_a_shed_and_a_fence_are_no_barriers(tmp_path, sensor):
     assert counts(scanned(scene, tmp_path, sensor)[0]) == {"Fence": 1}
 
 
+def test_a_house_front_beside_paved_track_is_no_barrier(tmp_path):
+    scene, _ = line(1)
+    lineside.add_level_crossing(scene, 60, 80)
+    lineside.add_building(scene, 60, 11.0, (60, 8, 7))
+    assert scanned(scene, tmp_path)[0] == []
+
+
 def blurred(tmp_path, sensor, add):
     """A survey in two passes, with what `add` puts on the second track in only one of them."""
     passes = []

@@ -16,7 +16,7 @@ from twin.geometry.statistics import AS_GOOD, SURE
 SAME_PLACE = 1.0  # m; what stands farther from where it stood was removed and added
 UNSURE_PLACE = 2.5  # m within which two things are one all the same, unless a survey saw one's place empty
 REACHES = {"Panel": 6.0, "Cover": 8.0, "Fork": 4.0, "Intersection": 4.0, "Connection": 10.0}  # m; their middles vary
-REACHES |= {"Framework": 8.0, "Deck": 8.0}
+REACHES |= {"Framework": 8.0, "Deck": 8.0, "Arm": 6.0}  # an arm with no mast has its root at either end
 JUNCTIONS = ("Fork", "Intersection", "Connection")
 LEAST_MOVES = {"Pole": 0.2, "Block": 0.3}  # m; seen from another side, a middle moves by part of the thickness
 LEAST_TILT = 0.005  # rad; sun and wire tension bend a mast by half of this

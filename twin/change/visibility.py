@@ -124,6 +124,8 @@ def outline(asset: Asset) -> Floats:
         line = subdivided(np.array(asset.body[0].axis if asset.shape in ("Cover", "Framework") else asset.path), 2.0)
         return line[:: len(line) // 200 + 1]
     foot = np.array(asset.position)
+    if asset.shape == "Head":  # it hangs, and its upper part shares layers with its beam
+        return np.array([foot + np.array([0, 0, SLACK / 2])])
     top = np.array(asset.points.get("top", foot + np.array([0, 0, float(asset.facts.get("height", 0))])))
     line = subdivided(np.array([foot, top]), LAYER)
     return line[line[:, 2] >= foot[2] + KNEE]
