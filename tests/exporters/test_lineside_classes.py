@@ -1,12 +1,16 @@
 """A twin carries bridges, barriers, canopies, gantries and low equipment into its files, and through a sync."""
 
+import base64
+import re
 import shutil
+import zlib
 
 import pytest
 from test_ifc_scans import faults
 
 import twin
 from ontology.vocabulary import RT
+from twin.app.twin import Twin
 from twin.simulate import LEFT, RIGHT, Scene, design, lineside, structures, survey
 
 CLASSES = {"TrussBridge", "Underbridge", "NoiseBarrier", "Canopy", "ConductorRail"}
@@ -36,9 +40,10 @@ def first(built, tmp_path_factory):
 def test_every_class_is_in_the_model_the_graph_and_the_report(first):
     assert {asset.type.removeprefix(RT) for asset in first.assets.named()} >= CLASSES
     assert faults(first) == []
-    graph, report = ((first.path / name).read_text() for name in ("graph.ttl", "report.html"))
+    graph, page = ((first.path / name).read_text() for name in ("graph.ttl", "report.html"))
+    report = b"".join(zlib.decompress(base64.b64decode(text)) for text in re.findall(r">([A-Za-z0-9+/=]{200,})<", page))
     assert [name for name in CLASSES if f"rt:{name}" not in graph] == []
-    assert [name for name in CLASSES if first.assets.classes[RT + name].label not in report] == []
+    assert [name for name in CLASSES if first.assets.classes[RT + name].label.encode() not in report] == []
 
 
 def test_a_sync_keeps_them_and_tells_of_a_signal_that_left_its_gantry(first, tmp_path):
@@ -46,5 +51,5 @@ def test_a_sync_keeps_them_and_tells_of_a_signal_that_left_its_gantry(first, tmp
     synced = twin.sync(folder, surveyed(tmp_path / "scan", signals=(), density=170), date="2026-09-14")
     (change,) = synced.changes
     assert (change.change, change.kind) == ("removed", "signal")
-    before, after = ({(asset.id, asset.type) for asset in each.assets.named()} for each in (first, synced))
+    before, after = ({(asset.id, asset.type) for asset in each.assets.named()} for each in (first, Twin(folder)))
     assert after == before - {(change.asset, RT + "Signal")}

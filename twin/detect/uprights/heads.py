@@ -13,6 +13,7 @@ from twin.geometry.regions import cell_components, members
 from twin.geometry.statistics import trimmed_range
 
 GIRDER = 0.5  # of a member's length that a chord, a walkway or a handrail shows in, at least
+FLAT = 0.2  # m along the track within which a frame of tubes lies, with no room for a head
 LINK = 2  # cells between points of one thing
 WIDEST = 1.8  # m across the track; what is wider is a cantilever
 SHORTEST = 0.4  # m from its bottom to its top
@@ -24,6 +25,8 @@ def find_heads(plane: Plane, points: Floats) -> list[Detection]:
 
     They are the connected components of what is left without the places that are filled all along the member.
     """
+    if np.ptp(trimmed_range(points[0])) < FLAT + 3 * plane.raised.stretch.noise:
+        return []
     grid = np.floor(points / STEP).astype(np.int64)
     grid -= grid.min(1, keepdims=True)
     filled = np.zeros(grid.max(1) + 1, bool)
