@@ -234,7 +234,7 @@ def test_a_busy_station_has_one_platform_and_a_flat_wagon_is_none(tmp_path, sens
     scene.place(40, 60, boxes(second.frames(50), (-9, 9), (-1.5, 1.5), (0.2, 1.2), Label.VEHICLE))
     lineside.add_overbridge(scene, 92, 2.6, clear=5.0)
     kinds, _ = structures(survey(scene, tmp_path / "scan", sensor=sensor))
-    assert counts(kinds) == {"platform": 1, "vehicle": 1, "overbridge": 1}
+    assert counts(kinds) == {"platform": 1, "canopy": 1, "vehicle": 1, "overbridge": 1}
     assert kinds["platform"][0].facts["length"] == pytest.approx(90, abs=1)
     assert kinds["platform"][0].facts["edgeHeight"] == pytest.approx(0.38, abs=0.01)
     assert ("clearHeight" in kinds["overbridge"][0].facts) == (sensor == "mobile")
