@@ -12,9 +12,9 @@ from twin.detect.lineside import find_lineside
 from twin.detect.site import Site
 from twin.detect.tracks.finder import find_tracks
 from twin.runtime.pool import threads
-from twin.scans.survey import open_survey
 from twin.simulate import LEFT, RIGHT, Label, Scene, design, lineside, overhead, parallel, structures, survey, switches
 from twin.simulate.mesh import boxes, foliage, loft
+from turning import points_of
 from uprights import assert_matches, nearest, of_class, turned
 
 SENSORS = ["mobile", "drone", "aircraft"]
@@ -117,6 +117,14 @@ def test_a_hedge_a_shed_and_a_fence_are_no_barriers(tmp_path, sensor):
     lineside.add_building(scene, 95, 9.0, (18, 8, 5))
     lineside.add_fence(scene, -6.0)
     assert counts(scanned(scene, tmp_path, sensor)[0]) == {"Fence": 1}
+
+
+def test_a_barrier_ends_where_a_low_wall_goes_on(tmp_path):
+    scene, _ = line(1)
+    structures.add_barrier(scene, 0, 50, 4.0, 4.5)
+    structures.add_barrier(scene, 50, 120, 4.0, 1.5)
+    lengths = {asset.kind: asset.facts["length"] for asset in scanned(scene, tmp_path)[0]}
+    assert lengths == pytest.approx({"noise_barrier": 50, "fence": 70}, abs=1.5)
 
 
 def test_a_house_front_beside_paved_track_is_no_barrier(tmp_path):
@@ -276,10 +284,6 @@ def test_a_tunnel_has_wire_supports_and_no_masts_or_barriers(tmp_path):
     assert sorted(of_class(assets, "Tunnel")[0].relations["supports"]) == sorted(support.id for support in supports)
 
 
-def points_of(scan):
-    return np.vstack([chunk.xyz * chunk.scale + chunk.offset for chunk in open_survey(scan).chunks()])
-
-
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
@@ -289,7 +293,7 @@ def points_of(scan):
 )
 @pytest.mark.parametrize("angle", [0.0, 2.0])
 def test_outside_surveys_as_they_are_and_mirrored(shared, name, expected, angle):
-    points = points_of(shared / "surveys" / name)
+    points, _ = load(shared / "surveys" / name)
     assert counts(assets_in(turned(points - points[0], angle, mirror=bool(angle)))) == expected
 
 
@@ -302,7 +306,7 @@ def test_masts_by_the_barriers_of_an_outside_survey(shared):
 
 
 def test_a_real_station_with_half_transparent_trains(shared):
-    assets = assets_in(points_of(shared / "real/rail/norway-station.laz"))
+    assets = assets_in(points_of([shared / "real/rail/norway-station.laz"]))
     assert [counts(assets)[name] for name in ("Vehicle", "Canopy", "Overbridge", "Underbridge")] == [4, 1, 1, 1]
     assert counts(assets).keys().isdisjoint({"Tunnel", "TrussBridge", "SignalGantry", "ConductorRail"})
     assert min(wire.facts["wireHeight"] for wire in of_class(assets, "ContactWire")) > 5

@@ -22,7 +22,9 @@ def copy(version, tmp_path):
 
 
 def holds(now, then):
-    """A later release may add fields, and change none."""
+    """A later release may add fields, and conditions to a rule's reasons, and change none."""
+    if isinstance(then, dict) and "because" in then:
+        now = now | {"because": [line for line in now["because"] if line in then["because"]]}
     if isinstance(then, dict):
         return all(key in now and holds(now[key], value) for key, value in then.items())
     if isinstance(then, list):

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage
 
@@ -13,6 +14,7 @@ from twin.cloud.packed import Points
 from twin.detect.chains import chains, match
 from twin.detect.structures.measures import VERTEX, as_facts, confidence, divided
 from twin.detect.structures.strip import STEP, Strip
+from twin.geometry.series import runs
 from twin.geometry.statistics import group_medians
 from twin.geometry.track_frame import TrackFrame, stations_of
 from twin.runtime.compiled import kernel
@@ -25,6 +27,7 @@ GAP = 6.0  # m without a point: two panels of a wire fence
 ASIDE, SLANT = 0.1, 0.35  # m that a crest may lie beside the last, and more per m along
 SHORTEST, FEWEST = 8.0, 8  # m, and crests
 JOIN, IN_LINE = 20.0, 1.0  # m that a bush may hide of it, and m by which its two ends may then be out of line
+RISE, RUN = 1.0, 30  # m by which its height must change, and crests to either side, to make it two things
 THICKNESS = 0.05  # m, of the body
 
 
@@ -106,7 +109,17 @@ def screen_detections(lines: list[Floats]) -> list[Detection]:
             opposed = (outwards[i] / outwards[j]).real < -0.9
             if opposed and ahead.real > -GAP and min(abs(ahead.imag), abs(behind.imag)) < IN_LINE:
                 costs[i, j] = costs[j, i] = abs(ahead)
-    return [_detection(line) for line in chains(dict(enumerate(lines)), match(costs))]
+    return [_detection(part) for line in chains(dict(enumerate(lines)), match(costs)) for part in _level_parts(line)]
+
+
+def _level_parts(line: Floats) -> list[Floats]:
+    """A line of crests, cut where its height steps for good, as where a fence goes on from a barrier's end."""
+    if len(line) < 3 * RUN:
+        return [line]
+    usual = np.median(sliding_window_view(line[:, 3], RUN), axis=1)
+    steps = abs(usual[RUN:] - usual[:-RUN]) > RISE
+    # The medians differ for RUN crests about a step, and for fewer where a bush stands in the line.
+    return np.split(line, [RUN + (first + last) // 2 for first, last in runs(steps) if last - first >= 0.9 * RUN])
 
 
 def _detection(line: Floats) -> Detection:

@@ -1,9 +1,10 @@
 """Finds the compact things that a beam or an arm carries over the tracks, such as a signal's head."""
 
 import math
+from itertools import compress
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.ndimage import binary_opening, maximum_filter
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
@@ -33,10 +34,8 @@ def find_heads(plane: Plane, points: Floats) -> list[Detection]:
     filled[tuple(grid)] = True
     steps = filled.sum(1)
     girder = filled & (steps >= max(GIRDER * steps.max(), WIDEST / STEP))[:, None]
-    girder |= maximum_filter1d(minimum_filter1d(filled, int(WIDEST / STEP), 1, mode="constant"), int(WIDEST / STEP), 1)
-    near = maximum_filter1d(
-        maximum_filter1d(girder, 3, 0), 3, 2
-    )  # a face that shows in part, or slants through the cells
+    girder |= binary_opening(filled, np.ones((1, int(WIDEST / STEP), 1), bool))
+    near = maximum_filter(girder, (3, 1, 3))  # a face may show in part, or slant through the cells
     rest, loose = np.flatnonzero(~near[tuple(grid)]), points[:, ~girder[tuple(grid)]]
     if len(rest) < FEWEST / 2 or not girder.any():
         return []
@@ -51,9 +50,7 @@ def _head(plane: Plane, points: Floats) -> Detection | None:
     rows, noise = members((points[2] / (2 * STEP)).astype(int)), plane.raised.stretch.noise
     widths = np.array([np.ptp(points[1, row]) for row in rows])
     # Rows that are much narrower than the widest are the hanger that it is on.
-    points = points[
-        :, np.concatenate([row for row, width in zip(rows, widths, strict=True) if width >= widths.max() / 2])
-    ]
+    points = points[:, np.concatenate(list(compress(rows, widths >= widths.max() / 2)))]
     low, high = trimmed_range(points)
     depth, width, height = np.maximum(high - low - 3 * noise, 0.01).round(3).tolist()
     if height < SHORTEST or points.shape[1] < FEWEST:

@@ -13,6 +13,7 @@ from twin.detect.uprights.heads import find_heads
 from twin.detect.uprights.planes import APART, FEWEST_STEPS, HIGHEST, LOWEST, OVER, STEP, THICK, THIN, Plane, steps_in
 from twin.detect.uprights.poles import HEAD_REACH, SURROUNDS, Pole, foliage_about
 from twin.detect.uprights.raised import RaisedPoints
+from twin.detect.uprights.section import USUAL_BEAM
 from twin.detect.uprights.stretches import HALF_WIDTH, Axes
 from twin.geometry.statistics import median, trimmed_range
 
@@ -20,7 +21,7 @@ GAP = 1.3  # m; the tips of two cantilevers over neighbouring tracks are farther
 SPARSE_GAP = 2.4  # m likewise, where points are so few that chance leaves gaps
 LEG_TOP = 5.8  # m over the rails that a pole must reach to hold anything over a contact wire
 LOST = 4.0  # m of an arm that may go unseen next to its pole
-MAST, ROOT_POINTS = 0.26, 10  # m that a usual mast is wide, and points on an arm next to it that tell the arm's plane
+ROOT_POINTS = 10  # on an arm next to its pole, that tell the arm's plane
 ROOT, ROOT_DEPTH = 2.6, 1.0  # m from the track, and m of height, at which an arm shows where its unseen pole stands
 
 
@@ -130,7 +131,7 @@ def _line_up(plane: Plane, points: Floats, offset: float, pole: Pole) -> None:
     low, high = trimmed_range(root[0], 0.1)
     foot, top = plane.axes.local(pole.foot), plane.axes.local(pole.top)
     miss = (low + high) / 2 - np.interp(median(root[2]), (foot[2], top[2]), (foot[0], top[0]))
-    if max(high - low, abs(miss)) < MAST / 2:  # else the arm is a twin, or on a bracket
+    if max(high - low, abs(miss)) < USUAL_BEAM / 2:  # else the arm is a twin, or on a bracket
         pole.move(Axes(np.zeros(3), plane.axes.heading).outer((miss, 0, 0)), plane.raised.stretch.axes)
 
 

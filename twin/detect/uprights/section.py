@@ -14,6 +14,7 @@ OPEN_WORK = 0.38  # m; rolled beams end at 0.3 m or so, and what is wider and sq
 STEEL = 0.012  # m, half the thickness of a flange or web, at most
 FLANGE, ANGLE = 0.016, 0.018  # m, the usual thickness of a flange, and half that of a lattice's members
 NARROWEST_BEAM = 0.13  # m; thinner posts are tubes
+USUAL_BEAM = 0.26  # m, the width of a mast's section
 MANY = 8.5  # places in plan; no beam has this many on one circle
 SPOT = 0.025  # m; points nearer than this in plan tell nothing new
 
@@ -46,7 +47,7 @@ def fit_section(plan: Floats, noise: float, away: float) -> ShaftSection:
         return pipe
     if size[1] < size[0] / 3:  # one face is all that shows, and the rest lies behind it
         if 2.5 < lines < MANY:  # so few lines fall short of its edges, by one of their spacings on either side
-            width = max(width, min(width * (lines + 1) / (lines - 1), OPEN_WORK * 2 / 3))
+            width = max(width, min(width * (lines + 1) / (lines - 1), USUAL_BEAM))
         return ShaftSection(
             middle + np.array([0, away * (width - size[1]) / 2]), np.full(2, width), "unknown", width / 4
         )
