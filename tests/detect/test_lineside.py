@@ -8,13 +8,13 @@ import pytest
 from naming import key_id, named, plain_tracks
 from ontology.vocabulary import RT
 from scans import load, tiles_of
+from turning import points_of
 from twin.detect.lineside import find_lineside
 from twin.detect.site import Site
 from twin.detect.tracks.finder import find_tracks
 from twin.runtime.pool import threads
 from twin.simulate import LEFT, RIGHT, Label, Scene, design, lineside, overhead, parallel, structures, survey, switches
 from twin.simulate.mesh import boxes, foliage, loft
-from turning import points_of
 from uprights import assert_matches, nearest, of_class, turned
 
 SENSORS = ["mobile", "drone", "aircraft"]
