@@ -47,6 +47,7 @@ def _rounded(value: float | None, sigma: float | None, scale: float) -> list[Fac
 
 def _findings(inspection: Inspection, names: Names, closed: bool = False) -> Rows:
     """The open findings, or else the closed ones, as they were last confirmed."""
+    by = inspection.criteria
     life = ("first_seen", "last_confirmed", "closed") if closed else ("first_seen", "last_confirmed")
     yield [
         *("verdict", "could_be", "quantity", "track", "chainage", "chainage_m", "start_m", "end_m", "value", "u95"),
@@ -58,7 +59,7 @@ def _findings(inspection: Inspection, names: Names, closed: bool = False) -> Row
             *(each.verdict, each.could_be, each.quantity, names[each.track], kilometres(each.chainage)),
             *(each.chainage, each.start, each.end, *_rounded(each.value, each.sigma, scale)),
             *(round(each.limit * scale, MAX_DECIMALS), unit, names[each.asset], *each.position),
-            *(inspection.criteria.speed, inspection.criteria.speed_assumed, each.text, each.id),
+            *(each.speed or by.speed, by.speed_assumed and each.speed in (None, by.speed), each.text, each.id),
             *(getattr(each, name) for name in life),
         ]
 

@@ -84,7 +84,7 @@ class Series(BaseModel):
     values: Values
     sigma: Values
     dates: list[Day] = []  # of the survey that each value is from
-    limits: list[Limit] = []
+    limits: list[Limit] = []  # at the speed that most of it has
     # "within limits" only if every value is measured, and its whole interval is. None without limits.
     verdict: Verdict | Literal["within limits"] | None = None
     undecided: float = 0.0  # the share of it that is estimated, or whose interval spans a limit
@@ -109,6 +109,7 @@ class Defect(BaseModel):
     value: float
     sigma: float
     limit: float  # of the verdict's level; for "cannot tell", the nearest one
+    speed: float | None = None  # km/h that it is judged at
     text: str  # one sentence that says all this
     # Its life: the surveys that first showed it, last showed it, and showed it gone. `value` is of the second.
     first_seen: Day = None
@@ -248,6 +249,15 @@ class SurveyQuality(BaseModel):
     gaps: list[Gap]  # where the rails were not seen
 
 
+class Speed(BaseModel):
+    """A stretch that is judged at a speed of its own, which the owner gave or a turnout's radius sets."""
+
+    track: str
+    start: float  # chainages
+    end: float
+    speed: float  # km/h
+
+
 class Criteria(BaseModel):
     """What the findings are judged by."""
 
@@ -257,6 +267,8 @@ class Criteria(BaseModel):
     limits_assumed: bool  # the shipped set, and not the owner's
     outline: str
     outline_assumed: bool
+    speeds: list[Speed] = []  # where `speed` does not hold
+    sources: dict[str, str] = {}  # where each limit comes from, by its name in a limits file
 
 
 class Inspection(BaseModel):

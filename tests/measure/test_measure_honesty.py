@@ -163,7 +163,7 @@ def test_rails_smeared_from_the_roadside_give_no_verdict_on_gauge(shared, built)
     assert {each.verdict for each in of(inspection, "gauge", "alignment_d1")} == {"cannot tell"}
 
 
-@pytest.mark.parametrize(("wave", "gain"), [(1.2, 0), (3, 0.707), (9, 1), (25, 0.707), (90, 0)])
+@pytest.mark.parametrize(("wave", "gain"), [(0.51, 0.07), (1, 0.707), (3, 1), (9, 1), (25, 0.707), (90, 0)])
 def test_the_band_passes_its_own_waves_in_place(wave, gain):
     along = np.arange(0, 600, 0.25)
     (passed,) = band_pass(along, np.sin(2 * np.pi * along / wave)[None] + 0.01 * along, D1)

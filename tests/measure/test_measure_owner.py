@@ -66,7 +66,7 @@ def test_a_limits_file_needs_only_what_differs(tmp_path):
     (path := tmp_path / "ours.toml").write_text("[limits]\ngauge = { alert = [-2, 5] }\n[ballast]\nshoulder = 450\n")
     limits = load_limits(path, 160)
     assert [(each.low, each.high) for each in limits.of("gauge", 1.0)] == [(0.998, 1.005)]
-    assert [each.high for each in limits.of("level_d1_left", 1.435)] == [0.006, 0.008, 0.023]
+    assert [each.high for each in limits.of("level_d1_left", 1.435)] == [0.006, 0.008, 0.012]
     assert (limits.profile.shoulder, limits.profile.slope) == (450, 1.5)
     assert not limits.of("clearance", 1.0)
     assert load_limits(outline="G2").of("clearance", 1.0)

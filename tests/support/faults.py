@@ -35,7 +35,7 @@ def sound():
     return scene
 
 
-def in_band(size, length, band=(3, 25)):
+def in_band(size, length, band=(1, 25)):
     """The peak that a bump keeps in a band of wavelengths, by SciPy's Butterworth filters."""
     along = np.arange(-200, 200, 0.25)
     waves = np.fft.rfftfreq(len(along), 0.25)

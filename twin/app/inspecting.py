@@ -21,6 +21,7 @@ from twin.inputs.texts import suggestion
 from twin.measure.corridor import Corridor
 from twin.measure.inspecting import Owner, inspect
 from twin.measure.register import SYNONYMS, with_names
+from twin.measure.speeds import StatedSpeed
 from twin.measure.visits import Visit
 from twin.runtime.files import reading
 from twin.store.epochs import CONTROL, CORRIDOR
@@ -35,6 +36,7 @@ def owner_of(twin: Recorded) -> Owner:
     """What the corrections say of the line. Their control points go before any that an epoch of format 1 kept."""
     line = twin.corrections.line
     given: dict[str, Any] = line.model_dump(exclude={"register_"}) | line.files(twin.path)
+    given["speeds"] = [StatedSpeed(**each) for each in given["speeds"]]
     if not given.get("control") and not any(epoch.has_control for epoch in twin.manifest.epochs):
         given["control"] = next((each / CONTROL for each in twin.folders[::-1] if (each / CONTROL).exists()), None)
     return Owner(**given, source=f"{twin.path / CORRECTIONS}: [line]")

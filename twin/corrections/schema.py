@@ -54,11 +54,24 @@ def _metres(chainage: Any) -> Any:
     return float(parts[1] + parts[2] + parts[3].replace(",", "."))
 
 
+Chainage = Annotated[Metres, BeforeValidator(_metres)]
+
+
+class StretchSpeed(Table):
+    """The speed of one track, of a stretch of all of them, or of a stretch of one."""
+
+    speed: Annotated[Number, Field(gt=0)]
+    track: Text | None = None
+    start: Chainage = -FARTHEST
+    end: Chainage = FARTHEST
+
+
 class LineSettings(Table):
     """What an inspection takes from the owner. Files are named from the twin's folder."""
 
     speed: Annotated[Number, Field(gt=0)] | None = None
-    chainage: Annotated[Metres, BeforeValidator(_metres)] = 0.0
+    speeds: list[StretchSpeed] = Field([])
+    chainage: Chainage = 0.0
     chainage_at: tuple[Metres, Metres] | None = None
     chainage_falls: Annotated[bool, Field(strict=True)] = False
     outline: Text | None = None

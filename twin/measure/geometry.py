@@ -8,12 +8,22 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.model import Assets
-from twin.geometry.series import runs
+from twin.geometry.series import moving_sum, runs
 from twin.measure.lines import Line, in_plan
-from twin.measure.readings import Readings
+from twin.measure.readings import Readings, nearest
 
 TWIST_BASE, CHORD = 3.0, 20.0  # m; curvature and gradient are means over the chord
-D1, D2 = (3.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths
+D1, D2 = (1.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths
+# A sudden change of curvature rings in the longer waves of D1. TRVINFRA-00013 therefore has a band of its own, within
+# so many m of a step of so many 1/m.
+D1_AT_STEPS, STEP_REACH, CURVATURE_STEP = (1.0, 15.0), 20.0, 0.0025
+STEP_LENGTH = 4.0  # m within which a change of curvature is sudden
+STEP_SIGMA = 0.002  # 1/m by which a fitted step may be wrong: the curve that a turnout lies in
+ROUGHNESS = 0.004  # m: that of good track, as independent errors at vertices that lie far closer than its waves
+# A fault leads back to the line that it left. Bends that turn it by these rad, or shift it by these m, were laid so:
+# the flattest turnouts turn twice as far, and a buckle is half as wide.
+LAID_TURN, LAID_SHIFT = 0.012, 0.5
+UNBENT = 1e-5  # 1/m, under which a bend is rounding
 ORDER = 4  # of the band's Butterworth edges: 24 dB an octave
 SHORT_GAP = 2.0  # m of unseen rail that a filter may run across
 LOST = 0.01  # m of sigma across a gap, from which its error rings on in a filter for a whole wave
@@ -51,7 +61,10 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     yield readings("cant", line.cant, cant, hidden)
     before, after = either_side(line.cant, TWIST_BASE)
     sigma = IN_TWIST * np.hypot(*either_side(cant, TWIST_BASE))
-    yield readings("twist", after - before, sigma, hidden | _near_gaps(along, hidden, TWIST_BASE / 2))
+    off, slopes = _from_design(line)
+    twist = readings("twist", after - before, sigma, hidden | _near_gaps(along, hidden, TWIST_BASE / 2))
+    ramps = np.diff(either_side(line.cant - off[2], TWIST_BASE), axis=0)[0]
+    yield replace(twist, designed=_lasting(along[::SPARSE], ramps[None, ::SPARSE], D1, along)[0])
 
     unknown, (x, y, z) = _near_gaps(along, hidden, CHORD / 2), line.frame.points.T.copy()
     back, ahead = np.array(either_side(x, CHORD)) - x + 1j * (np.array(either_side(y, CHORD)) - y)
@@ -61,8 +74,9 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     sigma = IN_CHORD * np.hypot(*either_side(vertical, CHORD)) / CHORD
     yield readings("gradient", (after - before) / CHORD, sigma, unknown, SPARSE)
 
-    off, slopes = _from_design(line)
-    slew, lift = band_pass(along, off[:2], D1, _wiggles(along, slopes, D1))
+    laid, wiggles = _bends(along, slopes, D1)
+    slew, lift = band_pass(along, off[:2], D1, wiggles)
+    slew = _past_steps(along, slew, off[0], laid[0], wiggles[0])
     tilt, wider = band_pass(along, np.array([off[2], line.gauge - np.median(line.gauge)]), D1)
     unknown = _near_gaps(along, hidden, D1[1] / 2, lateral)
     for side, name in ((-1, "left"), (1, "right")):
@@ -70,7 +84,7 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
         sigma = IN_D1 * np.hypot(lateral, gauge / 2)
         yield readings(f"alignment_d1_{name}", slew + side * wider / 2, sigma, unknown | at_frog)
     unknown = _near_gaps(along, hidden, D2[1] / 2, lateral)
-    slew, lift = band_pass(along, off[:2], D2, _wiggles(along, slopes, D2))
+    slew, lift = band_pass(along, off[:2], D2, _bends(along, slopes, D2)[1])
     for quantity, values, sigma in ("level_d2", lift, vertical), ("alignment_d2", slew, lateral):
         yield replace(readings(quantity, values, IN_D2 * sigma, unknown, SPARSE), same_fault=D2[1] / 2)
 
@@ -96,20 +110,57 @@ def band_pass(along: Floats, rows: Floats, band: tuple[float, float], bends: Flo
     return np.array([np.interp(along, even, row[pad : pad + len(along)]) for row in passed])
 
 
-def _wiggles(along: Floats, slopes: Floats, band: tuple[float, float]) -> Floats:
-    """The bends of a fitted design that turn back within half the band's longest wave: it has followed a fault there.
+def _past_steps(along: Floats, slew: Floats, offsets: Floats, laid: Floats, wiggles: Floats) -> Floats:
+    """Alignment D1 in its narrower band around each step of the `laid` curvature, less what a better design explains.
 
-    A running median keeps the steps and ramps of true curves, and drops those.
+    Elements of a few metres are fitted poorly, so each step's size is fitted anew, by least squares.
+    """
+    before, after = (np.interp(along + by, along, laid) for by in (-STEP_LENGTH / 2, STEP_LENGTH / 2))
+    near = nearest(along[abs(after - before) >= CURVATURE_STEP], along, STEP_REACH) >= 0
+    if not near.any():
+        return slew
+    slew = np.where(near, band_pass(along, offsets[None], D1_AT_STEPS, wiggles[None])[0], slew)
+    knots = np.array([along[first:last].mean() for first, last in runs(abs(after - before) >= CURVATURE_STEP / 2)])
+    for first, last in runs(near):
+        here = along[first:last]
+        bends = (here > knots[(knots > here[0]) & (knots < here[-1]), None]).astype(float)
+        if not len(bends):
+            continue
+        shapes = STEP_SIGMA * band_pass(here, 0 * bends, D1_AT_STEPS, bends)
+        normal = shapes @ shapes.T + ROUGHNESS**2 * np.eye(len(shapes))
+        slew[first:last] -= np.linalg.solve(normal, shapes @ slew[first:last]) @ shapes
+    return slew
+
+
+def _bends(along: Floats, slopes: Floats, band: tuple[float, float]) -> Floats:
+    """(2, k, n): the bends of a fitted design that were laid, and its wiggles, where it has followed a fault.
+
+    A wiggle is short, and leads back to the line that it left.
     """
     coarse = along[::SPARSE]
     if len(coarse) < 2:
-        return np.zeros(slopes.shape)
-    bends, reach = np.diff(slopes[:, ::SPARSE]) / np.diff(coarse), round(band[1] / 2 / np.diff(coarse).mean())
-    windows = np.lib.stride_tricks.sliding_window_view(
-        np.pad(bends, [(0, 0), (reach, reach)], "edge"), 2 * reach + 1, 1
-    )
-    wiggles = bends - np.partition(windows, reach)[..., reach]
-    return np.array([np.interp(along, (coarse[1:] + coarse[:-1]) / 2, row) for row in wiggles])
+        return np.zeros((2, *slopes.shape))
+    lengths, middles = np.diff(coarse), (coarse[1:] + coarse[:-1]) / 2
+    bends = np.diff(slopes[:, ::SPARSE]) / lengths
+    wiggles = bends - _lasting(middles, bends, band, middles)
+    for own, row in zip(bends, wiggles, strict=True):
+        for first, last in runs(moving_sum(abs(row) > UNBENT, round(band[1] / 4 / lengths.mean())) > 0):
+            some = slice(first, last)
+            # Against the median, or else against the curve that runs on at both ends, which a fault cannot sway.
+            turns = np.cumsum(np.array([row[some], own[some] - own[[first, last - 1]].mean()]) * lengths[some], axis=1)
+            if ((abs(turns[:, -1]) > LAID_TURN) | (abs(turns @ lengths[some]) > LAID_SHIFT)).all():
+                row[some] = 0
+    return np.array([[np.interp(along, middles, row) for row in rows] for rows in (bends - wiggles, wiggles)])
+
+
+def _lasting(along: Floats, rows: Floats, band: tuple[float, float], at: Floats) -> Floats:
+    """Rows (k, n) without what turns back within half the band's longest wave, sampled `at` other places.
+
+    That is a running median, which keeps steps and ramps.
+    """
+    reach = round(band[1] / 2 * (len(along) - 1) / max(np.ptp(along), 1))
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(rows, [(0, 0), (reach, reach)], "edge"), 2 * reach + 1, 1)
+    return np.array([np.interp(at, along, row) for row in np.partition(windows, reach)[..., reach]])
 
 
 def _from_design(line: Line) -> tuple[Floats, Floats]:

@@ -21,6 +21,7 @@ from twin.measure.lines import lines_of
 from twin.measure.logbook import Logbook
 from twin.measure.register import match_register
 from twin.measure.sections import cross_sections, survey_quality
+from twin.measure.speeds import StatedSpeed, other_speeds, speeds_of
 from twin.measure.trends import history_of, trends_of
 from twin.measure.views import LineSlices
 from twin.measure.visits import Visit
@@ -31,6 +32,7 @@ class Owner:
     """What the owner says of the line. All of it may be left out."""
 
     speed: float | None = None  # km/h
+    speeds: Sequence[StatedSpeed] = ()  # where that does not hold
     chainage: float = 0.0  # at station 0 of the first track
     chainage_at: tuple[float, float] | None = None  # or abreast of this point
     chainage_falls: bool = False  # along the first track
@@ -54,7 +56,9 @@ def inspect(
     lines = lines_of(assets.tracks, owner.chainage, owner.chainage_at, owner.chainage_falls, axes)
     result = Inspection(criteria=limits.criteria)
     result.register_match = match_register(owner.register, assets, lines) if owner.register else None
-    judge = Judge(limits, {a.id: a.name for a in assets.tracks} | {a.id: a.name for a in assets.named()}, {})
+    speeds = speeds_of(lines, assets, limits, owner.speeds, owner.source)
+    result.criteria.speeds = list(other_speeds(lines, speeds, limits.criteria.speed))
+    judge = Judge(limits, {each.id: each.name for each in assets.everything()}, {}, speeds)
     log = Logbook(assets, lines, judge)
     for visit in visits or [Visit(assets, Corridor.joined([]))]:
         log.add(visit)
@@ -91,7 +95,7 @@ def _notes(result: Inspection, assets: Assets) -> list[str]:
     said = {
         f"No line speed was given, so {criteria.speed:g} km/h is assumed.": criteria.speed_assumed,
         f"Limits: {criteria.limits}.": True,
-        "The shipped limits are for loaded track. Unloaded track understates faults.": criteria.limits_assumed,
+        "A scan sees unloaded track, which understates faults.": criteria.limits_assumed,
         "They are for 1435 mm, and are applied here from each track's own gauge.": other and criteria.limits_assumed,
         f"The gauge may be {either} mm, so only what is a fault in each is found. --gauge states it.": doubts,
         f"No clearance outline was given, so {criteria.outline} is assumed.": criteria.outline_assumed,

@@ -13,7 +13,7 @@ from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Val
 from ontology.model import Day
 from twin.geometry.series import runs
 from twin.measure.limits import LEVELS, Limits
-from twin.measure.readings import SAME_FAULT, Readings
+from twin.measure.readings import SAME_FAULT, Readings, nearest
 
 SAME_UNDECIDED = 100.0  # m between values of which the scan cannot tell, that are reported as one stretch
 # Where an interval is wider than all that the mildest limit allows, the scan hardly shows the thing and its errors have
@@ -30,10 +30,10 @@ class Found(NamedTuple):
 
 
 class Ranks(NamedTuple):
-    """Values (n) against limits. A rank is 0 within them all, and else counts the levels from the mildest."""
+    """Values (n) against limits. A rank is 0 within them all, and else counts the LEVELS from the mildest."""
 
-    limits: list[Limit]
-    past: Floats  # (limits, n): how far beyond each
+    ends: Floats  # (2, levels, n): the least and the most that is allowed, or infinity
+    past: Floats  # (levels, n): how far beyond each
     sure: NDArray[np.int_]  # the rank that the whole interval has
     maybe: NDArray[np.int_]  # that which any of it has
 
@@ -45,6 +45,7 @@ class Judge:
     limits: Limits
     names: dict[str, str]  # of the assets, by id
     surveys: dict[int, tuple[str, Day]]  # each epoch's id and date
+    speeds: dict[str, Floats]  # by track, in km/h at each vertex of its line
 
     def findings(self, readings: Readings) -> list[Found]:
         ranks = self._ranks(readings)
@@ -53,7 +54,9 @@ class Judge:
 
     def series(self, readings: Readings) -> Series:
         line, values, sigma, known = readings.line, readings.values, readings.sigma, np.isfinite(readings.values)
-        limits, _, sure, maybe = self._ranks(readings)
+        _, _, sure, maybe = self._ranks(readings)
+        speeds, counts = np.unique(self.speeds_at(readings), return_counts=True)
+        limits = self.limits_at(readings, speeds[counts.argmax()])
         undecided = (maybe > 0) & (sure == 0) | (False if readings.estimated is None else readings.estimated)
         passed: Verdict | Literal["within limits"] = "cannot tell" if undecided.any() else "within limits"
         digits = digits_of(readings.quantity)
@@ -71,7 +74,7 @@ class Judge:
             sigma=listed(np.ceil(sigma * 10**digits) / 10**digits, known),
             dates=days[readings.epochs].tolist(),
             limits=limits,
-            verdict=(LEVELS[sure.max() - 1] if sure.any() else passed) if limits else None,
+            verdict=(LEVELS[sure.max() - 1] if sure.any() else passed) if limits or maybe.any() else None,
             undecided=round(float(undecided.mean()), 3),
             estimated=[] if readings.estimated is None else [*map(tuple, runs(readings.estimated).tolist())],
             note=readings.note,
@@ -83,16 +86,30 @@ class Judge:
             f" ({self.names[asset]})" if asset in self.names else ""
         )
 
+    def speeds_at(self, readings: Readings) -> Floats:
+        """The speed in km/h that each value is judged at."""
+        line = readings.line
+        return self.speeds[line.track.id][nearest(line.frame.stations, readings.along, np.inf)]
+
+    def limits_at(self, readings: Readings, speed: float) -> list[Limit]:
+        return self.limits.of(readings.quantity, *readings.line.possible_gauges, speed=speed)
+
     def _ranks(self, readings: Readings) -> Ranks:
         """A value is beyond a limit only if its whole 95 % interval is."""
-        values, half = readings.values, COVERAGE * readings.sigma
-        limits = self.limits.of(readings.quantity, *readings.line.possible_gauges)
+        values, half, speeds = readings.values, COVERAGE * readings.sigma, self.speeds_at(readings)
+        low, high = ends = np.full((2, len(LEVELS), len(values)), [[[-np.inf]], [[np.inf]]])
+        for speed in np.unique(speeds).tolist():
+            for limit in self.limits_at(readings, speed):
+                for row, end in (low, limit.low), (high, limit.high):
+                    if end is not None:
+                        row[LEVELS.index(limit.level), speeds == speed] = end
+        if readings.designed is not None and readings.quantity not in self.limits.own:
+            ends[:, :-1] += readings.designed.round(digits_of(readings.quantity) - 1)
         judged = np.isfinite(values) if readings.judged is None else np.isfinite(values) & readings.judged
-        past = np.array([_past(values, limit) for limit in limits]).reshape(len(limits), len(values))
-        ranks = np.array([LEVELS.index(limit.level) + 1 for limit in limits], int)[:, None]
-        margins = np.where(half > min(_width(limits), readings.coarse), COARSE * half, half), -half
-        sure, maybe = (((past > margin) * ranks).max(0, initial=0) * judged for margin in margins)
-        return Ranks(limits, past, sure, maybe)
+        past, ranks = np.maximum(low - values, values - high), np.arange(len(LEVELS))[:, None] + 1
+        margins = np.where(half > np.minimum((high - low).min(0), readings.coarse), COARSE * half, half), -half
+        sure, maybe = (((past > margin) * ranks).max(0) * judged for margin in margins)
+        return Ranks(ends, past, sure, maybe)
 
 
 def digits_of(quantity: str) -> int:
@@ -114,18 +131,6 @@ def listed(values: Floats, known: NDArray[np.bool_]) -> Values:
     for i in np.flatnonzero(~known).tolist():
         every[i] = None
     return every
-
-
-def _past(values: Floats, limit: Limit) -> Floats:
-    """How far beyond the limit each value is; negative within it."""
-    low, high = -np.inf if limit.low is None else limit.low, np.inf if limit.high is None else limit.high
-    return np.maximum(low - values, values - high)
-
-
-def _width(limits: list[Limit]) -> float:
-    return min(
-        (each.high - each.low for each in limits if each.low is not None and each.high is not None), default=np.inf
-    )
 
 
 def _groups(readings: Readings, sure: NDArray, maybe: NDArray) -> list[NDArray[np.intp]]:
@@ -155,23 +160,31 @@ def _middle_of_peak(along: Floats, past: Floats, worst: int, depth: float, some:
 
 
 def _finding(
-    judge: Judge, readings: Readings, limits: list[Limit], past: Floats, sure: NDArray, maybe: NDArray, some: NDArray
+    judge: Judge, readings: Readings, ends: Floats, past: Floats, sure: NDArray, maybe: NDArray, some: NDArray
 ) -> Defect:
     line, rank = readings.line, sure[some].max()
-    which = [LEVELS.index(limit.level) + 1 for limit in limits].index(rank) if rank else 0
+    which = rank - 1 if rank else int(np.isfinite(past[:, some]).any(1).argmax())
     candidates = some[sure[some] == rank]
     worst = candidates[past[which, candidates].argmax()]
     along, value, sigma = (float(each[worst]) for each in (readings.along, readings.values, readings.sigma))
     if readings.spots is None and not readings.discrete:
         along = _middle_of_peak(readings.along, past[which], worst, 2 * COVERAGE * sigma, some)
-    ends = [end for end in (limits[which].low, limits[which].high) if end is not None]
-    limit = min(ends, key=lambda end: abs(end - value))
+    limit = round(float(min(ends[:, which, worst], key=lambda end: abs(end - value))), 7)
+    speed = float(judge.speeds_at(readings)[worst])
     span = readings.along[some[[0, -1]]] if readings.spans is None else readings.spans[[0, 1], some[[0, -1]]]
     chainage, start, end = line.frame.sample(line.chainage, [along, *span]).round(2).tolist()
     asset = readings.things[worst] if readings.things else readings.asset
     label, unit, scale = QUANTITIES[readings.quantity]
     size = with_interval(readings.quantity, value, sigma)
-    bound = f"the {limits[which].level} limit of {round(limit * scale, 4):g} {unit}"
+    bound = f"the {LEVELS[which]} limit of {round(limit * scale, 4):g} {unit}"
+    if (
+        readings.designed is not None
+        and ends[:, which, worst].sum().round(7)
+        and readings.quantity not in judge.limits.own
+    ):
+        bound += " in this cant ramp"
+    if judge.limits_at(readings, speed) != judge.limits_at(readings, judge.limits.criteria.speed):
+        bound += f" at {speed:g} km/h"
     relation = "beyond" if rank else "too coarse for" if past[which, worst] > COVERAGE * sigma else "which spans"
     estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
     where = judge.place(readings, chainage, asset)
@@ -182,7 +195,7 @@ def _finding(
     return Defect(
         id=asset_id(line.track.id, f"{readings.quantity} {asset} {survey} {readings.origin[worst]:.1f}"),
         quantity=readings.quantity,
-        verdict=limits[which].level if rank else "cannot tell",
+        verdict=LEVELS[which] if rank else "cannot tell",
         could_be=LEVELS[maybe[some].max() - 1],
         track=line.track.id,
         asset=asset,
@@ -194,6 +207,7 @@ def _finding(
         value=round(value, 5),
         sigma=round(sigma, 5),
         limit=limit,
+        speed=speed,
         text=f"{label}: {size}{estimate} on {where}, " + f"{relation} {bound}.",
         first_seen=day,
         last_confirmed=day,

@@ -24,7 +24,7 @@ MM = 1e-3
 LEVELS: tuple[Level, ...] = get_args(Level)
 
 
-def _family(quantity: str) -> str:
+def family(quantity: str) -> str:
     return quantity.removesuffix("_left").removesuffix("_right")
 
 
@@ -45,7 +45,7 @@ def _both_ends(bound: Any) -> Any:
     return ends
 
 
-FAMILIES = list(dict.fromkeys(map(_family, QUANTITIES)))
+FAMILIES = list(dict.fromkeys(map(family, QUANTITIES)))
 Number = Annotated[float, Field(strict=True), BeforeValidator(_unquoted)]  # each use bounds it, which keeps NaN out
 Size = Annotated[Number, Field(ge=0, le=2000)]
 Ends = Annotated[tuple[float, float], BeforeValidator(_both_ends)]
@@ -79,30 +79,36 @@ class _File(Table):
     name: str = ""
     limits: Annotated[dict[str, Bounds], BeforeValidator(lambda table: with_keys(table, FAMILIES))] = Field({})
     speeds: list[_Speed] = Field([])
+    sources: Annotated[dict[str, str], BeforeValidator(lambda table: with_keys(table, FAMILIES))] = Field({})
     ballast: Profile = Profile()
     outlines: dict[str, Annotated[list[Corner], Field(min_length=2, max_length=100)]] = Field({})
 
 
 @dataclass
 class Limits:
-    """All that a line is judged by, at its speed."""
+    """All that a line is judged by, at any speed."""
 
     criteria: Criteria
     profile: Profile
     outline: Floats  # (n, 2) in m: the right half, from the bottom up
-    bounds: dict[str, Bounds]
+    classes: dict[float, dict[str, Bounds]]  # by the rising speed in km/h that each goes up to
     own: set[str]  # the limits that the owner set
 
-    def of(self, quantity: str, nominal_gauge: float, *alike: float) -> list[Limit]:
-        """A quantity's limits on the scale of its series, the mildest first.
+    def require(self, speed: float, source: object) -> None:
+        """Refuse a speed that no class reaches, and blame `source`."""
+        _class_of(speed, list(self.classes), source)
+
+    def of(self, quantity: str, nominal_gauge: float, *alike: float, speed: float | None = None) -> list[Limit]:
+        """A quantity's limits on the scale of its series, the mildest first, at the line's speed or at this one.
 
         Where the track may as well have one of the `alike` gauges, a gauge is at fault only if it is so for them all.
         """
-        key = _family(quantity)
+        key = family(quantity)
         unfit = key in FOR_STANDARD - self.own or (key == "clearance" and self.criteria.outline_assumed)
         if unfit and nominal_gauge < STANDARD:
             return []
-        bounds, scale, gauges = self.bounds.get(key, {}), QUANTITIES[quantity].scale, (nominal_gauge, *alike)
+        bounds = self.classes[_class_of(speed or self.criteria.speed, list(self.classes), SHIPPED.name)].get(key, {})
+        scale, gauges = QUANTITIES[quantity].scale, (nominal_gauge, *alike)
         zeros = (min(gauges), max(gauges)) if key == "gauge" else (0.0, 0.0)
         if key == "cant" and key not in self.own and nominal_gauge < STANDARD:
             scale /= round(nominal_gauge / STANDARD_GAUGE, 1)  # about the same tilt
@@ -120,16 +126,18 @@ def load_limits(
     """The shipped limits under the file at `path`. A message blames `source` for a bad `speed` or `outline`."""
     file = path or SHIPPED.name
     shipped, own = _read(SHIPPED), _read(path) if path else _File()
-    classes, used = sorted(own.speeds or shipped.speeds, key=lambda each: each.up_to), speed or SPEED
-    if not 0 < used <= classes[-1].up_to:
-        raise RailtwinError(
-            f"{(speed and source) or file}: the speed is {used:g}, and the limits go up to {classes[-1].up_to:g} km/h; "
-            "correct the speed, or add a [[speeds]] class to a limits file of your own"
-        )
-    below = [0, *(each.up_to for each in classes if each.up_to < used)]
-    chosen = classes[len(below) - 1]
-    by_speed = chosen.model_extra or {}
-    owners = own.limits | (by_speed if own.speeds else {})
+    by_speed = {each.up_to: each.model_extra or {} for each in reversed(own.speeds or shipped.speeds)}
+    owners = {*own.limits, *(key for each in own.speeds for key in each.model_extra or {})}
+    classes = {
+        top: shipped.limits | bounds | own.limits | (bounds if own.speeds else {})
+        for top, bounds in sorted(by_speed.items())
+    }
+    used, used_keys = speed or SPEED, {key for bounds in classes.values() for key in bounds}
+    top = _class_of(used, list(classes), (speed and source) or file)
+    title = called = own.name or (path.name if path else shipped.name)
+    if path and used_keys - owners:
+        title = f"{called} for {', '.join(key for key in FAMILIES if key in owners) or 'none'}; else {shipped.name}"
+    sources = shipped.sources | {key: own.sources.get(key, called) for key in owners}
     outlines = shipped.outlines | own.outlines
     name = outline or next(iter(own.outlines), OUTLINE)
     if name not in outlines:
@@ -142,13 +150,24 @@ def load_limits(
     criteria = Criteria(
         speed=used,
         speed_assumed=speed is None,
-        limits=f"{own.name or (path.name if path else shipped.name)}; {below[-1]:g} to {chosen.up_to:g} km/h",
+        limits=f"{title}; {max(each for each in (0, *classes) if each < top):g} to {top:g} km/h",
         limits_assumed=path is None,
         outline=name,
         outline_assumed=outline is None and not own.outlines,
+        sources={key: sources[key] for key in FAMILIES if key in used_keys},
     )
     profile = shipped.ballast.model_copy(update=own.ballast.model_dump(exclude_unset=True))
-    return Limits(criteria, profile, np.array(outlines[name]) * MM, shipped.limits | by_speed | owners, set(owners))
+    return Limits(criteria, profile, np.array(outlines[name]) * MM, classes, owners)
+
+
+def _class_of(speed: float, tops: list[float], source: object) -> float:
+    """The first of the rising `tops` that reaches a speed."""
+    if not 0 < speed <= tops[-1]:
+        raise RailtwinError(
+            f"{source}: the speed is {speed:g}, and the limits go up to {tops[-1]:g} km/h; "
+            "correct the speed, or add a [[speeds]] class to a limits file of your own"
+        )
+    return next(top for top in tops if top >= speed)
 
 
 def _read(path: Path) -> _File:

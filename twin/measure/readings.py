@@ -12,7 +12,10 @@ from twin.measure.lines import Line
 
 SAME_FAULT = 8.0  # m between values that are beyond a limit; a filter gives one dip a lobe on either side
 NEXT = 0.75  # of the step between values, within which one stands for a place
-ARRAYS = ("along", "values", "sigma", "things", "spots", "spans", "judged", "estimated", "epochs", "origin", "acuity")
+ARRAYS = (
+    *("along", "values", "sigma", "things", "spots", "spans", "judged", "estimated", "designed"),
+    *("epochs", "origin", "acuity"),
+)
 
 Key = tuple[str, str, str | None]  # a track's id, a quantity, and the asset that it is of
 
@@ -33,6 +36,7 @@ class Readings:
     discrete: bool = False
     judged: NDArray[np.bool_] | None = None  # where the limits apply; by default everywhere
     estimated: NDArray[np.bool_] | None = None  # where it must never pass as within limits
+    designed: Floats | None = None  # the part of each value that was laid so, and that only an immediate limit counts
     same_fault: float = SAME_FAULT
     coarse: float = np.inf  # the half width of an interval from which the thing is hardly seen
     note: str = ""

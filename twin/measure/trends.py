@@ -149,7 +149,7 @@ def _trend(past: Past, fit: Fit, some: NDArray[np.intp], judge: Judge) -> Trend:
     rows = np.flatnonzero(np.isfinite(past.values[:, at] + days) & (np.arange(len(days)) >= fit.start[at]))
     values, sigma, rate = past.values[rows, at], past.sigma[rows, at], float(fit.rate[at])
     day, value = (float(np.average(each, weights=sigma**-2.0)) for each in (days[rows], values))
-    limit, level = _next_limit(judge, now, value + rate * (days[rows[-1]] - day) / YEAR, rate)
+    limit, level = _next_limit(judge, now.take(np.array([at])), value + rate * (days[rows[-1]] - day) / YEAR, rate)
     when = np.inf if limit is None else day + (limit - value) / rate * YEAR
     reaches = datetime.date.fromordinal(round(when)) if when < days[rows[-1]] + HORIZON * YEAR else None
     chainage, start, end = line.frame.sample(line.chainage, now.along[[at, some[0], some[-1]]]).round(2).tolist()
@@ -183,7 +183,7 @@ def _trend(past: Past, fit: Fit, some: NDArray[np.intp], judge: Judge) -> Trend:
 
 
 def _next_limit(judge: Judge, now: Readings, value: float, rate: float) -> tuple[float | None, Level | None]:
-    limits = judge.limits.of(now.quantity, *now.line.possible_gauges)
+    limits = judge.limits_at(now, judge.speeds_at(now)[0])
     ends = [(each.high if rate > 0 else each.low, each.level) for each in limits]
     ahead = [(abs(end - value), end, level) for end, level in ends if end is not None and (end - value) * rate > 0]
     return min(ahead)[1:] if ahead else (None, None)
