@@ -12,6 +12,7 @@ from ontology.manifest import Manifest
 from ontology.model import Assets
 from twin.app.inspecting import inspect_twin, named_by_register, owner_of
 from twin.app.recorded import Recorded
+from twin.app.true_lengths import with_true_offsets
 from twin.change.occupancy import OccupancyGrid
 from twin.corrections import CORRECTIONS
 from twin.corrections.applying import corrected_assets, corrected_record, edits_of
@@ -48,6 +49,8 @@ def derive(twin: Recorded) -> Present:
     if twin.corrections.line.register_:
         assets, history, register = named_by_register(twin, assets, history)
     refuse_shared_names(twin, assets)
+    if all(epoch.settings.get("true_lengths") for epoch in twin.manifest.epochs):  # an older twin's facts stay
+        assets = with_true_offsets(assets, twin.manifest.crs)
     assets, history = _by_chainage(twin, assets, history)
     inspection = partial(inspect_twin, twin, assets, history, edits)
     return Present(twin.manifest, assets, history, inspection, twin.occupancy, register)

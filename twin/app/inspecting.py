@@ -29,7 +29,7 @@ from twin.store.epochs import CONTROL, CORRIDOR
 
 def inspect_twin(twin: Recorded, assets: Assets, history: list[Record], edits: Edits | None) -> Inspection:
     """The inspection of the `assets` and `history` that the owner's `edits` have left."""
-    return inspect(assets, _visits(twin, assets, history, edits), owner_of(twin), twin.ledger.axes)
+    return inspect(assets, _visits(twin, assets, history, edits), owner_of(twin), twin.ledger.axes, twin.manifest.crs)
 
 
 def owner_of(twin: Recorded) -> Owner:

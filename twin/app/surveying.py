@@ -15,6 +15,7 @@ from ontology.manifest import Epoch
 from ontology.model import Assets, Basis, Track, TrackUncertainty
 from twin.app.gauges import with_nominal_gauges, with_stated_gauge
 from twin.app.surveys import named
+from twin.app.true_lengths import with_true_gauge
 from twin.change.gather import gather_occupancy
 from twin.cloud.tiling import tile_survey
 from twin.detect.lineside import find_lineside
@@ -77,7 +78,7 @@ def _seen(
     hashing = drivers.submit(survey.sources, pool)
     tiles, left_out, _ = tile_survey(survey, scratch, pool, progress)
     found = [track.rounded_to(survey.resolution) for track in find_tracks(tiles.local(), pool, progress)]
-    found = with_nominal_gauges(found, options.gauge)
+    found = with_nominal_gauges([with_true_gauge(track, tiles.origin, survey.grid) for track in found], options.gauge)
     local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
     meetings, site = find_meetings([track.frame for track in found]), Site(tiles, measured, pool)
     trackforms = drivers.submit(find_trackforms, local)
@@ -129,6 +130,7 @@ def _settings(survey: Survey, left_out: int, tracks: list[MeasuredTrack]) -> dic
     return {
         "points_left_out": left_out,
         "coordinate_step": survey.resolution,
+        "true_lengths": True,
         "nominal_gauges": sorted({track.nominal_gauge for track in tracks}),
         "noise_on_rails": round(float(np.median([track.noise for track in tracks])), DECIMALS) if tracks else None,
     }

@@ -63,6 +63,11 @@ class Corridor:
             table[turned[table[:, 0]]] *= np.array(signs, np.int32)
         return Corridor(slices, bed, **tables)
 
+    def widen(self, scale: Floats) -> None:
+        """Multiply the offsets in each slice's tables by its `scale`, in place."""
+        for table in (getattr(self, name) for name in MIRRORS):
+            table[:, 1] = (table[:, 1] * scale[table[:, 0]]).round()
+
     def moved(self, move: Callable[[Floats], Floats]) -> "Corridor":
         """With its places (n, 3) taken into another frame."""
         return replace(self, slices=np.c_[move(self.slices[:, :HEADING]), self.slices[:, HEADING:]])

@@ -10,6 +10,7 @@ import numpy as np
 
 from ontology.history import Axis
 from ontology.inspection import SIGNS, Inspection
+from ontology.manifest import Crs
 from ontology.model import Assets
 from ontology.rails import STANDARD_GAUGE
 from twin.measure.control import check_control, facing
@@ -45,15 +46,20 @@ class Owner:
 
 
 def inspect(
-    assets: Assets, visits: Iterable[Visit] = (), owner: Owner | None = None, axes: Sequence[Axis] = ()
+    assets: Assets,
+    visits: Iterable[Visit] = (),
+    owner: Owner | None = None,
+    axes: Sequence[Axis] = (),
+    crs: Crs | None = None,
 ) -> Inspection:
     """Measure each survey, in order of date, and judge the twin's `assets` by them. A bad file raises RailtwinError.
 
     Without `visits`, the assets are taken for one survey that has no slices. `axes` carry the chainage.
+    With the twin's `crs`, offsets are lengths on the ground.
     """
     owner = owner or Owner()
     limits = load_limits(owner.limits, owner.speed, owner.outline, owner.source)
-    lines = lines_of(assets.tracks, owner.chainage, owner.chainage_at, owner.chainage_falls, axes)
+    lines = lines_of(assets.tracks, owner.chainage, owner.chainage_at, owner.chainage_falls, axes, crs)
     result = Inspection(criteria=limits.criteria)
     result.register_match = match_register(owner.register, assets, lines) if owner.register else None
     speeds = speeds_of(lines, assets, limits, owner.speeds, owner.source)

@@ -11,11 +11,32 @@ from numpy.typing import ArrayLike, NDArray
 from ontology.alignment import Floats
 from ontology.detections import Point
 from ontology.history import Axis
+from ontology.manifest import Crs
 from ontology.model import Asset, Assets, Track
 from twin.geometry.chainage import REACH, SPARSE, rulers_of
 from twin.geometry.track_frame import TrackFrame
+from twin.scans.grid_scale import scale_across
 
 PAST_END = 6.0  # m from an end within which a vertex shows that its asset reaches that end
+
+
+class GroundFrame(TrackFrame):
+    """A frame whose `locate_smoothly` and `position` have offsets as lengths on the ground. Stations are the grid's."""
+
+    crs: Crs | None = None
+
+    @cached_property
+    def scale(self) -> Floats:
+        """Per vertex: m on the ground for each m of the grid, across the line."""
+        return scale_across(self.crs, self.points, self.headings)
+
+    def locate_smoothly(self, points: Floats) -> Floats:
+        located = super().locate_smoothly(points)
+        located[1] *= self.sample(self.scale, located[0])
+        return located
+
+    def position(self, stations: ArrayLike, left: ArrayLike = 0.0, up: ArrayLike = 0.0) -> Floats:
+        return super().position(stations, np.asarray(left) / self.sample(self.scale, stations), up)
 
 
 @dataclass(eq=False)
@@ -23,7 +44,7 @@ class Line:
     """A track that runs with the chainage. `along` is a station on `frame`; the track's own may run the other way."""
 
     track: Track
-    frame: TrackFrame
+    frame: GroundFrame
     sign: int  # -1 if it has been turned
     chainage: Floats  # per vertex, as are all arrays
 
@@ -89,15 +110,17 @@ def lines_of(
     at: tuple[float, float] | None = None,
     falls: bool = False,
     axes: Sequence[Axis] = (),
+    crs: Crs | None = None,
 ) -> list[Line]:
-    """A line for each track. The options are those of `rulers_of`."""
+    """A line for each track. The options are those of `rulers_of`; without a `crs`, the grid's scale is 1."""
     rulers = rulers_of(tracks, chainage, at, falls, axes)
-    return [line_of(track, *ruler[1:]) for track, ruler in zip(tracks, rulers, strict=True)]
+    return [line_of(track, *ruler[1:], crs) for track, ruler in zip(tracks, rulers, strict=True)]
 
 
-def line_of(track: Track, own: TrackFrame, chainage: Floats, sign: int) -> Line:
+def line_of(track: Track, own: TrackFrame, chainage: Floats, sign: int, crs: Crs | None) -> Line:
     """A track's line, from its `own` frame and the chainage at its vertices. It is turned if `sign` is -1."""
-    frame = TrackFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign])
+    frame = GroundFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign])
+    frame.crs = crs
     return Line(track, frame, sign, chainage[::sign].copy())
 
 

@@ -82,7 +82,7 @@ class LineSlices:
 
 
 def views_of(lines: list[Line], corridor: Corridor) -> Iterator[LineSlices]:
-    """For each line, the slices that lie on it."""
+    """For each line, the slices that lie on it, with their offsets as lengths on the ground."""
     slices = corridor.slices
     owner, best = np.full(len(slices), -1), np.full((3, len(slices)), np.inf)
     for i, line in enumerate(lines):
@@ -94,7 +94,9 @@ def views_of(lines: list[Line], corridor: Corridor) -> Iterator[LineSlices]:
         some = some[np.argsort(best[0, some])]
         some = some[np.diff(best[0, some], prepend=-np.inf) > SLICE / 2]  # two tracks share a switch's toe
         turned = np.cos(slices[some, HEADING] - line.frame.sample(line.frame.headings, best[0, some])) < 0
-        yield LineSlices(line, corridor.take(some, turned), best[0, some], best[1:, some])
+        own = corridor.take(some, turned)
+        own.widen(line.frame.sample(line.frame.scale, best[0, some]))
+        yield LineSlices(line, own, best[0, some], best[1:, some])
 
 
 def least_by_slice(slices: NDArray, values: Floats) -> NDArray[np.intp]:

@@ -93,10 +93,13 @@ def _own_lines(visit: Visit, lines: list[Line]) -> dict[Line, Pairing | None]:
     frames = [frame_of(track) for track in visit.assets.tracks]
     there = [TrackFrame(visit.move(frame.points)) for frame in frames]
     pairings, found = pair(there, [line.frame for line in lines], TRACK_REACH, REALIGNED), []
+    crs = lines[0].frame.crs if lines else None
     for track, frame, pairing in zip(visit.assets.tracks, frames, pairings, strict=True):
         sign = -1 if np.nansum(pairing.facing) < 0 else 1
         pairing = pairing._replace(partner=np.where(pairing.facing == sign, pairing.partner, -1))
-        found.append((line_of(track, frame, frame.stations, sign), Pairing._make(each[::sign] for each in pairing)))
+        found.append(
+            (line_of(track, frame, frame.stations, sign, crs), Pairing._make(each[::sign] for each in pairing))
+        )
     return dict(sorted(found, key=lambda each: _mostly(each[1])))
 
 

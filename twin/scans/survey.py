@@ -35,6 +35,7 @@ class Survey:
     def __init__(self, files: list[ScanFile], crs: str | None) -> None:
         self.files = files
         self.crs, self.placements = common_crs(files, crs)
+        self.grid = self.crs  # the system that its points are given in
         self.point_count = sum(file.point_count for file in files)
         self.resolution = max(placement.step for placement in self.placements)
         self.parts = [(i, number) for i, file in enumerate(files) for number in range(len(file.parts))]
@@ -42,6 +43,7 @@ class Survey:
     def join(self, twin_crs: Crs | None) -> None:
         """From now on, give the points in a twin's system. `crs` stays the survey's own."""
         self.placements = into_twin(self.files, self.crs, self.placements, twin_crs)
+        self.grid = twin_crs
 
     def part(self, part: tuple[int, int]) -> Iterator[Chunk]:
         """The points of one of `parts`, without withheld ones and noise. No chunk is empty, or shares its memory."""
