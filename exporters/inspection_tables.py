@@ -52,6 +52,7 @@ def _findings(inspection: Inspection, names: Names, closed: bool = False) -> Row
     yield [
         *("verdict", "could_be", "quantity", "track", "chainage", "chainage_m", "start_m", "end_m", "value", "u95"),
         *("limit", "unit", "asset", "x", "y", "z", "speed_kmh", "speed_assumed", "text", "id", *life),
+        "also",
     ]
     for each in inspection.closed if closed else inspection.findings:
         _, unit, scale = QUANTITIES[each.quantity]
@@ -61,6 +62,7 @@ def _findings(inspection: Inspection, names: Names, closed: bool = False) -> Row
             *(round(each.limit * scale, MAX_DECIMALS), unit, names[each.asset], *each.position),
             *(each.speed or by.speed, by.speed_assumed and each.speed in (None, by.speed), each.text, each.id),
             *(getattr(each, name) for name in life),
+            " ".join(other.text for other in each.also),
         ]
 
 

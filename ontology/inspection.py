@@ -111,6 +111,8 @@ class Defect(BaseModel):
     limit: float  # of the verdict's level; for "cannot tell", the nearest one
     speed: float | None = None  # km/h that it is judged at
     text: str  # one sentence that says all this
+    spot: tuple[float, float] = (0.0, 0.0)  # of `position`: to the right of and above the track's middle, plumb
+    also: "list[Defect]" = []  # the milder findings of the same cause; `start` and `end` take them in
     # Its life: the surveys that first showed it, last showed it, and showed it gone. `value` is of the second.
     first_seen: Day = None
     last_confirmed: Day = None
@@ -181,6 +183,8 @@ class CrossSection(BaseModel):
     profile: Outline = []  # that the ballast should have
     earlier: Outline = []  # a tunnel's lining in the epoch that it is compared with
     nearest: tuple[float, float] | None = None  # the obstacle
+    measured: Outline = []  # what its finding measured: a spot, or a line from one place to another
+    value: str = ""  # and what that gave, in words
 
 
 class RegisterRow(BaseModel):
@@ -276,7 +280,8 @@ class Inspection(BaseModel):
 
     criteria: Criteria
     notes: list[str] = []  # what was assumed and what is not known, in sentences to show beside the findings
-    findings: list[Defect] = []  # the open ones, the worst first
+    unmeasured: list[str] = []  # sentences on what no survey gave a value of; they are among the notes too
+    findings: list[Defect] = []  # the open ones, one for each cause: by verdict, and then by harm
     closed: list[Defect] = []  # each as it was last confirmed, the latest to close first
     trends: list[Trend] = []  # those that reach a limit soonest first
     history: list[PastSeries] = []  # empty for a twin of one survey

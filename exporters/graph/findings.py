@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pyoxigraph import NamedNode
+from pyoxigraph import Literal, NamedNode
 
 from exporters.graph.context import Context
 from exporters.graph.terms import PROV, RDFS, RT, UNIT, Properties, Resource
@@ -26,8 +26,8 @@ def finding_resources(graph: Context, inspection: Inspection) -> Iterator[Resour
     }
     yield Resource(subject, (RT.Inspection,), properties)
     for kind, findings in (RT.Finding, inspection.findings), (RT.ClosedFinding, inspection.closed):
-        for finding in findings:
-            properties = _assessment(graph, finding, subject) | _finding(graph, finding)
+        for rank, finding in enumerate(findings, 1):
+            properties = _assessment(graph, finding, subject) | _finding(graph, finding) | {RT.rank: rank}
             yield Resource(graph.node(finding.id), (kind,), properties)
     for trend in inspection.trends:
         values = {graph.node(trend.id, "value", each.epoch): each for each in trend.observed}
@@ -72,6 +72,8 @@ def _finding(graph: Context, finding: Defect) -> Properties:
     }
     return {
         RT.verdict: finding.verdict,
+        RT.judgedAtSpeed: finding.speed,
+        RT.alsoShows: [Literal(other.text) for other in finding.also],
         RT.couldBe: finding.could_be,
         RT.measuredValue: finding.value,
         RT.valueUncertainty: finding.sigma,

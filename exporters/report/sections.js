@@ -20,8 +20,10 @@ function showSections() {
       dots("Rail tops", section.rails, {color: colour("navy"), size: 8, symbol: "square"}),
       dots("Nearest obstacle", section.nearest ? [section.nearest] : [],
         {color: colour("immediate"), size: 13, symbol: "circle-open", line: {width: 2}}),
+      {...line(`Measured: ${plain(section.value)}`, section.measured, colour("intervention")), mode: "lines+markers",
+        marker: {size: 9, symbol: "diamond"}},
     ].filter(trace => trace.x.length > 1).map(trace => ({...trace, hovertemplate: "%{x:.2f} m, %{y:.2f} m<extra></extra>"}));
-    const reach = Math.max(SECTION_REACH, 1.2 * Math.abs(section.nearest?.[0] ?? 0));
+    const reach = Math.max(SECTION_REACH, ...section.measured.map(([offset]) => 1.2 * Math.abs(offset)));
     const heights = extent(...traces.map(({x, y}) => y.filter((each, i) => each != null && Math.abs(x[i]) < reach)));
     return plot($("section-plot"), traces, {height: 460, showlegend: true,
       xaxis: {...AXIS, title: {text: "Offset to the right, m"}, range: [-reach, reach]},

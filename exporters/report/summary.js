@@ -38,11 +38,15 @@ function verdictsByQuantity() {
 
 function criteria() {
   const {criteria: by, control} = inspection, assumed = flag => flag ? " (assumed)" : "";
+  const limitsFrom = source => Object.keys(by.sources).filter(name => by.sources[name] === source).join(", ").replaceAll("_", " ");
   const accuracy = [["in plan", control?.plan], ["in height", control?.height]].filter(([, rms]) => rms != null)
     .map(([where, rms]) => `${inMillimetres(rms)} mm ${where}`).join(", ");
   return [
     ["Line speed", `${by.speed} km/h${assumed(by.speed_assumed)}`],
+    ["Other speeds", by.speeds.map(({track, start, end, speed}) =>
+      `${speed} km/h on ${nameOf(track)}, km ${kilometres(start, 0)} to ${kilometres(end, 0)}`).join(" · ") || null],
     ["Limits", by.limits + assumed(by.limits_assumed)],
+    ["Their sources", [...new Set(Object.values(by.sources))].map(source => `${source}: ${limitsFrom(source)}`).join(" · ") || null],
     ["Clearance outline", by.outline + assumed(by.outline_assumed)],
     ["Absolute accuracy", accuracy ? `${accuracy} (rms)${control.date ? `, on ${control.date}` : ""}` : "Unknown without control points"],
   ];
@@ -68,7 +72,7 @@ function showSummary() {
     twin.epochs.length > 1 && card(twin.changes.length, "Changes"),
     inspection.trends.length > 0 && card(inspection.trends.length, "Trends")));
   $("summary").append(make("div", {className: "pair"},
-    make("div", {}, heading("The worst of each quantity"), terms(verdictsByQuantity())),
+    make("div", {}, heading("The worst of each quantity"), terms([...verdictsByQuantity(), ["Not measured", inspection.unmeasured.join(" ") || null]])),
     make("div", {}, heading("Judged by"), terms(criteria()))));
 }
 
@@ -76,7 +80,7 @@ function showFindings() {
   const columns = [
     ["No.", finding => finding.number, "number"],
     ["Verdict", finding => badge(finding.verdict)],
-    QUANTITY,
+    ["Quantity", each => quantityOf(each).label + (each.also.length ? `, and ${each.also.length} more of this cause` : "")],
     WHERE,
     ["Worst at km", finding => kilometres(finding.chainage), "number"],
     ["Length", ({start, end}) => Math.abs(end - start) >= 0.5 ? distance(Math.abs(end - start)) : "", "number"],

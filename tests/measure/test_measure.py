@@ -22,7 +22,8 @@ WITHIN = 2.0  # m
 
 
 def definite(inspection, *quantities):
-    found = [each for each in inspection.findings if each.verdict != "cannot tell"]
+    parts = [part for each in inspection.findings for part in (each, *each.also)]
+    found = [each for each in parts if each.verdict != "cannot tell"]
     return [each for each in found if not quantities or each.quantity in quantities]
 
 

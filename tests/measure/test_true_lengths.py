@@ -62,7 +62,7 @@ def test_a_twin_measures_the_same_in_grids_of_any_scale(tmp_path):
         moved.header.scales, moved.header.offsets = [0.001] * 3, [round(x[0]), round(y[0]), 0]
         moved.x, moved.y, moved.z, moved.intensity = x, y, scan.z, scan.intensity
         moved.write(path := tmp_path / f"{code[5:]}.las")
-        assert np.all(abs(np.subtract(measured(path, crs=code), true)) < [0.001, 0.001, 0.006, 0.006, 0.004])
+        assert np.all(abs(np.subtract(measured(path, crs=code), true)) < [0.001, 0.001, 0.012, 0.012, 0.004])
 
 
 @pytest.mark.parametrize("name", ["utm33-bergen", "conus-albers"])

@@ -19,22 +19,30 @@ LANE_MIDDLES = (np.arange(LANES) - (LANES - 1) / 2) * LANE
 UNSEEN = 9999  # for the height of a lane
 MM = 1e-3
 Ints = NDArray[np.int32]
-X, Y, Z, HEADING, ROLL, DENSITY, NOISE = range(7)
+X, Y, Z, HEADING, ROLL, DENSITY, NOISE, HAZE = range(8)
+KIND, (SOLID, LEAF, LOOSE) = 8, range(3)  # a mark's last column; LOOSE may be a false match of photogrammetry
 # Of the tables whose first column is a slice: the sign that each column takes when the slice is seen from behind.
-MIRRORS = {"marks": (1, -1, 1, 1, 1, -1, 1, 1), "foliage": (1, -1, 1, 1, 1), "trees": (1, -1, 1, 1)}
+MIRRORS = {"marks": (1, -1, 1, 1, 1, -1, 1, 1, 1), "foliage": (1, -1, 1, 1, 1), "trees": (1, -1, 1, 1)}
 
 
 @dataclass(eq=False)
 class Corridor:
     """The slices of a survey, and tables of what they hold."""
 
-    slices: Floats  # (n, 7), by the columns above. ROLL raises the left rail, and DENSITY is in points/m² of bed
+    slices: Floats  # (n, 8), as above. ROLL raises the left rail; DENSITY is in points/m² of bed, HAZE in points/m³
     bed: Ints  # (n, LANES): heights, from right to left
-    # Small patches of surface: slice, left, up, the deviation of each, their correlation in hundredths, and how far the
-    # surface reaches towards the track's middle and downwards.
+    # Small patches of surface: slice, left, up, the deviation of each, their correlation in hundredths, how far the
+    # surface reaches towards the track's middle and downwards, and its KIND.
     marks: Ints
     foliage: Ints  # boxes on the outside of plants: slice, left, up, half width, half height
     trees: Ints  # slice, left, the height of the top and of the ground
+
+    def __post_init__(self) -> None:
+        """An earlier release kept neither HAZE nor KIND, which are then 0."""
+        if self.slices.shape[1] == HAZE:
+            self.slices = np.pad(self.slices, [(0, 0), (0, 1)])
+        if self.marks.shape[1] == KIND:
+            self.marks = np.pad(self.marks, [(0, 0), (0, 1)])
 
     @classmethod
     def joined(cls, parts: Sequence["Corridor"]) -> "Corridor":
@@ -44,7 +52,7 @@ class Corridor:
             each = [getattr(part, name) for part in parts]
             tables[name] = np.vstack([np.empty((0, len(signs)), np.int32), *each], dtype=np.int32)
             tables[name][:, 0] += starts[:-1].repeat([len(table) for table in each])
-        slices = np.vstack([np.empty((0, 7)), *(part.slices for part in parts)])
+        slices = np.vstack([np.empty((0, HAZE + 1)), *(part.slices for part in parts)])
         return cls(slices, np.vstack([np.empty((0, LANES), np.int32), *(part.bed for part in parts)]), **tables)
 
     def take(self, which: NDArray[np.intp], turned: NDArray[np.bool_] | None = None) -> "Corridor":

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ontology.alignment import Floats
+from ontology.detections import STATED
 from ontology.model import Asset, Assets, Wire
+from twin.geometry.pairing import subdivided
 from twin.geometry.track_frame import canted
 from twin.measure.lines import Line
 from twin.measure.readings import Readings
@@ -16,6 +18,7 @@ RAISED = 0.03  # m over another contact wire, at which one no longer touches the
 LEAVING = 0.5  # m aside, past any designed stagger
 SHORTEST_SPAN = 10.0  # m over which a gradient means something
 MAST_WIDTH = 0.3  # m; a foot that is known no better than this was hardly seen
+STEP = 0.5  # m between the places at which a wire that the owner added is judged
 FEWEST = 10  # vertices over a track; a wire with fewer only crosses it
 
 
@@ -24,9 +27,11 @@ def contact_wires(lines: dict[str, Line], assets: Assets) -> Iterator[Readings]:
     found: dict[str, list[tuple[Wire, Floats]]] = {}
     for wire in assets.wires:
         over = [lines[each] for each in wire.relations.get("runsOver", []) if each in lines]
+        over = list(lines.values()) if wire.shape == STATED else over
         if wire.role != "contact" or not over or not wire.path:
             continue
-        placed = np.array([_in_rail_plane(line, line.frame.locate_smoothly(np.array(wire.path))) for line in over])
+        path = subdivided(np.array(wire.path), STEP) if wire.shape == STATED else np.array(wire.path)
+        placed = np.array([_in_rail_plane(line, line.frame.locate_smoothly(path)) for line in over])
         aside = np.nan_to_num(abs(placed[:, 1]), nan=np.inf)
         for i, line in enumerate(over):
             own = placed[i][:, (aside.argmin(0) == i) & (aside[i] < OVER)]

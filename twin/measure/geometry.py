@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.series import moving_sum, runs
+from twin.measure.doubts import OF_RAILS, SEAM_BASES, seams
 from twin.measure.lines import Line, in_plan
 from twin.measure.readings import Readings, nearest
 
@@ -46,9 +47,20 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
         if abs(left) < line.track.nominal_gauge:
             at_frog[slice(*along.searchsorted([at - FROG, at + FROG]))] = True
 
+    off, slopes = _from_design(line)
+    laid, wiggles = _bends(along, slopes, D1)
+    aside = off[0] + np.cumsum(np.cumsum(wiggles[0] * np.gradient(along)) * np.gradient(along))
+    middle, apart = np.array([aside, line.frame.points[:, 2]]), np.array([line.gauge, line.cant])
+    steps = seams(along, middle, apart, np.hypot(line.sigma[:2], line.sigma[2:] / 2))
+    steps = steps[nearest(along[hidden], steps, SEAM_BASES[0]) < 0]
+
     def readings(quantity: str, values: Floats, sigma: Floats, unknown: NDArray, every: int = 1) -> Readings:
         values = np.where(unknown, np.nan, values)
-        return Readings(quantity, line, along[::every], values[::every], sigma[::every], estimated=hidden[::every])
+        found = Readings(quantity, line, along[::every], values[::every], sigma[::every], estimated=hidden[::every])
+        if len(steps) and quantity.startswith(OF_RAILS):
+            reach = (D2 if quantity.endswith("d2") else D1)[1] / 2
+            found.doubt(nearest(steps, found.along, reach) >= 0, "the rails step near there, as at a seam in the scan")
+        return found
 
     def either_side(values: Floats, base: float) -> tuple[Floats, Floats]:
         return line.frame.sample(values, along - base / 2), line.frame.sample(values, along + base / 2)
@@ -61,7 +73,6 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     yield readings("cant", line.cant, cant, hidden)
     before, after = either_side(line.cant, TWIST_BASE)
     sigma = IN_TWIST * np.hypot(*either_side(cant, TWIST_BASE))
-    off, slopes = _from_design(line)
     twist = readings("twist", after - before, sigma, hidden | _near_gaps(along, hidden, TWIST_BASE / 2))
     ramps = np.diff(either_side(line.cant - off[2], TWIST_BASE), axis=0)[0]
     yield replace(twist, designed=_lasting(along[::SPARSE], ramps[None, ::SPARSE], D1, along)[0])
@@ -74,7 +85,6 @@ def track_geometry(line: Line, assets: Assets) -> Iterator[Readings]:
     sigma = IN_CHORD * np.hypot(*either_side(vertical, CHORD)) / CHORD
     yield readings("gradient", (after - before) / CHORD, sigma, unknown, SPARSE)
 
-    laid, wiggles = _bends(along, slopes, D1)
     slew, lift = band_pass(along, off[:2], D1, wiggles)
     slew = _past_steps(along, slew, off[0], laid[0], wiggles[0])
     tilt, wider = band_pass(along, np.array([off[2], line.gauge - np.median(line.gauge)]), D1)

@@ -13,10 +13,11 @@ from ontology.inspection import SIGNS, Inspection
 from ontology.manifest import Crs
 from ontology.model import Assets
 from ontology.rails import STANDARD_GAUGE
+from twin.measure.causes import by_cause
 from twin.measure.control import check_control, facing
 from twin.measure.corridor import Corridor
 from twin.measure.design import UNKNOWN, lift_and_slew
-from twin.measure.judge import VERDICTS, Judge
+from twin.measure.judge import Judge
 from twin.measure.limits import STANDARD, load_limits
 from twin.measure.lines import lines_of
 from twin.measure.logbook import Logbook
@@ -24,6 +25,7 @@ from twin.measure.register import match_register
 from twin.measure.sections import cross_sections, survey_quality
 from twin.measure.speeds import StatedSpeed, other_speeds, speeds_of
 from twin.measure.trends import history_of, trends_of
+from twin.measure.unmeasured import unmeasured
 from twin.measure.views import LineSlices
 from twin.measure.visits import Visit
 
@@ -77,9 +79,9 @@ def inspect(
         moves, result.design = lift_and_slew(owner.design, lines, result.control)
         log.add_of_present(moves)
     result.series = [judge.series(each) for each in log.present.values() if np.isfinite(each.values).any()]
-    findings = (each.defect for found in log.lives.open.values() for each in found)
-    result.findings = sorted(findings, key=lambda each: (VERDICTS.index(each.verdict), each.chainage))
-    result.closed = sorted(log.lives.closed, key=lambda each: (-(each.closed_epoch or 0), each.chainage))
+    result.findings = by_cause(each.defect for found in log.lives.open.values() for each in found)
+    for epoch in reversed(judge.surveys):
+        result.closed += by_cause(each for each in log.lives.closed if each.closed_epoch == epoch)
     for past in log.pasts():
         result.history.append(history_of(past, judge))
         result.trends += trends_of(past, judge)
@@ -88,7 +90,8 @@ def inspect(
         obstacles = log.present.get((movement.line.track.id, "clearance", None))
         result.sections += cross_sections(views, movement, lines, obstacles, result.findings, judge)
         result.quality.append(survey_quality(reduce(LineSlices.filled_by, reversed(views.values()))))
-    result.notes = _notes(result, assets)
+    result.unmeasured = unmeasured(result, assets, [view for views in log.views for view in views.values()])
+    result.notes = [*result.unmeasured, *_notes(result, assets)]
     return result
 
 

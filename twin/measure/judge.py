@@ -12,6 +12,7 @@ from ontology.detections import asset_id
 from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Series, Values, Verdict, kilometres
 from ontology.model import Day
 from twin.geometry.series import runs
+from twin.measure.clearance import unnamed
 from twin.measure.limits import LEVELS, Limits
 from twin.measure.readings import SAME_FAULT, Readings, nearest
 
@@ -58,6 +59,7 @@ class Judge:
         speeds, counts = np.unique(self.speeds_at(readings), return_counts=True)
         limits = self.limits_at(readings, speeds[counts.argmax()])
         undecided = (maybe > 0) & (sure == 0) | (False if readings.estimated is None else readings.estimated)
+        undecided |= readings.doubted & known
         passed: Verdict | Literal["within limits"] = "cannot tell" if undecided.any() else "within limits"
         digits = digits_of(readings.quantity)
         assert readings.epochs is not None
@@ -109,7 +111,7 @@ class Judge:
         past, ranks = np.maximum(low - values, values - high), np.arange(len(LEVELS))[:, None] + 1
         margins = np.where(half > np.minimum((high - low).min(0), readings.coarse), COARSE * half, half), -half
         sure, maybe = (((past > margin) * ranks).max(0) * judged for margin in margins)
-        return Ranks(ends, past, sure, maybe)
+        return Ranks(ends, past, sure * ~readings.doubted, maybe)
 
 
 def digits_of(quantity: str) -> int:
@@ -185,13 +187,20 @@ def _finding(
         bound += " in this cant ramp"
     if judge.limits_at(readings, speed) != judge.limits_at(readings, judge.limits.criteria.speed):
         bound += f" at {speed:g} km/h"
-    relation = "beyond" if rank else "too coarse for" if past[which, worst] > COVERAGE * sigma else "which spans"
+    doubt = "" if readings.doubts is None else readings.doubts[worst]
+    if doubt := doubt if past[which, worst] > 0 else "":
+        bound += f", but {doubt}"
+    relation = (
+        "beyond" if rank or doubt else "too coarse for" if past[which, worst] > COVERAGE * sigma else "which spans"
+    )
     estimate = " (an estimate)" if readings.estimated is not None and readings.estimated[worst] else ""
     where = judge.place(readings, chainage, asset)
     assert readings.epochs is not None and readings.origin is not None
     epoch = int(readings.epochs[worst])
     survey, day = judge.surveys[epoch]
-    spot = () if readings.spots is None else readings.spots[:, worst]
+    spot = [0.0, 0.0] if readings.spots is None else readings.spots[:, worst].tolist()
+    if readings.quantity == "clearance" and not asset:
+        where += f" ({unnamed(*spot)})"
     return Defect(
         id=asset_id(line.track.id, f"{readings.quantity} {asset} {survey} {readings.origin[worst]:.1f}"),
         quantity=readings.quantity,
@@ -208,6 +217,7 @@ def _finding(
         sigma=round(sigma, 5),
         limit=limit,
         speed=speed,
+        spot=(round(0.0 - spot[0], 3), round(spot[1], 3)),
         text=f"{label}: {size}{estimate} on {where}, " + f"{relation} {bound}.",
         first_seen=day,
         last_confirmed=day,

@@ -13,7 +13,7 @@ from twin.measure.lines import Line
 SAME_FAULT = 8.0  # m between values that are beyond a limit; a filter gives one dip a lobe on either side
 NEXT = 0.75  # of the step between values, within which one stands for a place
 ARRAYS = (
-    *("along", "values", "sigma", "things", "spots", "spans", "judged", "estimated", "designed"),
+    *("along", "values", "sigma", "things", "spots", "spans", "judged", "estimated", "designed", "doubts"),
     *("epochs", "origin", "acuity"),
 )
 
@@ -37,6 +37,7 @@ class Readings:
     judged: NDArray[np.bool_] | None = None  # where the limits apply; by default everywhere
     estimated: NDArray[np.bool_] | None = None  # where it must never pass as within limits
     designed: Floats | None = None  # the part of each value that was laid so, and that only an immediate limit counts
+    doubts: NDArray[np.object_] | None = None  # why a value may be of the scan's own making, or "". It is never sure
     same_fault: float = SAME_FAULT
     coarse: float = np.inf  # the half width of an interval from which the thing is hardly seen
     note: str = ""
@@ -58,6 +59,14 @@ class Readings:
         """Whether each value is of another asset, such as a mast."""
         return self.discrete and self.things is not None and self.asset is None
 
+    def doubt(self, where: NDArray[np.bool_] | bool, why: str) -> None:
+        """Mark values that can neither raise a verdict nor pass. `why` follows "but" in a finding's text."""
+        self.doubts = np.where(where, why, np.full(len(self.along), "", object) if self.doubts is None else self.doubts)
+
+    @property
+    def doubted(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self.along), bool) if self.doubts is None else self.doubts != ""
+
     def take(self, which: NDArray) -> "Readings":
         """These values, by index or by mask."""
         return self._with({name: array[..., which] for name, array in self._arrays().items()})
@@ -65,6 +74,9 @@ class Readings:
     def joined(self, others: Sequence["Readings"]) -> "Readings":
         """With the values of others of its kind, all by rising `along`."""
         parts = [each._arrays() for each in (self, *others)]
+        for name, blank in ("doubts", np.array("", object)), ("estimated", np.array(False)):  # that only some may have
+            if any(name in part for part in parts):
+                parts = [{name: np.full(len(part["along"]), blank)} | part for part in parts]
         arrays = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
         order = np.argsort(arrays["along"], kind="stable")
         return self._with({name: array[..., order] for name, array in arrays.items()})

@@ -11,15 +11,14 @@ from ontology.model import Basis
 from twin.geometry.series import runs
 from twin.geometry.track_frame import canted
 from twin.measure.ballast import Bed, bed_of
+from twin.measure.clearance import beyond
 from twin.measure.corridor import DENSITY, LANE_MIDDLES, MM, SLICE, UNSEEN
-from twin.measure.judge import Judge
+from twin.measure.judge import Judge, with_interval
 from twin.measure.lines import Line
 from twin.measure.movement import Movement
-from twin.measure.readings import NEXT, Readings, nearest
+from twin.measure.readings import NEXT, SAME_FAULT, Readings, nearest
 from twin.measure.views import LineSlices
 
-DRAWN = ("clearance", "ballast", "vegetation", "tree", "tunnel", "platform", "mast_offset")  # findings that have one
-MOST = 20  # of a track's findings, the worst first
 EVERY, IN_TUNNELS, MOST_REGULAR = 250.0, 25.0, 20  # m between the others, until there would be more of them than this
 DENSITY_EVERY = 8  # slices
 
@@ -46,9 +45,9 @@ def cross_sections(
     def bed(epoch: int) -> Bed:
         return bed_of(views[epoch], judge.limits.profile, lines, movement.near)
 
-    drawn = [each for each in findings if each.track == line.track.id and each.quantity.startswith(DRAWN)][:MOST]
-    places: list[tuple[float, str, str | None, list[int]]] = [
-        (line.along(each.station), QUANTITIES[each.quantity].label, each.id, [each.last_epoch]) for each in drawn
+    drawn = [each for each in findings if each.track == line.track.id]
+    places: list[tuple[float, str, Defect | None, list[int]]] = [
+        (line.along(each.station), QUANTITIES[each.quantity].label, each, [each.last_epoch]) for each in drawn
     ]
     newest, tunnels = sorted(views, reverse=True), [each for each in movement.extents[:, 0] if each[1] > each[0]]
     places += [(at, "Track", None, newest) for at in evenly(0, line.frame.length, EVERY)]
@@ -60,10 +59,11 @@ def cross_sections(
     sections = []
     for along, title, finding, epochs in sorted(places, key=lambda each: each[0]):
         spot = np.array([along])
-        if not (epoch := next((each for each in epochs if views[each].nearest(spot)[0] >= 0), 0)):
+        reach = SAME_FAULT if finding else NEXT * SLICE  # a finding may lie where no slice was kept
+        if not (epoch := next((each for each in epochs if nearest(views[each].along, spot, reach)[0] >= 0), 0)):
             continue
         view, earlier = views[epoch], movement.lining
-        i = view.nearest(spot)[0]
+        i = nearest(view.along, spot, reach)[0]
         chainage, roll = float(line.frame.sample(line.chainage, view.along[i])), view.roll[i]
         leaves = view.corridor.foliage[abs(view.corridor.foliage[:, 0] - i) <= 1, 1:3].T * MM
         before = (earlier.corridor.marks[:, 0] == earlier.nearest(spot)[0]) & (epoch > min(views))
@@ -76,7 +76,7 @@ def cross_sections(
                 chainage=round(chainage, 2),
                 title=f"{title}: {line.track.name} at {kilometres(chainage)}",
                 date=judge.surveys[epoch][1],
-                defect=finding,
+                defect=finding and finding.id,
                 rails=_listed(*canted(np.array([half, -half]), np.zeros(2), -roll)),
                 outline=_listed(*canted(-ring[:, 0], ring[:, 1], -roll)),
                 points=_listed(*np.hstack([view.marks[:, view.corridor.marks[:, 0] == i], leaves])),
@@ -84,9 +84,36 @@ def cross_sections(
                 profile=_listed(LANE_MIDDLES, bed(epoch).profile[i]) if np.isfinite(bed(epoch).height[i]).any() else [],
                 earlier=_listed(*earlier.marks[:, before]),
                 nearest=obstacle[0] if obstacle else None,
+                measured=_measured(finding, view, i, outline, lines) if finding else [],
+                value=with_interval(finding.quantity, finding.value, finding.sigma) if finding else "",
             )
         )
     return sections
+
+
+def _measured(finding: Defect, view: LineSlices, i: int, outline: Floats, lines: list[Line]) -> Outline:
+    """The ends of the length that a finding measured in slice `i`, or else its one spot."""
+    quantity, track, turn = finding.quantity, view.line.track, np.exp(1j * view.roll[i])
+    spot, rails = complex(-finding.spot[0], finding.spot[1]), np.array([0.5, -0.5]) * track.rail_head_distance * turn
+    own, ends = spot / turn, [spot]  # in the plane of the rails, as left + i up
+    if quantity in ("gauge", "cant", "twist") or quantity.endswith("d2"):
+        ends = list(rails * (finding.value / track.rail_head_distance if quantity == "gauge" else 1))
+    elif quantity.endswith(("left", "right")):
+        ends = [rails[int(quantity.endswith("right"))]]
+    elif quantity in ("clearance", "vegetation_track"):
+        ends.append((own + beyond(outline, np.array([own.real]), np.array([own.imag]))[1][0]) * turn)
+    elif quantity.endswith("height"):
+        ends.append(own.real * turn)
+    elif quantity.endswith(("stagger", "offset")):
+        ends.append(1j * (spot.imag if quantity == "mast_offset" else own.imag * turn))
+    elif quantity == "tree_fall":
+        trees = view.corridor.trees[view.corridor.trees[:, 0] == i, 1:3] * MM
+        ends += [complex(left, top) for left, top in trees if abs(left - spot.real) < SLICE][:1]
+    elif quantity == "spacing":
+        other = next(each.frame for each in lines if each.track.id == finding.asset)
+        abreast = other.position(other.locate_smoothly(np.array([finding.position]))[0])
+        ends.append(complex(*view.line.frame.locate_smoothly(abreast)[1:, 0]))
+    return _listed(np.real(ends), np.imag(ends))
 
 
 def _listed(left: Floats, up: Floats) -> Outline:

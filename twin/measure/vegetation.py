@@ -8,7 +8,7 @@ from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.track_frame import canted
 from twin.measure.clearance import beyond
-from twin.measure.corridor import MM
+from twin.measure.corridor import MM, SLICE
 from twin.measure.readings import Readings
 from twin.measure.views import LineSlices, by_slice, least_by_slice
 
@@ -17,6 +17,7 @@ TWIG, TREE = 0.2, 0.5  # m, the deviations of a crown's edge, and of a tree's he
 FARTHEST = 10.0  # m, beyond which a plant's distance is not given
 BUILT = ("Pole", "Arm", "Beam", "Head", "Block", "Framework")  # shapes whose members may pass for foliage
 LIVE = ("contact", "messenger", "feeder")
+BURIED = 0.25  # of its length; a live wire burns itself free, so one that lies in foliage for more is a railing
 WIRE_GAP = 3.0  # m between a wire's vertices at which it no longer runs along the line
 
 
@@ -56,6 +57,8 @@ def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Re
             at = _abreast(placed, view.along[slices[some]])
             twig = np.clip(at, (middle - half)[:, some], (middle + half)[:, some])
             gap = np.hypot(*(at - twig))
+            if len(np.unique(slices[some][gap < 2 * TWIG])) * SLICE > BURIED * np.ptp(placed[0]):
+                continue
             spots[:, some] = np.where(gap < distance[some], twig, spots[:, some])
             distance[some] = np.fmin(distance[some], gap)
             to_foot = np.fmin(to_foot, np.hypot(*(_abreast(placed, view.along[trees]) - foot)))

@@ -18,6 +18,7 @@ from twin.geometry.track_frame import TrackFrame, frame_of
 from twin.measure.ballast import ballast, bed_of
 from twin.measure.clearance import clearance
 from twin.measure.corridor import DENSITY, SLICE, Corridor
+from twin.measure.doubts import cast_doubts
 from twin.measure.equipment import contact_wires, masts, platforms
 from twin.measure.geometry import SPARSE, track_geometry, track_spacing
 from twin.measure.limits import Limits
@@ -126,6 +127,7 @@ def _readings(visit: Visit, lines: list[Line], views: list[LineSlices], limits: 
         found += [clearance(view, limits.outline, near, heights), _sight(view, near), _heights(view.line, visit)]
         found += ballast(view, bed_of(view, limits.profile, lines, near), limits.profile)
         found += vegetation(view, limits.outline, near)
+        cast_doubts(view, [each for each in found if each.line is view.line], near)
     return found
 
 

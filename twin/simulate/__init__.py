@@ -47,6 +47,7 @@ def simulate(
     misfit: tuple[float, float] | None = None,
     late_echoes: float | None = None,
     materials: bool | None = None,
+    rain: float | None = None,
 ) -> Path:
     """Survey one of `SCENES` into the new or empty folder `out`, as tile-NN.laz and truth.json. Returns `out`.
 
@@ -71,7 +72,7 @@ def simulate(
     made = preset.make(site)
     options: dict[str, Any] = {"sensor": sensor, "density": density, "crs": crs, "labels": labels}
     options |= {"footprint": footprint, "scan_angle": scan_angle, "line_ratio": line_ratio, "misfit": misfit}
-    options |= {"late_echoes": late_echoes, "materials": materials}
+    options |= {"late_echoes": late_echoes, "materials": materials, "rain": rain}
     return usual_changes(made).survey(out, day=LATER_DATE, **options) if later else survey(made, out, **options)
 
 

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from ontology.alignment import Floats
 from twin.simulate.beam import Pulses, Surfaces, fire, mix
 from twin.simulate.materials import Material
-from twin.simulate.mesh import Frames, Ints, Label
+from twin.simulate.mesh import UP, Frames, Ints, Label
 from twin.simulate.runs import Run, Strip, Sweep
 from twin.simulate.scene import Scene
 from twin.simulate.sensors import Sensor
@@ -30,6 +30,7 @@ STRAYS_ELSEWHERE = 0.1  # the same for false matches in images, which any repeat
 MATCH_DEPTH = 3.0  # m: a matching window smears steps of up to a wagon's height
 MATCH_SIZE, MATCH_JITTER = 0.15, 0.3  # m over which a surface model's error is alike; the share of it that is white
 RAIL_PULL, PULL_SPREAD, PULL_SIZE = 2.0, 0.5, 4.0  # a rail's weight in a match, its log sigma, and m it is alike over
+RAIN_REACH, RAIN_INTENSITY = 8.0, 5  # m beside the tracks and over them within which a drop gives an echo; of 255
 MOTTLE_CELLS, MOTTLE_SIGMA = 509, 2.0  # a side of the random field's grid, and the blur that makes it smooth, in cells
 
 
@@ -52,7 +53,10 @@ def scan(scene: Scene, runs: list[Run | Strip], low: float, high: float, rng: np
         return
     surfaces, hits = Surfaces.of(meshes), np.zeros(sum(len(mesh.faces) for mesh in meshes), np.int64)
     for number in range(len(runs)):
-        yield _record(scene, surfaces, runs, number, (low, high), rng, hits)
+        points = _record(scene, surfaces, runs, number, (low, high), rng, hits)
+        yield points
+        if sensor.rain and len(points.xyz):
+            yield _rain(scene, points, sensor.rain / len(runs), max(low, 0), min(high, scene.length), rng)
     for mesh, share in zip(meshes, np.split(hits, np.cumsum([len(mesh.faces) for mesh in meshes])[:-1]), strict=True):
         if mesh.tally is not None:
             np.add.at(mesh.tally, np.broadcast_to(mesh.slots, share.shape), share)
@@ -93,6 +97,19 @@ def _record(
     seconds = (number * lap + reach + sweep.travelled[pulses.profile]) / sensor.speed
     labels = np.where(stray, np.uint8(Label.NOISE), surfaces.labels[pulses.face])
     return Points(xyz[keep], labels[keep], intensity[keep], seconds[keep], number + 1 if any(sensor.misfit) else 0)
+
+
+def _rain(scene: Scene, beside: Points, density: float, low: float, high: float, rng: np.random.Generator) -> Points:
+    """Drops between two stations, spread evenly at `density` points/m³, timed like the pass `beside` them."""
+    (own,) = rng.spawn(1)
+    offsets = np.hstack([0.0, *(track.offset for track in scene.tracks)])
+    right, left = np.clip([offsets.min() - RAIN_REACH, offsets.max() + RAIN_REACH], *scene.corridor)
+    count = own.poisson(density * (high - low) * (left - right) * RAIN_REACH)
+    stations, across, up = own.uniform([low, right, 0], [high, left, RAIN_REACH], (count, 3)).T
+    frames = scene.frames(stations)
+    xyz, labels = frames.at + frames.left * across[:, None] + UP * up[:, None], np.full(count, Label.NOISE, np.uint8)
+    seconds = np.interp(stations, (low, high), (beside.seconds.min(), beside.seconds.max()))
+    return Points(xyz, labels, np.full(count, 256 * RAIN_INTENSITY, np.uint16), seconds, beside.source)
 
 
 def _weights(scene: Scene, surfaces: Surfaces, sensor: Sensor) -> Floats:

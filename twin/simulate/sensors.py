@@ -18,6 +18,7 @@ class Sensor(NamedTuple):
     misfit: tuple[float, float] = (0.0, 0.0)  # m between two passes, in plan and in height
     late_echoes: float = 0.0  # share of the echoes from rails
     materials: bool = False  # whether intensity goes by material, or only by label
+    rain: float = 0.0  # points/m³ in the air
     is_camera: bool = False  # whether the points are matched from images
 
     @property

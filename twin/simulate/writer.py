@@ -28,6 +28,7 @@ LIMITS = {  # each takes in the worst that real surveys have
     "line_ratio": ((0.1, 10.0), "times the spacing along a line"),
     "misfit": ((0.0, 1.0), "m"),
     "late_echoes": ((0.0, 0.5), "as a share of the echoes from rails"),
+    "rain": ((0.0, 50.0), "points/m³"),
 }
 SCALE = 0.001  # m
 SURVEY_DATE, LATER_DATE = date(2026, 3, 2), date(2026, 9, 14)
@@ -50,6 +51,7 @@ def survey(
     misfit: tuple[float, float] | None = None,
     late_echoes: float | None = None,
     materials: bool | None = None,
+    rain: float | None = None,
 ) -> Path:
     """Write `out`/tile-NN.laz and `out`/truth.json, and return `out`. It must not exist, or be an empty folder.
 
@@ -57,7 +59,7 @@ def survey(
     `Sensor` explains, default to the sensor's own.
     """
     out = Path(out)
-    beam = {"noise": noise, "footprint": footprint, "late_echoes": late_echoes, "materials": materials}
+    beam = {"noise": noise, "footprint": footprint, "late_echoes": late_echoes, "materials": materials, "rain": rain}
     scanner = _sensor(out, sensor, beam | {"scan_angle": scan_angle, "line_ratio": line_ratio, "misfit": misfit})
     density = scanner.density if density is None else density
     require_within(out, "density", density, DENSITIES, "points/m²")
@@ -101,7 +103,7 @@ def _sensor(out: Path, name: str, settings: dict[str, Any]) -> Sensor:
         raise RailtwinError(f"{out}: there is no sensor {name!r}; choose one of {', '.join(SENSORS)}")
     sensor, given = SENSORS[name], {key: value for key, value in settings.items() if value is not None}
     lacking = {"scan_angle", "line_ratio"} if sensor.is_mobile or sensor.is_camera else set()
-    if unfit := given.keys() & (lacking | ({"misfit", "materials"} if sensor.is_camera else set())):
+    if unfit := given.keys() & (lacking | ({"misfit", "materials", "rain"} if sensor.is_camera else set())):
         raise RailtwinError(f"{out}: the {name} sensor has no {min(unfit).replace('_', ' ')} to set; leave it out")
     if np.shape(given.get("misfit", sensor.misfit)) != (2,):
         raise RailtwinError(f"{out}: the misfit {given['misfit']} is no pair; give m in plan and m in height")

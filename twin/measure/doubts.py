@@ -1,0 +1,68 @@
+"""Where a scan's own flaws may pass for faults: at a seam, where its points run out, and in rain."""
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ontology.alignment import Floats
+from ontology.detections import STATED
+from ontology.model import Assets
+from twin.measure.corridor import DENSITY, HAZE, SLICE
+from twin.measure.readings import Readings, nearest
+from twin.measure.views import LineSlices
+
+OF_RAILS = "gauge", "cant", "twist", "level", "alignment"
+THIN_THINGS = "wire", "platform", "mast"  # whose detection drops of rain lead astray
+SEAM_BASES = np.array([1.5, 2.5, 3.5, 4.5, 6.0, 8.0])  # m to either side over which a step must last
+SUDDEN = 0.75, 0.6  # m to either side, and the share of a step that lies within them: a rail is too stiff for that
+LEAST_SEAM = 0.005, 2.5  # m, and deviations, of a step that matters
+SEAM_FIT = 0.15  # of a step, by which it may differ over those bases; the flank of a dip differs by twice that
+SWEEP = 81  # slices that one sweep of a scanner reaches over
+THINNED = 0.1, 100.0  # of the densest of those, and points/m², under both of which a rail is hit only here and there
+
+
+def seams(along: Floats, middle: Floats, apart: Floats, sigma: Floats) -> Floats:
+    """The places where a rail steps up or down, or where both step to one side, which a wider gauge does not.
+
+    The rows (2, n) are across and up: the centreline, the left rail's distance from the right, and a rail's sigma.
+    """
+    (left, left_up), (right, right_up) = (
+        [steps(along, *each) for each in zip(middle + side * apart / 2, sigma, strict=True)] for side in (1, -1)
+    )
+    found = (left_up != 0) | (right_up != 0)
+    for sign in 1, -1:
+        found |= (left == sign) & (nearest(along[right == sign], along, SEAM_BASES[-1]) >= 0)
+    return along[found]
+
+
+def steps(along: Floats, rail: Floats, sigma: Floats) -> Floats:
+    """(n,): the sign of the step where a rail's offset or height changes at once and stays so, and else 0.
+
+    The differences over each base are fitted by a step and a slope. A curve drops out of them.
+    """
+    bases, fit = np.r_[SUDDEN[0], SEAM_BASES][:, None], np.c_[np.ones(len(SEAM_BASES)), SEAM_BASES]
+    ahead, back = (np.interp(along + side * bases, along, rail, np.nan, np.nan) for side in (1, -1))
+    step, slope = np.linalg.pinv(fit) @ (ahead - back)[1:]
+    shares = (ahead - back - bases * slope) * np.sign(step)
+    found = abs(step) > np.maximum(LEAST_SEAM[0], LEAST_SEAM[1] * sigma)
+    found &= abs(shares[1:] - abs(step)).max(0) < np.maximum(SEAM_FIT * abs(step), sigma)
+    return np.where(found & (shares[0] > SUDDEN[1] * abs(step) - sigma), np.sign(step), 0)
+
+
+def cast_doubts(view: LineSlices, readings: list[Readings], assets: Assets) -> None:
+    """Mark the values in one survey's `readings` of a line that its slices leave in doubt, or that are not its own."""
+    stated = {each.id for each in assets.named() if each.shape == STATED}
+    for each in readings if stated else ():
+        if each.quantity.startswith(THIN_THINGS):
+            own = np.array([thing in stated for thing in each.things or [each.asset]])
+            each.doubt(own, "the owner added it, and no survey measured it")
+        elif each.quantity == "vegetation_wire" and any(wire.id in stated for wire in assets.wires):
+            each.estimated = np.isfinite(each.values)
+    if not len(view.along):
+        return
+    density, rain = view.corridor.slices[:, DENSITY], view.along[view.corridor.slices[:, HAZE] > 0]
+    thin = view.along[density < np.minimum(THINNED[0] * maximum_filter1d(density, SWEEP), THINNED[1])]
+    for each in readings:
+        if each.quantity.startswith(THIN_THINGS) and len(rain):
+            each.doubt(nearest(rain, each.along, 2 * SLICE) >= 0, "the air was full of rain or dust")
+        if each.quantity.startswith(OF_RAILS) and len(thin):
+            each.doubt(nearest(thin, each.along, 2 * SLICE) >= 0, "the scan's points run out there")
