@@ -17,11 +17,13 @@ from benchmarks.stages import stages
 from benchmarks.timing import Lines
 from benchmarks.tracks import tracks
 from benchmarks.twins import build, export, query, sync
+from benchmarks.verdicts import verdicts
 from benchmarks.web import server
 from twin.runtime.text_table import table
 
 COMMANDS = build, sync, query, export, server, compare, train, classify
-CASES = {case.__name__: case for case in (start, *COMMANDS, awkward, long, cluster, formats, stages, quality, tracks)}
+UNTIMED = quality, tracks, verdicts
+CASES = {case.__name__: case for case in (start, *COMMANDS, awkward, long, cluster, formats, stages, *UNTIMED)}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -41,6 +43,7 @@ def parser() -> argparse.ArgumentParser:
     add("--skip", type=int, nargs="+", default=[], metavar="CLASS", help="classes that do not count for quality")
     add("--scenes", type=int, default=100, metavar="N", help="with a railway, for tracks")
     add("--area", type=float, default=10.0, metavar="KM2", help="of town and farmland, for tracks")
+    add("--km", type=float, default=50.0, help="of sound line, for verdicts; a tenth more is rough, and one faulty")
     return made
 
 
@@ -69,8 +72,8 @@ def main() -> None:
         parser().error(f"there is no case {min(unknown)}; choose from {', '.join(CASES)}")
     if min(options["runs"], options["scale"]) <= 0 or len(options["scans"]) > 2:
         parser().error("give --runs and --scale above 0, and at most two --scans")
-    if options["scenes"] < 0 or not 0 <= options["area"] < float("inf"):
-        parser().error("give --scenes and --area of 0 or more")
+    if options["scenes"] < 0 or not all(0 <= options[name] < float("inf") for name in ("area", "km")):
+        parser().error("give --scenes, --area and --km of 0 or more")
     logging.disable(logging.WARNING)  # such as the note on each truth.json that is no scan
     print(f"--seed {options['seed']} --scale {options['scale']:g} --runs {options['runs']}\n")
     whole = True

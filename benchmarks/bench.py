@@ -37,6 +37,7 @@ class Bench:
     skip: list[int]
     scenes: int
     area: float
+    km: float
     _twins: dict[Path, Path] = field(default_factory=dict)
 
     def made(self, name: str, make: Callable[[Path, int, float], object]) -> Path:

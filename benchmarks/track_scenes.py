@@ -55,8 +55,8 @@ LAND_WIDTH = LAND[1] - LAND[0]  # m
 def railway(seed: int, number: int) -> Settings:
     """One of a seed's railways, which does not depend on how many there are."""
     rng, turns = np.random.default_rng([seed, 0, number]), np.random.default_rng(seed)
-    scene, gauge, sensor = (_in_turn(turns, values, number) for values in (RAILWAYS, GAUGES, OVER_RAILWAYS))
-    survey = _survey(rng, *sensor)
+    scene, gauge, sensor = (in_turn(turns, values, number) for values in (RAILWAYS, GAUGES, OVER_RAILWAYS))
+    survey = survey_settings(rng, *sensor)
     if scene == "tramway" and survey["sensor"] == "photogrammetry":  # which has neither grooves nor intensity
         scene = "slab"
     if scene == "tramway" and (survey["density"] < GROOVE_DENSITY or survey.get("footprint", 0) > GROOVE_FOOTPRINT):
@@ -75,18 +75,18 @@ def lands(seed: int, area: float) -> Iterator[Settings]:
         if left <= 0:
             return
         rng, scene = np.random.default_rng([seed, 1, number]), ("town", "farmland")[number % 2]
-        survey = _survey(rng, *_in_turn(np.random.default_rng(seed), OVER_LAND, number))
+        survey = survey_settings(rng, *in_turn(np.random.default_rng(seed), OVER_LAND, number))
         length = min(left, whole / 2, PIECE_POINTS / survey["density"] / LAND_WIDTH)
         length = int(max(np.ceil(length), SCENES[scene].shortest))
         left -= length
         yield {"scene": scene, "length": length} | survey
 
 
-def _in_turn(rng: np.random.Generator, values: Sequence[Any], number: int) -> Any:
+def in_turn(rng: np.random.Generator, values: Sequence[Any], number: int) -> Any:
     return values[rng.permutation(len(values))[number % len(values)]]
 
 
-def _survey(rng: np.random.Generator, sensor: str, densities: tuple[float, float]) -> Settings:
+def survey_settings(rng: np.random.Generator, sensor: str, densities: tuple[float, float]) -> Settings:
     """A sensor with the flaws that it can have. One that is sharp by default gets each of them half of the time."""
     flaws, density = FLAWS[sensor], round(float(np.exp(rng.uniform(*np.log(densities)))), 1)
     drawn: Settings = {"footprint": round(rng.uniform(*flaws.footprints), 3)}

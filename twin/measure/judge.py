@@ -169,6 +169,7 @@ def _finding(
     candidates = some[sure[some] == rank]
     worst = candidates[past[which, candidates].argmax()]
     along, value, sigma = (float(each[worst]) for each in (readings.along, readings.values, readings.sigma))
+    value, sigma = round(value, 5), round(sigma, 5)
     if readings.spots is None and not readings.discrete:
         along = _middle_of_peak(readings.along, past[which], worst, 2 * COVERAGE * sigma, some)
     limit = round(float(min(ends[:, which, worst], key=lambda end: abs(end - value))), 7)
@@ -213,8 +214,8 @@ def _finding(
         start=start,
         end=end,
         position=line.frame.position(along, *spot)[0].round(3).tolist(),
-        value=round(value, 5),
-        sigma=round(sigma, 5),
+        value=value,
+        sigma=sigma,
         limit=limit,
         speed=speed,
         spot=(round(0.0 - spot[0], 3), round(spot[1], 3)),
