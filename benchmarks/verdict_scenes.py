@@ -15,7 +15,7 @@ from twin.simulate.track import bump
 # These are taken in turn, and their lengths have no common factor. Trains stand in `station` and `hidden`.
 SOUND = "mainline", "turnout", "hidden", "double", "station", "slab", "junction", "level-crossing", "diamond"
 SENSORS = (*[OVER_RAILWAYS[0]] * 4, *OVER_RAILWAYS[1:])  # mobile scans give most verdicts
-WOODED = "mainline", "station"  # whose trees do reach the track
+WOODED = "mainline", "station", "junction"  # whose trees do reach the track
 LENGTH = 300.0  # m of a scene
 MISFIT, RAIN = 0.05, 8.0  # the most, in m between passes and in points/m³
 MISFIT_SHARE, RAIN_SHARE = 0.5, 0.3  # of the scans from a vehicle or a drone

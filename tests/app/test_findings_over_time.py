@@ -30,7 +30,7 @@ def test_a_growing_dip_has_each_surveys_own_depth_and_a_repair_ends_its_trend(tm
             rate = in_band(-0.006, 10) * PER_YEAR
             assert trend.rate == pytest.approx(rate, rel=0.2) and abs(trend.rate - rate) < 3 * trend.sigma
             assert (trend.reaches - day(1)).days / 365.25 == pytest.approx(trend.limit / rate, rel=0.2)
-    (finding,) = sure(now, "level_d1_left")
+    (finding,) = sure(now, "level_d1")
     assert finding.first_seen < finding.last_confirmed == day(5)
     assert "Longitudinal level" in str(twin.query(now, "trends").rows)
     repaired = line.survey(6)

@@ -20,7 +20,7 @@ FEWEST = 4  # cells, a square metre, that make a hollow or a heap; fewer are a w
 FRINGE = 0.3  # of the tolerance, down to which a hollow's or a heap's edge is followed
 LEVEL_SIGMA, STONE = 0.015, 0.02  # m: of the profile's level, and of a cell's height
 BURIED = 5.0  # m of rail that a heap may itself hide; a longer bridged stretch is a road, a vehicle or a switch
-PAVED = 2.0  # m before and after a level crossing
+PAVED = 2.0  # m before and after a level crossing, and from an end, where the bed ends too
 
 
 class Bed(NamedTuple):
@@ -45,6 +45,9 @@ def bed_of(view: LineSlices, profile: Profile, lines: list[Line], assets: Assets
     for first, last in runs(line.frame.sample(line.basis == "bridged", view.along) > 0):
         if (last - first) * SLICE > BURIED:
             height[first:last] = np.nan
+    for form in (each for each in line.track.trackform if each.kind != "sleepers"):
+        height[slice(*view.along.searchsorted(sorted(map(line.along, (form.start, form.end)))))] = np.nan
+    height[(view.along < PAVED) | (view.along > line.frame.length - PAVED)] = np.nan
     for road in (each for each in assets.objects if each.kind == "level_crossing"):
         height[view.between(line.extents([road]), float(road.facts.get("width", 0)) / 2 + PAVED)] = np.nan
     slices, left = np.arange(len(height)).repeat(len(LANE_MIDDLES)), np.tile(LANE_MIDDLES, len(height))

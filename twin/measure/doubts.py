@@ -6,16 +6,18 @@ from scipy.ndimage import maximum_filter1d
 from ontology.alignment import Floats
 from ontology.detections import STATED
 from ontology.model import Assets
+from twin.measure.clearance import BUFFER_STOP
 from twin.measure.corridor import DENSITY, HAZE, SLICE
 from twin.measure.readings import Readings, nearest
 from twin.measure.views import LineSlices
 
 OF_RAILS = "gauge", "cant", "twist", "level", "alignment"
 THIN_THINGS = "wire", "platform", "mast"  # whose detection drops of rain lead astray
-SEAM_BASES = np.array([1.5, 2.5, 3.5, 4.5, 6.0, 8.0])  # m to either side over which a step must last
+SEAM_BASES = np.array([1.5, 2.5, 3.5, 4.5, 6.0, 8.0, 12.0])  # m to either side over which a step must last
 SUDDEN = 0.75, 0.6  # m to either side, and the share of a step that lies within them: a rail is too stiff for that
 LEAST_SEAM = 0.005, 2.5  # m, and deviations, of a step that matters
-SEAM_FIT = 0.15  # of a step, by which it may differ over those bases; the flank of a dip differs by twice that
+SEAM_FIT = 0.15, 0.75  # of a step, or deviations, by which it may differ over those; a dip's flank differs by more
+LONGEST_HOLLOW = 50.0  # m; ballast that seems to be missing for longer may never have been laid
 SWEEP = 81  # slices that one sweep of a scanner reaches over
 THINNED = 0.1, 100.0  # of the densest of those, and points/m², under both of which a rail is hit only here and there
 
@@ -30,7 +32,7 @@ def seams(along: Floats, middle: Floats, apart: Floats, sigma: Floats) -> Floats
     )
     found = (left_up != 0) | (right_up != 0)
     for sign in 1, -1:
-        found |= (left == sign) & (nearest(along[right == sign], along, SEAM_BASES[-1]) >= 0)
+        found |= (left == sign) & (nearest(along[right == sign], along, SEAM_BASES[-2]) >= 0)
     return along[found]
 
 
@@ -44,7 +46,7 @@ def steps(along: Floats, rail: Floats, sigma: Floats) -> Floats:
     step, slope = np.linalg.pinv(fit) @ (ahead - back)[1:]
     shares = (ahead - back - bases * slope) * np.sign(step)
     found = abs(step) > np.maximum(LEAST_SEAM[0], LEAST_SEAM[1] * sigma)
-    found &= abs(shares[1:] - abs(step)).max(0) < np.maximum(SEAM_FIT * abs(step), sigma)
+    found &= abs(shares[1:] - abs(step)).max(0) < np.maximum(SEAM_FIT[0] * abs(step), SEAM_FIT[1] * sigma)
     return np.where(found & (shares[0] > SUDDEN[1] * abs(step) - sigma), np.sign(step), 0)
 
 
@@ -61,8 +63,16 @@ def cast_doubts(view: LineSlices, readings: list[Readings], assets: Assets) -> N
         return
     density, rain = view.corridor.slices[:, DENSITY], view.along[view.corridor.slices[:, HAZE] > 0]
     thin = view.along[density < np.minimum(THINNED[0] * maximum_filter1d(density, SWEEP), THINNED[1])]
+    sleepers = any(form.kind == "sleepers" for form in view.line.track.trackform)
     for each in readings:
         if each.quantity.startswith(THIN_THINGS) and len(rain):
             each.doubt(nearest(rain, each.along, 2 * SLICE) >= 0, "the air was full of rain or dust")
+        if each.quantity == "clearance" and len(rain):
+            at_end = np.minimum(each.along, view.line.frame.length - each.along) < BUFFER_STOP[0]
+            each.doubt(
+                at_end & (nearest(rain, each.along, 2 * SLICE) >= 0), "in rain a buffer stop is not told from it"
+            )
+        if each.quantity == "ballast_missing" and each.spans is not None and not sleepers:
+            each.doubt(np.ptp(each.spans, axis=0) > LONGEST_HOLLOW, "no sleepers were seen, so it may be slab track")
         if each.quantity.startswith(OF_RAILS) and len(thin):
             each.doubt(nearest(thin, each.along, 2 * SLICE) >= 0, "the scan's points run out there")
