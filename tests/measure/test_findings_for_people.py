@@ -90,7 +90,7 @@ def test_each_finding_has_a_section_that_marks_what_was_measured(tmp_path, built
         assert section.measured
         if each.quantity in lengths:
             assert np.hypot(*np.subtract(*section.measured)) == pytest.approx(abs(each.value), abs=0.07), each.text
-    assert [row[-1] for row in twin.query(built_twin.path, "findings").rows] == [each.text for each in findings]
+    assert [row["finding"] for row in twin.query(built_twin.path, "findings").rows] == [each.text for each in findings]
 
 
 def test_a_limits_file_is_credited_only_with_what_it_sets(tmp_path):

@@ -8,12 +8,9 @@ from ontology.manifest import Crs
 from ontology.model import ASSET_LISTS, Asset, Assets
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.geometry.track_frame import frame_of
-from twin.scans.grid_scale import scale_across
+from twin.scans.grid_scale import scale_across, scale_sigma
 
 ACROSS = "offset", "trackDistance", "edgeOffset", "leastEdgeOffset", "tipOffset", "stagger", "greatestStagger"  # facts
-# Software often fits a scan rigidly onto a grid whose scale is this near to 1, which leaves lengths across the track
-# as on the ground. No scan tells whether it did, so the correction counts as uncertainty, up to this share.
-OVERLOOKED = 0.001
 
 
 def with_true_gauge(track: MeasuredTrack, origin: tuple[float, float, float], crs: Crs | None) -> MeasuredTrack:
@@ -21,7 +18,7 @@ def with_true_gauge(track: MeasuredTrack, origin: tuple[float, float, float], cr
     scale, roll = scale_across(crs, track.centreline + origin, track.frame.headings), track.frame.roll
     width = track.head_width * (float(scale.mean()) if track.head_width_measured else 1)
     wider, sigma = np.hypot(scale * np.cos(roll), np.sin(roll)), track.sigma.copy()
-    sigma[:, 2] = np.hypot(sigma[:, 2], track.gauge * np.minimum(abs(wider - 1), OVERLOOKED))
+    sigma[:, 2] = np.hypot(sigma[:, 2], track.gauge * scale_sigma(wider))
     return replace(track, gauge=track.gauge * wider, sigma=sigma, head_width=width)
 
 

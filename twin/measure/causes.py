@@ -102,7 +102,7 @@ def _as_one(group: list[Defect]) -> Defect:
     more = dict.fromkeys(QUANTITIES[each.quantity].label for each in sure if each.quantity != lead.quantity)
     text = lead.text + f" It is the worst of {alike} from {kilometres(start)} to {kilometres(end)}." * (alike > 1)
     fields = {name: getattr(oldest, name) for name in ("id", "first_seen", "first_epoch", "opened_epoch")}
-    fields |= {"start": start, "end": end, "could_be": max((each.could_be for each in group), key=LEVELS.index)}
+    fields |= {"start": start, "end": end}
     fields["text"] = text + f" It also shows in: {'; '.join(more)}." * bool(more)
     fields["also"] = [each.model_copy(update={"id": lead.id}) if each is oldest else each for each in others]
     return lead.model_copy(update=fields)

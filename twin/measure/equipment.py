@@ -11,6 +11,7 @@ from twin.geometry.pairing import subdivided
 from twin.geometry.track_frame import canted
 from twin.measure.lines import Line
 from twin.measure.readings import Readings
+from twin.scans.grid_scale import scale_sigma
 
 OVER = 1.0  # m from the centre plane: half the widest pantograph
 WIRE_RADIUS = 0.0065  # m; heights are to the underside
@@ -55,6 +56,7 @@ def _in_rail_plane(line: Line, plumb: Floats) -> Floats:
 def frame_sigmas(line: Line, placed: Floats, own: Floats | float) -> tuple[Floats, Floats]:
     """The sigmas of an offset and a height. The cant's error turns the frame, which tells far from the rails."""
     lateral, vertical, _, cant = (line.frame.sample(row, placed[0]) for row in line.sigma)
+    lateral = np.hypot(lateral, placed[1] * scale_sigma(line.frame.sample(line.frame.scale, placed[0])))
     turn = cant / line.track.rail_head_distance
     return np.sqrt(own**2 + lateral**2 + (turn * placed[2]) ** 2), np.sqrt(
         own**2 + vertical**2 + (turn * placed[1]) ** 2

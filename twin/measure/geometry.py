@@ -12,6 +12,7 @@ from twin.geometry.series import moving_sum, runs
 from twin.measure.doubts import OF_RAILS, SEAM_BASES, seams
 from twin.measure.lines import Line, in_plan
 from twin.measure.readings import Readings, nearest
+from twin.scans.grid_scale import scale_sigma
 
 TWIST_BASE, CHORD = 3.0, 20.0  # m; curvature and gradient are means over the chord
 D1, D2 = (1.0, 25.0), (25.0, 70.0)  # m, the bands' wavelengths
@@ -219,5 +220,6 @@ def track_spacing(lines: list[Line]) -> Iterator[Readings]:
             angle = other.frame.sample(other.frame.headings, abreast) - line.frame.headings[some]
             beside &= (line.basis[some] != "bridged") & (other.frame.sample(other.basis == "bridged", abreast) == 0)
             sigma = np.hypot(line.sigma[0, some], other.frame.sample(other.sigma[0], abreast))
+            sigma = np.hypot(sigma, left * scale_sigma(line.frame.scale[some]))
             values, parallel = np.where(beside, abs(left), np.nan), abs(np.sin(angle)) < PARALLEL
             yield Readings("spacing", line, along, values, sigma, asset=other.track.id, judged=parallel)

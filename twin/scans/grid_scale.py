@@ -10,6 +10,7 @@ from ontology.manifest import Crs
 from twin.scans.declared import unbound
 
 EVERY = 500  # vertices of a line for each at which the scale is computed; it changes by millionths in a kilometre
+OVERLOOKED = 0.001  # that a national grid's scale differs from 1 at most, and that software often neglects
 
 
 def scale_across(crs: Crs | None, points: Floats, headings: Floats) -> Floats:
@@ -27,6 +28,11 @@ def scale_across(crs: Crs | None, points: Floats, headings: Floats) -> Floats:
     east, north = (np.interp(np.arange(len(points)), some, row) for row in lengths * np.exp(1j * np.radians(azimuths)))
     scale = abs((east.conj() * north).imag) / abs(east * np.cos(headings) + north * np.sin(headings))
     return np.nan_to_num(scale, nan=1.0)
+
+
+def scale_sigma(scale: Floats) -> Floats:
+    """The deviation of a `scale_across`. No scan tells whether it was fitted onto its grid rigidly, with no scale."""
+    return np.minimum(abs(scale - 1), OVERLOOKED)
 
 
 @cache
