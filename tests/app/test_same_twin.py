@@ -34,10 +34,10 @@ def reference(scan, tmp_path_factory):
     return twin.build(write_scan(folder / "a.laz", scan.xyz, crs=GRID), folder / "twin")
 
 
-def assert_same(assets, expected, tolerance=0.001, shift=0):
+def assert_same(assets, expected, tolerance=0.001, shift=0, scale=1):
     for track, other in zip(assets.tracks, expected.tracks, strict=True):
         assert_allclose(np.add(track.centreline, shift), other.centreline, rtol=0, atol=tolerance)
-        assert_allclose([track.gauge, track.cant], [other.gauge, other.cant], rtol=0, atol=tolerance)
+        assert_allclose([np.divide(track.gauge, scale), track.cant], [other.gauge, other.cant], rtol=0, atol=tolerance)
     for kind, place in ("masts", "base"), ("wires", "path"), ("objects", "position"):
         for asset, other in zip(getattr(assets, kind), getattr(expected, kind), strict=True):
             assert_allclose(np.add(getattr(asset, place), shift), getattr(other, place), rtol=0, atol=tolerance)
@@ -84,7 +84,7 @@ def test_the_scene_at_the_origin_is_the_scene_on_the_map(scan, reference, tmp_pa
     shift = scan.xyz.mean(axis=0).round() + aside
     local = twin.build(write_ply(tmp_path / "a.ply", scan.xyz - shift), tmp_path / "twin")
     assert local.manifest.crs is None
-    assert_same(local.assets, reference.assets, 0.000101, shift)  # the last digit that a twin keeps
+    assert_same(local.assets, reference.assets, 0.000101, shift, 0.9996)  # a twin's last digit; UTM's scale there
 
 
 @pytest.mark.parametrize(("feet", "foot", "metric"), [(2260, US_FOOT, 32115), (2992, 0.3048, 2991)])
