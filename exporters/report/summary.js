@@ -38,7 +38,6 @@ function verdictsByQuantity() {
 
 function criteria() {
   const {criteria: by, control} = inspection, assumed = flag => flag ? " (assumed)" : "";
-  const limitsFrom = source => Object.keys(by.sources).filter(name => by.sources[name] === source).join(", ").replaceAll("_", " ");
   const accuracy = [["in plan", control?.plan], ["in height", control?.height]].filter(([, rms]) => rms != null)
     .map(([where, rms]) => `${inMillimetres(rms)} mm ${where}`).join(", ");
   return [
@@ -46,10 +45,16 @@ function criteria() {
     ["Other speeds", by.speeds.map(({track, start, end, speed}) =>
       `${speed} km/h on ${nameOf(track)}, km ${kilometres(start, 0)} to ${kilometres(end, 0)}`).join(" · ") || null],
     ["Limits", by.limits + assumed(by.limits_assumed)],
-    ["Their sources", [...new Set(Object.values(by.sources))].map(source => `${source}: ${limitsFrom(source)}`).join(" · ") || null],
     ["Clearance outline", by.outline + assumed(by.outline_assumed)],
     ["Absolute accuracy", accuracy ? `${accuracy} (rms)${control.date ? `, on ${control.date}` : ""}` : "Unknown without control points"],
   ];
+}
+
+/** A sentence for each source, with the limits that come from it. */
+function sources() {
+  const all = inspection.criteria.sources;
+  const from = source => Object.keys(all).filter(name => all[name] === source).join(", ").replaceAll("_", " ");
+  return [...new Set(Object.values(all))].map(source => `Limits of ${from(source)}: ${source}.`).join(" ");
 }
 
 function showSummary() {
@@ -73,7 +78,7 @@ function showSummary() {
     inspection.trends.length > 0 && card(inspection.trends.length, "Trends")));
   $("summary").append(make("div", {className: "pair"},
     make("div", {}, heading("The worst of each quantity"), terms([...verdictsByQuantity(), ["Not measured", inspection.unmeasured.join(" ") || null]])),
-    make("div", {}, heading("Judged by"), terms(criteria()))));
+    make("div", {}, heading("Judged by"), terms(criteria()))), note(sources()));
 }
 
 function showFindings() {

@@ -112,7 +112,7 @@ def test_pooled_voxels_have_the_covariance_of_their_points():
 @pytest.mark.parametrize("name", ["norway-station", "norway-may", "jesenice-frame", "tram-roadside", "sweden-junction"])
 def test_no_real_scan_of_an_open_line_stops_trains(shared, built, name):
     found = definite(built(shared / "real" / "rail" / f"{name}.laz"))
-    assert [each.text for each in found if each.verdict == "immediate"] == []
+    assert [each.text for each in found if each.verdict != "alert"] == []
 
 
 def test_a_real_railing_and_a_screen_on_a_wall_are_no_plants(shared, built):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ontology.inspection import QUANTITIES, Defect, kilometres
-from twin.measure.judge import VERDICTS
+from twin.measure.judge import SAME_UNDECIDED, VERDICTS
 from twin.measure.limits import LEVELS, family
 
 # What derails a train or strikes it, what shakes it, what tears the wire down, what hurts passengers, and then upkeep.
@@ -30,7 +30,8 @@ def by_cause(findings: Iterable[Defect]) -> list[Defect]:
     """A finding for each cause, the worst first. Each is its cause's worst, with the others as its `also`."""
     ranked = sorted(findings, key=_rank)
     groups = _gathered([[each] for each in ranked], _one_cause, SAME_PLACE)
-    return [_as_one(group) for group in _gathered(groups, _in_row, ROW)]
+    groups = _gathered(_gathered(groups, _in_row, ROW), _both_hardly_seen, SAME_UNDECIDED)
+    return [*map(_as_one, groups)]
 
 
 def _rank(each: Defect) -> tuple[float, ...]:
@@ -88,6 +89,12 @@ def _in_row(group: list[Defect], other: Defect) -> bool:
     alike = (lead.quantity, lead.track, lead.asset) == (other.quantity, other.track, other.asset)
     same_side = lead.spot[0] * other.spot[0] > 0
     return alike and lead.quantity in REPEATED and same_side and other.verdict in (lead.verdict, "cannot tell")
+
+
+def _both_hardly_seen(group: list[Defect], other: Defect) -> bool:
+    lead = group[0]
+    alike = (lead.quantity, lead.track, lead.verdict) == (other.quantity, other.track, "cannot tell")
+    return alike and lead.quantity.startswith("mast")
 
 
 def _as_one(group: list[Defect]) -> Defect:

@@ -9,10 +9,15 @@ from ontology.model import Assets
 from twin.measure.clearance import BUFFER_STOP
 from twin.measure.corridor import DENSITY, HAZE, SLICE
 from twin.measure.readings import Readings, nearest
+from twin.measure.strays import MATCHED
 from twin.measure.views import LineSlices
 
 OF_RAILS = "gauge", "cant", "twist", "level", "alignment"
 THIN_THINGS = "wire", "platform", "mast"  # whose detection drops of rain lead astray
+BLURRED = {  # what a cloud matched from photographs cannot confirm, and why
+    "platform_offset": "photogrammetry widens a platform by its blur",
+    "vegetation_wire": "in photogrammetry a railing passes for a wire, and a wire's own blur for foliage",
+}
 SEAM_BASES = np.array([1.5, 2.5, 3.5, 4.5, 6.0, 8.0, 12.0])  # m to either side over which a step must last
 SUDDEN = 0.75, 0.6  # m to either side, and the share of a step that lies within them: a rail is too stiff for that
 LEAST_SEAM = 0.005, 2.5  # m, and deviations, of a step that matters
@@ -67,6 +72,8 @@ def cast_doubts(view: LineSlices, readings: list[Readings], assets: Assets) -> N
     for each in readings:
         if each.quantity.startswith(THIN_THINGS) and len(rain):
             each.doubt(nearest(rain, each.along, 2 * SLICE) >= 0, "the air was full of rain or dust")
+        if each.quantity in BLURRED and np.median(view.noise) > MATCHED:
+            each.doubt(True, BLURRED[each.quantity])
         if each.quantity == "clearance" and len(rain):
             at_end = np.minimum(each.along, view.line.frame.length - each.along) < BUFFER_STOP[0]
             each.doubt(

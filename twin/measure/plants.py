@@ -16,7 +16,7 @@ LEAFY_CELLS, LEAFY_SHARE = 4, 0.55  # of the cells around one in a crown; along 
 BOUGH_CELLS, BOUGH_SHARE = 3, 0.65  # likewise, but of the points: most cells of a small crown hold only its thin rim
 UNDERGROWTH = 0.5  # m over the ground that are left to grass
 CROWN, TREE = 3, 3.0  # cells around a tree's top that are no higher, and m of the lowest tree
-# A railing, a screen or a wall is narrow across the line. A plant deviates by more: these m, plus times the noise.
+# A railing, a wall or a portal is narrow in plan. A plant deviates by more: these m, plus times the noise.
 BREADTH = 0.25, 4.0
 LOW = 0.3  # m over the rails under which nothing counts towards that, such as the edge of a deck
 TWIGGY = 0.045  # m of thickness in a metre by a third, which neither a boulder's curve nor a car's has
@@ -40,11 +40,9 @@ def plant_cells(cells: Voxels, haze: Floats, noise: float, floating: NDArray[np.
     votes, inside, every = (values[around].sum(1) for values in (thick, thick * cells.points, shaped * cells.points))
     crown = (votes >= LEAFY_CELLS) & (votes > LEAFY_SHARE * shaped[around].sum(1))
     around = around[crown | ((votes >= BOUGH_CELLS) & (inside > BOUGH_SHARE * every))]
-    some = np.unique(
-        around[
-            cells.pooled(around * (thick & (cells.mean[1] > LOW))[around])[1] > (BREADTH[0] + BREADTH[1] * noise) ** 2
-        ]
-    )
+    along, across, _, both, _, _ = cells.pooled(around * (thick & (cells.mean[1] > LOW))[around])
+    narrowest = (along + across) / 2 - np.hypot((along - across) / 2, both)
+    some = np.unique(around[narrowest > (BREADTH[0] + BREADTH[1] * noise) ** 2])
     rim = raised & (cells.points < RIM_POINTS) & (noise <= MATCHED)
     return some[(thick | rim)[some]]
 

@@ -50,7 +50,9 @@ def _stretch(strips: list[Strip], job: tuple[int, int, int]) -> Corridor:
     counts = [strip.points((at - 0.5, at + 0.5), (-1, 1), (-1, 0.5), EVERY_POINT).shape[1] for at in probes]
     seen = (bed != UNSEEN).any(1)
     density = np.where(seen, np.maximum(np.interp(middles, probes, counts) / 2, 1), 0).round()
-    noise, haze = strip.track.noise, haze_of(near, near.over(roll), density)
+    # One track's rails may fit well by chance, while the land beside it has the whole survey's noise.
+    noise = max(strip.track.noise, float(np.median([track.noise for track in strip.site.tracks])))
+    haze = haze_of(near, near.over(roll), density)
     slices = np.c_[strip.frame.sample(strip.frame.points, middles), heading, roll, density, np.full(count, noise), haze]
     firm, plants = (
         _firm(near, near.over(roll), noise, density, haze),

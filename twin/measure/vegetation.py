@@ -8,16 +8,17 @@ from ontology.alignment import Floats
 from ontology.model import Assets
 from twin.geometry.track_frame import canted
 from twin.measure.clearance import beyond
-from twin.measure.corridor import MM, SLICE
+from twin.measure.corridor import MM
 from twin.measure.readings import Readings
+from twin.measure.strays import MATCHED
 from twin.measure.views import LineSlices, by_slice, least_by_slice
 
 EQUIPMENT = 1.5, 1.0  # m along and across from a mast, an arm or a box, within which a tangle is its own
 TWIG, TREE = 0.2, 0.5  # m, the deviations of a crown's edge, and of a tree's height and foot
+PLATFORM_TOP = 1.5  # m over the rails, under which what is rough at a platform is its edge
 FARTHEST = 10.0  # m, beyond which a plant's distance is not given
 BUILT = ("Pole", "Arm", "Beam", "Head", "Block", "Framework")  # shapes whose members may pass for foliage
 LIVE = ("contact", "messenger", "feeder")
-BURIED = 0.25  # of its length; a live wire burns itself free, so one that lies in foliage for more is a railing
 WIRE_GAP = 3.0  # m between a wire's vertices at which it no longer runs along the line
 
 
@@ -25,11 +26,13 @@ def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Re
     """By slice, the nearest foliage to the outline and to live wires; by tree, its reach if it fell."""
     line = view.line
     built = [*assets.masts, *(each for each in assets.objects if each.shape in BUILT)]
-    extents = line.extents(built)
+    extents, platforms = line.extents(built), line.extents([each for each in assets.objects if each.kind == "platform"])
+    twigs = np.where(view.noise > MATCHED, 2 * TWIG, TWIG)  # false matches fray a crown's edge
 
     def plants(table: np.ndarray) -> tuple[np.ndarray, Floats]:
         slices, left = table[:, 0], MM * table[:, 1]
         own = view.within(slices, left, extents, EQUIPMENT) | view.of_vehicles(slices, left, assets)
+        own |= view.within(slices, left, platforms, EQUIPMENT) & (MM * table[:, 2] < PLATFORM_TOP)
         kept = np.flatnonzero(~own)[np.argsort(slices[~own], kind="stable")]
         return slices[kept], np.array([left, *MM * table[:, 2:].T])[:, kept]
 
@@ -37,9 +40,7 @@ def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Re
         some = least_by_slice(slices, distance)
         some = some[distance[some] < FARTHEST]
         values, *spot = by_slice(view, slices[some], distance[some], *spots[:, some])
-        return Readings(
-            quantity, line, view.along, values, np.full(len(values), TWIG), spots=np.array(spot), sought=TWIG
-        )
+        return Readings(quantity, line, view.along, values, twigs, spots=np.array(spot), sought=TWIG)
 
     slices, boxes = plants(view.corridor.foliage)
     middle, half = boxes[:2], boxes[2:]
@@ -57,8 +58,6 @@ def vegetation(view: LineSlices, outline: Floats, assets: Assets) -> Iterator[Re
             at = _abreast(placed, view.along[slices[some]])
             twig = np.clip(at, (middle - half)[:, some], (middle + half)[:, some])
             gap = np.hypot(*(at - twig))
-            if len(np.unique(slices[some][gap < 2 * TWIG])) * SLICE > BURIED * np.ptp(placed[0]):
-                continue
             spots[:, some] = np.where(gap < distance[some], twig, spots[:, some])
             distance[some] = np.fmin(distance[some], gap)
             to_foot = np.fmin(to_foot, np.hypot(*(_abreast(placed, view.along[trees]) - foot)))
