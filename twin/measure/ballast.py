@@ -11,7 +11,7 @@ from twin.geometry.series import moving_sum, runs
 from twin.measure.corridor import LANE, LANE_MIDDLES, MM, SLICE, UNSEEN
 from twin.measure.limits import Profile
 from twin.measure.lines import Line
-from twin.measure.readings import Readings
+from twin.measure.readings import Readings, nearest
 from twin.measure.views import LineSlices
 
 RAIL = 0.27  # m from a rail's middle within which a lane's middle shows the rail, its clips or their shadow
@@ -45,8 +45,11 @@ def bed_of(view: LineSlices, profile: Profile, lines: list[Line], assets: Assets
     for first, last in runs(line.frame.sample(line.basis == "bridged", view.along) > 0):
         if (last - first) * SLICE > BURIED:
             height[first:last] = np.nan
-    for form in (each for each in line.track.trackform if each.kind != "sleepers"):
-        height[slice(*view.along.searchsorted(sorted(map(line.along, (form.start, form.end)))))] = np.nan
+    if forms := sorted(
+        (line.along(at), each.kind) for each in line.track.trackform for at in (each.start + 1, each.end - 1)
+    ):
+        ends, kinds = map(np.array, zip(*forms, strict=True))  # where none was seen, the nearest goes on
+        height[kinds[nearest(ends, view.along, np.inf)] != "sleepers"] = np.nan
     height[(view.along < PAVED) | (view.along > line.frame.length - PAVED)] = np.nan
     for road in (each for each in assets.objects if each.kind == "level_crossing"):
         height[view.between(line.extents([road]), float(road.facts.get("width", 0)) / 2 + PAVED)] = np.nan
