@@ -95,7 +95,7 @@ def test_a_stretch_is_judged_at_its_own_speed():
         (120, "intervention", 200),
         (40, "alert", 120),
     ]
-    assert found[0].text.endswith("at 200 km/h.")
+    assert "1447 mm at 200 km/h." in found[0].text
     assert len(found) == 2
 
 
