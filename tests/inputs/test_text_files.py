@@ -140,8 +140,8 @@ def test_a_limit_in_quotes_is_that_number(saved):
     text = '[[speeds]]\nup_to = "inf"\ncant = { alert = "150" }\ngauge = { alert = ["-2.5", "9"] }\n'
     text += '[ballast]\nshoulder = "450"\n[outlines]\nOurs = [["1700", "400"], [1700, 3600]]\n'
     quoted, bare = (load_limits(saved("limits.toml", each)) for each in (text, text.replace('"', "")))
-    assert (quoted.bounds, quoted.profile, quoted.criteria) == (bare.bounds, bare.profile, bare.criteria)
-    assert quoted.bounds["gauge"] == {"alert": (-2.5, 9)}
+    assert (quoted.classes, quoted.profile, quoted.criteria) == (bare.classes, bare.profile, bare.criteria)
+    assert quoted.classes[float("inf")]["gauge"] == {"alert": (-2.5, 9)}
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 """A survey's points, packed and ordered by place, and the one look-up that detectors use.
 
-A point is 64 bits: x and y within its tile and z over the tile's level, on a half-millimetre grid, and its marks: its
-shade, which is the logarithm of its intensity, and its strip, which is its source id's last bits. A tile's points are ordered by cell, and a cell's by a hash, so that the start of a
-cell is an even sample. The tiles are laid from the survey's own corner, so that sample depends neither on the files'
-order nor on where the survey lies on the map.
+A point is 64 bits: x and y within its tile and z over the tile's level, on a half-millimetre grid, and its marks. They
+are its shade, which is the logarithm of its intensity, and its strip, which is its source id's last bits. A tile's
+points are ordered by cell, and a cell's by a hash, so that the start of a cell is an even sample. The tiles are laid
+from the survey's own corner, so that sample depends neither on the files' order nor on where the survey lies.
 """
 
 import math

@@ -56,7 +56,7 @@ def spill(chunks: Iterable[Chunk], path: Path, start: int) -> Spilled:
     return Spilled(np.vstack(runs), written, point_count)
 
 
-def _marks(chunk: Chunk) -> NDArray[np.uint16]:
+def _marks(chunk: Chunk) -> NDArray:
     marks = np.zeros(len(chunk.xyz), np.uint16) if chunk.intensity is None else _shades().take(chunk.intensity)
     return marks if chunk.source is None else marks | (chunk.source & STRIPS - 1) << SHADE_BITS
 

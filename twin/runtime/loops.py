@@ -39,7 +39,7 @@ def lower_bound(rising: NDArray, value: float) -> int:
 @kernel
 def quantile(values: NDArray, share: float) -> float:
     """The value with this `share` of the others under it, by quickselect, which reorders `values` (n,)."""
-    rank, low, high = int(share * len(values)), 0, len(values) - 1
+    rank, low, high = min(int(share * len(values)), len(values) - 1), 0, len(values) - 1
     while low < high:
         pivot, i, j = values[rank], low, high
         while i <= j:

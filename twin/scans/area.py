@@ -9,8 +9,7 @@ from pyproj.aoi import AreaOfInterest
 from pyproj.database import query_crs_info
 from pyproj.enums import PJType
 
-from twin.scans.declared import unbound
-from twin.scans.systems import canonical, distortion
+from twin.scans.systems import canonical, distortion, unbound
 
 MAX_DISTORTION = 0.01  # national grids stay within 0.4 % of true scale; Web Mercator would double a gauge in Oslo
 NEAR = 100_000  # m by which any survey may overstep the area of its system

@@ -9,6 +9,7 @@ import pyproj
 from pyproj.exceptions import CRSError
 
 from ontology.errors import RailtwinError
+from twin.scans.systems import unbound
 
 # GeoTIFF keys. laspy reads only the two that name a horizontal system, so they are read here.
 MODEL, GEOGRAPHIC, PROJECTED, LINEAR_UNIT, VERTICAL, VERTICAL_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
@@ -111,11 +112,6 @@ def _split(crs: pyproj.CRS) -> DeclaredCrs:
         elif units:  # a site's own grid
             declared = replace(declared, unit=units[0])
     return declared
-
-
-def unbound(crs: pyproj.CRS) -> pyproj.CRS:
-    """The system without the shift to WGS 84 that older WKT attaches to it."""
-    return crs.source_crs if crs.is_bound and crs.source_crs else crs
 
 
 def _from_keys(keys: dict[int, int]) -> DeclaredCrs:

@@ -7,7 +7,7 @@ import pyproj
 
 from ontology.alignment import Floats
 from ontology.manifest import Crs
-from twin.scans.declared import unbound
+from twin.scans.systems import unbound
 
 EVERY = 500  # vertices of a line for each at which the scale is computed; it changes by millionths in a kilometre
 OVERLOOKED = 0.001  # that a national grid's scale differs from 1 at most, and that software often neglects

@@ -14,10 +14,9 @@ from ontology.alignment import Floats
 from ontology.changes import Registration
 from ontology.errors import RailtwinError
 from ontology.manifest import Crs
-from twin.scans.declared import unbound
 from twin.scans.placement import Placement, Projection
 from twin.scans.reader import Run, ScanFile
-from twin.scans.systems import same_system
+from twin.scans.systems import same_system, unbound
 
 ELLIPSOIDAL = "heights above the ellipsoid"
 

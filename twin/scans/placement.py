@@ -17,9 +17,9 @@ from ontology.errors import RailtwinError
 from ontology.manifest import Crs
 from twin.scans.area import MAX_DISTORTION, AreaOfUse
 from twin.scans.chunk import Chunk
-from twin.scans.declared import DeclaredCrs, from_metadata, from_option, unbound
+from twin.scans.declared import DeclaredCrs, from_metadata, from_option
 from twin.scans.reader import Run, ScanFile
-from twin.scans.systems import canonical, distortion, in_metres, same_system
+from twin.scans.systems import canonical, distortion, in_metres, same_system, unbound
 
 EARTH_RADIUS = 6_378_137  # metres, to express a step in degrees as a length
 COARSEST_BY_ACCIDENT = 0.01  # m, the coarsest step in which surveys are delivered

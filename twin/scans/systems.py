@@ -6,7 +6,10 @@ import numpy as np
 import pyproj
 from numpy.typing import NDArray
 
-from twin.scans.declared import unbound
+
+def unbound(crs: pyproj.CRS) -> pyproj.CRS:
+    """The system without the shift to WGS 84 that older WKT attaches to it."""
+    return crs.source_crs if crs.is_bound and crs.source_crs else crs
 
 
 def distortion(crs: pyproj.CRS, base: pyproj.CRS, place: NDArray[np.float64]) -> float:
