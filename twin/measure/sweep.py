@@ -52,12 +52,11 @@ def _stretch(strips: list[Strip], job: tuple[int, int, int]) -> Corridor:
     density = np.where(seen, np.maximum(np.interp(middles, probes, counts) / 2, 1), 0).round()
     # One track's rails may fit well by chance, while the land beside it has the whole survey's noise.
     noise = max(strip.track.noise, float(np.median([track.noise for track in strip.site.tracks])))
-    haze = haze_of(near, near.over(roll), density)
+    near_over = near.over(roll)
+    haze = haze_of(near, near_over, density)
     slices = np.c_[strip.frame.sample(strip.frame.points, middles), heading, roll, density, np.full(count, noise), haze]
-    firm, plants = (
-        _firm(near, near.over(roll), noise, density, haze),
-        plant_cells(far, haze, noise, floating(far, noise, apart)),
-    )
+    firm = _firm(near, near_over, noise, density, haze)
+    plants = plant_cells(far, haze, noise, floating(far, noise, apart))
     loose = (near.points[near.around(firm)].sum(1) < SWARM) if noise > MATCHED else False
     kinds = np.where(leaves(near, firm, far, plants, noise), LEAF, np.where(loose, LOOSE, SOLID))
     whole = Corridor(slices.round(4), bed, _marks(near, firm, noise, kinds), *foliage_and_trees(far, plants, apart))

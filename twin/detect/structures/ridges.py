@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ontology.detections import Bar, Detection
 from twin.detect.structures.measures import VERTEX, as_facts, confidence, divided
-from twin.detect.structures.strip import STEP, Strip, spans
+from twin.detect.structures.strip import STEP, Strip, slices, spans
 from twin.detect.structures.zone_counts import RIDGE_HEIGHTS, RIDGE_OFFSETS, ZoneCounts
 from twin.geometry.regions import members
 from twin.geometry.statistics import median, trimmed_range, uniform_range
@@ -39,7 +39,7 @@ def find_ridges(strip: Strip, zones: ZoneCounts) -> list[Detection]:
     for side, counts, platform in zip((-1, 1), zones.pooled(zones.ridge, least=2), platforms, strict=True):
         yes = (counts > 1) & ~platform & ~zones.taken
         for start, end in spans(yes, ~yes & zones.bed.any(0) & ~zones.taken, GAP, HIDDEN, SHORTEST):
-            if yes[round(start / STEP) : round(end / STEP)].mean() > SHOWN:
+            if yes[slices(start, end)].mean() > SHOWN:
                 found += _measure(strip, side, start, end)
     return found
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ontology.rails import COMMON_GAUGES as NOMINAL_GAUGES
+from ontology.rails import COMMON_GAUGES
 from twin.cloud.ground import heights
 from twin.cloud.packed import TILE, PackedPoints, Points, box, tile_corner, tile_level
 from twin.detect.tracks import furrows, ridge
@@ -78,10 +78,10 @@ def _pair(cloud: PackedPoints, line: NDArray, half: float, seeds: NDArray, found
     first = ridge.measure(points, 0.0, 0.0, 0.1)
     if not _is_rail(first):
         return found
-    points = section(cloud, line, (half, NOMINAL_GAUGES[-1] + HEAD_WIDTH + ridge.FLANK[1], 0.6), DENSITY / 2)
+    points = section(cloud, line, (half, COMMON_GAUGES[-1] + HEAD_WIDTH + ridge.FLANK[1], 0.6), DENSITY / 2)
     levels, before = _levels(points), found
     crest = np.empty(round((NARROW + WIDE) / ridge.BIN) + 3)
-    for gauge in NOMINAL_GAUGES:
+    for gauge in COMMON_GAUGES:
         for side in (-1.0, 1.0):
             across, tilt = first.across + side * (gauge + HEAD_WIDTH + (WIDE - NARROW) / 2), MOST_CANT * gauge
             if not _may_rise(levels, across):

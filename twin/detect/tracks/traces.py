@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ontology.alignment import Floats
-from ontology.rails import COMMON_GAUGES as NOMINAL_GAUGES
+from ontology.rails import COMMON_GAUGES
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import tracker
 from twin.detect.tracks.seeds import GAUGE, HEAD_WIDTH, HEADING, MOST_CANT, NARROW, SPACING, STRENGTH, WIDE
@@ -69,8 +69,8 @@ class Trace:
     @cached_property
     def gauge(self) -> float:
         """The nearest nominal gauge."""
-        spacings = np.array(NOMINAL_GAUGES) + HEAD_WIDTH + (WIDE - NARROW) / 2
-        return NOMINAL_GAUGES[np.abs(spacings - self.spacing).argmin()]
+        spacings = np.array(COMMON_GAUGES) + HEAD_WIDTH + (WIDE - NARROW) / 2
+        return COMMON_GAUGES[np.abs(spacings - self.spacing).argmin()]
 
     def reversed(self) -> "Trace":
         return Trace(_reversed(self.rows))
