@@ -14,8 +14,9 @@ from benchmarks.bench import Bench
 from benchmarks.scaling import ON_TRACK
 from benchmarks.timing import Lines, Row
 from benchmarks.track_scenes import LAND_WIDTH, SPARSE, Settings, lands, railway
+from ontology.alignment import stations_of
 from ontology.rails import ALIKE
-from twin.geometry.track_frame import Network, TrackFrame, stations_of
+from twin.geometry.track_frame import Network, TrackFrame
 from twin.simulate import SENSORS
 from twin.simulate.scene import OVERRUN
 

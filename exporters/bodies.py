@@ -90,7 +90,7 @@ def _outline(is_round: bool, is_thin: bool) -> Floats:
 
 def _axis(bar: Bar) -> list[Vector]:
     """The bar's simplified axis: at least two vertices, and none repeated."""
-    axis = bar.axis[:1]
+    axis = [*bar.axis[:1]]
     for point in bar.axis[1:]:
         if math.dist(point, axis[-1]) >= LEAST_SIZE:
             axis.append(point)

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ import pyproj
 
 from exporters.dates import oldest_date
 from exporters.ids import distinct
-from ontology.alignment import Floats
 from ontology.detections import Fact, Point
 from ontology.manifest import Crs, Manifest
 from ontology.model import Asset, Assets, Day, Track
@@ -32,7 +31,7 @@ Row = dict[str, Cell]
 
 class Feature(NamedTuple):
     asset: Track | Asset
-    line: list[Point]  # empty for a point feature
+    line: Sequence[Point]  # empty for a point feature
     row: Row  # starts with the COMMON columns
     owners: list[str]  # those of its columns that hold the owner's data
 
@@ -101,11 +100,6 @@ def stamp(manifest: Manifest) -> str:
 def survey_day(manifest: Manifest) -> datetime.date:
     """The date of the latest dated survey, which file headers carry in place of the clock's."""
     return max((epoch.date for epoch in manifest.epochs if epoch.date), default=UNDATED)
-
-
-def plan_distances(points: Floats) -> Floats:
-    """The distance in plan along a polyline (n, 2 or 3), from its first vertex to each."""
-    return np.r_[0, np.hypot(*np.diff(points[:, :2], axis=0).T).cumsum()]
 
 
 def common_wkt(crs: Crs) -> str:

@@ -14,7 +14,7 @@ import pyogrio
 import pyogrio.raw
 import shapely
 
-from exporters.features import COMMON, DECIMALS, Cell, Feature, columns, features, plan_distances, stamp, survey_day
+from exporters.features import COMMON, DECIMALS, Cell, Feature, columns, features, stamp, survey_day
 from ontology.errors import RailtwinError
 from ontology.manifest import Manifest
 from ontology.model import Assets, Track
@@ -77,7 +77,7 @@ def _vertex_table(tracks: list[Track]) -> Table:
     table: Table = defaultdict(list)
     for number, track in enumerate(tracks, 1):
         table["track"] += [number] * len(track.cant)
-        stations = track.start_station + plan_distances(np.array(track.centreline))
+        stations = track.stations
         table["station"] += stations.round(DECIMALS).tolist()
         table["chainage"] += track.ruler.at(stations).round(3).tolist()
         for name in ("gauge", "cant", "basis"):

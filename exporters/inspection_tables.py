@@ -1,7 +1,7 @@
 """An inspection as CSV tables, in the units that engineers read. `u95` is the half width of the 95 % interval."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -125,7 +125,7 @@ def _geometry(inspection: Inspection, names: Names) -> Rows:
 
 
 def _by_place(
-    of_track: list[Series], stations: list[float], quantities: dict[str, Quantity]
+    of_track: list[Series], stations: Sequence[float], quantities: dict[str, Quantity]
 ) -> list[dict[Day, list[Measures]]]:
     """For each of `stations`, the rows of each date. A row has at most one value of a quantity."""
     places: list[dict[Day, list[Measures]]] = [{} for _ in stations]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exporters.bodies import Mesh, simplify, sweep_triangles
 from ontology.alignment import Floats
@@ -23,6 +24,14 @@ class RunningPlane(NamedTuple):
     up: Floats
     head_distance: Floats
 
+    def part(self, some: slice) -> "RunningPlane":
+        return RunningPlane(*(each[some] for each in self))
+
+    @property
+    def tops(self) -> Floats:
+        """(2, n, 3): the middle of the left and of the right rail's top."""
+        return self.centre + np.array([[[0.5]], [[-0.5]]]) * self.left * self.head_distance
+
 
 def rail_tops(track: Track) -> Floats:
     """Simplified polylines (2, n, 3) along the middle of the left and the right rail's running surface."""
@@ -34,10 +43,15 @@ def rail_tops(track: Track) -> Floats:
     return tops[:, simplify(tops, TOLERANCE)]
 
 
+def distinct_vertices(track: Track) -> NDArray[np.bool_]:
+    """Which vertices do not repeat the one before."""
+    return np.r_[True, np.diff(track.along) > MIN_STEP]
+
+
 def running_plane(track: Track, origin: tuple[float, float]) -> RunningPlane:
     """The running plane of a track, relative to `origin` and without repeated vertices."""
     centre = np.array(track.centreline) - (*origin, 0.0)
-    moved = np.r_[True, np.linalg.norm(np.diff(centre[:, :2], axis=0), axis=1) > MIN_STEP]
+    moved = distinct_vertices(track)
     centre, cant = centre[moved], np.array(track.cant)[moved, None]
     head_distance = np.array(track.gauge)[moved, None] + track.head_width
 
@@ -51,16 +65,11 @@ def running_plane(track: Track, origin: tuple[float, float]) -> RunningPlane:
     return RunningPlane(centre, left, up, head_distance)
 
 
-def rail_meshes(track: Track, plane: RunningPlane) -> dict[str, tuple[Mesh, float]]:
-    """The mesh and length of the "left" and the "right" rail: its section swept along the measured top."""
-    centre, left, up, head_distance = plane
-    tops = np.stack([centre + left * head_distance / 2, centre - left * head_distance / 2])
-    kept = simplify(tops, TOLERANCE)
-    outline = _outline(track.section, track.head_width)
-    sections = tops[:, kept, None] + outline @ np.stack([left[kept], up[kept]], axis=1)
-    lengths = np.linalg.norm(np.diff(tops, axis=1), axis=2).sum(axis=1)
-    meshes = [Mesh(points.reshape(-1, 3), sweep_triangles(len(kept), len(outline))) for points in sections]
-    return dict(zip(("left", "right"), zip(meshes, lengths, strict=True), strict=True))
+def rail_meshes(plane: RunningPlane, section: RailSection, head_width: float) -> list[Mesh]:
+    """The left and the right rail: its section swept along the measured top."""
+    kept, outline = simplify(tops := plane.tops, TOLERANCE), _outline(section, head_width)
+    sections = tops[:, kept, None] + outline @ np.stack([plane.left[kept], plane.up[kept]], axis=1)
+    return [Mesh(points.reshape(-1, 3), sweep_triangles(len(kept), len(outline))) for points in sections]
 
 
 def _outline(section: RailSection, head_width: float) -> Floats:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporters.features import plan_distances
 from ontology.chainage import CHAIN, FOOT, MILE, Notation
 from ontology.model import Track
 
@@ -32,7 +31,7 @@ class Mark(NamedTuple):
 def marks_along(track: Track) -> list[Mark]:
     """A mark at the start, at each equation, post and whole kilometre, and wherever a reader's count has drifted."""
     ruler, design, points = track.ruler, track.alignment, np.array(track.centreline)
-    along = plan_distances(points)
+    along = track.along
     first, last = ruler.running_at(track.start_station + along[[0, -1]]).tolist()
     usual, stated = (ruler.even(step, first + END, last - END).round(DECIMALS) for step in STEPS[ruler.notation])
     equations = {

@@ -88,6 +88,13 @@ class Alignment(BaseModel):
         points, heading, curvature = evaluate_plan(self.direction, lengths, first, last, stations)
         return np.column_stack([points.real, points.imag]) + self.start, heading, curvature
 
+    def curvature(self, stations: ArrayLike) -> Floats:
+        """As `plan` gives it, without the work for the positions."""
+        starts = np.cumsum([0, *(element.length for element in self.horizontal)]).tolist()
+        rows = [(start, e.length, *e.curvatures) for start, e in zip(starts, self.horizontal, strict=False)]
+        _, share, (first, last) = _within(rows, stations)
+        return first + (last - first) * share
+
     def profile(self, stations: ArrayLike) -> tuple[Floats, Floats]:
         """Height and gradient of the vertical alignment."""
         rows = [(e.start, e.length, e.start_height, e.start_gradient, e.end_gradient) for e in self.vertical]
@@ -223,3 +230,10 @@ def _within(rows: list, stations: ArrayLike) -> tuple[Floats, Floats, Floats]:
     start, length, *values = table[(np.searchsorted(table[:, 0], stations, "right") - 1).clip(0)].T
     along = stations - start
     return along, np.divide(along, length, out=np.zeros(len(along)), where=length > 0), np.array(values)
+
+
+def stations_of(points: Floats) -> Floats:
+    """The distance in plan along a line of `points` (n, 2 or more), at each of them."""
+    stations = np.zeros(len(points))
+    np.cumsum(np.hypot(points[1:, 0] - points[:-1, 0], points[1:, 1] - points[:-1, 1]), out=stations[1:])
+    return stations

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ontology.alignment import Floats
+from ontology.columns import Points
 from ontology.detections import Fact, Point
 from ontology.inspection import Control
 
@@ -52,11 +53,11 @@ class Registration(BaseModel):
     mean_shift: Point  # that was added to the survey's coordinates
     largest_shift: float
     residual: float | None  # rms at the anchors, the surer ones weighing more; None without any
-    places: list[Point] = []  # in the survey's own coordinates, where `shifts` hold; in between they are interpolated
-    shifts: list[Point] = []
+    places: Points = []  # in the survey's own coordinates, where `shifts` hold; in between they are interpolated
+    shifts: Points = []
     sigma: list[tuple[float, float]] = []  # at those places: across the track, and in height
-    drift: list[Point] = []  # the part of each shift that is more than an offset and a tilt of the whole survey
-    ground: list[Point] = []  # how far the ground had moved there, which the shifts leave in the survey
+    drift: Points = []  # the part of each shift that is more than an offset and a tilt of the whole survey
+    ground: Points = []  # how far the ground had moved there, which the shifts leave in the survey
     warnings: list[str] = []
     control: Control | None = None  # the points that it was adjusted to, if it has any
 

@@ -2,11 +2,13 @@
 
 import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
 from pydantic import BaseModel
+
+from ontology.columns import SHORTEST, Points, column
 
 Point = tuple[float, float, float]
 Fact = bool | int | float | str
@@ -21,7 +23,7 @@ class Bar(BaseModel):
     towards `heading` (radians from +x) and `width` square to it.
     """
 
-    axis: list[Point]
+    axis: Points
     width: float
     depth: float
     heading: float = 0.0
@@ -34,7 +36,7 @@ class Detection(BaseModel):
     key: str  # names it within one survey, such as "pole 12"; tracks are "track 1" and so on
     shape: str
     position: Point  # its foot
-    path: list[Point] = []  # the line that stands for it, if it is long: a cable's axis, a platform's edge
+    path: Points = []  # the line that stands for it, if it is long: a cable's axis, a platform's edge
     points: dict[str, Point] = {}  # other named places, such as "frog" or "top"
     body: list[Bar] = []
     facts: dict[str, Fact] = {}  # metres and radians
@@ -52,7 +54,9 @@ class Detection(BaseModel):
 
         east, north, up = shift
 
-        def moved(points: Iterable[Point]) -> list[Point]:
+        def moved(points: Sequence[Point]) -> Sequence[Point]:
+            if len(points) >= SHORTEST:
+                return column(np.rint(np.add(points, shift) * 1e4) / 1e4 + 0.0)
             return [
                 (round((x + east) * 1e4) / 1e4, round((y + north) * 1e4) / 1e4, round((z + up) * 1e4) / 1e4)
                 for x, y, z in points
@@ -61,15 +65,15 @@ class Detection(BaseModel):
         places = {
             "position": moved([self.position])[0],
             "path": moved(self.path),
-            "points": dict(zip(self.points, moved(self.points.values()), strict=True)),
+            "points": dict(zip(self.points, moved([*self.points.values()]), strict=True)),
             "body": [bar.model_copy(update={"axis": moved(bar.axis)}) for bar in self.body],
         }
         return self.model_copy(update=places)
 
 
-def outline(position: Point, path: list[Point]) -> shapely.Geometry:
+def outline(position: Point, path: Sequence[Point]) -> shapely.Geometry:
     """What stands for a thing in space: its path if it is long, and else its foot."""
-    return shapely.LineString(path) if len(path) > 1 else shapely.Point(position)
+    return shapely.LineString(np.array(path)) if len(path) > 1 else shapely.Point(position)
 
 
 def storable(detection: Detection) -> Detection:

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from ontology.changes import Change, Registration
+from ontology.columns import Points
 from ontology.detections import Detection, Point
 from ontology.model import Assets, Track
 
@@ -36,7 +37,7 @@ class Given(State):
 class Axis(BaseModel):
     """A line that carries chainage. It crosses gaps, and outlives the track that it was taken from."""
 
-    points: list[Point]
+    points: Points
     start: float  # the station of its first point
     own: bool  # its chainage is its own, and not taken from an earlier axis beside it
 

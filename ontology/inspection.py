@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from ontology.brief import brief
 from ontology.chainage import FOOT
+from ontology.columns import Numbers, Values
 from ontology.detections import Fact, Point
 from ontology.model import Day
 
@@ -21,7 +22,6 @@ SIGNS = (
 
 Level = Literal["alert", "intervention", "immediate"]
 Verdict = Literal["alert", "intervention", "immediate", "cannot tell"]
-Values = list[float | None]  # None where the scan gives no value
 Outline = list[tuple[float, float]]  # offset to the right, and height
 
 
@@ -107,8 +107,8 @@ class Series(BaseModel):
     asset: str | None = None  # the wire, platform or tunnel that it is of
     discrete: bool = False  # a value for each of `assets`, such as masts, with nothing in between
     assets: list[str] = []
-    stations: list[float]
-    chainage: list[float]
+    stations: Numbers
+    chainage: Numbers
     values: Values
     sigma: Values
     dates: list[Day] = []  # of the survey that each value is from
@@ -192,7 +192,7 @@ class PastSeries(BaseModel):
     track: str
     asset: str | None = None  # as in a Series
     assets: list[str] = []  # if it is discrete, the asset at each place
-    chainage: list[float]  # the places, rising
+    chainage: Numbers  # the places, rising
     epochs: list[int]
     dates: list[Day]
     values: list[Values]  # by epoch, then by place
@@ -278,8 +278,8 @@ class SurveyQuality(BaseModel):
     """How well one track was surveyed."""
 
     track: str
-    chainage: list[float]
-    density: list[float]  # points/m² on the bed, at `chainage`
+    chainage: Numbers
+    density: Numbers  # points/m² on the bed, at `chainage`
     noise: float | None  # of the points on the rails
     date: Day = None  # of the track's newest survey
     measured: float  # shares of the length that this survey gave, by basis

@@ -1,14 +1,16 @@
 """The assets of a twin, as written to assets.json. Lengths are metres, in the twin's CRS."""
 
 import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+import numpy as np
 import shapely
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
-from ontology.alignment import Alignment
+from ontology.alignment import Alignment, Floats, stations_of
 from ontology.brief import brief
 from ontology.chainage import Chainage
+from ontology.columns import Numbers, Points
 from ontology.detections import Bar, Fact, Point, outline
 from ontology.rails import KNOWN_SECTIONS, RailSection, alike_gauges, median_gauge, nearest_section
 
@@ -23,6 +25,14 @@ ASSET_LISTS = ("switches", "crossings", "masts", "wires", "objects")  # the fiel
 REGISTER = "Register"  # the property set that has a register's other columns
 
 Day = datetime.date | None  # of the survey that a value is from; None if that survey has no date
+
+
+def _shared(days: list[Day]) -> list[Day]:
+    """With one object for each distinct date."""
+    return [*map({day: day for day in set(days)}.__getitem__, days)]
+
+
+Days = Annotated[list[Day], AfterValidator(_shared)]
 
 
 def owners() -> Any:
@@ -55,10 +65,10 @@ class Project(BaseModel):
 class TrackUncertainty(BaseModel):
     """Standard deviations per vertex, relative to the scan. The scan's own place on the map is not known."""
 
-    lateral: list[float]
-    vertical: list[float]
-    gauge: list[float]
-    cant: list[float]
+    lateral: Numbers
+    vertical: Numbers
+    gauge: Numbers
+    cant: Numbers
 
 
 class Reason(BaseModel):
@@ -142,15 +152,17 @@ class Track(BaseModel):
     head_width: float
     head_width_basis: Literal["measured", "assumed"]
     rails: Rails | None = None  # None in an epoch that was stored without them
-    centreline: list[Point]  # midway between the rail tops
-    gauge: list[float]  # between the gauge faces, in the canted plane
-    cant: list[float]  # left rail minus right
+    centreline: Points  # midway between the rail tops
+    gauge: Numbers  # between the gauge faces, in the canted plane
+    cant: Numbers  # left rail minus right
     basis: list[Basis]
     uncertainty: TrackUncertainty
-    dates: list[Day] = []  # per vertex
+    dates: Days = []  # per vertex
     trackform: list[Trackform] = []  # by rising station; where there is none, no scan has shown it
     alignment: Alignment
     start_station: float = 0.0  # of both starts; below zero once a survey has extended the track backwards
+    # `along` as it was, where a survey has changed the track's length by too little to give all beyond new stations.
+    kept_along: Numbers = Field(default=[], exclude_if=lambda value: not value)
     chainage: Chainage | None = owners()  # a track that has it runs the way it rises
     data: OwnersData | None = owners()
     also: list[str] = []  # what rules concluded of it, as for an Asset
@@ -161,7 +173,17 @@ class Track(BaseModel):
     @property
     def geometry(self) -> shapely.LineString:
         """Its centreline, with heights."""
-        return shapely.LineString(self.centreline)
+        return shapely.LineString(np.array(self.centreline))
+
+    @property
+    def along(self) -> Floats:
+        """Per vertex, the distance in plan from its start: as kept, or else along the centreline."""
+        return np.array(self.kept_along) if self.kept_along else stations_of(np.array(self.centreline))
+
+    @property
+    def stations(self) -> Floats:
+        """Per vertex."""
+        return self.start_station + self.along
 
     @property
     def date(self) -> Day:
@@ -212,7 +234,7 @@ class Asset(BaseModel):
     confidence: float
     uncertainty: float  # standard deviation of its position, relative to the scan
     position: Point
-    path: list[Point] = []
+    path: Points = []
     points: dict[str, Point] = {}
     body: list[Bar] = []
     facts: dict[str, Fact] = {}  # by `rt:` name, or by IRI for a user's own property

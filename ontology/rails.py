@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
 from typing import NamedTuple
+
+import numpy as np
 
 
 class RailSection(NamedTuple):
@@ -68,8 +69,8 @@ def sleeper_size(gauge: float) -> tuple[float, float, float]:
 
 def median_gauge(gauges: Sequence[float], sigmas: Sequence[float], seen: Sequence[bool]) -> tuple[float, float]:
     """The median gauge of a track's `seen` vertices, and its standard error: that of one, as they share most of it."""
-    some = [i for i, each in enumerate(seen) if each] or range(len(seen))
-    return median(gauges[i] for i in some), min(median(sigmas[i] for i in some), COARSEST)
+    some = np.array(seen) if any(seen) else slice(None)
+    return float(np.median(np.array(gauges)[some])), min(float(np.median(np.array(sigmas)[some])), COARSEST)
 
 
 def nominal_gauge(measured: float, sigma: float) -> float:

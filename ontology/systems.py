@@ -23,7 +23,12 @@ SCALE_DECIMALS = 1  # of the degrees of a place whose scale is asked for; it cha
 
 def to_crs84(crs: Crs | None) -> pyproj.Transformer | None:
     """From easting and northing to longitude and latitude on WGS 84. None if local, or if it takes a missing grid."""
-    if crs is None or missing_grids(crs):
+    return _to_crs84(crs.model_dump_json()) if crs else None
+
+
+@lru_cache  # PROJ takes some milliseconds to find the way, and each piece of the graph asks
+def _to_crs84(stored: str) -> pyproj.Transformer | None:
+    if missing_grids(crs := Crs.model_validate_json(stored)):
         return None
     return pyproj.Transformer.from_crs(pyproj.CRS(crs.wkt).to_2d(), "OGC:CRS84", always_xy=True)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exporters.features import plan_distances
+from ontology.alignment import stations_of
 from ontology.chainage import CHAIN, FOOT, Notation, written
 from ontology.model import Track
 
@@ -32,7 +32,7 @@ class Course:
 
     def __init__(self, track: Track) -> None:
         self.track, self.points = track, np.array(track.centreline)
-        self.along, self.plan = plan_distances(self.points), self.points[:, :2] @ [1, 1j]
+        self.along, self.plan = stations_of(self.points), self.points[:, :2] @ [1, 1j]
         self.headings = np.unwrap(np.angle(np.gradient(self.plan)))
 
     def at(self, along: float) -> tuple[complex, float]:

@@ -1,30 +1,30 @@
 """The twin as an RDF graph, in the terms of ontology/railtwin.ttl."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
 
-from pyoxigraph import NamedNode, RdfFormat, Triple, serialize
+from pyoxigraph import NamedNode
 
 from exporters.features import numbered
 from exporters.graph import era
 from exporters.graph.assets import asset_resources, topology_resources
-from exporters.graph.context import Context
+from exporters.graph.context import Context, Naming
 from exporters.graph.findings import finding_resources
-from exporters.graph.history import history_resources
+from exporters.graph.history import history_resources, state_parts
 from exporters.graph.owners import owners_resources
+from exporters.graph.pieces import Part, Turtle, piece, turtle, without_prefixes
 from exporters.graph.signoffs import signoff_resources
-from exporters.graph.terms import EPSG, OWL, PROV, RDF, RDFS, RT, Properties, Resource, property_triples
-from exporters.graph.tracks import track_resources
+from exporters.graph.terms import EPSG, OWL, PROV, RDFS, RT, Properties, Resource
+from exporters.graph.tracks import track_parts, track_resources
+from exporters.pieces import Workshop, by_stretch, one_by_one
 from ontology.errors import RailtwinError
 from ontology.history import Record
 from ontology.inspection import Inspection
 from ontology.manifest import Epoch, Manifest
-from ontology.model import Assets
-from ontology.rules.definitions import Definitions, Source
+from ontology.model import Assets, Day
 from ontology.signoffs import Signoff
-from ontology.vocabulary import PREFIXES, VOCABULARY
 
 
 def resolve_base_iri(base_iri: str | None, twin_id: str) -> str:
@@ -48,35 +48,39 @@ def write_graph(
     history: Sequence[Record] = (),
     inspection: Inspection | None = None,
     signoffs: Sequence[Signoff] = (),
+    workshop: Workshop = one_by_one,
 ) -> None:
     """Write the twin as Turtle. `history` has a record per epoch. The same twin gives the same bytes."""
-    signed = signoff_resources(Context(manifest), assets, signoffs)
-    triples = _triples(chain(_resources(manifest, assets, history, inspection), signed), assets)
-    with Path(path).open("wb") as stream:
-        serialize(triples, stream, RdfFormat.TURTLE, prefixes={"": manifest.base_iri, **PREFIXES})
+    lineages = {iri: each.lineage for iri, each in assets.classes.items()}
+    orders = [partial(piece, Naming.of(manifest, days), lineages, part) for part, days in _parts(assets, history)]
+    naming = Naming.of(manifest, [None, *(epoch.date for epoch in manifest.epochs)])
+    graph, days, observed = Context(naming), set[Day](), set[str]()
+    with Path(path).open("wb") as file:
+        rest = chain(_rest(graph, manifest, assets, history, inspection), signoff_resources(graph, assets, signoffs))
+        file.write(turtle(graph, lineages, rest))
+        for each in workshop(Turtle, orders):
+            file.write(each.text)
+            days.update(each.days)
+            observed.update(each.observed)
+        file.write(without_prefixes(turtle(Context(naming), {}, graph.referred_to(days, observed))))
 
 
-def _triples(resources: Iterable[Resource], assets: Assets) -> Iterator[Triple]:
-    """The resources' triples. Superclasses and ERA classes are stated, so that a store needs no reasoner."""
-    core = Definitions([Source(VOCABULARY.name, VOCABULARY.read_text("utf-8"))])
-    lineages = {iri: core.lineage(iri) for iri in core.classes} | {iri: c.lineage for iri, c in assets.classes.items()}
-
-    @cache
-    def with_superclasses(classes: tuple[NamedNode, ...]) -> list[NamedNode]:
-        nodes = dict.fromkeys(NamedNode(iri) for node in classes for iri in lineages.get(node.value, [node.value]))
-        return [*nodes, *(era.CLASSES[node] for node in nodes if node in era.CLASSES)]
-
-    for resource in resources:
-        for node in with_superclasses(resource.classes):
-            yield Triple(resource.subject, RDF.type, node)
-        yield from property_triples(resource)
+def _parts(assets: Assets, history: Sequence[Record]) -> Iterator[tuple[Part, Iterable[Day]]]:
+    """The bulk of the graph, each part with the days of its measurements."""
+    terms = Assets(classes=assets.classes, properties=assets.properties)
+    for track in assets.tracks:
+        yield partial(track_resources, track=track, terms=terms), [track.date]
+        yield from track_parts(track)
+    for some in by_stretch([*assets.named(), *assets.transients], lambda asset: asset):
+        yield partial(asset_resources, assets=some, terms=terms), [each.date for each in some]
+    yield from ((part, []) for part in state_parts(history))
 
 
-def _resources(
-    manifest: Manifest, assets: Assets, history: Sequence[Record], inspection: Inspection | None
+def _rest(
+    graph: Context, manifest: Manifest, assets: Assets, history: Sequence[Record], inspection: Inspection | None
 ) -> Iterator[Resource]:
-    graph, others = Context(manifest), [*assets.named(), *assets.transients]
-    properties: Properties = {RT.id: manifest.id, RT.eraVersion: era.VERSION, PROV.wasGeneratedBy: graph.activity}
+    activity = graph.of_twin("reconstruction", last := manifest.epochs[-1].number)
+    properties: Properties = {RT.id: manifest.id, RT.eraVersion: era.VERSION, PROV.wasGeneratedBy: activity}
     if crs := manifest.crs:
         properties[RT.crsName] = crs.name
         for predicate, code in (RT.horizontalCrs, crs.epsg), (RT.verticalCrs, crs.vertical_epsg):
@@ -89,11 +93,7 @@ def _resources(
     for iri, asset_class in assets.classes.items():  # so that a user's own classes need no second file
         superclasses = [*map(NamedNode, asset_class.lineage[1:])]
         yield Resource(NamedNode(iri), (OWL.Class,), {RDFS.label: asset_class.label, RDFS.subClassOf: superclasses})
-    for track in assets.tracks:
-        yield from track_resources(graph, track, assets)
-    for asset in others:
-        yield from asset_resources(graph, assets, asset)
-    present = {track.id for track in assets.tracks} | {asset.id for asset in others}
+    present = {each.id for each in assets.everything()}
     for each in assets.contradictions:
         if each.asset in present:
             yield Resource(graph.node(each.asset), (), {RT.contradiction: each.cause})
@@ -101,9 +101,8 @@ def _resources(
     yield from era.era_resources(graph, assets)
     yield from history_resources(graph, history)
     if inspection:
-        yield from finding_resources(graph, inspection)
+        yield from finding_resources(graph, inspection, last)
     yield from owners_resources(graph, assets, (inspection and inspection.register_match) or [])
-    yield from graph.collected()
 
 
 def _provenance(graph: Context, epoch: Epoch) -> Iterator[Resource]:

@@ -1,6 +1,6 @@
 """Assets and the track topology as resources."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pyoxigraph import Literal, NamedNode
@@ -14,11 +14,11 @@ from ontology.model import Asset, Assets, Topology, Track
 from ontology.vocabulary import property_iri
 
 
-def feature(graph: Context, assets: Assets, asset: Track | Asset, class_iri: str, points: list[Point]) -> Resource:
+def feature(graph: Context, terms: Assets, asset: Track | Asset, class_iri: str, points: Sequence[Point]) -> Resource:
     """The resource of a track or other asset, with its ids, date, geometry, facts and relations."""
     main_class = NamedNode(class_iri)
     properties: Properties = {RDFS.label: asset.name, RT.id: asset.id, RT.mainClass: main_class}
-    if class_iri not in assets.classes or assets.classes[class_iri].ifc_entity:
+    if class_iri not in terms.classes or terms.classes[class_iri].ifc_entity:
         properties[FOG("hasIfcId-guid")] = global_id(asset.id)
     day = asset.date
     properties |= {RT.confidence: asset.confidence, RT.surveyDate: day, PROV.wasGeneratedBy: graph.reconstruction(day)}
@@ -26,7 +26,7 @@ def feature(graph: Context, assets: Assets, asset: Track | Asset, class_iri: str
     for name, value in asset.facts.items():
         predicate = NamedNode(property_iri(name))
         properties[predicate] = value
-        if name in assets.properties and assets.properties[name].holds_iris:
+        if name in terms.properties and terms.properties[name].holds_iris:
             with suppress(ValueError):  # a user's property may hold an IRI on one asset and text on another
                 properties[predicate] = NamedNode(str(value))
     for name, ids in asset.relations.items():
@@ -35,9 +35,15 @@ def feature(graph: Context, assets: Assets, asset: Track | Asset, class_iri: str
     return Resource(graph.node(asset.id), (main_class, *map(NamedNode, asset.also)), properties)
 
 
-def asset_resources(graph: Context, assets: Assets, asset: Asset) -> Iterator[Resource]:
-    """An asset other than a track, its named points, and an observation of each fact that has an uncertainty."""
-    resource = feature(graph, assets, asset, asset.type, asset.path if len(asset.path) > 1 else [asset.position])
+def asset_resources(graph: Context, assets: list[Asset], terms: Assets) -> Iterator[Resource]:
+    """Assets other than tracks. `terms` has their classes and properties."""
+    for asset in assets:
+        yield from _asset(graph, terms, asset)
+
+
+def _asset(graph: Context, terms: Assets, asset: Asset) -> Iterator[Resource]:
+    """An asset, its named points, and an observation of each fact that has an uncertainty."""
+    resource = feature(graph, terms, asset, asset.type, asset.path if len(asset.path) > 1 else [asset.position])
     points = {graph.node(asset.id, "point", n): named for n, named in enumerate(asset.points.items(), 1)}
     resource.properties.update(coordinates(asset.position))
     resource.properties.update({RT.uncertainty: asset.uncertainty, RT.hasPoint: list(points)})
@@ -46,7 +52,7 @@ def asset_resources(graph: Context, assets: Assets, asset: Asset) -> Iterator[Re
         yield Resource(node, (RT.NamedPoint,), {RDFS.label: label, **coordinates(point)})
     for name, sigma in asset.fact_uncertainty.items():
         if isinstance(value := asset.facts.get(name), float):
-            definition = assets.properties.get(name)
+            definition = terms.properties.get(name)
             unit = NamedNode(definition.unit) if definition and definition.unit else None
             observed = NamedNode(property_iri(name))
             yield from graph.observation(graph.node(asset.id), observed, value, sigma, unit, asset.date)

@@ -11,8 +11,8 @@ from ontology.inspection import QUANTITIES, Defect, Inspection, Trend
 UNITS = {"mm": UNIT.M, "m": UNIT.M, "m³": UNIT.M3}  # of the stored value; a slope has none
 
 
-def finding_resources(graph: Context, inspection: Inspection) -> Iterator[Resource]:
-    """The inspection, its open and closed findings, and its trends."""
+def finding_resources(graph: Context, inspection: Inspection, epoch: int) -> Iterator[Resource]:
+    """The inspection after an epoch, its open and closed findings, and its trends."""
     subject, criteria, control = graph.of_twin("inspection"), inspection.criteria, inspection.control
     properties: Properties = {
         RT.lineSpeed: criteria.speed,
@@ -22,7 +22,7 @@ def finding_resources(graph: Context, inspection: Inspection) -> Iterator[Resour
         RT.outlineAssumed: criteria.outline_assumed,
         RT.planAccuracy: control.plan if control else None,
         RT.heightAccuracy: control.height if control else None,
-        PROV.wasInformedBy: graph.activity,
+        PROV.wasInformedBy: graph.of_twin("reconstruction", epoch),
     }
     yield Resource(subject, (RT.Inspection,), properties)
     for kind, findings in (RT.Finding, inspection.findings), (RT.ClosedFinding, inspection.closed):

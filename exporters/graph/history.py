@@ -4,10 +4,12 @@ Past states have properties of their own, so that no query about the present fin
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from pyoxigraph import NamedNode
 
 from exporters.graph.context import Context
+from exporters.graph.pieces import Part
 from exporters.graph.terms import PROV, RDFS, RT, UNIT, Properties, Resource, coordinates
 from ontology.changes import Change
 from ontology.history import Record, State
@@ -17,36 +19,50 @@ WITHOUT_STATES = RT.Dropper  # droppers are most of a line's assets, and their c
 
 
 def history_resources(graph: Context, history: Sequence[Record]) -> Iterator[Resource]:
-    """Registrations, changes, asset states and removed assets. `history` has a record for each epoch."""
+    """Registrations, changes and removed assets. `history` has a record for each epoch."""
     last: dict[str, tuple[int, State]] = {}
     for number, record in enumerate(history, 1):
-        survey = graph.of_twin("survey", number)
-        provenance: Properties = {RT.inSurvey: survey, PROV.wasGeneratedBy: graph.of_twin("reconstruction", number)}
         if fit := record.registration:
             properties: Properties = {RT.registrationBasis: fit.basis, RT.largestShift: fit.largest_shift}
             properties |= {RT.anchorCount: fit.anchors, RT.registrationResidual: fit.residual if fit.anchors else None}
-            yield Resource(survey, (), properties)
+            yield Resource(graph.of_twin("survey", number), (), properties)
         for change in record.changes:
             details = {graph.node(change.id, "detail", n): fact for n, fact in enumerate(change.facts.items(), 1)}
-            properties = provenance | _change(graph, change) | {RT.hasDetail: list(details)}
+            properties = _provenance(graph, number) | _change(graph, change) | {RT.hasDetail: list(details)}
             yield Resource(graph.node(change.id), (RT.Change,), properties)
             for detail, (name, value) in details.items():
                 yield Resource(detail, (), {RT.detailName: name, RT.detailValue: value})
-        for state in record.states:
-            main_class = NamedNode(state.type) if state.type else RT.Track
-            if main_class != WITHOUT_STATES:
-                earlier = graph.node(state.id, "state", last[state.id][0]) if state.id in last else None
-                properties = provenance | {PROV.specializationOf: graph.node(state.id), PROV.wasRevisionOf: earlier}
-                properties |= {RT.thenName: state.name, RT.thenClass: main_class}
-                for name, value in (dict(zip("xyz", state.position, strict=True)) | state.measures).items():
-                    properties[RT(f"then{name[0].upper()}{name[1:]}")] = value
-                yield Resource(graph.node(state.id, "state", number), (RT.AssetState,), properties)
-            last[state.id] = number, state
+        last |= {state.id: (number, state) for state in record.states}
     for number, state in last.values():
         if number < len(history):
             properties = {RT.id: state.id, RT.lastName: state.name}
             properties[PROV.wasInvalidatedBy] = graph.of_twin("reconstruction", number + 1)
             yield Resource(graph.node(state.id), (RT.FormerAsset,), properties)
+
+
+def state_parts(history: Sequence[Record]) -> Iterator[Part]:
+    """For each epoch, the assets' states after it."""
+    last: dict[str, int] = {}
+    for number, record in enumerate(history, 1):
+        states = [state for state in record.states if state.type != WITHOUT_STATES.value]
+        yield partial(_states, number=number, states=states, earlier=[last.get(state.id) for state in states])
+        last |= {state.id: number for state in states}
+
+
+def _states(graph: Context, number: int, states: list[State], earlier: list[int | None]) -> Iterator[Resource]:
+    """`earlier` has the number of the epoch that each one's last state is of."""
+    provenance = _provenance(graph, number)
+    for state, before in zip(states, earlier, strict=True):
+        revised = graph.node(state.id, "state", before) if before else None
+        properties = provenance | {PROV.specializationOf: graph.node(state.id), PROV.wasRevisionOf: revised}
+        properties |= {RT.thenName: state.name, RT.thenClass: NamedNode(state.type) if state.type else RT.Track}
+        for name, value in (dict(zip("xyz", state.position, strict=True)) | state.measures).items():
+            properties[getattr(RT, f"then{name[0].upper()}{name[1:]}")] = value
+        yield Resource(graph.node(state.id, "state", number), (RT.AssetState,), properties)
+
+
+def _provenance(graph: Context, number: int) -> Properties:
+    return {RT.inSurvey: graph.of_twin("survey", number), PROV.wasGeneratedBy: graph.of_twin("reconstruction", number)}
 
 
 def _change(graph: Context, change: Change) -> Properties:

@@ -1,32 +1,39 @@
 """A track as resources: itself, its measured sections and its alignment's elements."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise, starmap
+from typing import NamedTuple
 
 import numpy as np
 from pyoxigraph import Literal, NamedNode
 
+from exporters import pieces
 from exporters.dates import date_runs, oldest_date
-from exporters.features import plan_distances
 from exporters.graph.assets import feature
 from exporters.graph.context import Context
+from exporters.graph.pieces import Part
 from exporters.graph.terms import RT, UNIT, Properties, Resource
 from ontology.alignment import Floats
-from ontology.model import Assets, Track
+from ontology.model import Assets, Day, Track, Trackform, Wear
 
 SECTION_LENGTH = 10.0  # m: short enough to locate a defect on site
 DECIMALS = 6  # of lengths worked out here; values that the model holds are written in full
 
 
-def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Resource]:
-    points = np.array(track.centreline)
-    stations = plan_distances(points)
-    sections = _sections(graph, track, points, stations + track.start_station)
-    elements = list(_elements(graph, track))
-    alignment, forms = graph.node(track.id, "alignment"), list(_trackforms(graph, track))
-    rails, wear = track.known_rails, list(_wear(graph, track))
+class Sections(NamedTuple):
+    """Some measured sections of a track, as a table with a row for each."""
+
+    basis: list[str]
+    dates: list[Day]
+    values: dict[str, Floats]  # by `rt:` name
+
+
+def track_resources(graph: Context, track: Track, terms: Assets) -> Iterator[Resource]:
+    """A track and its alignment. `terms` has the twin's classes and properties."""
+    elements, alignment, rails = list(_elements(graph, track)), graph.node(track.id, "alignment"), track.known_rails
     properties: Properties = {
-        RT.length: round(stations[-1], DECIMALS),
+        RT.length: round(track.along[-1], DECIMALS),
         RT.notation: track.ruler.notation,
         RT.nominalGauge: track.nominal_gauge,
         RT.alternativeGauge: [*map(Literal, track.possible_gauges[1:])],
@@ -35,66 +42,89 @@ def track_resources(graph: Context, track: Track, assets: Assets) -> Iterator[Re
         RT.railSection: rails.section,
         RT.railSectionBasis: rails.basis,
         RT.alternativeRailSection: [*map(Literal, rails.alternatives)],
-        RT.hasRailWear: [each.subject for each in wear],
         RT.oldestSurveyDate: oldest_date(track),
         RT.hasAlignment: alignment,
-        RT.hasSection: list(sections),
-        RT.hasTrackform: [form.subject for form in forms],
     }
-    resource = feature(graph, assets, track, RT.Track.value, track.centreline)
+    resource = feature(graph, terms, track, RT.Track.value, track.centreline)
     yield resource._replace(properties=resource.properties | properties)
     properties = {RT.length: round(float(track.alignment.length), DECIMALS)}
     for direction, residual in track.alignment.residuals or ():
         properties |= {RT(f"{direction}ResidualRms"): residual.rms, RT(f"{direction}ResidualMax"): residual.max}
     yield Resource(alignment, (RT.Alignment,), properties | {RT.hasElement: [element.subject for element in elements]})
-    stretches = [
-        *elements,
-        *forms,
-        *wear,
-        *(Resource(node, (RT.TrackSection,), each) for node, each in sections.items()),
-    ]
-    ends = [[each.properties[RT.startStation], each.properties[RT.endStation]] for each in stretches]
-    for stretch, (first, last) in zip(stretches, track.ruler.at(np.array(ends, float)).round(2).tolist(), strict=True):
-        yield stretch._replace(properties=stretch.properties | {RT.startChainage: first, RT.endChainage: last})
-    for section, values in sections.items():
-        if values[RT.basis] != "bridged":
-            day = values[RT.surveyDate]
+    ends = [[each.properties[RT.startStation], each.properties[RT.endStation]] for each in elements]
+    for element, chainages in zip(elements, _chainages(track, ends), strict=True):
+        yield element._replace(properties=element.properties | _chainage_range(*chainages))
+
+
+def track_parts(track: Track) -> Iterator[tuple[Part, list[Day]]]:
+    """Its sections, trackforms and wear, stretch by stretch, each part with the days of its observations."""
+    basis, dates, values = _section_table(track)
+    for some in _by_stretch(values["startStation"]):
+        sections = Sections(basis[some], dates[some], {name: each[some] for name, each in values.items()})
+        yield partial(_sections, track=track.id, sections=sections), sections.dates
+    lists: list[tuple[Callable, list]] = [(_trackforms, track.trackform), (_wear, track.known_rails.wear)]
+    for resources, every in lists:
+        chainages = _chainages(track, [(each.start, each.end) for each in every])
+        for some in _by_stretch(np.array([each.start for each in every])):
+            yield partial(resources, track=track.id, stretches=every[some], chainages=chainages[some]), []
+
+
+def _by_stretch(stations: Floats) -> Iterator[slice]:
+    firsts = np.flatnonzero(np.diff(stations // pieces.STRETCH, prepend=np.nan))
+    return starmap(slice, pairwise([*firsts.tolist(), len(stations)]))
+
+
+def _chainages(track: Track, ends: list) -> list[list[float]]:
+    return track.ruler.at(np.array(ends, float).reshape(-1, 2)).round(2).tolist()
+
+
+def _node(graph: Context, track: str, kind: str, start: float) -> NamedNode:
+    """A stretch of a track is named by its station in mm, so that a survey of another place does not rename it."""
+    return graph.node(track, kind, round(start * 1000))
+
+
+def _sections(graph: Context, track: str, sections: Sections) -> Iterator[Resource]:
+    nodes = [_node(graph, track, "section", start) for start in sections.values["startStation"].tolist()]
+    yield Resource(graph.node(track), (), {RT.hasSection: nodes})
+    predicates, rows = [*map(RT, sections.values)], np.column_stack([*sections.values.values()]).tolist()
+    for node, basis, day, row in zip(nodes, sections.basis, sections.dates, rows, strict=True):
+        values = dict(zip(predicates, row, strict=True))
+        yield Resource(node, (RT.TrackSection,), {RT.basis: basis, RT.surveyDate: day, **values})
+        if basis != "bridged":
             for observed, sigma in (RT.gauge, RT.gaugeUncertainty), (RT.cant, RT.cantUncertainty):
-                yield from graph.observation(section, observed, values[observed], values[sigma], UNIT.M, day)
+                yield from graph.observation(node, observed, values[observed], values[sigma], UNIT.M, day)
 
 
-def _sections(graph: Context, track: Track, points: Floats, stations: Floats) -> dict[NamedNode, dict[NamedNode, Any]]:
-    """Each section's properties. One ends at each multiple of SECTION_LENGTH, and where the basis or date changes."""
+def _section_table(track: Track) -> Sections:
+    """A section ends at each multiple of SECTION_LENGTH, and where the basis or the date changes."""
+    points, stations = np.array(track.centreline), track.stations
     basis = np.array(track.basis)
     cuts = (np.diff(stations.round(2) // SECTION_LENGTH) > 0) | (basis[1:] != basis[:-1])
     cuts[np.cumsum([count for _, count in date_runs(track.dates)[:-1]], dtype=int) - 1] = True
     firsts = np.flatnonzero(np.r_[True, cuts[:-1]])  # the last vertex alone would be a section of no length
     counts = np.diff(np.r_[firsts, len(stations)])
     ends = np.r_[stations[firsts[1:]], stations[-1]]
-    averaged = {RT.gauge: track.gauge, RT.cant: track.cant}
-    averaged |= {RT(f"{direction}Uncertainty"): values for direction, values in track.uncertainty}
+    averaged = {"gauge": track.gauge, "cant": track.cant}
+    averaged |= {f"{direction}Uncertainty": values for direction, values in track.uncertainty}
     columns = {
-        RT.startStation: stations[firsts],
-        RT.endStation: ends,
-        RT.length: ends - stations[firsts],
-        **dict(zip((RT.startX, RT.startY, RT.startHeight), points[firsts].T, strict=True)),
-        RT.minGauge: np.minimum.reduceat(track.gauge, firsts),
-        RT.maxGauge: np.maximum.reduceat(track.gauge, firsts),
-        **{predicate: np.add.reduceat(values, firsts) / counts for predicate, values in averaged.items()},
+        "startStation": stations[firsts],
+        "endStation": ends,
+        "length": ends - stations[firsts],
+        **dict(zip(("startX", "startY", "startHeight"), points[firsts].T, strict=True)),
+        "minGauge": np.minimum.reduceat(track.gauge, firsts),
+        "maxGauge": np.maximum.reduceat(track.gauge, firsts),
+        **{name: np.add.reduceat(values, firsts) / counts for name, values in averaged.items()},
     }
-    rows = np.column_stack(list(columns.values())).round(DECIMALS).tolist()
-    return {
-        graph.node(track.id, "section", number): {
-            RT.basis: track.basis[first],
-            RT.surveyDate: track.dates[first] if track.dates else None,
-            **dict(zip(columns, row, strict=True)),
-        }
-        for number, (first, row) in enumerate(zip(firsts, rows, strict=True), 1)
-    }
+    columns = {name: values.round(DECIMALS) for name, values in columns.items()}
+    columns |= {f"{end}Chainage": track.ruler.at(columns[f"{end}Station"]).round(2) for end in ("start", "end")}
+    dates = [track.dates[first] if track.dates else None for first in firsts.tolist()]
+    return Sections(basis[firsts].tolist(), dates, columns)
 
 
-def _wear(graph: Context, track: Track) -> Iterator[Resource]:
-    for number, wear in enumerate(track.known_rails.wear, 1):
+def _wear(graph: Context, track: str, stretches: list[Wear], chainages: list[list[float]]) -> Iterator[Resource]:
+    nodes = [_node(graph, track, f"wear-{wear.rail}", wear.start) for wear in stretches]
+    yield Resource(graph.node(track), (), {RT.hasRailWear: nodes})
+    for node, wear, ends in zip(nodes, stretches, chainages, strict=True):
         properties = _station_range(wear.start, round(wear.end - wear.start, DECIMALS)) | {
             RT.wornRail: wear.rail,
             RT.surveyDate: wear.date,
@@ -103,12 +133,16 @@ def _wear(graph: Context, track: Track) -> Iterator[Resource]:
             RT.sideWear: wear.side,
             RT.sideWearUncertainty: wear.side_uncertainty,
         }
-        yield Resource(graph.node(track.id, "wear", number), (RT.RailWear,), properties)
+        yield Resource(node, (RT.RailWear,), properties | _chainage_range(*ends))
 
 
-def _trackforms(graph: Context, track: Track) -> Iterator[Resource]:
+def _trackforms(
+    graph: Context, track: str, stretches: list[Trackform], chainages: list[list[float]]
+) -> Iterator[Resource]:
     """The stretches on which a scan showed what the track lies on."""
-    for number, form in enumerate(track.trackform, 1):
+    nodes = [_node(graph, track, "trackform", form.start) for form in stretches]
+    yield Resource(graph.node(track), (), {RT.hasTrackform: nodes})
+    for node, form, ends in zip(nodes, stretches, chainages, strict=True):
         properties = _station_range(form.start, round(form.end - form.start, DECIMALS))
         properties |= {RT.liesOn: form.kind, RT.surveyDate: form.date}
         if form.count:
@@ -118,7 +152,7 @@ def _trackforms(graph: Context, track: Track) -> Iterator[Resource]:
                 RT.sleeperSpacingUncertainty: form.spacing_uncertainty,
                 RT.sleeperStationUncertainty: form.uncertainty,
             }
-        yield Resource(graph.node(track.id, "trackform", number), (RT.Trackform,), properties)
+        yield Resource(node, (RT.Trackform,), properties | _chainage_range(*ends))
 
 
 def _elements(graph: Context, track: Track) -> Iterator[Resource]:
@@ -158,3 +192,7 @@ def _elements(graph: Context, track: Track) -> Iterator[Resource]:
 def _station_range(start: float, length: float) -> Properties:
     end = round(start + length, DECIMALS)
     return {RT.startStation: round(start, DECIMALS), RT.endStation: end, RT.length: length}
+
+
+def _chainage_range(start: float, end: float) -> Properties:
+    return {RT.startChainage: start, RT.endChainage: end}

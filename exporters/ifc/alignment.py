@@ -2,19 +2,52 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from exporters.ids import distinct
 from exporters.ifc.model import UP, Entity, Model
+from exporters.ifc.pieces import add_pieces
 from exporters.ifc.properties import add_alignment_psets, add_pset, length
 from exporters.ifc.segments import Segment, as_written, cant_segments, horizontal_segments, vertical_segments
 from exporters.ifc.shapes import add_representation, add_shape
-from exporters.stationing import marks_along
+from exporters.pieces import Workshop
+from exporters.stationing import Mark, marks_along
+from ontology.alignment import Alignment
 from ontology.model import Track
 
 
-def add_alignment(model: Model, track: Track) -> tuple[Entity, Entity]:
-    """The IfcAlignment, and its IfcGradientCurve, along which assets are placed."""
-    design = track.alignment
+class Aligned(NamedTuple):
+    """What a track's alignment is made from."""
+
+    id: str
+    name: str
+    design: Alignment
+    rail_head_distance: float
+    marks: list[Mark]
+    in_km: bool
+
+
+def add_alignments(model: Model, workshop: Workshop, tracks: list[Track]) -> list[list[Entity]]:
+    """For each track its IfcAlignment, and its IfcGradientCurve, along which assets are placed."""
+    contents = (
+        Aligned(
+            t.id,
+            t.name,
+            t.alignment.model_copy(update={"residuals": None}),
+            t.rail_head_distance,
+            marks_along(t),
+            t.ruler.notation == "km",
+        )
+        for t in tracks
+    )
+    made = add_pieces(model, workshop, _add_alignment, [(each, ()) for each in contents])
+    for track, (alignment, _) in zip(tracks, made, strict=True):
+        add_alignment_psets(model, alignment, track)
+    return made
+
+
+def _add_alignment(model: Model, track: Aligned) -> list[list[Entity]]:
+    design = track.design
     plan = list(horizontal_segments(model, design))
     profile = list(vertical_segments(model, design))
     cant = list(cant_segments(model, design, track.rail_head_distance))
@@ -34,8 +67,7 @@ def add_alignment(model: Model, track: Track) -> tuple[Entity, Entity]:
     ]
     nest(model, alignment, "layouts", layouts)
     nest(model, alignment, "referents", list(_add_referents(model, track, alignment, plan_curve)))
-    add_alignment_psets(model, alignment, track)
-    return alignment, gradient_curve
+    return [[alignment, gradient_curve]]
 
 
 def _add_curve(model: Model, ifc_class: str, segments: list[Segment], base: Entity | None = None) -> Entity:
@@ -64,10 +96,10 @@ def _add_layout(model: Model, alignment: Entity, kind: str, segments: list[Segme
     return layout
 
 
-def _add_referents(model: Model, track: Track, alignment: Entity, plan_curve: Entity) -> Iterator[Entity]:
+def _add_referents(model: Model, track: Aligned, alignment: Entity, plan_curve: Entity) -> Iterator[Entity]:
     """An IfcReferent at each mark of the chainage, linearly placed with a Cartesian fallback."""
-    marks = marks_along(track)
-    points, headings, _ = as_written(track.alignment).plan([mark.distance for mark in marks])
+    marks = track.marks
+    points, headings, _ = as_written(track.design).plan([mark.distance for mark in marks])
     keys = distinct(mark.name for mark in marks)  # an equation may repeat a chainage
     for mark, key, (x, y), heading in zip(marks, keys, points - model.origin, headings, strict=True):
         distance = model.typed("IfcLengthMeasure", mark.distance)
@@ -78,7 +110,7 @@ def _add_referents(model: Model, track: Track, alignment: Entity, plan_curve: En
             RelativePlacement=model.add("IfcAxis2PlacementLinear", Location=point),
             CartesianPosition=model.axes((x, y, 0.0), (math.cos(heading), math.sin(heading), 0.0), UP),
         )
-        kind = "STATION" if not mark.post else "KILOPOINT" if track.ruler.notation == "km" else "MILEPOINT"
+        kind = "STATION" if not mark.post else "KILOPOINT" if track.in_km else "MILEPOINT"
         referent = model.rooted(
             "IfcReferent", (alignment, key), mark.name, ObjectPlacement=placement, PredefinedType=kind
         )

@@ -12,12 +12,13 @@ from exporters.bodies import THIN_DIAMETER, UPRIGHT, Mesh, body_mesh
 from exporters.ifc import placements, shapes
 from exporters.ifc.alignment import nest
 from exporters.ifc.facts import AssetPsets, add_uncertainties, linear_length
-from exporters.ifc.model import MAX_LABEL, SCHEMA, Entity, Frame, Key, Model
+from exporters.ifc.model import MAX_LABEL, SCHEMA, Entity, Key, Model
 from exporters.ifc.owners import add_tag, owners_sets
-from exporters.ifc.pieces import Workshop, add_pieces
-from exporters.ifc.placements import LinearPosition, Referent
-from exporters.ifc.properties import Values, add_length_quantity, add_pset
+from exporters.ifc.pieces import add_pieces
+from exporters.ifc.placements import LinearPosition
+from exporters.ifc.properties import add_length_quantity, add_pset
 from exporters.ifc.tracks import TrackEntities
+from exporters.pieces import Workshop, by_stretch
 from ontology.detections import Bar
 from ontology.ifc_entities import entities
 from ontology.model import Asset, AssetClass, Assets
@@ -29,7 +30,6 @@ CONTACT_LINE = {"CONTACTWIRESEGMENT", "CATENARYWIRE", "DROPPER"}
 ABOVE_TRACK = CONTACT_LINE | {"CONDUCTORSEGMENT", "MAST", "RIGID_FRAME", "SUPPORTINGASSEMBLY", "SUSPENSIONASSEMBLY"}
 RAILWAY_PARTS = {"ABOVETRACK": ("Overhead line", "VERTICAL"), "LINESIDE": ("Lineside", "LATERAL")}
 ASSEMBLY = "IfcElementAssembly"
-STRETCH = 1000.0  # m of a track whose assets are one piece of the model
 
 
 class Part(NamedTuple):
@@ -44,19 +44,14 @@ class Part(NamedTuple):
 class Draft(NamedTuple):
     """All that an asset's own entities are made from."""
 
-    id: str
-    name: str
-    ifc_class: str
+    asset: Asset
     asset_class: AssetClass
-    frame: Frame
-    bars: list[Bar]
-    parts: list[Part]
-    sets: dict[str, Values]
-    length: float | None
-    tag: str | None
-    referent: Referent | None
-    track: str | None  # that its referent is on
+    position: LinearPosition | None
     switches: list["Draft"]  # those of a crossover
+
+    @property
+    def ifc_class(self) -> str:
+        return self.asset_class.ifc_entity or ""
 
     def is_any(self, ifc_types: set[str]) -> bool:
         return self.ifc_class in ifc_types or self.asset_class.ifc_type in ifc_types
@@ -68,19 +63,23 @@ def add_assets(
     """The product of each asset whose class has an IFC entity. Those along a stretch of one track are a piece."""
     named = {asset.id: asset for asset in assets.named() if assets.classes[asset.type].ifc_entity}
     positions = placements.linear_positions([*named.values()], assets.tracks)
-    drafts = {key: _draft(each, assets.classes[each.type], positions.get(key), psets) for key, each in named.items()}
-    stretches = defaultdict[tuple[str | None, float], list[Draft]](list)
-    for draft in (wholes := _assemble_crossovers(drafts, named)):
-        stretches[draft.track, positions[draft.id].station // STRETCH if draft.track else 0].append(draft)
-    jobs = [(some, [tracks[each].gradient_curve for each in _tracks_of(some)]) for some in stretches.values()]
+    drafts = {key: Draft(each, assets.classes[each.type], positions.get(key), []) for key, each in named.items()}
+    wholes = _assemble_crossovers(drafts)
+    jobs = [
+        (
+            (some, psets.for_some(each.asset for each in _with_switches(some))),
+            [tracks[each].gradient_curve for each in _tracks_of(some)],
+        )
+        for some in by_stretch(wholes, lambda draft: draft.asset)
+    ]
     made = {model.paths[each[0]][0]: each for each in add_pieces(model, workshop, _add_drafts, jobs)}
     referents = defaultdict[str, list[Entity]](list)
     for key in sorted(positions, key=lambda key: positions[key].station):
-        referents[positions[key].track.id].append(made[key].pop())
+        referents[positions[key].track].append(made[key].pop())
     for track, own in referents.items():
         nest(model, tracks[track].alignment, "positions", own)
     for draft in wholes:
-        _assign_container(model, draft, made[draft.id][0], tracks.get(draft.track or ""))
+        _assign_container(model, draft, made[draft.asset.id][0], draft.position and tracks[draft.position.track])
     add_uncertainties(model, ((asset, made[key]) for key, asset in named.items()))
     if wires := [made[key][0] for key, draft in drafts.items() if draft.is_any(CONTACT_LINE)]:
         kind = "OVERHEAD_CONTACTLINE_SYSTEM"
@@ -97,83 +96,77 @@ def _with_switches(drafts: list[Draft]) -> list[Draft]:
 
 
 def _tracks_of(drafts: list[Draft]) -> list[str]:
-    return list(dict.fromkeys(each.track for each in _with_switches(drafts) if each.track))
+    return list(dict.fromkeys(each.position.track for each in _with_switches(drafts) if each.position))
 
 
-def _add_drafts(model: Model, drafts: list[Draft], *curves: Entity) -> list[list[Entity]]:
+def _add_drafts(model: Model, content: tuple[list[Draft], AssetPsets], *curves: Entity) -> list[list[Entity]]:
     """For each asset, its product, its parts, and its referent if it has one. `curves` are of `_tracks_of` them."""
+    drafts, psets = content
+    frames = {each.asset.id: placements.frame_of(each.asset, each.position) for each in _with_switches(drafts)}
+    shares = {each.asset.id: _share_out(each) for each in _with_switches(drafts)}
 
-    def styled(draft: Draft, bars: list[Bar]) -> shapes.StyledMesh:
-        (points, triangles), kind = body_mesh(bars), draft.asset_class
-        return shapes.styled_mesh(model, Mesh(draft.frame.to_local(points), triangles), kind.label, kind.colour)
+    def styled(draft: Draft) -> list[shapes.StyledMesh]:
+        (own, parts), frame, kind = shares[draft.asset.id], frames[draft.asset.id], draft.asset_class
+        found = (body_mesh(bars) for bars in (own, *(part.bars for part in parts)) if bars)
+        return [shapes.styled_mesh(model, Mesh(frame.to_local(p), t), kind.label, kind.colour) for p, t in found]
 
-    meshes = {
-        each.id: [styled(each, bars) for bars in (each.bars, *(part.bars for part in each.parts)) if bars]
-        for each in _with_switches(drafts)
-    }
+    meshes = {each.asset.id: styled(each) for each in _with_switches(drafts)}
     bodies, made = shapes.add_bodies(model, [*chain(*meshes.values())]), []
 
     def add(draft: Draft, placement: Entity) -> Entity:
-        kind, own = draft.asset_class, [bodies[each] for each in meshes[draft.id]]
-        body = own.pop(0) if draft.bars else None
-        product = _add_product(model, draft.ifc_class, kind.ifc_type, draft.id, draft.name, placement, body)
+        asset, kind, position, _ = draft
+        (bars, planned), own = shares[asset.id], [bodies[each] for each in meshes[asset.id]]
+        body = own.pop(0) if bars else None
+        product = _add_product(model, draft.ifc_class, kind.ifc_type, asset.id, asset.name, placement, body)
         product.ObjectType = kind.label[:MAX_LABEL]
         model.of_type(product, kind.label)
         parts, counts = [], Counter[str]()
-        for (name, ifc_class, subtype, _), body in zip(draft.parts, own, strict=True):
+        for (name, ifc_class, subtype, _), body in zip(planned, own, strict=True):
             counts[name] += 1
             key, within = (product, f"{name} {counts[name]}"), model.placement(placement)
-            parts.append(_add_product(model, ifc_class, subtype, key, f"{draft.name}, {key[1]}", within, body))
+            parts.append(_add_product(model, ifc_class, subtype, key, f"{asset.name}, {key[1]}", within, body))
             model.of_type(parts[-1], f"{kind.label} {name}")
         if parts:
             (model.parts if draft.ifc_class == ASSEMBLY else model.contents)[product] += parts
-        for name, values in draft.sets.items():
-            add_pset(model, product, name, values)
-        if draft.length is not None:
-            add_length_quantity(model, product, draft.length)
-        add_tag(model, product, draft.tag)
+        _describe(model, product, draft, psets)
         made.append([product, *parts])
-        if draft.referent and draft.track:
-            made[-1].append(placements.add_referent(model, product, draft.referent, curve_of[draft.track]))
+        if position:
+            made[-1].append(placements.add_referent(model, product, asset.position, position, curve_of[position.track]))
         return product
 
     curve_of = dict(zip(_tracks_of(drafts), curves, strict=True))
     for draft in drafts:
-        placement = placements.add_local_placement(model, draft.frame, model.railway_placement, model.frame)
-        product = add(draft, placement)
+        frame = frames[draft.asset.id]
+        product = add(
+            draft, placement := placements.add_local_placement(model, frame, model.railway_placement, model.frame)
+        )
         for switch in draft.switches:
-            relative = placements.add_local_placement(model, switch.frame, placement, draft.frame)
+            relative = placements.add_local_placement(model, frames[switch.asset.id], placement, frame)
             model.parts[product].append(add(switch, relative))
     return made
 
 
-def _draft(asset: Asset, asset_class: AssetClass, position: LinearPosition | None, psets: AssetPsets) -> Draft:
-    ifc_class, bars, parts = asset_class.ifc_entity or "", [], []
-    if ifc_class == ASSEMBLY:
-        parts = [Part(*_classify_bar(asset, asset_class.ifc_type, bar), [bar]) for bar in asset.body]
-    elif entities()[ifc_class].role == "element":
-        bars = asset.body
-    elif asset.body and asset_class.ifc_type == "LEVELCROSSING":
-        parts = [Part("surface", "IfcPavement", "NOTDEFINED", asset.body)]
-    elif asset.body:
-        parts = [Part("structure", "IfcBuiltElement", None, asset.body)]
-    sets = psets.of(asset, position)
+def _describe(model: Model, product: Entity, draft: Draft, psets: AssetPsets) -> None:
+    """Its property sets, its length and its tag."""
+    asset, sets = draft.asset, psets.of(draft.asset, draft.asset_class, draft.position)
     sets |= {name: sets.get(name, {}) | values for name, values in owners_sets(asset).items()}  # the owner's win
-    return Draft(
-        asset.id,
-        asset.name,
-        ifc_class,
-        asset_class,
-        Frame(asset.position, position.heading if position and position.compact else 0.0),
-        bars,
-        parts,
-        sets,
-        linear_length(asset, asset_class),
-        asset.data.tag if asset.data else None,
-        placements.referent_of(asset, position) if position else None,
-        position.track.id if position else None,
-        [],
-    )
+    for name, values in sets.items():
+        add_pset(model, product, name, values)
+    if (length := linear_length(asset, draft.asset_class)) is not None:
+        add_length_quantity(model, product, length)
+    add_tag(model, product, asset.data.tag if asset.data else None)
+
+
+def _share_out(draft: Draft) -> tuple[list[Bar], list[Part]]:
+    """The bars that an asset's product holds itself, and the parts that hold the others."""
+    asset, ifc_type = draft.asset, draft.asset_class.ifc_type
+    if draft.ifc_class == ASSEMBLY:
+        return [], [Part(*_classify_bar(asset, ifc_type, bar), [bar]) for bar in asset.body]
+    if entities()[draft.ifc_class].role == "element" or not asset.body:
+        return asset.body, []
+    if ifc_type == "LEVELCROSSING":
+        return [], [Part("surface", "IfcPavement", "NOTDEFINED", asset.body)]
+    return [], [Part("structure", "IfcBuiltElement", None, asset.body)]
 
 
 def _classify_bar(asset: Asset, assembly: str | None, bar: Bar) -> tuple[str, str, str]:
@@ -196,13 +189,13 @@ def _classify_bar(asset: Asset, assembly: str | None, bar: Bar) -> tuple[str, st
     return ("beam", "IfcBeam", "BEAM") if assembly == "RIGID_FRAME" else ("member", "IfcMember", "MEMBER")
 
 
-def _assemble_crossovers(drafts: dict[str, Draft], assets: dict[str, Asset]) -> list[Draft]:
+def _assemble_crossovers(drafts: dict[str, Draft]) -> list[Draft]:
     """Give each assembly the switches that it is made of, and return the drafts that belong to none."""
     free = dict(drafts)
     for draft in drafts.values():
-        if draft.ifc_class == ASSEMBLY and draft.id in free:
-            for i in assets[draft.id].relations.get("hasSwitch", []):
-                if i in free and free[i].ifc_class == ASSEMBLY and "hasSwitch" not in assets[i].relations:
+        if draft.ifc_class == ASSEMBLY and draft.asset.id in free:
+            for i in draft.asset.relations.get("hasSwitch", []):
+                if i in free and free[i].ifc_class == ASSEMBLY and "hasSwitch" not in free[i].asset.relations:
                     draft.switches.append(free.pop(i))
     return list(free.values())
 

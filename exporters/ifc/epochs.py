@@ -59,12 +59,11 @@ def add_annotation(model: Model, key: str, name: str, kind: str, position: Point
     return mark
 
 
-def add_changes(model: Model, epoch: int, changes: Sequence[Change], products: list[Entity]) -> None:
+def add_changes(model: Model, epoch: int, changes: Sequence[Change], by_id: dict[str, Entity]) -> None:
     """An IfcAnnotation at each change, a property set on each changed asset, and an IfcGroup of them all."""
     if not changes:
         return
     of_epoch = {"Epoch": Value("IfcInteger", epoch)}
-    by_id = model.by_id(products)
     marks, changed = [], defaultdict[Entity, set[str]](set)
     for change in changes:
         name, product = f"{change.name} {change.change}", by_id.get(change.asset or "")

@@ -3,7 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from exporters.ifc import properties
@@ -11,7 +12,7 @@ from exporters.ifc.model import MAX_LABEL, Entity, Model
 from exporters.ifc.placements import LinearPosition
 from exporters.ifc.properties import DECIMALS, Value, Values, add_pset, enumerated, label, length, measure, uncertainty
 from ontology.detections import STATED, Fact
-from ontology.model import Asset, AssetClass, Assets, Track
+from ontology.model import Asset, AssetClass, Assets, Property, Track
 from ontology.vocabulary import PREFIXES, RT, short_name
 
 # By QUDT unit. A number in any other unit is an IfcReal, with the unit in the property's name.
@@ -55,15 +56,26 @@ CROSSINGS = {"Diamond": "DIAMOND_CROSSING", "SingleSlip": "SINGLE_SLIP_CROSSING"
 LINEAR_ELEMENTS = {"IfcCableSegment", "IfcCableCarrierSegment", "IfcRailing", "IfcCourse"}  # Length is along the path
 
 
+@dataclass(frozen=True)
 class AssetPsets:
     """The values of the property sets of a twin's assets."""
 
-    def __init__(self, assets: Assets) -> None:
-        self._assets = assets
-        self._names = {t.id: t.name for t in assets.tracks} | {a.id: a.name for a in assets.named()}
-        self._property_names: dict[str, tuple[str, str]] = {}  # by fact, each with its measure type
+    names: dict[str, str]  # of tracks and assets, by id
+    properties: dict[str, tuple[str, str]]  # by fact: its property's name and measure type
 
-    def of(self, asset: Asset, position: LinearPosition | None) -> dict[str, Values]:
+    @classmethod
+    def of_twin(cls, assets: Assets) -> "AssetPsets":
+        named: dict[str, tuple[str, str]] = {}
+        for key in sorted({*assets.properties}.union(*(each.facts for each in assets.everything()))):
+            named[key] = _property(key, assets.properties.get(key), dict(named.values()))
+        return cls({t.id: t.name for t in assets.tracks} | {a.id: a.name for a in assets.named()}, named)
+
+    def for_some(self, assets: Iterable[Asset]) -> "AssetPsets":
+        """With no more names than these assets need."""
+        related = (i for asset in assets for ids in asset.relations.values() for i in ids)
+        return replace(self, names={i: self.names[i] for i in related if i in self.names})
+
+    def of(self, asset: Asset, asset_class: AssetClass, position: LinearPosition | None) -> dict[str, Values]:
         """By name, the sets of an asset other than a track, but for the Pset_Uncertainty that its parts share."""
         identity: Values = {
             "AssetId": Value("IfcIdentifier", asset.id),
@@ -77,20 +89,20 @@ class AssetPsets:
         if asset.reasons:
             identity["Rules"] = label("; ".join(dict.fromkeys(short_name(reason.rule) for reason in asset.reasons)))
         if position:
-            identity |= {"Alignment": label(position.track.name), "AlignmentStation": length(position.station)}
+            identity |= {"Alignment": label(self.names[position.track]), "AlignmentStation": length(position.station)}
         sigmas = {"Position": length(asset.uncertainty)} | self._values(asset.fact_uncertainty)
         sets = {"Railtwin_Asset": identity, "Railtwin_Facts": self.facts(asset), "Railtwin_Uncertainty": sigmas}
-        return sets | _standard_sets(asset, self._assets.classes[asset.type])
+        return sets | _standard_sets(asset, asset_class)
 
     def facts(self, asset: Asset | Track) -> Values:
         """Railtwin_Facts. A relation's value is the names of the related assets, less transients."""
-        links = {key: [self._names[i] for i in ids if i in self._names] for key, ids in asset.relations.items()}
+        links = {key: [self.names[i] for i in ids if i in self.names] for key, ids in asset.relations.items()}
         return self._values(asset.facts | {key: "; ".join(names) for key, names in links.items() if names})
 
     def _values(self, facts: Mapping[str, Fact]) -> Values:
         values: Values = {}
         for key, value in facts.items():
-            name, kind = self._property_names.get(key) or self._name_property(key)
+            name, kind = self.properties.get(key) or _property(key, None, ())
             if isinstance(value, str):
                 values[name] = label(value)
             elif isinstance(value, bool):
@@ -101,17 +113,16 @@ class AssetPsets:
                 values[name] = measure(kind, value)
         return values
 
-    def _name_property(self, key: str) -> tuple[str, str]:
-        """A fact's property name and measure type. Ours are capitalised; a user's keeps its local name or its IRI."""
-        definition = self._assets.properties.get(key)
-        unit = definition.unit.removeprefix(PREFIXES["unit"]) if definition and definition.unit else None
-        name = _local_name(key) if ":" in key else key[:1].upper() + key[1:]
-        if ":" in key and (not name[:1].islower() or name in dict(self._property_names.values())):
-            name = key
-        if unit not in MEASURES:
-            name = f"{name} ({_local_name(unit or '')})"
-        self._property_names[key] = name[-MAX_LABEL:], MEASURES.get(unit, "IfcReal")
-        return self._property_names[key]
+
+def _property(key: str, definition: Property | None, taken: Container[str]) -> tuple[str, str]:
+    """A fact's property name and measure type. Ours are capitalised; a user's keeps its local name or its IRI."""
+    unit = definition.unit.removeprefix(PREFIXES["unit"]) if definition and definition.unit else None
+    name = _local_name(key) if ":" in key else key[:1].upper() + key[1:]
+    if ":" in key and (not name[:1].islower() or name in taken):
+        name = key
+    if unit not in MEASURES:
+        name = f"{name} ({_local_name(unit or '')})"
+    return name[-MAX_LABEL:], MEASURES.get(unit, "IfcReal")
 
 
 def add_uncertainties(model: Model, products: Iterable[tuple[Asset, list[Entity]]]) -> None:

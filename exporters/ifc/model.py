@@ -1,13 +1,15 @@
 """The IFC file under construction: how entities are created, and those that every model starts with."""
 
+import io
 import math
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import ifcopenshell
 import numpy as np
@@ -27,6 +29,9 @@ REQUIRED = {  # what a type object must state besides its predefined type
     "IfcDoorType": {"OperationType": "NOTDEFINED"},
     "IfcWindowType": {"PartitioningType": "NOTDEFINED"},
 }
+RELATIONSHIP = re.compile(
+    rb"=IFCREL(?:CONTAINEDIN|DEFINESBYTYPE).*"
+)  # those that may list a bundle; they have no names
 ORIGIN, UP = (0.0, 0.0, 0.0), (0.0, 0.0, 1.0)
 
 Entity: TypeAlias = ifcopenshell.entity_instance
@@ -48,12 +53,16 @@ class Frame(NamedTuple):
 
 
 class IfcFile:
-    """An ifcopenshell file with reproducible bytes. Its entities are valid only while it is alive."""
+    """An ifcopenshell file with reproducible bytes. Its entities are valid only while it is alive.
 
-    def __init__(self, time_stamp: str, project: Project) -> None:
+    Text that is spliced in waits in `spool`, an empty file.
+    """
+
+    def __init__(self, time_stamp: str, project: Project, spool: IO[bytes]) -> None:
         self._file = ifcopenshell.file(schema=SCHEMA)
         self._made: dict[tuple, Entity] = {}
-        self._spliced: list[tuple[int, int, bytes]] = []  # the first and last number of some lines, and those
+        self._spool, self._spliced = spool, list[tuple[int, int, int]]()  # first and last number, and size in bytes
+        self._bundles: dict[bytes, np.ndarray] = {}  # by the reference to a stand-in, the numbers that it stands for
         self.paths: dict[Entity, tuple[str, str]] = {}  # each rooted entity's asset id, and its part within that asset
         self._file.header.file_description.description = ("ViewDefinition [Alignment-basedView]",)
         header = self._file.header.file_name
@@ -101,20 +110,27 @@ class IfcFile:
         return self._file.get_max_id()
 
     def splice(
-        self, text: str, count: int, shown: Mapping[int, tuple[str, tuple[str, str] | None]]
+        self, text: bytes, count: int, shown: Mapping[int, tuple[str, tuple[str, str] | None]]
     ) -> dict[int, Entity]:
         """Take the lines of the next `count` entities as they are.
 
         Returns an empty stand-in for each that is `shown` by its place among them, with its class and its path.
         """
-        first, own = self.last_number + 1, {}
+        first, own = self.last_number + 1, dict[int, Entity]()
+        if not count:
+            return own
         ends = dict.fromkeys((0, count - 1), ("IfcDirection", None))  # by which `write` finds the place
         for place, (ifc_class, path) in sorted((ends | dict(shown)).items()):
             own[place] = self._file.create(ifc_class, first + place)
             if path:
                 self.paths[own[place]] = path
-        self._spliced.append((first, first + count - 1, text.encode("ascii")))
+        self._spliced.append((first, first + count - 1, self._spool.write(text)))
         return own
+
+    def bundle(self, first: Entity, places: Sequence[int]) -> Entity:
+        """Make the stand-in at the first of these places in a piece stand for them all, in relationships."""
+        self._bundles[b"#%d" % first.id()] = np.add(places, first.id() - places[0])
+        return first
 
     def to_string(self) -> str:
         """The STEP text, without what was spliced in."""
@@ -122,13 +138,22 @@ class IfcFile:
 
     def write(self, path: Path) -> None:
         """Write the STEP text. On a full disk `file.write` would raise a bare RuntimeError and leave a partial file."""
-        text, done = self.to_string().encode("ascii"), 0
+        text, done = RELATIONSHIP.sub(self._unbundled, self.to_string().encode("ascii")), 0
+        self._spool.seek(0)
         with path.open("wb") as file:
-            for first, last, lines in self._spliced:
+            for first, last, size in self._spliced:
                 start = text.index(b"\n#%d=" % first, max(done - 1, 0)) + 1
-                file.writelines((text[done:start], lines))
+                file.writelines((text[done:start], self._spool.read(size)))
                 done = text.index(b"\n", text.index(b"\n#%d=" % last, start - 1) + 1) + 1
             file.write(text[done:])
+
+    def _unbundled(self, relationship: re.Match[bytes]) -> bytes:
+        def members(reference: re.Match[bytes]) -> bytes:
+            if (numbers := self._bundles.get(reference[0])) is None:
+                return reference[0]
+            return b",".join([b"#%d"] * len(numbers)) % tuple(numbers.tolist())
+
+        return re.sub(rb"#\d+", members, relationship[0])
 
     def _path(self, key: Key) -> tuple[str, str]:
         if not isinstance(key, tuple):
@@ -140,8 +165,10 @@ class IfcFile:
 class Model(IfcFile):
     """A georeferenced IfcProject with a site and a railway. Geometry is relative to `origin` (easting, northing)."""
 
-    def __init__(self, twin: str, day: str, crs: Crs | None, origin: tuple[float, float], project: Project) -> None:
-        super().__init__(f"{day}T00:00:00", project)
+    def __init__(
+        self, twin: str, day: str, crs: Crs | None, origin: tuple[float, float], project: Project, spool: IO[bytes]
+    ) -> None:
+        super().__init__(f"{day}T00:00:00", project, spool)
         self.origin, self.frame = origin, Frame((*origin, 0.0))
         units = {kind: self.add("IfcSIUnit", UnitType=kind, Name=name) for kind, name in UNITS.items()}
         space = {"CoordinateSpaceDimension": 3, "Precision": PRECISION, "WorldCoordinateSystem": self.axes(ORIGIN)}
@@ -165,14 +192,14 @@ class Model(IfcFile):
     @classmethod
     def for_a_piece(cls, origin: tuple[float, float]) -> "Model":
         """A model of which further entities will refer to none that it has yet, but for its `anchors`."""
-        model = cls(str(uuid.UUID(int=0)), "1970-01-01", None, origin, Project())
+        model = cls(str(uuid.UUID(int=0)), "1970-01-01", None, origin, Project(), io.BytesIO())
         model._made.clear()
         model.parts.clear()
         return model
 
     @property
     def anchors(self) -> list[Entity]:
-        return [self.body_context, self.railway_placement]
+        return [self.body_context, self.axis_context, self.railway_placement]
 
     def axes(self, location: Sequence[float], x: Vector | None = None, z: Vector | None = None) -> Entity:
         """An IfcAxis2Placement2D or 3D, as `location` is. An axis that is not given is the parent's."""

@@ -26,9 +26,8 @@ def add_tag(model: Model, product: Entity, tag: str | None) -> None:
         add_pset(model, product, "Railtwin_Tag", {"Tag": label(tag)})
 
 
-def add_owners_data(model: Model, assets: Assets, products: list[Entity]) -> None:
+def add_owners_data(model: Model, assets: Assets, by_id: dict[str, Entity]) -> None:
     """The classification codes, the actors and the line's name."""
-    by_id = model.by_id(products)
     coded = defaultdict[tuple[str, str], list[Entity]](list)
     for _, asset in numbered(assets):
         for pair in asset.data.classification.items() if asset.data and asset.id in by_id else ():

@@ -11,6 +11,7 @@ from exporters.ifc.model import PRECISION, UP, Entity, Frame, Model
 from exporters.ifc.properties import add_pset, length
 from exporters.ifc.segments import as_written
 from ontology.alignment import Alignment, Floats
+from ontology.detections import Point
 from ontology.model import Asset, Track
 
 MAX_REACH = 50.0  # m from its origin within which a body is turned with the track; a longer one keeps the grid's axes
@@ -24,20 +25,12 @@ MIN_ARC_RATIO = 0.1  # a point at a curve's centre has no nearest station; this 
 class LinearPosition(NamedTuple):
     """An asset's position relative to its track's gradient curve, in metres and radians."""
 
-    track: Track
+    track: str  # its id
     station: float  # in plan, square to the alignment
     heading: float
     offsets: list[float]  # distance along the curve, then left, up and ahead in its sloping frame
-    compact: bool  # whether its body is within MAX_REACH
-
-
-class Referent(NamedTuple):
-    """What an asset's IfcReferent holds."""
-
-    name: str
+    name: str  # its chainage as it is written
     chainage: float
-    frame: Frame
-    offsets: list[float]  # as a LinearPosition has them
 
 
 def linear_positions(assets: Sequence[Asset], tracks: Sequence[Track]) -> dict[str, LinearPosition]:
@@ -51,23 +44,23 @@ def linear_positions(assets: Sequence[Asset], tracks: Sequence[Track]) -> dict[s
             design = as_written(track.alignment)
             initial = np.array([_initial_distance(design, asset, track) for asset in nearby])
             rows = _project_points(design, np.array([asset.position for asset in nearby]), initial).tolist()
-            for asset, (station, heading, *offsets) in zip(nearby, rows, strict=True):
-                compact = all(math.dist(point, asset.position) <= MAX_REACH for bar in asset.body for point in bar.axis)
-                positions[asset.id] = LinearPosition(track, track.start_station + station, heading, offsets, compact)
+            for asset, (along, heading, *offsets) in zip(nearby, rows, strict=True):
+                station, offsets = track.start_station + along, [round(each, DECIMALS) for each in offsets]
+                name = asset.facts.get("writtenChainage") or track.ruler.text_at(station)
+                chainage = asset.facts["chainage"] if "chainage" in asset.facts else track.ruler.at(station)
+                positions[asset.id] = LinearPosition(track.id, station, heading, offsets, str(name), float(chainage))
     return positions
 
 
-def referent_of(asset: Asset, position: LinearPosition) -> Referent:
-    ruler = position.track.ruler
-    name = asset.facts.get("writtenChainage") or ruler.text_at(position.station)
-    chainage = asset.facts["chainage"] if "chainage" in asset.facts else ruler.at(position.station)
-    offsets = [round(each, DECIMALS) for each in position.offsets]
-    return Referent(str(name), float(chainage), Frame(asset.position, position.heading), offsets)
+def frame_of(asset: Asset, position: LinearPosition | None) -> Frame:
+    """The frame of an asset's body."""
+    compact = all(math.dist(point, asset.position) <= MAX_REACH for bar in asset.body for point in bar.axis)
+    return Frame(asset.position, position.heading if position and compact else 0.0)
 
 
-def add_referent(model: Model, product: Entity, own: Referent, curve: Entity) -> Entity:
-    """An IfcReferent at an asset's position, which ties its product to the alignment and has its chainage."""
-    placement = _add_linear_placement(model, curve, own.offsets, own.frame)
+def add_referent(model: Model, product: Entity, place: Point, own: LinearPosition, curve: Entity) -> Entity:
+    """An IfcReferent at an asset's place, which ties its product to the alignment and has its chainage."""
+    placement = _add_linear_placement(model, curve, own.offsets, Frame(place, own.heading))
     referent = model.rooted(
         "IfcReferent", (product, "referent"), own.name, ObjectPlacement=placement, PredefinedType="POSITION"
     )

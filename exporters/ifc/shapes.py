@@ -40,12 +40,7 @@ def add_bodies(model: Model, meshes: Sequence[StyledMesh]) -> dict[StyledMesh, E
 
 def add_body(model: Model, mesh: StyledMesh) -> Entity:
     """An IfcProductDefinitionShape that holds the mesh itself."""
-    return add_shape(model, _tessellation(model, _add_face_set(model, mesh)))
-
-
-def add_item(model: Model, content: tuple[Mesh, str, tuple[float, float, float], int, bool]) -> list[list[Entity]]:
-    """As a piece: the face set of a large mesh, with the arguments of `styled_mesh` and whether it is closed."""
-    return [[_add_face_set(model, styled_mesh(model, *content[:4]), content[4])]]
+    return body_of(model, [add_face_set(model, mesh)])
 
 
 def body_of(model: Model, items: list[Entity]) -> Entity:
@@ -75,7 +70,7 @@ def add_representation(model: Model, context: Entity, identifier: str, kind: str
 
 
 def _add_map(model: Model, mesh: StyledMesh) -> Entity:
-    mapped = _tessellation(model, _add_face_set(model, mesh))
+    mapped = _tessellation(model, add_face_set(model, mesh))
     return model.add("IfcRepresentationMap", MappingOrigin=model.once(Model.axes, ORIGIN), MappedRepresentation=mapped)
 
 
@@ -83,7 +78,7 @@ def _tessellation(model: Model, *items: Entity) -> Entity:
     return add_representation(model, model.body_context, "Body", "Tessellation", *items)
 
 
-def _add_face_set(model: Model, mesh: StyledMesh, closed: bool = True) -> Entity:
+def add_face_set(model: Model, mesh: StyledMesh, closed: bool = True) -> Entity:
     triangles = np.frombuffer(mesh.triangles, np.intp).reshape(-1, 3) + 1
     points = model.add("IfcCartesianPointList3D", CoordList=np.frombuffer(mesh.points).reshape(-1, 3).tolist())
     item = model.add("IfcTriangulatedFaceSet", Coordinates=points, Closed=closed, CoordIndex=triangles.tolist())

@@ -8,8 +8,7 @@ from exporters.ifc.properties import Value, Values, add_pset, label
 from ontology.signoffs import Signoff
 
 
-def add_signoffs(model: Model, signoffs: Sequence[Signoff], products: list[Entity]) -> None:
-    by_id = model.by_id(products) if signoffs else {}
+def add_signoffs(model: Model, signoffs: Sequence[Signoff], by_id: dict[str, Entity]) -> None:
     for each in (each for each in signoffs if each.asset in by_id):
         values: Values = {
             "Status": label(each.status),

@@ -6,9 +6,9 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
+from exporters import pieces
 from exporters.bodies import Indices
-from exporters.features import plan_distances
-from exporters.rails import RunningPlane
+from exporters.rails import RunningPlane, distinct_vertices
 from ontology.alignment import Floats
 from ontology.model import Track
 from ontology.rails import sleeper_size
@@ -19,6 +19,7 @@ END_GAP = 0.05  # m: sleepers whose ends would come closer are one bearer
 SAME_LEVEL = 0.5  # m: tracks farther apart in height share no sleepers
 PARALLEL = 0.95  # cosine of 18 degrees: at a blunter crossing one track's sleepers do not serve the other
 IN_LINE = 0.55  # spacings along the track within which a bearer replaces a sleeper: just over half, so one always does
+IN_ROW = 10_000  # numbers for each row, which is a kilometre: a survey that counts anew renumbers no sleeper beyond it
 REACH = 2.0  # sleeper lengths between centres; a bearer under three tracks is no longer than this
 
 
@@ -26,7 +27,7 @@ REACH = 2.0  # sleeper lengths between centres; a bearer under three tracks is n
 class Sleepers:
     """A track's sleepers: `centre`, `left` and `up` (n, 3), and both `ends` (n, 2) in metres left of the centre."""
 
-    numbers: Indices  # from the track's start, with gaps under another track's bearers
+    numbers: Indices  # from 0 in each row, plus IN_ROW for each row before; with gaps under another track's bearers
     forms: Indices  # the trackform that each was measured in, or -1 if it is assumed
     centre: Floats
     left: Floats
@@ -58,14 +59,20 @@ def lay_sleepers(planes: Sequence[RunningPlane], tracks: Sequence[Track]) -> lis
 
 
 def _plain_line(plane: RunningPlane, track: Track) -> Sleepers:
-    along = plan_distances(plane.centre)
-    places = [(station, i) for i, form in enumerate(track.trackform) for station in form.stations]
-    places += [(station, -1) for station in _assumed(track, track.start_station + along[-1])]
-    stations, forms = np.array(sorted(places)).reshape(-1, 2).T
+    along = track.along[distinct_vertices(track)]
+    table = [(form.start, form.spacing, form.count) for form in track.trackform]
+    starts, spacings, counts = np.array(table).reshape(-1, 3).T
+    forms = np.repeat(np.arange(len(counts)), counts.astype(int))
+    seen = starts[forms] + (np.arange(len(forms)) - forms.searchsorted(forms) + 0.5) * spacings[forms]
+    stations = np.r_[seen, list(_assumed(track, track.start_station + along[-1]))]
+    order = np.argsort(stations, kind="stable")
+    stations, forms = stations[order], np.r_[forms, np.full(len(order) - len(forms), -1)][order]
     stations, length = stations - track.start_station, sleeper_size(track.nominal_gauge)[0]
     centre, left, up = (np.column_stack([np.interp(stations, along, x) for x in values.T]) for values in plane[:3])
     ends = np.tile((-length / 2, length / 2), (len(stations), 1))
-    return Sleepers(np.arange(len(stations)), forms.astype(np.intp), centre, left, up, ends, length)
+    rows = (stations.clip(0) // pieces.STRETCH).astype(np.intp)
+    numbers = rows * IN_ROW + np.arange(len(rows)) - rows.searchsorted(rows)
+    return Sleepers(numbers, forms.astype(np.intp), centre, left, up, ends, length)
 
 
 def _assumed(track: Track, end: float) -> Iterator[float]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,21 +10,22 @@ import numpy as np
 from exporters.bodies import bar_mesh
 from exporters.ids import numbered_ids
 from exporters.ifc import properties, shapes
-from exporters.ifc.alignment import add_alignment
+from exporters.ifc.alignment import add_alignments
 from exporters.ifc.facts import AssetPsets
 from exporters.ifc.model import Entity, Model
 from exporters.ifc.owners import add_tag, owners_sets
-from exporters.ifc.pieces import Workshop, add_pieces
+from exporters.ifc.pieces import add_bundles, add_pieces
 from exporters.ifc.properties import Values, add_pset, dated, label, length, uncertainty
-from exporters.ifc.sleeper_layout import SPACING, Sleepers, lay_sleepers
+from exporters.ifc.sleeper_layout import IN_ROW, SPACING, Sleepers, lay_sleepers
+from exporters.pieces import Workshop
 from exporters.rails import RunningPlane, rail_meshes, running_plane
 from ontology.detections import Bar
 from ontology.model import Track, Trackform
-from ontology.rails import sleeper_size
+from ontology.rails import RailSection, sleeper_size
 
 STEEL, CONCRETE = (0.45, 0.33, 0.27), (0.62, 0.60, 0.56)  # red, green and blue, as weathered
 DECIMALS = 4  # of rail coordinates and sleeper directions: both are then within 0.1 mm
-ROW = 2000  # sleepers in one piece of the model
+VERTICES = 2000  # of a track whose rails are one piece of the model: a kilometre
 ASSUMED = "Assumed, not measured: evenly spaced sleepers of a usual size under the measured rails. Do not count them."
 MEASURED = "Placed by the spacing and phase that the scan shows around it. Its size is assumed."
 
@@ -41,8 +42,9 @@ class Row(NamedTuple):
 
     track: str
     box: Bar  # of a plain one
+    trackforms: list[Trackform]
     numbers: np.ndarray
-    assumed: np.ndarray
+    forms: np.ndarray  # which of the `trackforms` each was measured in, or -1 if it is assumed
     origins: np.ndarray  # (n, 3)
     directions: np.ndarray  # (n, 2, 3): of x and z
     scales: np.ndarray  # of the length
@@ -52,24 +54,21 @@ def add_tracks(model: Model, workshop: Workshop, tracks: list[Track], psets: Ass
     """The entities of each track, by its id."""
     entities, planes = {}, [running_plane(track, model.origin) for track in tracks]
     layouts = lay_sleepers(planes, tracks)
-    for track in tracks:
+    for track, (alignment, curve) in zip(tracks, add_alignments(model, workshop, tracks), strict=True):
         part = model.railway_part(track.id, track.name, "LONGITUDINAL", "TRACK")
         properties.add_track_psets(model, part, track)
         for name, values in ({"Railtwin_Facts": psets.facts(track)} | owners_sets(track)).items():
             add_pset(model, part, name, values)
         add_tag(model, part, track.data.tag if track.data else None)
-        alignment, curve = add_alignment(model, track)
         model.parts[model.project].append(alignment)
         model.reference((part, "references"), alignment, part)
         entities[track.id] = TrackEntities(part, alignment, curve, [])
     _add_rails(model, workshop, tracks, planes, entities)
-    rows = [[*_rows_of(*each)] for each in zip(tracks, layouts, strict=True)]
-    jobs = [(row, [entities[row.track].part.ObjectPlacement]) for row in chain(*rows)]
-    made = iter(add_pieces(model, workshop, _add_row, jobs))
-    for track, sleepers, own in zip(tracks, layouts, rows, strict=True):
-        elements = [*chain(*islice(made, len(own)))]
-        model.contents[entities[track.id].part] += elements
-        _describe_sleepers(model, track, sleepers.forms.tolist(), elements)
+    rows = [(track, row) for track, own in zip(tracks, layouts, strict=True) for row in _rows_of(track, own)]
+    jobs = [(row, [entities[track.id].part.ObjectPlacement]) for track, row in rows]
+    for (track, _), sleepers in zip(rows, add_bundles(model, workshop, _add_row, jobs), strict=True):
+        model.contents[entities[track.id].part].append(sleepers)
+        model.of_type(sleepers, f"Sleeper for {track.nominal_gauge * 1000:.0f} mm")
     if rails := [rail for each in entities.values() for rail in each.rails]:
         key, steel = (model.project, "rail steel"), model.add("IfcMaterial", Name="Rail steel", Category="steel")
         model.rooted("IfcRelAssociatesMaterial", key, RelatedObjects=rails, RelatingMaterial=steel)
@@ -83,25 +82,32 @@ def _add_rails(
     planes: list[RunningPlane],
     entities: dict[str, TrackEntities],
 ) -> None:
-    rails = [
-        (track, *rail)
-        for track, plane in zip(tracks, planes, strict=True)
-        for rail in rail_meshes(track, plane).items()
+    firsts = [range(0, max(len(plane.centre) - 1, 1), VERTICES) for plane in planes]
+    jobs = [
+        ((plane.part(slice(first, first + VERTICES + 1)), track.section, track.head_width), ())
+        for track, plane, own in zip(tracks, planes, firsts, strict=True)
+        for first in own
     ]
-    jobs = [((mesh, "Rail", STEEL, DECIMALS, True), ()) for _, _, (mesh, _) in rails]
-    for (track, side, (_, metres)), items in zip(
-        rails, add_pieces(model, workshop, shapes.add_item, jobs), strict=True
-    ):
-        part, _, _, own = entities[track.id]
-        placed = {
-            "ObjectPlacement": model.placement(part.ObjectPlacement),
-            "Representation": shapes.body_of(model, items),
-        }
-        name = f"{track.name}, {side} rail"
-        own.append(rail := model.rooted("IfcRail", (track.id, f"{side} rail"), name, PredefinedType="RAIL", **placed))
-        model.contents[part].append(rail)
-        model.of_type(rail, f"Rail {track.known_rails.section}")
-        properties.add_rail_psets(model, rail, track, side, metres)
+    made = iter(add_pieces(model, workshop, _add_rail_pair, jobs))
+    for track, plane, own in zip(tracks, planes, firsts, strict=True):
+        part, _, _, rails = entities[track.id]
+        lengths = np.linalg.norm(np.diff(plane.tops, axis=1), axis=2).sum(axis=1)
+        for side, metres, *items in zip(("left", "right"), lengths, *islice(made, len(own)), strict=True):
+            placed = {
+                "ObjectPlacement": model.placement(part.ObjectPlacement),
+                "Representation": shapes.body_of(model, items),
+            }
+            key, name = (track.id, f"{side} rail"), f"{track.name}, {side} rail"
+            rails.append(rail := model.rooted("IfcRail", key, name, PredefinedType="RAIL", **placed))
+            model.contents[part].append(rail)
+            model.of_type(rail, f"Rail {track.known_rails.section}")
+            properties.add_rail_psets(model, rail, track, side, metres)
+
+
+def _add_rail_pair(model: Model, content: tuple[RunningPlane, RailSection, float]) -> list[list[Entity]]:
+    """The closed face sets of the left and the right rail, from the arguments of `rail_meshes`."""
+    meshes = (shapes.styled_mesh(model, mesh, "Rail", STEEL, DECIMALS) for mesh in rail_meshes(*content))
+    return [[shapes.add_face_set(model, mesh) for mesh in meshes]]
 
 
 def _rows_of(track: Track, sleepers: Sleepers) -> Iterator[Row]:
@@ -109,14 +115,16 @@ def _rows_of(track: Track, sleepers: Sleepers) -> Iterator[Row]:
     box = Bar(axis=[(0.0, end * sleepers.length / 2, -depth / 2) for end in (-1, 1)], width=width, depth=depth)
     middles = sleepers.centre + sleepers.left * sleepers.ends.mean(1, keepdims=True)
     columns = (
-        sleepers.numbers + 1,
-        sleepers.forms < 0,
         (middles - sleepers.up * track.section.height).round(shapes.MILLIMETRES),
         np.stack([np.cross(sleepers.left, sleepers.up), sleepers.up], axis=1).round(DECIMALS),
         np.ptp(sleepers.ends, axis=1).round(2) / sleepers.length,
     )
-    for first in range(0, len(sleepers.numbers), ROW):
-        yield Row(track.id, box, *(each[first : first + ROW] for each in columns))
+    firsts = np.unique(sleepers.numbers // IN_ROW, return_index=True)[1]
+    for some in starmap(slice, pairwise([*firsts, len(sleepers.numbers)])):
+        used = np.unique(forms := sleepers.forms[some])
+        own = [track.trackform[each] for each in used if each >= 0]
+        forms = np.where(forms < 0, -1, used[used >= 0].searchsorted(forms))
+        yield Row(track.id, box, own, sleepers.numbers[some] + 1, forms, *(each[some] for each in columns))
 
 
 def _add_row(model: Model, row: Row, parent: Entity) -> list[list[Entity]]:
@@ -129,37 +137,32 @@ def _add_row(model: Model, row: Row, parent: Entity) -> list[list[Entity]]:
         model.add(
             "IfcTrackElement",
             GlobalId=guid,
-            Name=f"Sleeper {number}" + " (assumed)" * assumed,
+            Name=f"Sleeper {number}" + " (assumed)" * (form < 0),
             ObjectPlacement=model.add("IfcLocalPlacement", PlacementRelTo=parent, RelativePlacement=relative),
             Representation=bodies[scale],
             PredefinedType="SLEEPER",
         )
-        for guid, number, assumed, relative, scale in zip(
-            numbered_ids(row.track, "sleepers", numbers), numbers, row.assumed.tolist(), axes, scales, strict=True
+        for guid, number, form, relative, scale in zip(
+            numbered_ids(row.track, "sleepers", numbers), numbers, row.forms.tolist(), axes, scales, strict=True
         )
     ]
+    _describe_sleepers(model, row, elements)
     return [elements]
 
 
-def _describe_sleepers(model: Model, track: Track, forms: list[int], elements: list[Entity]) -> None:
-    """Their type, and the property sets of those of each trackform."""
-    if elements:
-        model.types["IfcTrackElement", f"Sleeper for {track.nominal_gauge * 1000:.0f} mm"] += elements
-    key = track.id, "sleepers"
-    rows, measured = defaultdict(list), []
-    for form, element in zip(forms, elements, strict=True):
-        rows[form].append(element)
-    if assumed := rows.pop(-1, None):
+def _describe_sleepers(model: Model, row: Row, elements: list[Entity]) -> None:
+    """The property sets of those of each trackform, and of those that are assumed."""
+    key, of_form = (row.track, f"sleepers {row.numbers[0] // IN_ROW}"), defaultdict(list)
+    for form, element in zip(row.forms.tolist(), elements, strict=True):
+        of_form[form].append(element)
+    if assumed := of_form.pop(-1, None):
         add_pset(model, key, "Pset_Uncertainty", uncertainty("INTERPRETATION", ASSUMED), assumed)
         values = {"PositionBasis": label("assumed"), "SizeBasis": label("assumed"), "Spacing": length(SPACING)}
         add_pset(model, key, "Railtwin_Sleeper", values, assumed)
-    for form, row in rows.items():
-        add_pset(model, (track.id, f"sleepers {form}"), "Railtwin_Sleeper", _row_values(track.trackform[form]), row)
-        measured += row
-    if measured:
-        add_pset(
-            model, (track.id, "measured sleepers"), "Pset_Uncertainty", uncertainty("MEASUREMENT", MEASURED), measured
-        )
+    for form, own in of_form.items():
+        add_pset(model, (key, str(form)), "Railtwin_Sleeper", _row_values(row.trackforms[form]), own)
+    if measured := [*chain(*of_form.values())]:
+        add_pset(model, (key, "measured"), "Pset_Uncertainty", uncertainty("MEASUREMENT", MEASURED), measured)
 
 
 def _row_values(form: Trackform) -> Values:

@@ -19,7 +19,7 @@ from ontology.model import Assets, Track
 MILLIMETRE = 0.001
 CHART_STEPS = {"mm": 0.01, "m": 0.001, "in": 0.001, "ft": 0.001}  # steps of a chart's values, by unit
 DEFAULT_STEP = 0.0001  # for any other unit
-PER_VERTEX = {"centreline", "gauge", "cant", "basis", "uncertainty"}  # a track's fields that are packed or charted
+PER_VERTEX = {"centreline", "gauge", "cant", "basis", "uncertainty", "kept_along"}  # packed, charted or left out
 PLACE_REACH = 10.0  # m along a track, within which a measured place stands for the one whose history is asked for
 
 
@@ -120,7 +120,7 @@ def _series(
 ) -> list[dict[str, Any]]:
     """A past series' values are packed as one list, epoch after epoch. A present one's dates are given as runs."""
     packed_series = []
-    last: list[float] | None = None
+    last: Sequence[float] | None = None
     for each in series:
         if each.chainage != last:  # most of a track's series share theirs
             last, chainage = each.chainage, packer.series(each.chainage, MILLIMETRE)

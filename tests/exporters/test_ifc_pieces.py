@@ -14,8 +14,8 @@ NAME = "it's #12, 5 %d"
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("exporters.ifc.tracks.ROW", 200)
-    monkeypatch.setattr("exporters.ifc.assets.STRETCH", 100.0)
+    monkeypatch.setattr("exporters.ifc.tracks.VERTICES", 200)
+    monkeypatch.setattr("exporters.pieces.STRETCH", 100.0)
     return first_epoch(tmp_path / "twin").path
 
 

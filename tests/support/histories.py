@@ -8,6 +8,7 @@ import numpy as np
 
 import twin
 from ontology.changes import Change, Registration
+from ontology.columns import with_lists
 from ontology.detections import asset_id
 from ontology.history import Observation, Record, states_of
 from ontology.manifest import Epoch, Source
@@ -29,7 +30,7 @@ NO_SLICES = Corridor.joined([]).to_bytes()
 
 def contents(folder):
     """Every file but those of the cache."""
-    files = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != ".cache")
+    files = (path for path in folder.rglob("*") if path.is_file() and ".cache" not in path.parts)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -94,7 +95,7 @@ def _epoch(number, date):
 def next_epoch(folder, alter, date="2025-05-14", **options):
     """`alter` changes the assets in place, and returns the changes."""
     old = Twin(folder)
-    assets, manifest = format_1.read_state(old.folders), old.manifest
+    assets, manifest = with_lists(format_1.read_state(old.folders)), old.manifest
     manifest.epochs.append(_epoch(len(manifest.epochs) + 1, date))
     return write_twin(folder, manifest, assets, changes=alter(assets), registration=FIT, **options)
 

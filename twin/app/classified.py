@@ -44,7 +44,7 @@ def write_classified(
     If the epoch has a model, it classifies the points that are neither an asset's nor ground, and plants are told among
     the rest. With `fitted_only` neither is done, and no point is left out for lying outside the boundary.
     """
-    epoch, assets = twin.manifest.epochs[-1], twin.present.whole if fitted_only else twin.assets
+    epoch, assets = twin.manifest.epochs[-1], twin.present.whole if fitted_only else twin.present.assets
     noise, boundary = epoch.settings.get("noise_on_rails") or 0.0, None if fitted_only else twin.present.boundary
     with threads(None) as pool, tempfile.TemporaryDirectory(".partial", ".railtwin-", path.parent) as name:
         files, folder, learned = find_sources(epoch, scans, pool), Path(name), None

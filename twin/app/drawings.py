@@ -15,9 +15,11 @@ from twin.runtime.optional import require
 
 def write_drawings(twin: Twin, which: str, path: Path) -> None:
     """Write the "plan", the "long section" or the "cross-sections". If `which` is empty, all three."""
-    project = twin.assets.project or Project()
+    project = twin.present.assets.project or Project()
     if not (pages := pages_of(twin, which)):
-        cause = "no track" if not twin.assets.tracks else "no slice of a scan at the chainages that are asked for"
+        cause = (
+            "no track" if not twin.present.assets.tracks else "no slice of a scan at the chainages that are asked for"
+        )
         raise RailtwinError(f"{path.name}: there is nothing to draw, as {twin.path} has {cause}")
     if path.suffix.lower() == ".pdf":
         require("exporters.drawings.pdf", f"{path.name}: this format").write_pdf(pages, twin.manifest, project, path)
@@ -26,7 +28,7 @@ def write_drawings(twin: Twin, which: str, path: Path) -> None:
 
 
 def pages_of(twin: Twin, which: str = "") -> list[Page]:
-    assets, pages = twin.assets, list[Page]()
+    assets, pages = twin.present.assets, list[Page]()
     project = assets.project or Project()
     if which in ("", "plan"):
         pages += plan_pages(assets, project)

@@ -8,6 +8,7 @@ from statistics import median
 from textwrap import indent
 from typing import get_args
 
+from ontology.columns import with_lists
 from ontology.detections import STATED, Fact
 from ontology.model import Asset, Assets, Basis, Contradiction, Day, Reason, Track
 from ontology.vocabulary import PREFIXES, property_iri, short_name
@@ -84,10 +85,10 @@ def explain(twin: Twin | str | Path, asset: str) -> Explanation:
     """Why an asset is what it is. `asset` is a name, in any case; an id, or its start; or an IRI or IFC GlobalId."""
     twin = twin if isinstance(twin, Twin) else Twin(twin)
     twin.repair()
-    things = {thing.id: thing for thing in _things(twin.assets)}
+    things = {thing.id: thing for thing in _things(twin.present.assets)}
     names = ((thing.id, thing.name) for thing in things.values())
     directory = Directory(names, twin.manifest.base_iri, twin.names_ever())
-    return Explanation(things[directory.find(asset, twin.path)], twin.assets)
+    return Explanation(with_lists(things[directory.find(asset, twin.path)]), twin.present.assets)
 
 
 def _things(assets: Assets) -> list[Asset | Track]:

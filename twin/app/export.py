@@ -84,14 +84,14 @@ def export(
         elif ending == ".laz":
             require("twin.app.classified", purpose).write_classified(twin, draft, scans, progress or quiet)
         elif content in TABLES:
-            write_table(content, twin.manifest, twin.assets, twin.inspection, draft)
+            write_table(content, twin.manifest, twin.present.assets, twin.present.inspection, draft)
         elif ending == ".xlsx" or content in SHEETS:
             _write_sheets(twin, content, draft)
         elif ending == ".pdf" or content:
             require("twin.app.drawings", purpose).write_drawings(twin, content, draft)
         else:
             module, name = WRITERS[ending]
-            getattr(require(module, purpose), name)(twin.manifest, twin.assets, draft)
+            getattr(require(module, purpose), name)(twin.manifest, twin.present.assets, draft)
     return Path(file)
 
 
@@ -115,11 +115,11 @@ def _write_sheets(twin: Twin, word: str, path: Path) -> None:
     """The sheet of this word, or else all of them as a workbook."""
     made, delivery = require("twin.deliver.sheets", f"{path.name}: this format"), twin.present.delivery()
     if word:
-        write_sheet(getattr(made, SHEETS[word])(delivery), twin.manifest, twin.assets.project, path)
+        write_sheet(getattr(made, SHEETS[word])(delivery), twin.manifest, twin.present.assets.project, path)
     else:
         require("openpyxl", f"{path.name}: this format")
         sheets = [getattr(made, name)(delivery) for name in dict.fromkeys(SHEETS.values())]
-        write_workbook(sheets, twin.manifest, twin.assets.project, path)
+        write_workbook(sheets, twin.manifest, twin.present.assets.project, path)
 
 
 def _mark(twin: Twin, ending: str) -> bytes:

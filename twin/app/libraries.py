@@ -39,14 +39,16 @@ def table_frame(twin: "Twin", table: str) -> Any:
     """One of the inspection's tables as a DataFrame, with the columns and units of its CSV."""
     if table not in TABLES:
         raise RailtwinError(f"{twin.path}: has no table {table!r}; {suggestion(table, TABLES)}")
-    titles, *rows = in_units(TABLES[table](twin.inspection, Names(twin.assets)), twin.assets.project)
+    titles, *rows = in_units(
+        TABLES[table](twin.present.inspection, Names(twin.present.assets)), twin.present.assets.project
+    )
     cells = [[None if cell == "" else cell for cell in row] for row in rows]
     return require("pandas", "`to_pandas`").DataFrame(cells, columns=titles)
 
 
 def asset_frame(twin: "Twin") -> Any:
     """A GeoDataFrame with a row for each asset, and the columns of the GIS exports."""
-    found, crs = features(twin.assets), twin.manifest.crs
+    found, crs = features(twin.present.assets), twin.manifest.crs
     return require("geopandas", "`to_geopandas`").GeoDataFrame(
         [each.row for each in found],
         columns=columns(found) if found else COMMON,
@@ -57,12 +59,12 @@ def asset_frame(twin: "Twin") -> Any:
 
 def scene(twin: "Twin", around: str | None, radius: float, scans: Scans | None) -> Scene:
     """All meshes; or the points within `radius` m in plan of the asset `around`, and the meshes that reach there."""
-    open3d, things = require("open3d", "`to_open3d`"), [each for _, each in numbered(twin.assets)]
+    open3d, things = require("open3d", "`to_open3d`"), [each for _, each in numbered(twin.present.assets)]
     points, meshes = np.empty((0, 3)), {}
     if around is not None:
         area = area_around(twin, around, radius)
         things, points = [each for each in things if area.intersects(each.geometry)], points_in(twin, area, scans)
-    for name, mesh, colour in meshes_of(twin.assets, things):
+    for name, mesh, colour in meshes_of(twin.present.assets, things):
         triangles = open3d.utility.Vector3iVector(mesh.triangles.astype(np.int32))
         meshes[name] = open3d.geometry.TriangleMesh(open3d.utility.Vector3dVector(mesh.points), triangles)
         meshes[name].compute_vertex_normals().paint_uniform_color(colour)
@@ -73,7 +75,7 @@ def meshes_of(assets: Assets, things: list[Track | Asset]) -> Iterator[tuple[str
     """The name, the mesh and the colour of each that has a body."""
     for each in things:
         if isinstance(each, Track):
-            (left, _), (right, _) = rail_meshes(each, running_plane(each, (0.0, 0.0))).values()
+            left, right = rail_meshes(running_plane(each, (0.0, 0.0)), each.section, each.head_width)
             triangles = np.vstack([left.triangles, right.triangles + len(left.points)])
             colour = assets.classes[TRACK].colour if TRACK in assets.classes else (0.0, 0.0, 0.0)
             yield each.name, Mesh(np.vstack([left.points, right.points]), triangles), colour
@@ -85,7 +87,7 @@ def area_around(twin: "Twin", name: str, radius: float) -> shapely.Polygon:
     """What lies within `radius` m in plan of an asset's geometry."""
     if not 0 < radius < np.inf:
         raise RailtwinError(f"radius {radius:g}: give a number of metres above 0")
-    things = {each.id: each for _, each in numbered(twin.assets)}
+    things = {each.id: each for _, each in numbered(twin.present.assets)}
     directory = Directory(((key, each.name) for key, each in things.items()), twin.manifest.base_iri)
     return things[directory.find(name, twin.path)].geometry.buffer(radius)
 

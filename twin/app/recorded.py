@@ -1,11 +1,10 @@
 """A twin as its surveys show it, before the owner's corrections: the history that is derived from its epochs."""
 
-import zlib
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
-from twin.store.cache import cached, dumped, key_of
+from twin.store.cache import cached, dumped, key_of, loaded
 from twin.store.folder import TwinFolder
 
 if TYPE_CHECKING:  # here and below: these bring NumPy and numba, which a query of an up-to-date twin does without
@@ -40,7 +39,7 @@ class Recorded(TwinFolder):
         from twin.change.replay import History, Replayed
 
         history_key, grid_key = self._keys()
-        history = cached(self.path, history_key, lambda data: History.model_validate_json(zlib.decompress(data)))
+        history = cached(self.path, history_key, partial(loaded, History))
         if history and (grid := cached(self.path, grid_key, OccupancyGrid.from_bytes)):
             return Replayed(history, grid, self.stored_ledger)
         return self.replay()

@@ -1,6 +1,6 @@
 """What one survey shows: from its points to named assets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 
+from ontology.columns import column
 from ontology.detections import asset_id, storable, track_key
 from ontology.history import Observation
 from ontology.manifest import Crs, Epoch
@@ -127,10 +128,10 @@ def true_tracks(
 def stored_track(track: MeasuredTrack, index: int, twin: str) -> Track:
     """A measured track as the twin stores it, with its fitted alignment."""
 
-    def stored(values: np.ndarray) -> list:
-        return (values.round(DECIMALS) + 0.0).tolist()
+    def stored(values: np.ndarray) -> Sequence:
+        return column(values.round(DECIMALS) + 0.0)
 
-    lateral, vertical, gauge, cant = stored(track.sigma.T)
+    lateral, vertical, gauge, cant = map(stored, track.sigma.T)
     return Track(
         id=asset_id(twin, track_key(index)),
         name=track_key(index).capitalize(),

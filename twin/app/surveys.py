@@ -1,6 +1,5 @@
 """A stored twin's epochs as its history takes them: named by the rules in force, and dated."""
 
-import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,7 @@ from twin.detect.network.topology import build_topology
 from twin.geometry.track_frame import frame_of
 from twin.runtime.files import reading
 from twin.store import format_1
-from twin.store.cache import cached, key_of
+from twin.store.cache import cached, key_of, loaded
 from twin.store.epochs import CONTROL, OCCUPANCY, read_observation
 from twin.store.folder import TwinFolder
 from twin.store.layout import LEDGER
@@ -83,7 +82,7 @@ def read_ledger(twin: TwinFolder) -> Ledger:
 
 
 def _assets(twin: TwinFolder, epoch: Epoch, key: str) -> Assets:
-    known = cached(twin.path, key, lambda content: Assets.model_validate_json(zlib.decompress(content)))
+    known = cached(twin.path, key, partial(loaded, Assets))
     assets = known or named(read_observation(twin.folder_of(epoch)), twin.rules, epoch.date, twin.manifest.crs)
     return with_stated_gauge(assets, twin.manifest.last_added.gauge)
 

@@ -2,10 +2,9 @@
 
 import hashlib
 import tempfile
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from twin.runtime.jobs import code_digest
 from twin.runtime.optional import require
 from twin.store.cache import keep_only
 from twin.store.folder import read_manifest
+from twin.store.graph_store import indexed
 from twin.store.layout import DERIVED, GRAPH, MODEL
 from twin.store.publishing import drafts, is_stamped, publish
 
@@ -33,26 +33,29 @@ if TYPE_CHECKING:  # here and below: these bring NumPy and numba, which a query 
     from twin.scans.files import Names
 
 LONG = 8000.0  # m of track from which other processes and a cache save more than they cost
-HALVES = [MODEL], [name for name in DERIVED if name != MODEL]  # of the writing; the second shares the inspection
 
 
 class Twin(Recorded):
     """A twin folder, opened at its last epoch. Files are read when first needed."""
 
-    @property
+    @cached_property
     def assets(self) -> "Assets":
-        """The assets, with the owner's corrections."""
-        return self.present.assets
+        """The assets, with the owner's corrections. `present` has them and the inspection in far less memory."""
+        from ontology.columns import with_lists
+
+        return with_lists(self.present.assets)
 
     @property
     def changes(self) -> list["Change"]:
         """What the last epoch changed."""
         return self.present.changes
 
-    @property
+    @cached_property
     def inspection(self) -> "Inspection":
         """Measurements by chainage, and findings against limits."""
-        return self.present.inspection
+        from ontology.columns import with_lists
+
+        return with_lists(self.present.inspection)
 
     def to_rdflib(self) -> "rdflib.Graph":
         """The graph in rdflib's memory, with the prefixes of `query`."""
@@ -85,7 +88,7 @@ class Twin(Recorded):
 
     def _repr_png_(self) -> bytes:
         """The plan, which a notebook shows."""
-        return require("twin.app.picture", "a twin's picture").plan_png(self.assets)
+        return require("twin.app.picture", "a twin's picture").plan_png(self.present.assets)
 
     @cached_property
     def present(self) -> "Present":
@@ -129,13 +132,11 @@ class Twin(Recorded):
         if commit:
             self.manifest = self._with_registrations()
             self.__dict__.pop("present", None)
-        for folder in self._written(work, pool):
-            for path in folder.iterdir():
-                path.rename(work / path.name)
+        pieces = self._write_all(work, pool)
         content = f"{ledger.model_dump_json()}\n".encode() if commit or ledger != self.stored_ledger else None
         publish(self.path, self.manifest, work, self.digest(), content, commit)
         self.drafts = {}
-        keep_only(self.path, self.for_cache())
+        keep_only(self.path, self.for_cache(), pieces)
 
     def repair(self) -> bool:
         """Whether the derived files show this state. Stale ones are rewritten, if the folder is free and writable."""
@@ -160,7 +161,8 @@ class Twin(Recorded):
             if not self.repair() or pinned:
                 try:
                     path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="railtwin-")), name)
-                    path = self._write(path.parent, [name]) / name
+                    files = require("twin.app.derived_files", f"{self.path}: writing its files")
+                    files.write_files(self.present, path.parent, [name])
                 except OSError as error:
                     raise RailtwinError(f"{path}: cannot be written ({error.strerror}); free some space") from error
             yield path
@@ -172,36 +174,32 @@ class Twin(Recorded):
         overtaken = path.parent == self.path and not self.repair()  # by a sync, as it was being read
         return self.content(name, pinned=True) if overtaken else content
 
+    def graph_index(self) -> Path | None:
+        """The folder of a store with this epoch's graph, if that is large and the folder's own."""
+        if not self.repair():
+            return None
+        index = indexed(self.path, self.path / GRAPH)
+        return index if index.is_dir() and self.is_fresh() else None
+
     def _with_registrations(self) -> "Manifest":
         fits = (each.registration and each.registration.figures() for each in self.records)
         pairs = zip(self.manifest.epochs, fits, strict=True)
         return self.manifest.with_epochs([epoch.model_copy(update={"registration": fit}) for epoch, fit in pairs])
 
-    def _written(self, work: Path, pool: "Pool | None") -> Iterable[Path]:
-        """The folders in `work` that hold the derived files. A long line's model is written beside the others."""
+    def _write_all(self, work: Path, pool: "Pool | None") -> set[str]:
+        """Write the derived files in `work`. Returns the keys of what a long line then has in the cache for them."""
+        from twin.app.derived_files import write_files
+        from twin.app.workshop import CachedWorkshop
         from twin.runtime.pool import threads
 
-        is_long = sum(track.alignment.length for track in self.surveyed.tracks) > LONG
-        if pool and pool.is_cluster:
-            return pool.priority_map(partial(self._write, work, processes=int(is_long)), HALVES)
-        if not is_long:
-            return [self._write(work, DERIVED)]
-        _ = self.present
-        with threads(2) as two:
-            return list(two.map(partial(self._write, work, processes=pool.workers if pool else -1), HALVES))
-
-    def _write(self, work: Path, names: Sequence[str], processes: int = 0) -> Path:
-        """Into a new folder in `work`, as a cluster's task may run twice, or outlive the command that gave it.
-
-        With any `processes`, the model's pieces are made by those, and cached. -1 is one for each core.
-        """
-        files = require("twin.app.derived_files", f"{self.path}: writing its files")
-        (folder := work / uuid.uuid4().hex).mkdir()
-        for name in names:
-            if name == MODEL and processes:
-                workshop = require("twin.app.workshop", "a long line").CachedWorkshop(self.path, processes)
-                files.write_model(self.present, folder / name, workshop)
-                workshop.tidy()
-            else:
-                files.WRITERS[name](self.present, folder / name)
-        return folder
+        if sum(track.alignment.length for track in self.present.whole.tracks) < LONG:
+            write_files(self.present, work, DERIVED)
+            return set()
+        with nullcontext(pool) if pool else threads(None) as workers, threads(2) as two:
+            workshop = CachedWorkshop(self.path, workers)
+            model = two.submit(write_files, self.present, work, [MODEL], workshop)
+            write_files(self.present, work, [GRAPH], workshop)
+            index = two.submit(indexed, self.path, work / GRAPH)
+            write_files(self.present, work, [name for name in DERIVED if name not in (MODEL, GRAPH)])
+            model.result()
+            return {*workshop.used, index.result().name}

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
+from ontology.columns import column
 from ontology.model import Basis, Day, Track, TrackUncertainty
 from twin.geometry.pairing import Pairing
 from twin.geometry.places import DECIMALS, points
@@ -42,9 +43,10 @@ class Course:
 
     def fields(self) -> dict[str, Any]:
         """The table as the fields of a Track."""
-        gauge, cant, _, days, *sigmas = (self.rows[:, GAUGE:].round(DECIMALS) + 0.0).T.tolist()
+        gauge, cant, _, days, *sigmas = map(column, self.rows[:, GAUGE:].T.round(DECIMALS) + 0.0)
         return {
             "centreline": points(self.rows[:, :3]),
+            "kept_along": [],
             "gauge": gauge,
             "cant": cant,
             "basis": [BASES[code] for code in self.rows[:, BASIS].round().astype(int).tolist()],
@@ -54,8 +56,7 @@ class Course:
 
 
 def course_of(track: Track) -> Course:
-    basis = [BASES.index(each) for each in track.basis]
-    days = [day.toordinal() if day else 0 for day in track.dates] or [0] * len(basis)
+    basis, days = [*map(BASES.index, track.basis)], [*map(_ordinal, track.dates)] or [0] * len(track.basis)
     return Course(
         np.column_stack([track.centreline, track.gauge, track.cant, basis, days, *vars(track.uncertainty).values()])
     )
@@ -76,3 +77,8 @@ def partners_rows(pairing: Pairing, courses: list[Course]) -> Floats:
 @cache
 def _day(ordinal: float) -> Day:
     return datetime.date.fromordinal(round(ordinal)) if ordinal >= 1 else None
+
+
+@cache
+def _ordinal(day: Day) -> int:
+    return day.toordinal() if day else 0

@@ -17,7 +17,8 @@ def merge_land(sync: Sync, network: MergedNetwork) -> OccupancyGrid:
     merged = old.on(keys, np.r_[old.floors, new.floors][first])
     new = sync.later.occupancy = new.on(new.keys, merged.floors[merged.find(new.keys)])
     old = merged.on(new.keys, new.floors)
-    things = [asset for asset in sync.assets.values() if asset.shape not in ("Bed", "Hanger")]
+    near = (asset for asset in sync.assets.values() if asset.id not in sync.later.beyond or asset.id in sync.renewed)
+    things = [asset for asset in near if asset.shape not in ("Bed", "Hanger")]
     built, vehicles = painted(new, things), painted(new, sync.seen.transients)
     gone = painted(new, [asset for asset in sync.before.named() if asset.id not in sync.assets])
     grown = find_growth(sync, network, old, built | vehicles | gone)

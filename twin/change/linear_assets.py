@@ -26,6 +26,8 @@ SHORTEST = 20.0  # m, the least part of a thing that counts as new or lost; a wh
 def merge_linear_assets(sync: Sync, old: Sequence[Asset], new: Sequence[Asset]) -> None:
     """Pair the twin's and the survey's assets of one shape vertex by vertex; compare, cut and extend them."""
     shape = (old or new)[0].shape
+    if shape == "Bed":  # one that was not seen gets no entry
+        old = [each for each in old if each.id not in sync.later.beyond]
     old, new = (sorted(side, key=lambda each: getattr(each, "role", "") != "contact") for side in (old, new))
     ours, theirs = ([TrackFrame(subdivided(np.array(each.path), STEP)) for each in side] for side in (old, new))
     pairings = pair(ours, theirs, REACHES[shape])

@@ -1,6 +1,7 @@
 """One step of a twin's history: from its state and the next survey's assets to the state after."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,8 @@ def update(
     if not (registration.anchors or shows_same_ground(occupancy, now, lines)):
         blank_known(occupancy, now)
     then = VisibilityTest(occupancy, usual_sigma(before) < CRISP, seen.named())
-    later = VisibilityTest(now, usual_sigma(seen) < CRISP, before.named())
+    beyond = {each.id for each in compress(before.named(), ~now.reaches(before.named(), BEYOND))}
+    later = VisibilityTest(now, usual_sigma(seen) < CRISP, before.named(), beyond)
     sync = Sync(before, seen, registration, then, later, namer, references)
     tracks = with_trackforms(merge_tracks(sync), before.tracks, seen.tracks)
     network = MergedNetwork(with_rails(tracks, before.tracks, seen.tracks))

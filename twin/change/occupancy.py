@@ -3,15 +3,18 @@
 The land by the tracks is cut into blocks of 8 by 8 columns, in the survey's own frame.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from ontology.alignment import Floats
+from ontology.model import Asset
 from twin.cloud.packed import CELL
 from twin.cloud.terrain import Terrain
+from twin.geometry.places import places_of
 from twin.runtime.packing import packed, unpacked
 
 VERSION = 2  # 1 has no relief, and holds the numbers that names had been given
@@ -108,7 +111,8 @@ class OccupancyGrid:
         """Each point's column in the flattened grids (-1 for none), and its layer, which may lie outside them."""
         column, row = np.floor(points[:, :2] / CELL).astype(np.int64).T
         block = self.find(key_of(column // SIDE, row // SIDE))
-        layer = np.floor(points[:, 2] / LAYER).astype(np.int64) - np.r_[self.floors, 0][block]
+        layer = np.floor(points[:, 2] / LAYER).astype(np.int64)
+        layer[block >= 0] -= self.floors[block[block >= 0]]
         return np.where(block < 0, -1, (block * SIDE + row % SIDE) * SIDE + column % SIDE), layer
 
     def middles(self, columns: NDArray[np.intp]) -> Floats:
@@ -116,6 +120,15 @@ class OccupancyGrid:
         block, row, column = np.unravel_index(columns, self.crowd.shape)
         plan = corner_of(self.keys[block]) + (np.c_[column, row] + 0.5) * CELL
         return np.c_[plan, self.floors[block] * LAYER]
+
+    def reaches(self, assets: Sequence[Asset], margin: float) -> NDArray[np.bool_]:
+        """Which assets may come within `margin` m of a block: the circle about each one's bounds does."""
+        if not (assets and len(self.keys)):
+            return np.zeros(len(assets), bool)
+        plan, starts = places_of(assets)
+        low, high = (extreme.reduceat(plan[:, :2], starts) for extreme in (np.minimum, np.maximum))
+        away = KDTree(corner_of(self.keys) + BLOCK / 2).query((low + high) / 2)[0]
+        return away < np.hypot(*(high - low).T) / 2 + BLOCK + margin
 
     def terrain(self) -> Terrain:
         """The bed as a terrain model, with heights over each block's floor."""

@@ -13,7 +13,8 @@ from twin.geometry.plan_index import close_pairs
 def moved(assets: Assets, move: Callable[[Floats], Floats]) -> Assets:
     """The assets with all their points moved. The tracks' alignments stay behind: they are fitted anew where needed."""
     tracks = [
-        track.model_copy(update={"centreline": points(move(np.array(track.centreline)))}) for track in assets.tracks
+        track.model_copy(update={"centreline": points(move(np.array(track.centreline))), "kept_along": []})
+        for track in assets.tracks
     ]
     lists = {name: carried(getattr(assets, name), move) for name in (*ASSET_LISTS, "transients")}
     return assets.model_copy(update={"tracks": tracks, **lists})

@@ -98,7 +98,7 @@ def _grown(reference: Assets, seen: Assets) -> Assets:
     return reference.model_copy(update=lists)
 
 
-def _lacking(ours: list[list[Point]], theirs: list[list[Point]], reach: float) -> list[list[slice]]:
+def _lacking(ours: list[Sequence[Point]], theirs: list[Sequence[Point]], reach: float) -> list[list[slice]]:
     """For each of their lines, the stretches that ours do not have."""
     frames = [*map(TrackFrame, theirs)]
     pairings = pair(frames, [*map(TrackFrame, ours)], reach)

@@ -44,7 +44,8 @@ def relate(sync: Sync, network: MergedNetwork) -> list[Track]:
         fields: dict[str, Any] = {"relations": {name: ids for name, ids in relations[key].items() if ids}}
         if key in sync.entered or key in sync.restated:
             fields["reasons"] = [reworded(reason, names) for reason in each.reasons]
-        everything[key] = each.model_copy(update=fields)
+        if len(fields) > 1 or fields["relations"] != each.relations:
+            everything[key] = each.model_copy(update=fields)
     sync.assets = {key: everything[key] for key in sync.assets}
     _locate(sync, network)
     return [everything[track.id] for track in network.tracks]
@@ -74,7 +75,7 @@ def _locate(sync: Sync, network: MergedNetwork) -> None:
     nearest, from_nearest = network.nearest(positions)
     slewed = [c for c in sync.changes if (c.change, c.kind) == ("moved", "track")]
     for k, asset in enumerate(assets):
-        fresh, facts = asset.id in sync.entered or asset.id in sync.renewed, dict(asset.facts)
+        fresh, facts = asset.id in sync.entered or asset.id in sync.renewed, asset.facts
         station, left, up = placed[:, k]
         was = station if fresh else float(facts.get("station", np.nan))
         if (
@@ -83,9 +84,10 @@ def _locate(sync: Sync, network: MergedNetwork) -> None:
             or (fresh and not abs(left) < abs(from_nearest[1, k]) + CORRIDOR / 4)
         ):
             if nearest[k] < 0:
-                asset.facts = {name: value for name, value in facts.items() if name not in PLACE_FACTS or own[k] >= 0}
+                facts = {name: value for name, value in facts.items() if name not in PLACE_FACTS or own[k] >= 0}
+                sync.assets[asset.id] = asset.model_copy(update={"facts": facts})
                 continue
-            _hand_over(asset, network.tracks[nearest[k]].id)
+            asset = _handed_over(asset, network.tracks[nearest[k]].id)
             (station, left, up), fresh = from_nearest[:, k], True
         elif not fresh and not any(
             c.track == network.tracks[own[k]].id and c.stations and c.stations[0] <= was <= c.stations[1]
@@ -93,13 +95,14 @@ def _locate(sync: Sync, network: MergedNetwork) -> None:
         ):
             continue
         values = place_facts(station if fresh else was, left, up)
-        asset.facts = facts | {name: value for name, value in values.items() if np.isfinite(value)}
+        facts = facts | {name: value for name, value in values.items() if np.isfinite(value)}
+        sync.assets[asset.id] = asset.model_copy(update={"facts": facts})
 
 
-def _hand_over(asset: Asset, track: str) -> None:
-    """Make `track` the asset's nearest, in every relation that named the former one."""
+def _handed_over(asset: Asset, track: str) -> Asset:
+    """With `track` as its nearest, in every relation that named the former one."""
     former = asset.relations.get(NEAREST, [None])[0]
     swapped = {
         name: list(dict.fromkeys(track if i == former else i for i in ids)) for name, ids in asset.relations.items()
     }
-    asset.relations = swapped | {NEAREST: [track]}
+    return asset.model_copy(update={"relations": swapped | {NEAREST: [track]}})

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ontology.changes import Change, Registration
-from ontology.detections import Point
+from ontology.columns import Points
 from ontology.model import ASSET_LISTS, Asset, Assets, Mast, Object, Switch, Wire
 from twin.change.names import Namer
 from twin.change.visibility import VisibilityTest, usual_sigma
@@ -16,7 +16,7 @@ from twin.geometry.statistics import AS_GOOD
 
 MEASURED = ("date", "confidence", "uncertainty", "position", "path", "points", "body", "fact_uncertainty")
 
-References = dict[str, list[Point]]  # by id: the line, or the foot and the top, as last reported
+References = dict[str, Points]  # by id: the line, or the foot and the top, as last reported
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
+from ontology.columns import column
 from ontology.model import Assets, Track
 from twin.change import designs
 from twin.change.courses import BASIS, DATE, Course, course_of, partners_rows
@@ -44,6 +45,7 @@ LOOSE = 0.15  # m from its parent that a branch's end may have come to lie
 END_TO_END = 3.0, 0.5  # m along and aside between the ends of two pieces of one track
 REGAUGED = 0.02  # m between two nominal gauges that no survey mistakes for each other
 SHORTEST_STEP = 0.1  # m between two vertices
+SAME_STATION = 0.01  # m, the step of a chainage: a track keeps its stations until a survey moves one by this
 FAR = 1000.0  # m from a track, and past its ends, within which its station 0 is looked for
 RAILS = ("nominal_gauge", "nominal_gauge_stated", "head_width", "head_width_basis", "rails")
 DESCRIPTIVE = ("confidence", *RAILS, "also", "facts", "reasons")
@@ -294,4 +296,7 @@ def _finished(piece: Piece, surveyed: list[Track]) -> Track:
         return track
     fresh = [each.alignment.residuals for each in surveyed if each.alignment.residuals]
     design = designs.explaining(track.alignment, course, renewed, fresh) if fitted else designs.fitted(course)
-    return track.model_copy(update=course.fields() | {"alignment": design})
+    fields = course.fields() | {"alignment": design}
+    if fitted and abs(course.frame.stations - track.along).max() < SAME_STATION:
+        fields["kept_along"] = column(track.along)
+    return track.model_copy(update=fields)

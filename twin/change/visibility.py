@@ -1,5 +1,6 @@
 """Whether a survey that did not name a thing would have: it may have seen it, seen through its place, or neither."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Literal
@@ -37,10 +38,13 @@ class VisibilityTest:
     occupancy: OccupancyGrid
     crisp: bool
     known: list[Asset]  # things that stand, on either side's word: they show what the survey is able to
+    beyond: Container[str] = ()  # the ids of things that lie well outside the grid
     _looks: dict[int, tuple[float, float]] = field(default_factory=dict)
 
     def visibility(self, asset: Asset, places: Floats | None = None) -> Visibility:
         """The verdict on a whole asset, or on some `places` (n, 3) along it, held against how like things show."""
+        if asset.id in self.beyond:
+            return "unseen"
         if asset.shape == "Panel":
             return self._paved(asset)
         share, crowd = self._look(asset, places)
@@ -121,8 +125,8 @@ class VisibilityTest:
 
 def usual_sigma(assets: Assets) -> float:
     """The median sigma in m of the rails' height; infinite without track."""
-    sigmas = [sigma for track in assets.tracks for sigma in track.uncertainty.vertical[::10]]
-    return float(np.median(sigmas)) if sigmas else np.inf
+    sigmas = [track.uncertainty.vertical[::10] for track in assets.tracks]
+    return float(np.median(np.concatenate(sigmas))) if sigmas else np.inf
 
 
 def outline(asset: Asset) -> Floats:

@@ -101,7 +101,8 @@ def _tell(
 
 
 def _hung(sync: Sync, wire: Asset) -> list[Asset]:
-    hangers = (each for each in sync.assets.values() if each.shape == "Hanger")
+    """The droppers on a wire, where the survey reached."""
+    hangers = (each for each in sync.assets.values() if each.shape == "Hanger" and each.id not in sync.later.beyond)
     return [each for each in hangers if any(wire.id in ids for ids in each.relations.values())]
 
 

@@ -55,7 +55,7 @@ def synced(result: "Synced") -> str:
     lines.append(
         f"Track: {new:,.0f} m" + (f", where there were {old:,.0f} m" if abs(new - old) >= LEAST_LENGTH else "")
     )
-    lines += [*_newly_surveyed(before, after), *owners_data(twin), *_findings(twin.inspection, last.number)]
+    lines += [*_newly_surveyed(before, after), *owners_data(twin), *_findings(twin.present.inspection, last.number)]
     lines.append(f"Changes: {_counted(changes)}")
     if changes:
         tracks = {state.id: state.name for state in (*before.states, *after.states)}
@@ -128,7 +128,7 @@ def exported(file: Path) -> str:
 def owners_data(twin: "Twin") -> list[str]:
     """How the register and the control points fit, if the twin has them, and what was assumed of the files."""
     lines = [] if twin.present.register is None else _register(twin, twin.present.register)
-    if control := twin.inspection.control:
+    if control := twin.present.inspection.control:
         used = sum(row.asset is not None for row in control.residuals)
         parts = ("in plan", control.plan), ("in height", control.height)
         sizes = " and ".join(f"{_size(value, 'm')} {way}" for way, value in parts if value is not None)
@@ -138,7 +138,7 @@ def owners_data(twin: "Twin") -> list[str]:
         lines.append(f"Control: {used} of {len(control.residuals)} points on a rail or at a mast, {fit}")
         if blunders := [row.name for row in control.residuals if row.blunder]:
             lines.append(one_line(f"Blunders, left out: {', '.join(blunders)}"))
-    return [*lines, *(one_line(f"Note: {note}") for note in twin.inspection.file_notes)]
+    return [*lines, *(one_line(f"Note: {note}") for note in twin.present.inspection.file_notes)]
 
 
 def _register(twin: "Twin", rows: list["RegisterRow"]) -> list[str]:

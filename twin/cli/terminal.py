@@ -99,7 +99,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def summary(built: "Twin") -> str:
-    crs, epoch, tracks = built.manifest.crs, built.manifest.epochs[-1], built.assets.tracks
+    crs, epoch, tracks = built.manifest.crs, built.manifest.epochs[-1], built.present.assets.tracks
     points = sum(source.points for source in epoch.sources)
     found = f"{len(tracks)} track{'s' * (len(tracks) > 1)}" if tracks else "empty, as no railway was found"
     place = "local, as the scans name no system (--crs gives one)"
@@ -116,7 +116,7 @@ def summary(built: "Twin") -> str:
         lines += ["", table(columns, [_row(track) for track in tracks]).rstrip()]
     else:
         lines += ["", *_why_empty(built)]
-    assets = built.assets
+    assets = built.present.assets
     if counts := Counter(assets.classes[asset.type].label for asset in assets.named()):
         lines += ["", table(["asset", "count"], [[label, str(count)] for label, count in counts.items()]).rstrip()]
     if passing := Counter(assets.classes[each.type].label for each in assets.transients):

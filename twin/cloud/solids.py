@@ -74,7 +74,7 @@ def _floor(asset: Asset) -> float:
 
 def solids_of(bars: list[tuple[Bar, float, float, int, int]]) -> Solids:
     """Solids from rows of a bar, its margin in m, the height under which ground stays ground, its number and class."""
-    axes = [bar.axis if len(bar.axis) > 1 else bar.axis * 2 for bar, *_ in bars]
+    axes = [[*bar.axis] * (1 if len(bar.axis) > 1 else 2) for bar, *_ in bars]
     starts = np.array([point for axis in axes for point in axis[:-1]]).reshape(-1, 3)
     spans = np.array([point for axis in axes for point in axis[1:]]).reshape(-1, 3) - starts
     spans[np.linalg.norm(spans, axis=1) < LEAST_SIZE] = 0, 0, LEAST_SIZE

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ontology.alignment import stations_of
 from ontology.detections import STATED, Bar, Point
 from ontology.errors import RailtwinError
 from ontology.history import State
@@ -19,7 +20,7 @@ from twin.corrections.fits import Fitted, Wanted
 from twin.corrections.laying import drawn
 from twin.corrections.schema import Add, Surveyed
 from twin.detect.network.meetings import SAME_TOE
-from twin.geometry.track_frame import PLACE_FACTS, Network, frame_of, place_facts, stations_of
+from twin.geometry.track_frame import PLACE_FACTS, Network, frame_of, place_facts
 
 SAME_PLACE = 1.0  # m in plan, as between surveys
 STATED_UNCERTAINTY = 0.5  # m; nothing is known of how the owner measured, so it is what SAME_PLACE allows at 95 %

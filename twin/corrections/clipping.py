@@ -7,13 +7,13 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
-from ontology.alignment import Floats
+from ontology.alignment import Floats, stations_of
 from ontology.detections import Bar, Point, asset_id
 from ontology.history import Record
 from ontology.model import ASSET_LISTS, Asset, Assets, Edge, Node, Topology, Track
 from twin.corrections.referencing import PROPERTIES, track_of, with_chainage
 from twin.geometry.axes import REACH
-from twin.geometry.track_frame import TrackFrame, frame_of, place_facts, stations_of
+from twin.geometry.track_frame import TrackFrame, frame_of, place_facts
 from twin.geometry.track_parts import DECIMALS, part_of
 
 SHORTEST = 2.0  # m of a track or a long asset that are worth delivering
@@ -95,7 +95,7 @@ class Boundary:
         spans = cuts[np.flatnonzero(np.diff(np.r_[False, inside, False])).reshape(-1, 2)]
         return spans[np.diff(spans)[:, 0] >= SHORTEST]
 
-    def _pieces(self, line: list[Point]) -> Iterator[list[Point]]:
+    def _pieces(self, line: Sequence[Point]) -> Iterator[Sequence[Point]]:
         points = np.array(line)
         along = stations_of(points)
         if along[-1] < SHORTEST:

@@ -1,17 +1,18 @@
 """Track that the owner lays where no survey measured it, and two tracks made one."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ontology.alignment import Floats
+from ontology.alignment import Floats, stations_of
 from ontology.errors import RailtwinError
 from ontology.model import Track, TrackUncertainty
 from twin.detect.tracks.measured import NARROW, USUAL_HEADS
 from twin.detect.tracks.smoother import STEP
 from twin.fit import fit_alignment
-from twin.geometry.track_frame import frame_of, hermite, stations_of
+from twin.geometry.track_frame import frame_of, hermite
 from twin.geometry.track_parts import DECIMALS, part_of, spanning, turned
 
 DRAWN = 0.25, 0.1, 0.02, 0.05  # m: the sigmas of the place, height, gauge and cant of track that nobody measured
@@ -100,7 +101,7 @@ def _appended(track: Track, other: Track, where: str) -> Track:
     shares = np.linspace(0, 1, max(round(gap / STEP), 1) + 1)[1:-1]
     skipped, count = int(gap < STEP / 2), len(shares)
 
-    def blended(ours: list[float], theirs: list[float], more: Floats | float = 0.0) -> list[float]:
+    def blended(ours: Sequence[float], theirs: Sequence[float], more: Floats | float = 0.0) -> list[float]:
         between = ours[-1] + shares * (theirs[0] - ours[-1]) + more
         return [*ours, *between.round(DECIMALS).tolist(), *theirs[skipped:]]
 
@@ -114,6 +115,7 @@ def _appended(track: Track, other: Track, where: str) -> Track:
     whole = track.model_copy(
         update={
             "centreline": [*track.centreline, *map(tuple, bridge.tolist()), *other.centreline[skipped:]],
+            "kept_along": [],
             "gauge": blended(track.gauge, other.gauge),
             "cant": blended(track.cant, other.cant),
             "basis": [*track.basis, *["bridged"] * count, *other.basis[skipped:]],

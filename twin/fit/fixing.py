@@ -6,11 +6,10 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import least_squares
 
-from ontology.alignment import Alignment, Floats, evaluate_plan
+from ontology.alignment import Alignment, Floats, evaluate_plan, stations_of
 from ontology.errors import RailtwinError
 from twin.fit.alignment import IRREGULARITY, SPACING, offsets_from, residuals_of
 from twin.fit.plan import element_of
-from twin.geometry.track_frame import stations_of
 
 Kind = Literal["line", "arc", "clothoid"]
 

@@ -5,10 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from ontology.alignment import Floats
+from ontology.alignment import Floats, stations_of
+from ontology.columns import column
 from ontology.history import Axis
 from ontology.model import Track
-from twin.geometry.track_frame import TrackFrame, frame_of, hermite, stations_of
+from twin.geometry.track_frame import TrackFrame, frame_of, hermite
 
 REACH = 40.0  # m from an axis or a track within which things take its chainage
 BESIDE = 10.0  # m from an axis within which a track needs none of its own: two tracks' spacing
@@ -38,9 +39,9 @@ def grown(axes: Sequence[Axis], tracks: Sequence[Track]) -> list[Axis]:
             while len(more := _onwards(lines[number], end, frames if found[number].own else [])) or len(
                 more := _across_gap(lines[number], end, frames, detached)
             ):
-                axis, added = found[number], [(x, y, z) for x, y, z in more.round(4).tolist()]
-                start = axis.start - (0 if end else stations_of(np.array([axis.points[0], *added]))[-1])
-                points = axis.points + added if end else added[::-1] + axis.points
+                axis, added = found[number], more.round(4)
+                start = axis.start - (0 if end else stations_of(np.vstack([axis.points[0], added]))[-1])
+                points = column(np.vstack([axis.points, added] if end else [added[::-1], axis.points]))
                 found[number] = Axis.model_construct(points=points, start=float(start), own=axis.own)
                 lines[number] = axis_frame(found[number])
 

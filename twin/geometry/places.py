@@ -1,13 +1,14 @@
 """The points of assets, as they are stored and moved."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import accumulate, chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ontology.alignment import Floats
+from ontology.columns import column, stacked
 from ontology.detections import Point
 from ontology.model import Asset
 
@@ -21,22 +22,28 @@ def point(values: ArrayLike) -> Point:
     return points([values])[0]
 
 
-def points(rows: Any) -> list[Point]:
+def points(rows: Any) -> Sequence[Point]:
     """Rows of x, y and z, rounded as they are stored."""
-    return [(x, y, z) for x, y, z in (np.round(rows, DECIMALS) + 0.0).tolist()]
+    return column(np.round(rows, DECIMALS) + 0.0)
+
+
+def places_of(assets: Sequence[Asset]) -> tuple[Floats, NDArray[np.intp]]:
+    """The points (n, 3) of each asset's foot, path and body, one asset after another, and where each one's start."""
+    lines = [[[each.position], each.path, *(bar.axis for bar in each.body)] for each in assets]
+    return stacked(chain(*lines)), np.cumsum([0, *(sum(map(len, own)) for own in lines[:-1])])
 
 
 def carried(assets: Sequence[Thing], move: Callable[[Floats], Floats]) -> list[Thing]:
     """Copies of assets with every point of theirs moved."""
-    every: list[Point] = []
+    lines: list[Sequence[Point]] = []
     for asset in assets:
-        every += [getattr(asset, name) for name in NAMED_PLACES if name in vars(asset)]
-        every += [*asset.path, *asset.points.values(), *(vertex for bar in asset.body for vertex in bar.axis)]
-    there, copies = iter(points(move(np.array(every).reshape(-1, 3)))), []
+        lines.append([getattr(asset, name) for name in NAMED_PLACES if name in vars(asset)])
+        lines += [asset.path, [*asset.points.values()], *(bar.axis for bar in asset.body)]
+    moved = np.round(move(stacked(lines)), DECIMALS) + 0.0
+    there, copies = (column(moved[a:b]) for a, b in pairwise(accumulate(map(len, lines), initial=0))), []
     for asset in assets:
-        fields: dict[str, Any] = {name: next(there) for name in NAMED_PLACES if name in vars(asset)}
-        fields["path"] = list(islice(there, len(asset.path)))
-        fields["points"] = {name: next(there) for name in asset.points}
-        fields["body"] = [bar.model_copy(update={"axis": list(islice(there, len(bar.axis)))}) for bar in asset.body]
+        fields: dict[str, Any] = dict(zip((n for n in NAMED_PLACES if n in vars(asset)), next(there), strict=True))
+        fields |= {"path": next(there), "points": dict(zip(asset.points, next(there), strict=True))}
+        fields["body"] = [bar.model_copy(update={"axis": next(there)}) for bar in asset.body]
         copies.append(asset.model_copy(update=fields))
     return copies

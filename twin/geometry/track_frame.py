@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ontology.alignment import Floats
+from ontology.alignment import Floats, stations_of
 from ontology.model import Track
 from twin.geometry.plan_grid import Keys, cell_keys, in_column
 from twin.runtime.compiled import kernel
@@ -184,14 +184,7 @@ class Network:
 def frame_of(track: Track, reach: float = REACH, levels_apart: float = LEVELS_APART) -> TrackFrame:
     """The frame of a twin's track, with that track's own stations."""
     points, roll = np.array(track.centreline), roll_of(np.array(track.cant), track.rail_head_distance)
-    return TrackFrame(points, reach, levels_apart, roll=roll, stations=track.start_station + stations_of(points))
-
-
-def stations_of(points: Floats) -> Floats:
-    """The distance in plan along a line of `points` (n, 2 or more), at each of them."""
-    stations = np.zeros(len(points))
-    np.cumsum(np.hypot(points[1:, 0] - points[:-1, 0], points[1:, 1] - points[:-1, 1]), out=stations[1:])
-    return stations
+    return TrackFrame(points, reach, levels_apart, roll=roll, stations=track.stations)
 
 
 def hermite(start: Floats, end: Floats, tangents: Floats, share: Floats) -> Floats:

@@ -1,12 +1,13 @@
 """A track turned round, and a part of one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import inf
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ontology.alignment import Floats
+from ontology.columns import column
 from ontology.model import Track, Trackform, TrackUncertainty, Wear
 from twin.geometry.track_frame import frame_of
 
@@ -20,7 +21,7 @@ Stretch = TypeVar("Stretch", Trackform, Wear)
 
 def mirror_of(track: Track) -> float:
     """The sum of a place's stations on a track and on that track turned."""
-    return float(frame_of(track).stations[[0, -1]].sum())
+    return float(track.stations[[0, -1]].sum())
 
 
 def turned(track: Track) -> Track:
@@ -31,7 +32,8 @@ def turned(track: Track) -> Track:
         return {"start": round(mirror - each.end, DECIMALS), "end": round(mirror - each.start, DECIMALS)}
 
     fields = {name: getattr(track, name)[::-1] for name in ("centreline", "gauge", "basis", "dates")}
-    fields["cant"] = [0.0 - each for each in track.cant[::-1]]
+    fields["cant"] = column(0.0 - np.array(track.cant)[::-1])
+    fields["kept_along"] = column(track.along[-1] - track.along[::-1]) if track.kept_along else []
     fields["uncertainty"] = TrackUncertainty.model_construct(**{name: each[::-1] for name, each in track.uncertainty})
     fields["trackform"] = [each.model_copy(update=span(each)) for each in track.trackform[::-1]]
     if track.rails:
@@ -50,12 +52,12 @@ def part_of(track: Track, first: float = -inf, last: float = inf) -> Track:
     stations = np.r_[first, own[(own > first + CLOSEST) & (own < last - CLOSEST)], last]
     nearest = np.interp(stations, own, np.arange(len(own))).round().astype(int).tolist()
 
-    def picked(values: list) -> list:
-        return [values[i] for i in nearest] if values else []
+    def picked(values: Sequence) -> list:
+        return [*map([*values].__getitem__, nearest)] if values else []
 
     points: Floats = frame.sample(frame.points, stations).round(DECIMALS)
-    fields = {name: picked(getattr(track, name)) for name in ("gauge", "cant", "basis", "dates")}
-    fields |= {"centreline": [*map(tuple, points.tolist())]}
+    fields: dict[str, Any] = {name: picked(getattr(track, name)) for name in ("gauge", "cant", "basis", "dates")}
+    fields |= {"centreline": column(points), "kept_along": column(stations - first) if track.kept_along else []}
     ends = track.alignment.stations_abreast(points[[0, -1]], stations[[0, -1]] - track.start_station)
     forms = (form for form in track.trackform if form.start < last and form.end > first)
     more = {
@@ -73,7 +75,9 @@ def part_of(track: Track, first: float = -inf, last: float = inf) -> Track:
 
 def trackform_between(form: Trackform, low: float, high: float) -> Iterator[Trackform]:
     """What a stretch has between two stations, if anything. A sleeper keeps its whole bay."""
-    if inside := [station for station in form.stations if low <= station < high]:
+    if form.count and low <= form.start and form.end <= high:
+        yield form
+    elif inside := [station for station in form.stations if low <= station < high]:
         part = spanning(form, inside[0] - form.spacing / 2, inside[-1] + form.spacing / 2)
         yield part.model_copy(update={"count": len(inside)})
     elif not form.count and min(form.end, high) - max(form.start, low) >= SCRAP:
@@ -81,4 +85,5 @@ def trackform_between(form: Trackform, low: float, high: float) -> Iterator[Trac
 
 
 def spanning(form: Stretch, start: float, end: float) -> Stretch:
-    return form.model_copy(update={"start": round(float(start), DECIMALS), "end": round(float(end), DECIMALS)})
+    start, end = round(float(start), DECIMALS), round(float(end), DECIMALS)
+    return form if (start, end) == (form.start, form.end) else form.model_copy(update={"start": start, "end": end})

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.chainage import MILE
+from ontology.columns import Values, column
 from ontology.detections import asset_id
-from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Quantity, Series, Values, Verdict
+from ontology.inspection import COVERAGE, QUANTITIES, Defect, Limit, Quantity, Series, Verdict
 from ontology.model import Day
 from twin.geometry.series import runs
 from twin.measure.clearance import unnamed
@@ -78,8 +79,8 @@ class Judge:
             asset=readings.asset,
             discrete=readings.discrete,
             assets=[each or "" for each in readings.things or []] if readings.discrete else [],
-            stations=line.station(readings.along).round(2).tolist(),
-            chainage=line.frame.sample(line.chainage, readings.along).round(2).tolist(),
+            stations=column(line.station(readings.along).round(2)),
+            chainage=column(line.frame.sample(line.chainage, readings.along).round(2)),
             values=listed(values.round(digits) + 0.0, known),
             sigma=listed(np.ceil(sigma * 10**digits) / 10**digits, known),
             dates=days[readings.epochs].tolist(),
@@ -96,10 +97,10 @@ class Judge:
             f" ({self.names[asset]})" if asset in self.names else ""
         )
 
-    def speeds_at(self, readings: Readings) -> Floats:
-        """The speed in km/h that each value is judged at."""
+    def speeds_at(self, readings: Readings, some: list[int] | slice = slice(None)) -> Floats:
+        """The speed in km/h that each value is judged at, or `some` of them."""
         line = readings.line
-        return self.speeds[line.track.id][nearest(line.frame.stations, readings.along, np.inf)]
+        return self.speeds[line.track.id][nearest(line.frame.stations, readings.along[some], np.inf)]
 
     def limits_at(self, readings: Readings, speed: float) -> list[Limit]:
         return self.limits.of(readings.quantity, *readings.line.possible_gauges, speed=speed)
@@ -137,10 +138,7 @@ def with_interval(quantity: Quantity, value: float, sigma: float) -> str:
 
 def listed(values: Floats, known: NDArray[np.bool_]) -> Values:
     """The values, with None for those that are not known."""
-    every = values.tolist()
-    for i in np.flatnonzero(~known).tolist():
-        every[i] = None
-    return every
+    return column(np.where(known, values, np.nan))
 
 
 def _groups(readings: Readings, sure: NDArray, maybe: NDArray) -> list[NDArray[np.intp]]:
@@ -181,7 +179,7 @@ def _finding(
     if readings.spots is None and not readings.discrete:
         along = _middle_of_peak(readings.along, past[which], worst, 2 * COVERAGE * sigma, some)
     limit = round(float(min(ends[:, which, worst], key=lambda end: abs(end - value))), 7)
-    speed = float(judge.speeds_at(readings)[worst])
+    speed = float(judge.speeds_at(readings, [worst])[0])
     span = readings.along[some[[0, -1]]] if readings.spans is None else readings.spans[[0, 1], some[[0, -1]]]
     chainage, start, end = line.frame.sample(line.chainage, [along, *span]).round(2).tolist()
     asset = readings.things[worst] if readings.things else readings.asset

@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ontology.alignment import Floats
+from ontology.columns import stacked
 from ontology.detections import Point
 from ontology.manifest import Crs
 from ontology.model import Asset, Assets, Track
 from twin.geometry.axes import REACH
-from twin.geometry.chainage import SPARSE, rulers_of
+from twin.geometry.chainage import rulers_of
+from twin.geometry.places import places_of
 from twin.geometry.track_frame import TrackFrame, frame_of
 from twin.scans.grid_scale import scale_across
 
@@ -64,7 +65,7 @@ class Line:
     def curvature(self) -> Floats:
         """Of the fitted design, positive to the left."""
         design, stations = self.track.alignment, self.station(self.frame.stations) - self.track.start_station
-        return self.sign * design.plan(stations * design.length / self.frame.length)[2]
+        return self.sign * design.curvature(stations * design.length / self.frame.length)
 
     @cached_property
     def possible_gauges(self) -> list[float]:
@@ -97,17 +98,16 @@ class Line:
         running = self.track.ruler.even(step, *self.chainage[[0, -1]])
         return running, np.interp(running, self.chainage, self.frame.stations)
 
-    def beside(self, path: list[Point]) -> Floats:
+    def beside(self, path: Sequence[Point]) -> Floats:
         """(3, n): those of a path's vertices that can be placed, by rising `along`."""
         placed = self.frame.locate_smoothly(np.array(path).reshape(-1, 3))
         return placed[:, np.argsort(placed[0])[: np.isfinite(placed[0]).sum()]]
 
     def extents(self, assets: Sequence[Asset]) -> Floats:
         """(n, 3, 2): the least and most along, left and up of each. NaN for one that is not beside this line."""
-        points = [[each.position, *each.path, *(point for bar in each.body for point in bar.axis)] for each in assets]
-        if not points:
+        if not assets:
             return np.empty((0, 3, 2))
-        flat, starts = np.array([*chain(*points)]), np.cumsum([0, *map(len, points[:-1])])
+        flat, starts = places_of(assets)
         placed = self.frame.locate_smoothly(flat)
         for end in (0, -1):
             past = np.isnan(placed[0]) & (abs(in_plan(flat - self.frame.points[end])) < PAST_END)
@@ -125,7 +125,8 @@ def lines_of(tracks: list[Track], crs: Crs | None = None) -> list[Line]:
 
 def line_of(track: Track, own: TrackFrame, chainage: Floats, sign: int, crs: Crs | None) -> Line:
     """A track's line, from its `own` frame and the chainage at its vertices. It is turned if `sign` is -1."""
-    frame = GroundFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign])
+    along = abs(own.stations[::sign] - own.stations[::sign][0])
+    frame = GroundFrame(own.points[::sign], REACH, np.inf, roll=sign * own.roll[::sign], stations=along)
     frame.crs = crs
     return Line(track, frame, sign, chainage[::sign].copy())
 
@@ -136,8 +137,9 @@ def surroundings(lines: list[Line], assets: Assets) -> Iterator[Assets]:
     lists["wires"] = [wire for wire in assets.wires if wire.role != "dropper"]
     bounds = {}
     for name, things in lists.items():
-        plans = [np.array([each.position, *each.path[::SPARSE], *each.path[-1:]])[:, :2] for each in things]
-        bounds[name] = np.array([(plan.min(0), plan.max(0)) for plan in plans]).reshape(-1, 2, 2)
+        plan = stacked(line for each in things for line in ([each.position], each.path))[:, :2]
+        starts = np.cumsum([0, *(1 + len(each.path) for each in things)])[:-1]
+        bounds[name] = np.stack([extreme.reduceat(plan, starts) for extreme in (np.minimum, np.maximum)], axis=1)
     for line in lines:
         low, high = line.frame.bounds
         near = {name: np.flatnonzero(((box[:, 0] < high) & (box[:, 1] > low)).all(1)) for name, box in bounds.items()}

@@ -110,5 +110,5 @@ def nearest(known: Floats, along: Floats, reach: float) -> NDArray[np.intp]:
     """For each place `along`, the nearest of the rising `known` ones within `reach` m, or -1."""
     if not len(known):
         return np.full(len(along), -1)
-    at = np.interp(along, known, np.arange(len(known))).round().astype(np.intp)
+    at = np.interp(along, known, np.arange(len(known), dtype=float)).round().astype(np.intp)
     return np.where(abs(known[at] - along) < reach, at, -1)

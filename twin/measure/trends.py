@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
+from ontology.columns import column
 from ontology.detections import asset_id
 from ontology.inspection import COVERAGE, Level, Observed, PastSeries, Trend
 from twin.geometry.statistics import AS_GOOD
@@ -81,7 +82,7 @@ def history_of(past: Past, judge: Judge) -> PastSeries:
         track=now.line.track.id,
         asset=now.asset,
         assets=[each or "" for each in now.things or []] if now.discrete else [],
-        chainage=now.line.frame.sample(now.line.chainage, now.along[some]).round(2).tolist(),
+        chainage=column(now.line.frame.sample(now.line.chainage, now.along[some]).round(2)),
         epochs=past.epochs,
         dates=[judge.surveys[epoch][1] for epoch in past.epochs],
         values=[*map(listed, past.values[:, some].round(digits) + 0.0, known)],
@@ -116,8 +117,8 @@ def fitted(past: Past) -> Fit:
     for start in range(len(years) - FEWEST + 1) if len(some) else ():
         score, rate, error = _line(years[start:], values[start:, some], sigma[start:, some])
         better = score > best.score[some]
-        for column, found in zip(best, (score, np.full(len(some), start), rate, error), strict=True):
-            column[some[better]] = found[better]
+        for table, found in zip(best, (score, np.full(len(some), start), rate, error), strict=True):
+            table[some[better]] = found[better]
     return best
 
 

@@ -57,7 +57,7 @@ def query(
     name, text = _query_text(query)
     with opened.derived(GRAPH, pinned=epoch is not None) as graph:
         job = opened.manifest.model_dump(include={"base_iri", "crs"}) | {"seconds": timeout}
-        job["paths"] = [str(graph), str(indexed(graph) if graph.parent == opened.path else graph)]
+        job["paths"] = [str(graph), str(indexed(opened.path, graph) if graph.parent == opened.path else graph)]
         job |= {"query": text, "parameters": {key: str(value) for key, value in (parameters or {}).items()}}
         job["checked"] = name.lower() not in shipped_queries()
         try:

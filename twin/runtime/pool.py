@@ -33,7 +33,6 @@ class Pool(Executor):
 
     def __init__(self, local: Executor, cluster: "Cluster | None", folder: Path | None, workers: int = 1) -> None:
         self.here, self.workers = local, workers  # this process's threads, for work on what it holds, and their number
-        self.is_cluster = cluster is not None
         self._cluster, self._folder = cluster, folder
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
@@ -55,6 +54,15 @@ class Pool(Executor):
         A cluster takes it before its other work.
         """
         return self._cluster.map(function, *iterables, first=True) if self._cluster else map(function, *iterables)
+
+    def process_map(self, function: Callable[..., Result], *iterables: Iterable[Any]) -> Iterator[Result]:
+        """As `map`, for plain Python that is worth a second to start processes for, if there is no cluster."""
+        if self._cluster:
+            return self._cluster.map(function, *iterables)
+        if not (items := [*zip(*iterables, strict=True)]):
+            return iter(())
+        joblib = require("joblib", "a long line")
+        return joblib.Parallel(self.workers, return_as="generator")(joblib.delayed(function)(*each) for each in items)
 
     def without_journal(self) -> "Pool":
         """The same workers, for work in files that do not outlast this run."""

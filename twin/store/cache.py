@@ -2,26 +2,38 @@
 
 import hashlib
 import shutil
-import zlib
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TypeVar
 
+import zstandard
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from twin.runtime.jobs import code_digest
 from twin.store.layout import CACHE
 
 Value = TypeVar("Value")
+Model = TypeVar("Model", bound=BaseModel)
 
-PIECE = "piece-"  # starts the key of a piece of the IFC model
-LEVEL = 2  # of zlib: a fifth larger than at the default level, in a fifth of the time
+LEVEL = 1  # of Zstandard, which is then about as quick as a disk
 
 
 def dumped(model: BaseModel) -> bytes:
-    """A model as compressed JSON."""
-    return zlib.compress(model.model_dump_json().encode(), LEVEL)
+    """A line with the sizes of what follows: the model's JSON, and then its columns as they lie in memory."""
+    blobs: list[bytes] = []
+    parts = [to_json(model, context=blobs), *blobs]
+    return b"".join([to_json([*map(len, parts)]), b"\n", *parts])
+
+
+def loaded(kind: type[Model], content: bytes) -> Model:
+    """The inverse of `dumped`."""
+    start = content.index(b"\n") + 1
+    text, *blobs = (content[a:b] for a, b in pairwise(accumulate(from_json(content[:start]), initial=start)))
+    return kind.model_validate_json(text, context=blobs)
 
 
 def key_of(*parts: object) -> str:
@@ -31,24 +43,31 @@ def key_of(*parts: object) -> str:
 
 def cached(folder: Path, key: str, parse: Callable[[bytes], Value]) -> Value | None:
     """What the twin's cache holds under a key. None if that is missing or damaged."""
-    with suppress(OSError, ValueError, EOFError, zlib.error):
-        return parse((folder / CACHE / key).read_bytes())
+    with suppress(OSError, ValueError, zstandard.ZstdError):
+        with zstandard.open(folder / CACHE / key) as file:
+            content = file.read()
+        return parse(content)
     return None
 
 
 def keep(folder: Path, key: str, content: bytes) -> None:
-    """Put an entry in the cache, whole or not at all. Hold the lock."""
-    (folder / CACHE).mkdir(exist_ok=True)
-    (draft := folder / CACHE / "partial").write_bytes(content)
-    draft.replace(folder / CACHE / key)
+    """Put an entry in the cache, whole or not at all, if there is room."""
+    draft = folder / CACHE / uuid.uuid4().hex
+    with suppress(OSError):
+        try:
+            draft.parent.mkdir(exist_ok=True)
+            draft.write_bytes(zstandard.ZstdCompressor(LEVEL, write_checksum=True).compress(content))
+            draft.replace(draft.with_name(key))
+        finally:
+            draft.unlink(missing_ok=True)
 
 
-def keep_only(folder: Path, entries: dict[str, Callable[[], bytes]]) -> None:
-    """Make the cache hold these entries, as far as there is room, and the model's pieces. Hold the lock."""
+def keep_only(folder: Path, entries: Mapping[str, Callable[[], bytes]], others: Collection[str]) -> None:
+    """Make the cache hold these entries, and nothing more but those of the `others` that it has. Hold the lock."""
     with suppress(OSError):
         (folder / CACHE).mkdir(exist_ok=True)
-        known = {path.name for path in (folder / CACHE).iterdir() if not path.name.startswith(PIECE)}
-        for key in known - entries.keys():
+        known = {path.name for path in (folder / CACHE).iterdir()}
+        for key in known.difference(entries, others):
             (shutil.rmtree if (path := folder / CACHE / key).is_dir() else Path.unlink)(path)
         for key in entries.keys() - known:
             keep(folder, key, entries[key]())

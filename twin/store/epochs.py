@@ -7,6 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic_core import to_json
+
 from ontology.manifest import Epoch
 from twin.runtime.files import flush_folder, reading, write_durably
 from twin.store.layout import EPOCHS
@@ -17,13 +19,14 @@ if TYPE_CHECKING:
 EPOCH, OBSERVED, OCCUPANCY, CORRIDOR = "epoch.json", "observed.json.xz", "occupancy.zlib", "corridor.zlib"
 CONTROL, CLASSIFIER = "control.csv", "classifier.zlib"  # the points and the model that the survey was given, if any
 THIN = 20  # times an observation's JSON that the scans must take, or it is worth five times as long to compress
+SMALL = 4_000_000  # bytes of JSON, which take two seconds so
 DERIVED_FIELDS = {"folder", "registration"}  # of an epoch in twin.json, which its own folder does not hold
 
 
 def packed_observation(observation: "Observation", scans: int) -> bytes:
     """An observation as its file, for a survey whose `scans` take so many bytes."""
-    text = observation.model_dump_json().encode()
-    return lzma.compress(text, preset=6 if THIN * len(text) > scans else 0)
+    text = to_json(observation)
+    return lzma.compress(text, preset=6 if scans / THIN < len(text) < SMALL else 0)
 
 
 def draft_epoch(draft: Path, epoch: Epoch, files: Mapping[str, bytes]) -> None:

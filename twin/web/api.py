@@ -105,7 +105,7 @@ def assets(
     track: OnTrack = None,
 ) -> dict:
     """Tracks, and then all other assets."""
-    every, on = view.twin.assets, _id(view, track)
+    every, on = view.twin.present.assets, _id(view, track)
     wanted = of_class and property_iri(of_class.removeprefix("rt:"))
     if wanted:
         refuse_unknown("class", wanted.removeprefix(RT), [iri.removeprefix(RT) for iri in view.classes])

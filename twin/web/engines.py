@@ -14,9 +14,9 @@ from twin.store.layout import GRAPH
 from twin.web.views import View
 from twin.web.worker import receive, send
 
-AT_ONCE = 4  # queries; so some runaways leave room for others, and the graph is in memory no more often than this
+AT_ONCE = 4  # queries; so some runaways leave room for others, and a graph without an index is in memory no more often
 LIFE = 120.0  # s of work after which a process is replaced, since the system's limit on it counts from its start
-LOADING = 600.0  # s that a graph may take to load; 100 km take about 5
+LOADING = 600.0  # s that a graph may take to load
 
 
 class Engine:
@@ -54,7 +54,8 @@ class Engine:
     def _load(self, view: View) -> None:
         job = view.twin.manifest.model_dump(include={"base_iri", "crs"}) | {"seconds": LIFE + self._timeout}
         try:
-            self._exchange(job, view.twin.content(GRAPH), LOADING)
+            index = view.twin.graph_index()
+            self._exchange(job | {"index": index and str(index)}, b"" if index else view.twin.content(GRAPH), LOADING)
         except EOFError:
             raise HTTPException(500, "the twin's graph cannot be loaded; check that there is memory for it") from None
         self.key = view.key

@@ -34,7 +34,7 @@ class View:
 
     @cached_property
     def things(self) -> dict[str, Asset | Track]:
-        return {thing.id: thing for _, thing in numbered(self.twin.assets)}
+        return {thing.id: thing for _, thing in numbered(self.twin.present.assets)}
 
     @cached_property
     def _directory(self) -> Directory:
@@ -58,7 +58,7 @@ class View:
     @cached_property
     def classes(self) -> set[str]:
         """The IRIs of all that an asset could be, whether or not the twin has one."""
-        known = (iri for each in self.twin.assets.classes.values() for iri in each.lineage)
+        known = (iri for each in self.twin.present.assets.classes.values() for iri in each.lineage)
         return {*self._terms.classes, *known, *(iri for thing in self.things.values() for iri in thing.also)}
 
     def find(self, name: str) -> Asset | Track:

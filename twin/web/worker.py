@@ -62,8 +62,9 @@ def answer(graph: Graph, query: str, parameters: dict[str, str], accepted: list[
 
 def main(source: IO[bytes], sink: IO[bytes]) -> None:
     job, body = receive(source)
-    graph = Graph(Store(), job["base_iri"])
-    graph.store.load(body, RdfFormat.TURTLE)
+    graph = Graph(Store.read_only(job["index"]) if job["index"] else Store(), job["base_iri"])
+    if body:
+        graph.store.load(body, RdfFormat.TURTLE)
     graph.add_functions(job["crs"])
     confine(job["seconds"] + time.process_time())
     send(sink, {})

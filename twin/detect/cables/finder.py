@@ -6,8 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ontology.alignment import Floats
-from ontology.detections import Bar, Detection, Fact, Point, track_key
+from ontology.detections import Bar, Detection, Fact, track_key
 from twin.detect.cables import view
 from twin.detect.cables.arcs import Ints
 from twin.detect.cables.candidates import OVER, find_candidates
@@ -18,6 +17,7 @@ from twin.detect.cables.spans import SHORTEST_SPAN, VERTEX, Cable, fit_cable
 from twin.detect.cables.supports import SUPPORT, abreast
 from twin.detect.cables.tracing import LONG, trace
 from twin.detect.site import Site
+from twin.geometry.places import points
 from twin.geometry.track_frame import TrackFrame
 
 # A candidate lies off its wire by the wire's radius and the laser's spot, and by the scan's noise.
@@ -82,7 +82,7 @@ def _share_supports(cables: list[Cable], frames: list[TrackFrame], under: list[I
 
 
 def _detection(site: Site, i: int, cable: Cable, frame: TrackFrame, over: OverTrack, under: Ints) -> Detection:
-    line, cable_sigma = _points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_SIGMA))
+    line, cable_sigma = points(cable.path), float(np.hypot(cable.uncertainty, view.SURFACE_SIGMA))
     facts = {"length": frame.length, "seenShare": cable.seen} | _span_facts(cable, frame) | _track_facts(cable, over)
     counted = over.track >= 0 if "wireHeight" in facts else slice(None)
     facts["aboveCableShare"] = float(np.mean(under[counted] >= 0))
@@ -142,7 +142,7 @@ def _hangers(site: Site, cables: list[Cable], frames: list[TrackFrame], under: l
     found = site.pool.map(partial(find_hangers, site.tiles), *zip(*jobs, strict=True))
     for (upper, lower), hangers in zip(pairs, found, strict=True):
         for ends, count in hangers:
-            line = _points(ends)
+            line = points(ends)
             hanger = Detection(
                 key=f"hanger {len(detections) + 1}",
                 shape="Hanger",
@@ -160,10 +160,6 @@ def _hangers(site: Site, cables: list[Cable], frames: list[TrackFrame], under: l
 
 def _key(index: int) -> str:
     return f"cable {index + 1}"
-
-
-def _points(line: Floats) -> list[Point]:
-    return [(x, y, z) for x, y, z in line.round(4).tolist()]
 
 
 def _rounded(facts: dict[str, float]) -> dict[str, Fact]:

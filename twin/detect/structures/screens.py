@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ontology.alignment import Floats
+from ontology.alignment import Floats, stations_of
 from ontology.detections import Bar, Detection
 from twin.cloud.ground import EMPTY, Grid, eroded, lowest
 from twin.cloud.packed import Points
@@ -16,7 +16,7 @@ from twin.detect.structures.measures import VERTEX, as_facts, confidence, divide
 from twin.detect.structures.strip import STEP, Strip
 from twin.geometry.series import runs
 from twin.geometry.statistics import group_medians
-from twin.geometry.track_frame import TrackFrame, stations_of
+from twin.geometry.track_frame import TrackFrame
 from twin.runtime.compiled import kernel
 
 LANE = 0.25  # m across the track

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ontology.alignment import Floats
+from ontology.alignment import Floats, stations_of
 from twin.cloud.packed import PackedPoints
 from twin.detect.tracks import tracker
 from twin.detect.tracks.rows import CANT, CURVATURE, GRADIENT, HEADING, LEFT, LENGTH, RAILS, RIGHT, SPACING
 from twin.detect.tracks.section import FLUSH_DEPTH, HEAD_WIDTH, RISE, section
 from twin.detect.tracks.traces import SHARED, Trace
-from twin.geometry.track_frame import TrackFrame, hermite, stations_of
+from twin.geometry.track_frame import TrackFrame, hermite
 
 END_REACH = 10.0, 40.0  # m of a trace that give its end's direction: for no gap, and for the longest
 ASIDE = 0.07, 0.0015  # m, and m for each metre of gap: the standard deviation by which two ends are out of line

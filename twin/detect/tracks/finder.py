@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ontology.alignment import Floats
+from ontology.alignment import Floats, stations_of
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import tracker
 from twin.detect.tracks.branches import past_blades, to_toes, trace_to_toe, track_to_toe
@@ -29,7 +29,7 @@ from twin.detect.tracks.slips import find_slips
 from twin.detect.tracks.smoother import NEARBY, STEP
 from twin.detect.tracks.stretches import fit_stretch
 from twin.detect.tracks.traces import SAME_PLACE, Trace, run_on, trace_all, trace_along
-from twin.geometry.track_frame import REACH, TrackFrame, stations_of
+from twin.geometry.track_frame import REACH, TrackFrame
 from twin.runtime.pool import Pool
 from twin.runtime.progress import Progress, counted, quiet
 

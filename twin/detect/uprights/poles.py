@@ -85,7 +85,7 @@ def lower_to_formation(raised: RaisedPoints, pole: Pole) -> None:
         pole.foot = pole.foot - (pole.top - pole.foot) * depth / (pole.top[2] - up)
         detection.position = raised.stretch.axes.stored(pole.foot)
         if detection.facts.get("legs") == 1:
-            detection.body[0].axis[0] = detection.position
+            detection.body[0].axis = [detection.position, *detection.body[0].axis[1:]]
         detection.facts |= {"assumedDepth": depth, "height": pole.top[2] - pole.foot[2]}
 
 
