@@ -31,7 +31,7 @@ def test_other_processes_and_the_cache_give_the_same_bytes_and_an_edit_remakes_l
         return {path: path.stat().st_mtime_ns for path in (folder / ".cache").glob("piece-*")}
 
     plain = (twin.refresh(folder).path / "model.ifc").read_bytes()
-    monkeypatch.setattr("twin.app.twin.LONG", 0)
+    monkeypatch.setattr("twin.app.derived_files.LONG", 0)
     assert (twin.refresh(folder).path / "model.ifc").read_bytes() == plain
     min(pieces()).write_bytes(b"damaged")
     assert (twin.refresh(folder).path / "model.ifc").read_bytes() == plain

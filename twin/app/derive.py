@@ -140,10 +140,12 @@ def derive(twin: Recorded) -> Present:
     )
 
 
-def check_owners_files(twin: Recorded, present: Present) -> None:
-    """Refuse a fault in a file or an outline that the corrections name, without the work on the surveys."""
-    if twin.corrections.line.model_fields_set:
-        inspect(present.whole, owner=owner_of(twin), crs=twin.manifest.crs)
+def check_owners_files(twin: Recorded) -> None:
+    """Refuse a fault in the corrections, or in a file or an outline that they name, without the work on the surveys."""
+    if twin.corrections.model_fields_set:
+        whole = derive(twin).whole
+        if twin.corrections.line.model_fields_set:
+            inspect(whole, owner=owner_of(twin), crs=twin.manifest.crs)
 
 
 def _check_taken(twin: Recorded, edits: Edits) -> None:

@@ -1,19 +1,29 @@
 """Writes each of a twin's derived files."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from exporters.graph import write_graph
+from exporters.ground import ground_squares
 from exporters.ifc import origin_of, write_ifc
 from exporters.pieces import Workshop, one_by_one
 from ontology.changes import Change
 from twin.app.derive import Present
 from twin.app.report import report_page
-from twin.change.ground_surface import ground_squares
-from twin.store.layout import ASSETS, CHANGES, GRAPH, MODEL, REPORT
+from twin.app.workshop import CachedWorkshop
+from twin.change.ground_surface import ground_vertices
+from twin.runtime.memory import release
+from twin.runtime.pool import Pool, threads
+from twin.store.graph_store import indexed
+from twin.store.layout import ASSETS, CHANGES, DERIVED, GRAPH, MODEL, REPORT
+
+LONG = 8000.0  # m of track from which other processes and a cache save more than they cost
+LONGEST = 80_000.0  # m of track up to which the model and the inspection are in memory together, to use both cores
 
 
 def _write_assets(present: Present, path: Path, _: Workshop) -> None:
@@ -27,7 +37,11 @@ def _write_changes(present: Present, path: Path, _: Workshop) -> None:
 
 def _write_model(present: Present, path: Path, workshop: Workshop) -> None:
     assets, area = present.assets, present.boundary and present.boundary.area
-    ground = ground_squares(present.occupancy(), origin_of(assets), area) if assets.tracks and present.occupancy else []
+    ground = (
+        ground_squares(ground_vertices(present.occupancy()), origin_of(assets), area)
+        if assets.tracks and present.occupancy
+        else []
+    )
     write_ifc(present.manifest, assets, path, present.changes, ground, present.signoffs, workshop)
 
 
@@ -51,3 +65,27 @@ WRITERS: dict[str, Callable[[Present, Path, Workshop], None]] = {
 def write_files(present: Present, folder: Path, names: Sequence[str], workshop: Workshop = one_by_one) -> None:
     for name in names:
         WRITERS[name](present, folder / name, workshop)
+        release()
+
+
+def write_all(present: Present, twin: Path, work: Path, pool: Pool | None) -> set[str]:
+    """Write a twin's derived files in `work`. Returns the keys of what a long line then has in its cache for them."""
+    if (length := sum(track.alignment.length for track in present.whole.tracks)) < LONG:
+        write_files(present, work, DERIVED)
+        return set()
+    release()
+    with nullcontext(pool) if pool else threads(None) as workers, ThreadPoolExecutor(2) as two:
+        workshop = CachedWorkshop(twin, workers)
+        model = two.submit(write_files, present, work, [MODEL], workshop)
+        if length > LONGEST:
+            model.result()
+            workers.stop_processes()
+        _ = present.inspection
+        release()
+        write_files(present, work, [GRAPH], workshop)
+        if model.done():
+            workers.stop_processes()
+        index = two.submit(indexed, twin, work / GRAPH)
+        write_files(present, work, [ASSETS, CHANGES, REPORT])
+        model.result()
+        return {*workshop.used, index.result().name}

@@ -101,11 +101,17 @@ def build(
         surveying(survey, _epoch(1, survey, options), options, inputs.learner, staging.parent, progress) as seen,
     ):
         assert seen.occupancy
-        files, identity = _files(inputs, seen, seen.occupancy.result()), seen.observation.id
-        base = resolve_base_iri(options.base_iri, identity)
-        manifest = Manifest(id=identity, crs=survey.crs, base_iri=base, epochs=[seen.epoch])
+        files, epoch, assets, pool = (
+            _files(inputs, seen, seen.occupancy.result()),
+            seen.epoch,
+            seen.assets,
+            seen.site.pool,
+        )
+        base = resolve_base_iri(options.base_iri, seen.id)
+        manifest = Manifest(id=seen.id, crs=survey.crs, base_iri=base, epochs=[epoch])
+        del seen  # its measured tracks are as large as the twin
         with one_step("Writing the twin", progress):
-            built = add_epoch(staging, manifest, seen.epoch, seen.assets, files, options.rules, pool=seen.site.pool)
+            built = add_epoch(staging, manifest, epoch, assets, files, options.rules, pool=pool)
     built.path = Path(out)
     return built
 
@@ -167,7 +173,7 @@ def sync(
 
 def _with_epoch(old: Twin, inputs: Inputs, epoch: Epoch, scratch: Path, progress: Progress) -> Twin:
     options, survey, learner, _ = inputs
-    check_owners_files(old, old.present)  # a fault in them or in the corrections should not wait for the scans
+    check_owners_files(old)  # a fault in them or in the corrections should not wait for the scans
     with surveying(survey, epoch, options, learner, scratch, progress) as seen:
         with one_step("Comparing", progress):
             try:

@@ -33,6 +33,7 @@ from twin.detect.tracks.passes import Misfit
 from twin.fit import fit_alignment
 from twin.inputs.options import Options
 from twin.measure.sweep import gather_corridor
+from twin.runtime.memory import release
 from twin.runtime.pool import Pool, pool_for, threads
 from twin.runtime.progress import Progress, counted
 from twin.scans.passes import tell_apart
@@ -51,7 +52,7 @@ class Seen(NamedTuple):
     """What one survey shows, taken by itself."""
 
     epoch: Epoch
-    observation: Observation
+    id: str  # from its scans' hashes
     assets: Assets  # as the rules in force name it
     site: Site
     corridor: Future[bytes]
@@ -86,10 +87,12 @@ def _seen(
     tiles, left_out, _ = tile_survey(survey, labels, scratch, pool, progress)
     found, rejected, misfit = search_tracks(tiles.local(), pool, progress, options.gauge)
     tiles, found = true_tracks(tiles, found, misfit, survey.resolution, survey.grid, options.gauge)
+    release()
     local, measured = Site(tiles.local(), found, pool), [track.moved(tiles.origin) for track in found]
     meetings, site = find_meetings([track.frame for track in found]), Site(tiles, measured, pool)
     trackforms, rails = drivers.submit(find_trackforms, local), drivers.submit(find_rails, local)
     detections = [*find_junctions(found, meetings), *find_lineside(local, drivers, progress)]
+    release()
     sources = hashing.result()
     identity = twin_id(sources)
     fitted = pool.priority_map(partial(stored_track, twin=identity), measured, range(len(measured)))
@@ -103,13 +106,14 @@ def _seen(
     for track, forms, own in zip(tracks, trackforms.result(), rails.result(), strict=True):
         track.trackform, track.rails = forms, own
     observation = Observation.model_construct(id=identity, tracks=tracks, detections=[*map(storable, detections)])
+    release()
     packing = drivers.submit(packed_observation, observation, sum(source.size for source in sources))
     assets = with_stated_gauge(named(observation, options.rules, epoch.date, survey.grid), options.gauge)
     settings = _settings(survey, left_out, measured) | ({} if measured else _no_track(survey, tiles, rejected))
     passes = misfit and misfit.stored(labels.told_by, tiles.origin)
     resolved = epoch.model_copy(update={"sources": sources, "settings": settings, "passes": passes})
     files = {OBSERVED: packing.result()} | ({CLASSIFIER: learner.to_bytes()} if learner else {})
-    return Seen(resolved, observation, assets, site, corridor, files, occupancy)
+    return Seen(resolved, identity, assets, site, corridor, files, occupancy)
 
 
 def true_tracks(

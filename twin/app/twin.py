@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from twin.runtime.optional import require
 from twin.store.cache import keep_only
 from twin.store.folder import read_manifest
 from twin.store.graph_store import indexed
-from twin.store.layout import DERIVED, GRAPH, MODEL
+from twin.store.layout import GRAPH, MODEL
 from twin.store.publishing import drafts, is_stamped, publish
 
 if TYPE_CHECKING:  # here and below: these bring NumPy and numba, which a query of an up-to-date twin does without
@@ -31,8 +31,6 @@ if TYPE_CHECKING:  # here and below: these bring NumPy and numba, which a query 
     from twin.app.libraries import Scene
     from twin.runtime.pool import Pool
     from twin.scans.files import Names
-
-LONG = 8000.0  # m of track from which other processes and a cache save more than they cost
 
 
 class Twin(Recorded):
@@ -127,12 +125,12 @@ class Twin(Recorded):
 
         With `commit`, twin.json is written too, in the present format.
         """
-        require("twin.app.derived_files", f"{self.path}: writing its files")
+        files = require("twin.app.derived_files", f"{self.path}: writing its files")
         ledger = self.ledger
         if commit:
             self.manifest = self._with_registrations()
             self.__dict__.pop("present", None)
-        pieces = self._write_all(work, pool)
+        pieces = files.write_all(self.present, self.path, work, pool)
         content = f"{ledger.model_dump_json()}\n".encode() if commit or ledger != self.stored_ledger else None
         publish(self.path, self.manifest, work, self.digest(), content, commit)
         self.drafts = {}
@@ -185,21 +183,3 @@ class Twin(Recorded):
         fits = (each.registration and each.registration.figures() for each in self.records)
         pairs = zip(self.manifest.epochs, fits, strict=True)
         return self.manifest.with_epochs([epoch.model_copy(update={"registration": fit}) for epoch, fit in pairs])
-
-    def _write_all(self, work: Path, pool: "Pool | None") -> set[str]:
-        """Write the derived files in `work`. Returns the keys of what a long line then has in the cache for them."""
-        from twin.app.derived_files import write_files
-        from twin.app.workshop import CachedWorkshop
-        from twin.runtime.pool import threads
-
-        if sum(track.alignment.length for track in self.present.whole.tracks) < LONG:
-            write_files(self.present, work, DERIVED)
-            return set()
-        with nullcontext(pool) if pool else threads(None) as workers, threads(2) as two:
-            workshop = CachedWorkshop(self.path, workers)
-            model = two.submit(write_files, self.present, work, [MODEL], workshop)
-            write_files(self.present, work, [GRAPH], workshop)
-            index = two.submit(indexed, self.path, work / GRAPH)
-            write_files(self.present, work, [name for name in DERIVED if name not in (MODEL, GRAPH)])
-            model.result()
-            return {*workshop.used, index.result().name}

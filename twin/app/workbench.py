@@ -25,6 +25,7 @@ from twin.corrections.appending import entry_text
 from twin.review.queue import Weakness, weakest
 from twin.review.scene import Scene
 from twin.runtime.files import exit_on_termination, failure
+from twin.runtime.memory import few_collections
 from twin.runtime.pool import threads
 from twin.scans.files import Names
 
@@ -198,7 +199,7 @@ class Workbench:
 def _inspect_and_write(path: str, epoch: int) -> None:
     """Print an epoch's findings as one line of JSON, and then bring the twin's files up to date."""
     logging.disable()  # the server has said it all
-    with exit_on_termination(), threads(None), suppress(RailtwinError):
+    with exit_on_termination(), few_collections(), suppress(RailtwinError):
         twin = Twin(path).at(epoch)
         findings = twin.present.whole_inspection.model_copy(update={"series": [], "history": [], "sections": []})
         sys.stdout.buffer.write(f"{findings.model_dump_json()}\n".encode())

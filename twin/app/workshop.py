@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from exporters.pieces import Piece
 from ontology.columns import Column
 from twin.runtime.pool import Pool
-from twin.store.cache import cached, dumped, keep, key_of, loaded
+from twin.store.cache import cached, keep_made, key_of, loaded, made_and_kept
 from twin.store.layout import CACHE
 
 
@@ -27,25 +27,18 @@ class CachedWorkshop:
         keys = [*map(_key, orders)]
         self.used.update(keys)
         missing = {key: order for key, order in zip(keys, orders, strict=True) if not self._has(key)}
-        made = self._pool.process_map(partial(_leave, self._folder), missing.keys(), missing.values())
+        made = (
+            self._pool.process_map(partial(keep_made, self._folder), missing.keys(), missing.values())
+            if missing
+            else iter(())
+        )
         for key, order in zip(keys, orders, strict=True):
             if key in missing:
                 next(made, None)
-            yield cached(self._folder, key, partial(loaded, kind)) or _make(self._folder, key, order)
-        next(made, None)  # or joblib warns that it was left early
+            yield cached(self._folder, key, partial(loaded, kind)) or made_and_kept(self._folder, key, order)
 
     def _has(self, key: str) -> bool:
         return (self._folder / CACHE / key).exists()
-
-
-def _make(folder: Path, key: str, order: partial[Piece]) -> Piece:
-    keep(folder, key, dumped(piece := order()))
-    return piece
-
-
-def _leave(folder: Path, key: str, order: partial[Piece]) -> None:
-    """Make a piece for the cache alone, so that none waits in memory for its turn."""
-    _make(folder, key, order)
 
 
 def _key(order: partial) -> str:

@@ -80,15 +80,26 @@ def _fill(tiles: Tiles, corners: Floats, middles: Floats) -> OccupancyGrid:
 def _blocks(lines: list[Floats]) -> tuple[Keys, Floats, Floats]:
     """The blocks within reach, with the height of the nearest rails and their distance from the block's middle."""
     points = np.vstack([np.empty((0, 3)), *(line[np.r_[: len(line) : 4, -1]] for line in lines)])
+    batches = (_around(points[first : first + BATCH * SIDE]) for first in range(0, len(points) + 1, BATCH * SIDE))
+    return _nearest(*map(np.concatenate, zip(*batches, strict=True)))
+
+
+def _around(points: Floats) -> tuple[Keys, Floats, Floats]:
+    """As `_blocks`, for some points of the lines."""
     steps = np.arange(-np.ceil(REACH / BLOCK), np.ceil(REACH / BLOCK) + 1)
     own_block = np.floor(points[:, :2] / BLOCK)
     keys = key_of(own_block[:, 0, None, None] + steps[:, None], own_block[:, 1, None, None] + steps).ravel()
     points = points.repeat(len(steps) ** 2, axis=0)
     distances = np.hypot(*(corner_of(keys) + BLOCK / 2 - points[:, :2]).T)
-    order = np.flatnonzero(distances < REACH + BLOCK / 4)
-    order = order[np.argsort(distances[order], kind="stable")]
+    near = distances < REACH + BLOCK / 4
+    return _nearest(keys[near], points[near, 2], distances[near])
+
+
+def _nearest(keys: Keys, heights: Floats, distances: Floats) -> tuple[Keys, Floats, Floats]:
+    """Each key once, with the least of its distances."""
+    order = np.argsort(distances, kind="stable")
     keys, first = np.unique(keys[order], return_index=True)
-    return keys, points[order[first], 2], distances[order[first]]
+    return keys, heights[order[first]], distances[order[first]]
 
 
 @kernel

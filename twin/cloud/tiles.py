@@ -80,15 +80,20 @@ class Tiles(NamedTuple):
 
     def lifts(self) -> NDArray[np.float32]:
         """(n, STRIPS): how far each strip's ground lies over the mean of all in each tile, in m; 0 if unknown."""
-        return mapped(self.path).view(np.float32)[2 * (self.starts[:, None] + OFFSETS + np.arange(STRIPS))]
+        return self._words(self.starts[:, None] + OFFSETS + np.arange(STRIPS)).view(np.float32)[:, ::2]
 
     def overlapping(self, which: list[int]) -> list[int]:
         """The strips that overlap another in any of the tiles with these indices."""
-        bits = np.bitwise_or.reduce(mapped(self.path)[self.starts[which] + OVERLAPS])
+        bits = np.bitwise_or.reduce(self._words(self.starts[which] + OVERLAPS))
         return [strip for strip in range(STRIPS) if bits >> strip & 1]
 
     def batches(self) -> list[slice]:
         return _batches(self.counts)
+
+    def _words(self, places: Ints) -> Ints:
+        """With a row of `places` for each tile. The system maps many pages for each, so the map is often renewed."""
+        firsts = range(0, len(places) + 1, BATCH_TILES**2)
+        return np.concatenate([mapped(self.path)[places[first : first + firsts.step]] for first in firsts])
 
 
 def sort_into_tiles(folder: Path, runs: Ints, pool: Pool, *, on_the_map: bool = False) -> tuple[Tiles, list[Written]]:

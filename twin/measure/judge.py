@@ -1,7 +1,8 @@
 """Holds measurements against their limits, which gives the series and the findings."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -51,6 +52,7 @@ class Judge:
     names: dict[str, str]  # of the assets, by id
     surveys: dict[int, tuple[str, Day]]  # each epoch's id and date
     speeds: dict[str, Floats]  # by track, in km/h at each vertex of its line
+    _known_places: dict = field(default_factory=dict)
 
     @cached_property
     def quantities(self) -> dict[str, Quantity]:
@@ -72,6 +74,7 @@ class Judge:
         passed: Verdict | Literal["within limits"] = "cannot tell" if undecided.any() else "within limits"
         digits = digits_of(readings.quantity)
         assert readings.epochs is not None
+        stations, chainage = self._places(readings)
         days = np.array([None, *(day for _, day in self.surveys.values())], object)
         return Series.model_construct(
             quantity=readings.quantity,
@@ -79,8 +82,8 @@ class Judge:
             asset=readings.asset,
             discrete=readings.discrete,
             assets=[each or "" for each in readings.things or []] if readings.discrete else [],
-            stations=column(line.station(readings.along).round(2)),
-            chainage=column(line.frame.sample(line.chainage, readings.along).round(2)),
+            stations=stations,
+            chainage=chainage,
             values=listed(values.round(digits) + 0.0, known),
             sigma=listed(np.ceil(sigma * 10**digits) / 10**digits, known),
             dates=days[readings.epochs].tolist(),
@@ -104,6 +107,14 @@ class Judge:
 
     def limits_at(self, readings: Readings, speed: float) -> list[Limit]:
         return self.limits.of(readings.quantity, *readings.line.possible_gauges, speed=speed)
+
+    def _places(self, readings: Readings) -> tuple[Sequence[float], Sequence[float]]:
+        """The stations and the chainage of its values. Most of a track's series share theirs."""
+        line, along = readings.line, readings.along
+        if (key := (line, along.tobytes())) not in self._known_places:
+            both = line.station(along), line.frame.sample(line.chainage, along)
+            self._known_places[key] = column(both[0].round(2)), column(both[1].round(2))
+        return self._known_places[key]
 
     def _ranks(self, readings: Readings) -> Ranks:
         """A value is beyond a limit only if its whole 95 % interval is."""

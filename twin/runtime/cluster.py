@@ -23,7 +23,7 @@ import distributed
 from ontology.errors import RailtwinError
 from ontology.model import Assets
 from twin.runtime.jobs import code_digest
-from twin.runtime.pool import GC_THRESHOLD
+from twin.runtime.memory import GC_THRESHOLD
 from twin.runtime.unfinished import InterruptedJobError
 
 Result = TypeVar("Result")

@@ -1,6 +1,6 @@
 """The workers that a command shares its work out to."""
 
-import gc
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -12,13 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from ontology.errors import RailtwinError
 from twin.runtime.journal import record, replay
+from twin.runtime.memory import few_collections
 from twin.runtime.optional import require
 from twin.runtime.unfinished import JOURNAL
 
 if TYPE_CHECKING:
     from twin.runtime.cluster import Cluster
-
-GC_THRESHOLD = 2_000_000  # new objects between collections while a pool lives: its work makes many, and few cycles
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,6 +33,8 @@ class Pool(Executor):
     def __init__(self, local: Executor, cluster: "Cluster | None", folder: Path | None, workers: int = 1) -> None:
         self.here, self.workers = local, workers  # this process's threads, for work on what it holds, and their number
         self._cluster, self._folder = cluster, folder
+        self._processes: Any = None
+        self._starting = threading.Lock()
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
         return self.here.submit(function, *args, **kwargs)
@@ -46,6 +47,7 @@ class Pool(Executor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         if self._cluster:
             self._cluster.close()
+        self.stop_processes()
         self.here.shutdown(wait, cancel_futures=cancel_futures)
 
     def priority_map(self, function: Callable[..., Result], *iterables: Iterable[Any]) -> Iterator[Result]:
@@ -59,10 +61,18 @@ class Pool(Executor):
         """As `map`, for plain Python that is worth a second to start processes for, if there is no cluster."""
         if self._cluster:
             return self._cluster.map(function, *iterables)
-        if not (items := [*zip(*iterables, strict=True)]):
-            return iter(())
-        joblib = require("joblib", "a long line")
-        return joblib.Parallel(self.workers, return_as="generator")(joblib.delayed(function)(*each) for each in items)
+        with self._starting:
+            if not self._processes:
+                loky = require("loky", "a long line")
+                self._processes = loky.ProcessPoolExecutor(self.workers, env={"OPENBLAS_NUM_THREADS": "1"})
+            return self._processes.map(function, *iterables)
+
+    def stop_processes(self) -> None:
+        """Free the memory of those that `process_map` has started."""
+        with self._starting:
+            if processes := self._processes:
+                self._processes = None
+                processes.shutdown(kill_workers=True)
 
     def without_journal(self) -> "Pool":
         """The same workers, for work in files that do not outlast this run."""
@@ -125,15 +135,12 @@ def pool_for(
     cores = numba.config.NUMBA_DEFAULT_NUM_THREADS
     local = ThreadPoolExecutor(workers := workers or min(cores, default_limit or cores))
     pool = Pool(local, None if scheduler is None or folder is None else _cluster(scheduler, folder), folder, workers)
-    thresholds = gc.get_threshold()
-    gc.set_threshold(GC_THRESHOLD)
-    try:
-        # Our own threads fill the cores, and the matrices are small: a pool of BLAS threads would only spin.
-        with threadpool_limits(1, "blas"):
+    # Our own threads fill the cores, and the matrices are small: a pool of BLAS threads would only spin.
+    with few_collections(), threadpool_limits(1, "blas"):
+        try:
             yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        gc.set_threshold(*thresholds)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _cluster(scheduler: str, folder: Path) -> "Cluster":

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from twin.runtime.jobs import code_digest
+from twin.runtime.memory import few_collections, release
 from twin.store.layout import CACHE
 
 Value = TypeVar("Value")
@@ -60,6 +61,18 @@ def keep(folder: Path, key: str, content: bytes) -> None:
             draft.replace(draft.with_name(key))
         finally:
             draft.unlink(missing_ok=True)
+
+
+def made_and_kept(folder: Path, key: str, make: Callable[[], Model]) -> Model:
+    keep(folder, key, dumped(model := make()))
+    return model
+
+
+def keep_made(folder: Path, key: str, make: Callable[[], BaseModel]) -> None:
+    """For another process, whose results would otherwise wait in memory for their turn."""
+    with few_collections():
+        made_and_kept(folder, key, make)
+    release()
 
 
 def keep_only(folder: Path, entries: Mapping[str, Callable[[], bytes]], others: Collection[str]) -> None:

@@ -14,6 +14,7 @@ from ontology.errors import RailtwinError
 from twin.app.twin import Twin
 from twin.queries import TIME_LIMIT, check_timeout
 from twin.runtime.files import exit_on_termination
+from twin.runtime.memory import few_collections
 from twin.runtime.optional import require
 from twin.web.app import create_app
 from twin.web.guard import is_loopback
@@ -54,12 +55,10 @@ def review(
 
     The points are read from where the scans were, or else from among `scans`. `ready` is called with the address.
     """
-    from twin.runtime.pool import threads  # brings numba, which `serve` may do without
-
     bench = require("twin.app.workbench", "`review`").Workbench(
         twin.path if isinstance(twin, Twin) else Path(twin), scans
     )
-    with exit_on_termination(), threads(None), closing(bench):  # a pool also quiets the garbage collector
+    with exit_on_termination(), few_collections(), closing(bench):
         state = bench.state()
         bench.index(state.twin, state.epoch)
         _run(require("twin.web.review", "`review`").create_app(bench), "127.0.0.1", port, ready)

@@ -14,6 +14,7 @@ from twin.detect.cables.tracing import BEND
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.intp]
 CENTRING = 0.003  # m per m; arcs that part more slowly show no place where they meet, and the stretch's middle is taken
+BATCH = 1024  # pairs of arcs that are tried at a time
 TRIALS = np.linspace(0, 1, 81)  # places tried for a meeting, as shares of the stretch searched
 
 
@@ -71,6 +72,10 @@ def fit_arcs(points: Floats, weights: Floats, firsts: Ints, noise: float) -> Arc
 
 def meeting(one: Arcs, other: Arcs, start: Floats, end: Floats) -> tuple[Floats, Floats]:
     """Where between `start` and `end` along `one` it comes closest to `other`, and the gap there, in m."""
+    if len(start) > BATCH:
+        batches = (slice(first, first + BATCH) for first in range(0, len(start), BATCH))
+        along, gaps = np.hstack([meeting(one.take(some), other.take(some), start[some], end[some]) for some in batches])
+        return along, gaps
     along = start + TRIALS[:, None] * (end - start)
     gaps = other.residuals(*one.at(along))
     best = np.hypot(gaps, CENTRING * (along - (start + end) / 2)).argmin(0), np.arange(len(start))

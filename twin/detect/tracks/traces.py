@@ -240,7 +240,7 @@ def _followed(
         if (met := _meeting(rows[checked:], [*known.near(rows[checked:]), *own])) is not None:
             return _trimmed(rows[: checked + met])
         if not lost and len(passed := rows[checked : -BATCHES[0]]) > 1:
-            own, checked, cloud = [*own, Trace(passed)], checked + len(passed), tiles.cloud()
+            own, checked, cloud = [*own, Trace(passed.copy())], checked + len(passed), tiles.cloud()
 
 
 def _meeting(rows: Floats, known: list[Trace]) -> int | None:
