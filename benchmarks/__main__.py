@@ -12,6 +12,7 @@ from benchmarks.bench import Bench
 from benchmarks.clouds import classify, compare, train
 from benchmarks.formats import formats
 from benchmarks.networks import networks, siamese, transfer
+from benchmarks.owners import longest, night
 from benchmarks.quality import quality
 from benchmarks.review import review
 from benchmarks.scaling import awkward, cluster, long, start
@@ -26,7 +27,10 @@ from twin.runtime.text_table import table
 
 COMMANDS = build, sync, query, export, server, spatial, review, compare, train, classify
 UNTIMED = quality, networks, transfer, siamese, slides, tracks, verdicts
-CASES = {case.__name__: case for case in (start, *COMMANDS, awkward, long, cluster, formats, stages, *UNTIMED)}
+CASES = {
+    case.__name__: case
+    for case in (start, *COMMANDS, awkward, long, night, longest, cluster, formats, stages, *UNTIMED)
+}
 
 
 def parser() -> argparse.ArgumentParser:

@@ -4,16 +4,18 @@ This is a small process of its own, since a child's peak memory starts from its 
 """
 
 import os
+import re
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 LOOK_EVERY = 0.1  # s at first; a look takes some milliseconds, and the system knows a single process's peak exactly
-SLOWEST = 2.0  # s between looks later on, as they take a core from the job
+SLOWEST = 0.5  # s between looks later on, as they take a core from the job
 
 
 def resident(roots: list[psutil.Process]) -> int:
@@ -24,6 +26,13 @@ def resident(roots: list[psutil.Process]) -> int:
             for process in (root, *root.children(recursive=True)):
                 total += process.memory_info().rss
     return total
+
+
+def peak_resident(root: psutil.Process) -> int:
+    """Bytes: the sum of the peaks so far of a process and of those that it has running. 0 but on Linux."""
+    paths = (Path(f"/proc/{each.pid}/status") for each in (root, *root.children(recursive=True)))
+    texts = (path.read_text() for path in paths if path.exists())
+    return sum(1024 * int(size) for text in texts for size in re.findall(r"VmHWM:\s*(\d+)", text))
 
 
 def cpu_time(processes: list[psutil.Process]) -> float:
@@ -44,7 +53,8 @@ def main(helpers: list[psutil.Process], command: list[str]) -> int:
     clock = time.perf_counter() - start
     ended.set()
     peak = max(*totals, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-    print(clock, usage.ru_utime + usage.ru_stime + cpu_time(helpers) - before, peak / 1e6)
+    own = usage.ru_utime + usage.ru_stime
+    print(clock, own + cpu_time(helpers) - before, peak / 1e6, own)
     return os.waitstatus_to_exitcode(status)
 
 

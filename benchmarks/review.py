@@ -1,16 +1,16 @@
 """The workbench in a browser, on a long line."""
 
-import re
 import shutil
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from statistics import median
 from time import perf_counter
 
 import numpy as np
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.bench import Bench, size_of
+from benchmarks.meter import peak_resident
 from benchmarks.scaling import LONG
 from benchmarks.timing import JobError, Lines
 from benchmarks.web import running
@@ -37,8 +37,7 @@ def review(bench: Bench) -> Lines:
             times.setdefault(name, []).append(took)
         for name, every in times.items():
             yield {"input": size_of(scans), "job": name, "s": f"{median(every):.2f}", "longest, s": f"{max(every):.2f}"}
-        if (status := Path(f"/proc/{process}/status")).exists():
-            yield f"The server's peak: {int(re.findall(r'VmHWM:.*?([0-9]+)', status.read_text())[0]) / 1e6:.2f} GB"
+        yield f"The server's peak, with what it has running: {peak_resident(psutil.Process(process)) / 1e9:.2f} GB"
 
 
 def _work(page: Page, random: np.random.Generator) -> Iterator[tuple[str, float]]:

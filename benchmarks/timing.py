@@ -26,6 +26,7 @@ class Cost(NamedTuple):
     clock: float  # s
     cpu: float  # s
     memory: float  # MB at the peak, with child processes
+    own: float  # s of the CPU time that are not its helpers'
 
 
 @dataclass(eq=False)
@@ -60,8 +61,10 @@ class Job:
 
     def row(self, given: str) -> Row:
         """A ratio is the median of those within each round."""
-        clock, cpu, memory = self.median
+        clock, cpu, memory, own = self.median
         row = {"input": given, "job": self.name, "s": f"{clock:.2f}", "CPU s": f"{cpu:.2f}", "MB": f"{memory:.0f}"}
+        if self.helpers:
+            row["own share"] = f"{own / cpu:.1%}"
         if self.against:
             pairs = list(zip(self.costs, self.against.costs, strict=True))
             clock, cpu = (statistics.median(mine[i] / other[i] for mine, other in pairs) for i in (0, 1))

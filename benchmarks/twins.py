@@ -44,10 +44,10 @@ def sync(bench: Bench) -> Lines:
         read = bare_read(_renewed(scans, EPOCHS))
         built = building(scans, read)
         second, tenth = (
-            Job(f"railtwin sync, epoch {number}", railtwin("sync", "twin", scans), built, partial(_copy, folder))
+            Job(f"railtwin sync, epoch {number}", railtwin("sync", "twin", scans), built, partial(copy_twin, folder))
             for number, folder in ((2, new), (EPOCHS, old))
         )
-        in_python = Job("twin.sync, epoch 2", python("sync", "twin", scans), built, partial(_copy, new))
+        in_python = Job("twin.sync, epoch 2", python("sync", "twin", scans), built, partial(copy_twin, new))
         yield from bench.timed(size_of(scans), read, built, second, in_python, tenth)
         synced = Twin(tenth.folder / "twin")
         size = sum(path.stat().st_size for path in synced.folders[-1].iterdir())
@@ -64,7 +64,7 @@ def _renewed(scans: Path, number: int) -> Path:
     return scans
 
 
-def _copy(source: Path, folder: Path) -> None:
+def copy_twin(source: Path, folder: Path) -> None:
     shutil.copytree(source, folder / "twin")
 
 

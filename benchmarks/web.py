@@ -51,7 +51,7 @@ def spatial(bench: Bench) -> Lines:
     for name, geometry in ("CRS84", "geo:hasDefaultGeometry"), ("the survey's system", "rt:surveyGeometry"):
         questions[f"geof:distance in {name}"] = f"sparql?{urlencode({'query': WITHIN.replace('GEOMETRY', geometry)})}"
     for name, path in questions.items():
-        with _served(bench.twin_of(scans)) as get:
+        with served(bench.twin_of(scans)) as (get, _):
             loading = seconds(partial(get, "sparql?query=ASK%7B%7D"), 1)
             first, later = (seconds(partial(get, path), runs) for runs in (1, bench.runs))
             rows = len(json.loads(get(path))["results"]["bindings"])
@@ -74,14 +74,14 @@ def running(command: str, folder: Path) -> Iterator[tuple[str, int]]:
 
 
 @contextmanager
-def _served(folder: Path) -> Iterator[Callable[[str], bytes]]:
-    """A function that gets a path from a new server of this twin."""
-    with running("serve", folder) as (address, _):
-        yield lambda path: build_opener(ProxyHandler({})).open(address + path).read()
+def served(folder: Path) -> Iterator[tuple[Callable[[str], bytes], int]]:
+    """A function that gets a path from a new server of this twin, and its process id."""
+    with running("serve", folder) as (address, pid):
+        yield (lambda path: build_opener(ProxyHandler({})).open(address + path).read()), pid
 
 
 def _requests(folder: Path) -> list[tuple[str, float, float]]:
-    with _served(folder) as get:
+    with served(folder) as (get, _):
         paths = f"sparql?{urlencode({'query': MASTS})}", "api/assets?class=Mast", "api/findings", ""
         return [(path.partition("?")[0], *(seconds(partial(get, path), n) for n in (1, REQUESTS))) for path in paths]
 

@@ -37,4 +37,4 @@ def test_other_processes_and_the_cache_give_the_same_bytes_and_an_edit_remakes_l
     assert (twin.refresh(folder).path / "model.ifc").read_bytes() == plain
     before = pieces()
     corrected(folder, '[[properties]]\nasset = "Mast 1"\ntag = "M1"')
-    assert len(pieces()) == len(before) > 10 and len(pieces().items() - before.items()) == 1
+    assert len(pieces()) == len(before) > 10 and len(pieces().items() - before.items()) == 2  # one is the graph's

@@ -161,13 +161,10 @@ class Workbench:
         state = self._kept(State(twin, old.occupancy if old and old.twin.manifest == twin.manifest else None))
         with self._inspecting:
             self.busy += 1
-        self._stop_behind(state.epoch.folder)
+        if process := self._processes.get(state.epoch.folder):
+            process.terminate()
         self._behind.submit(self._catch_up, state.epoch, state.version)
         return state
-
-    def _stop_behind(self, folder: str) -> None:
-        if process := self._processes.get(folder):
-            process.terminate()
 
     def _catch_up(self, epoch: Epoch, version: str) -> None:
         """Have an epoch inspected and the twin's files written, unless it is edited meanwhile.

@@ -90,18 +90,18 @@ def cast_doubts(view: LineSlices, readings: list[Readings], assets: Assets, show
     drizzle = view.along[is_near & (view.corridor.slices[:, HAZE] == 0)]
     carried = {each for wire in assets.wires for each in wire.relations.get("carries", ())}
     lone = {wire.id for wire in assets.wires if not wire.points} - carried
+    flaws = (  # the quantities that each affects, its places, its reach in slices, and what it is
+        (OF_PLANTS, drizzle, 2, "rain or dust was in the air close by"),
+        ((*OF_RAILS, "wire", "ballast"), sparse, STANDING, "the scan hits a rail or a wire less than once a metre"),
+        (THIN_THINGS, rain, 2, "the air was full of rain or dust"),
+        (OF_RAILS, thin, 2, "the scan's points run out near there"),
+    )
     for each in readings:
-        if each.quantity.startswith(OF_PLANTS) and len(drizzle):
-            each.doubt(nearest(drizzle, each.along, 2 * SLICE) >= 0, "rain or dust was in the air close by")
         if each.quantity.startswith("wire") and each.asset in lone:
             each.doubt(True, "a piece of wire with no support and none over it may be a messenger wire")
-        if each.quantity.startswith((*OF_RAILS, "wire", "ballast")) and len(sparse):
-            each.doubt(
-                nearest(sparse, each.along, STANDING * SLICE) >= 0,
-                "the scan hits a rail or a wire less than once a metre",
-            )
-        if each.quantity.startswith(THIN_THINGS) and len(rain):
-            each.doubt(nearest(rain, each.along, 2 * SLICE) >= 0, "the air was full of rain or dust")
+        for quantities, places, reach, why in flaws:
+            if each.quantity.startswith(quantities) and len(places):
+                each.doubt(nearest(places, each.along, reach * SLICE) >= 0, why)
         if each.quantity in BLURRED and np.median(view.noise) > MATCHED:
             each.doubt(True, BLURRED[each.quantity])
         if each.quantity == "clearance" and len(rain):
@@ -111,5 +111,3 @@ def cast_doubts(view: LineSlices, readings: list[Readings], assets: Assets, show
             each.doubt((at_end | hidden) & wet, "in rain a buffer stop or a wagon is not told from it")
         if each.quantity == "ballast_missing" and each.spans is not None and not sleepers:
             each.doubt(np.ptp(each.spans, axis=0) > LONGEST_HOLLOW, "no sleepers were seen, so it may be slab track")
-        if each.quantity.startswith(OF_RAILS) and len(thin):
-            each.doubt(nearest(thin, each.along, 2 * SLICE) >= 0, "the scan's points run out near there")

@@ -11,6 +11,7 @@ from ontology.detections import asset_id, track_key
 from ontology.model import Assets, Edge, Link, Node, Topology
 from twin.detect.network.junctions import fork_key, intersection_key
 from twin.detect.network.meetings import END_TO_END, Fork, Meetings
+from twin.geometry.plan_index import close_pairs
 from twin.geometry.track_frame import TrackFrame
 
 SAME_NODE = 1.0  # m along a track within which toes are one place, as in a three-way turnout
@@ -84,8 +85,10 @@ def _cuts(frames: list[TrackFrame], meetings: Meetings) -> tuple[list[list[tuple
     toes = {(fork.branch, fork.at_start): same[fork_key(fork)] for fork in meetings.forks}
     loose = [((i, first), frame.points[first - 1]) for i, frame in enumerate(frames) for first in (True, False)]
     loose = [each for each in loose if each[0] not in toes]
-    for (one, place), (other, there) in combinations(loose, 2):
-        if one[0] != other[0] and math.dist(place, there) < END_TO_END:
+    places = np.reshape([place for _, place in loose], (-1, 3))
+    for i, j in sorted(zip(*close_pairs(places, places, END_TO_END), strict=True)):
+        (one, place), (other, there) = loose[i], loose[j]
+        if one[0] < other[0] and math.dist(place, there) < END_TO_END:
             toes[one] = toes[other] = f"joint of {one} and {other}"
     cuts = []
     for i, frame in enumerate(frames):
