@@ -84,6 +84,22 @@ def test_a_drones_strips_are_adjusted(tmp_path):
     assert rms(errors(truth["tracks"][0], tracks)[1]).max() < 0.003
 
 
+@pytest.mark.parametrize(("across", "drift"), [(0.2, 0.0), (0.3, 0.0), (0.8, 0.0), (0.0, 0.003)])
+def test_passes_that_show_four_rails_give_the_true_track(agreeing, across, drift):
+    points = agreeing[0][agreeing[0][:, 0] < 80]
+    apart = across + drift * points[:, 0]
+    (track,), found = searched(points, apart)
+    assert found.across.largest == pytest.approx(apart.max(), abs=0.02)
+    assert np.median(track.gauge) == pytest.approx(1.435, abs=0.001)
+    assert rms(track.centreline[:, 1]) < 0.002
+
+
+def test_a_drones_strips_that_lie_far_apart_are_brought_near(tmp_path):
+    points, _ = load(survey(line(60)[0], tmp_path, sensor="drone", misfit=(0.2, 0)), marks=True)
+    (track,), found = searched(points)
+    assert (np.median(track.gauge), found.across.rms) == pytest.approx((1.435, 0.2), abs=0.005)
+
+
 def test_passes_that_agree_are_only_probed_and_a_local_misfit_is_still_found(agreeing, monkeypatch):
     monkeypatch.setattr(passes, "STRETCH", 12)
     monkeypatch.setattr(passes, "PROBES", (1, 0.0))

@@ -14,6 +14,7 @@ from ontology.alignment import Floats
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks import tracker
 from twin.detect.tracks.branches import past_blades, to_toes, trace_to_toe, track_to_toe
+from twin.detect.tracks.far_passes import bring_near
 from twin.detect.tracks.leads import refit_lead
 from twin.detect.tracks.measured import SHORTEST_TRACK, MeasuredTrack, clearances, head_width, measure
 from twin.detect.tracks.odds import AGAINST, TRACK, Candidate, judge
@@ -63,18 +64,31 @@ def search_tracks(tiles: Tiles, pool: Pool, progress: Progress, gauge: float | N
 
 
 def _search(tiles: Tiles, pool: Pool, progress: Progress, stated: list[float]) -> Search:
+    traces, pieces, routes = _traced(tiles, "seeds", pool, progress, stated)
+    # Passes that lie far apart show four rails, of which the wrong two may have been paired, or none.
+    if rough := bring_near(tiles, [route.trace for route in routes] or traces, pool):
+        tiles = tiles._replace(shifts=rough.shifts)
+        _, pieces, routes = _traced(tiles, "seeds-near", pool, progress, stated)
+    accepted = _accepted(routes, stated)
+    misfit = adjust_passes(tiles, accepted, pool) or rough
+    tracks = _measured(tiles._replace(shifts=misfit.shifts) if misfit else tiles, accepted, pool, progress)
+    return Search(tracks, None if tracks else _best(routes or pieces, stated), misfit)
+
+
+def _traced(
+    tiles: Tiles, stage: str, pool: Pool, progress: Progress, stated: list[float]
+) -> tuple[list[Trace], list[Candidate], list[Candidate]]:
+    """The traces from all seeds, those of them that show two lines, and the routes through these."""
     batches = tiles.batches()
     seeds = counted(
-        pool.checkpointed_map("seeds", partial(_seeds, tiles), batches), len(batches), "Finding rails", progress
+        pool.checkpointed_map(stage, partial(_seeds, tiles), batches), len(batches), "Finding rails", progress
     )
-    pieces = _judged(tiles, trace_all(tiles, np.vstack([np.empty((0, COLUMNS)), *seeds]), pool.map), pool)
+    traces = trace_all(tiles, np.vstack([np.empty((0, COLUMNS)), *seeds]), pool.map)
+    pieces = _judged(tiles, traces, pool)
     routes = _routes(tiles, pieces, stated, pool)
     if twins := _judged(tiles, _twins(tiles, routes, stated), pool):
         routes = _routes(tiles, [*routes, *(twin.reweighed() for twin in twins)], stated, pool)
-    accepted = _accepted(routes, stated)
-    misfit = adjust_passes(tiles, accepted, pool)
-    tracks = _measured(tiles._replace(shifts=misfit.shifts) if misfit else tiles, accepted, pool, progress)
-    return Search(tracks, None if tracks else _best(routes or pieces, stated), misfit)
+    return traces, pieces, routes
 
 
 def track_along(

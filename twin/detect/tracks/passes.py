@@ -85,20 +85,40 @@ class Stretch(NamedTuple):
     strips: list[int]  # that overlap others there
 
 
-def adjust_passes(tiles: Tiles, traces: list[Trace], pool: Pool) -> Misfit | None:
-    """The shifts that bring the passes together on these tracks, or None if no two overlap there. Checkpointed."""
+class Overlaps(NamedTuple):
+    """Where passes can be compared on some tracks."""
+
+    references: list[ReferenceLine]
+    corridor: list[int]  # the tiles that are shifted
+    stretches: list[Stretch]
+    probes: list[Stretch]
+
+
+def overlaps(tiles: Tiles, traces: list[Trace], pool: Pool) -> Overlaps | None:
+    """None if there is no track, or the survey's passes overlap nowhere."""
     if not traces or not tiles.overlapping(list(range(len(tiles.keys)))):
         return None
     references, middles = list(pool.map(ReferenceLine.of, traces)), PlanIndex(tiles.middles())
+    corridor = middles.near(np.vstack([each.frame.points[::TIE] for each in references]), CORRIDOR + TILE)
+    return Overlaps(references, corridor, *_stretches(tiles, middles, references))
+
+
+def adjust_passes(tiles: Tiles, traces: list[Trace], pool: Pool) -> Misfit | None:
+    """The shifts that bring the passes together on these tracks, or None if no two overlap there. Checkpointed.
+
+    It starts from the tiles' own shifts, if they have any.
+    """
+    if not (where := overlaps(tiles, traces, pool)):
+        return None
+    references, corridor, stretches, probes = where
     crowns = [reference.crowns() for reference in references]
     tie = partial(_ties, references, crowns, clearances(references, crowns))
-    corridor = middles.near(np.vstack([each.frame.points[::TIE] for each in references]), CORRIDOR + TILE)
 
     def solved(stage: str, tiles: Tiles, stretches: list[Stretch]) -> Misfit | None:
         found = [each for some in pool.checkpointed_map(stage, partial(tie, tiles), stretches) for each in some]
-        return _solved(tiles, corridor, Ties(*map(np.concatenate, zip(*found, strict=True)))) if found else None
+        return solved_by(tiles, corridor, found) if found else None
 
-    tiles, (stretches, probes) = levelled(tiles), _stretches(tiles, middles, references)
+    tiles = tiles if len(tiles.shifts) else levelled(tiles)
     misfit = solved("probes", tiles, probes) if len(probes) < len(stretches) else None
     if misfit and not misfit.adjusted.any():
         return misfit.applied()
@@ -126,12 +146,20 @@ def _stretches(tiles: Tiles, middles: PlanIndex, references: list[ReferenceLine]
     return stretches, [probe for _, probe in probes[: max(PROBES[0], round(PROBES[1] * len(probes)))]]
 
 
-def _solved(tiles: Tiles, corridor: list[int], ties: Ties) -> Misfit:
+def solved_by(tiles: Tiles, corridor: list[int], found: list[Ties]) -> Misfit:
     """The shifts by these ties, and the axes along which the passes lie farther apart than the noise."""
+    ties = Ties(*map(np.concatenate, zip(*found, strict=True)))
     shifts, before, residuals = solve_shifts(tiles, corridor, ties)
     adjusted = (abs(before) > ties.noise.clip(FINEST)).sum(0) >= FEWEST
     change = abs((ties.apart - residuals) * adjusted).max()
     return Misfit(shifts, ties._replace(apart=residuals), before, adjusted, change)
+
+
+def tie_places(reference: ReferenceLine, crowns: Floats, stations: slice) -> tuple[Floats, Floats]:
+    """The places and the normals (n, 2) of a stretch's ties, on the left and then the right rail."""
+    places = crowns[:, stations, :2][:, TIE // 2 :: TIE].reshape(-1, 2)
+    headings = np.tile(reference.frame.headings[stations][TIE // 2 :: TIE], 2)
+    return places, np.column_stack([-np.sin(headings), np.cos(headings)])
 
 
 def _ties(
@@ -143,9 +171,7 @@ def _ties(
         fit_stretch(tiles.cloud(strip), references[track], crowns[track], clear[track], stations) for strip in strips
     )
     rails = dict(zip(strips, fits, strict=True))
-    places = crowns[track][:, stations, :2][:, TIE // 2 :: TIE].reshape(-1, 2)
-    headings = np.tile(references[track].frame.headings[stations][TIE // 2 :: TIE], 2)
-    normals, found = np.column_stack([-np.sin(headings), np.cos(headings)]), []
+    (places, normals), found = tie_places(references[track], crowns[track], stations), []
     for pair in combinations(strips, 2):
         first, second = (rails[strip] for strip in pair)
         apart, variances, seen = _apart(first, second)
