@@ -51,8 +51,9 @@ NOMINAL_GAUGES = tuple(ROUTE_KM)  # rising
 # They are plain track, track that is worn or widened for its curves, and track that is overdue for repair.
 EXCESS = (0.80, 0.0015, 0.0025), (0.19, 0.007, 0.0045), (0.01, 0.018, 0.009)
 SOUND, IN_SERVICE = (-0.004, 0.015), (-0.010, 0.035)  # m over the nominal: the widest alert and immediate limits
+AS_LAID = -0.001, 0.005  # m over the nominal: the median gauge of most plain track, by EXCESS
 ALIKE = 0.0125  # m; gauges this close, as 750 and 762 mm are, have sound track of the same width
-RARE = 0.02  # of a gauge's route-km, under which one that is alike needs the owner's word
+RARE = 0.02  # of a gauge's route-km, under which one that is alike needs a measure that speaks for it
 COARSEST = 0.01  # m; however smeared two rails are, their whole length gives their distance about this well
 
 
@@ -89,7 +90,15 @@ def could_have(gauge: float, measured: float, sigma: float, excess: tuple[float,
 
 
 def alike_gauges(gauge: float, measured: float, sigma: float) -> list[float]:
-    """The other gauges that a scan cannot tell from this one: near it, not much rarer, and sound at that measure."""
-    near = (other for other in NOMINAL_GAUGES if 0 < abs(other - gauge) < ALIKE)
-    least = RARE * ROUTE_KM.get(gauge, math.inf)
-    return [other for other in near if ROUTE_KM[other] >= least and could_have(other, measured, sigma, SOUND)]
+    """The other gauges that a scan cannot tell from this one.
+
+    Those are near it, not much rarer, and sound at that measure. Or, however rare, they measure so as laid, where
+    track of this gauge would have to be worn or narrow all along.
+    """
+    least, worn = RARE * ROUTE_KM.get(gauge, math.inf), not could_have(gauge, measured, sigma, AS_LAID)
+
+    def alike(other: float) -> bool:
+        usual = abs(other - gauge) < ALIKE and ROUTE_KM[other] >= least and could_have(other, measured, sigma, SOUND)
+        return usual or (worn and could_have(other, measured, sigma, AS_LAID))
+
+    return [other for other in NOMINAL_GAUGES if other != gauge and alike(other)]

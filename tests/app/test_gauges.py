@@ -20,7 +20,6 @@ from twin.measure.inspecting import inspect
 from twins import make_alignment, make_manifest, make_track
 
 SIGMA = 0.0007  # m, as `make_track` has it
-OVERSHADOWED = 1.009, 1.055, 1.1, 1.445, 1.45, 1.458  # as wide as sound or worn track of a far commoner gauge
 
 
 def found(measures, stated=None, fault=0.0):
@@ -43,11 +42,17 @@ def verdicts(assets):
 @pytest.mark.parametrize("gauge", NOMINAL_GAUGES)
 @pytest.mark.parametrize("excess", [0.0, 0.004])
 def test_sound_track_of_every_gauge_raises_no_finding_and_a_fault_does(gauge, excess):
-    stated = gauge if gauge in OVERSHADOWED else None
-    assets = found([gauge + excess], stated)
+    assets = found([gauge + excess])
     assert gauge in assets.tracks[0].possible_gauges
     assert verdicts(assets) == []
-    assert verdicts(found([gauge + excess], stated, fault=0.05)) == ["immediate"]
+    assert verdicts(found([gauge + excess], fault=0.05)) == ["immediate"]
+
+
+@pytest.mark.parametrize(("measured", "stated"), [(1.441, None), (1.466, None), (1.458, 1.435)])
+def test_worn_standard_gauge_has_no_other_unless_it_sits_at_one_and_none_is_stated(measured, stated):
+    assets = found([measured], stated)
+    assert assets.tracks[0].possible_gauges == [1.435]
+    assert bool(verdicts(assets)) == (measured > 1.45)
 
 
 @settings(derandomize=True, max_examples=50)
