@@ -124,7 +124,13 @@ def summary(built: "Twin") -> str:
     if assets.contradictions:
         count = len(assets.contradictions)
         lines += ["", f"Contradictions between rules: {count} (`railtwin query TWIN contradictions` lists them)"]
-    return "\n".join(lines)
+    return "\n".join([*lines, "", _findings(built)] if tracks else lines)
+
+
+def _findings(built: "Twin") -> str:
+    counts = Counter(each.verdict for each in built.inspection.findings)  # which come worst first
+    each = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+    return f"Findings: {counts.total()} ({each}); report.html shows them" if counts else "Findings: none"
 
 
 def _why_empty(built: "Twin") -> list[str]:
