@@ -50,7 +50,7 @@ def _moved(chunk, move):
 
 
 def counts(kinds):
-    return {kind: len(assets) for kind, assets in kinds.items() if kind != "ballast_bed"}
+    return {kind: len(assets) for kind, assets in kinds.items() if kind not in ("ballast_bed", "track_bed")}
 
 
 def truths(scan, kind):
@@ -190,6 +190,13 @@ def test_troughs_cuttings_drifts_and_plants_are_no_structures(tmp_path, sensor):
     lineside.add_trees(scene, (-5.0, -3.0), 6)
     kinds, _ = structures(survey(scene, tmp_path / "scan", sensor=sensor))
     assert set(kinds) == {"ballast_bed"}
+
+
+@pytest.mark.parametrize(("sensor", "named_beds"), [("drone", set()), ("aircraft", {"track_bed"})])
+def test_a_slab_from_the_air_is_no_ballast(tmp_path, sensor, named_beds):
+    scene = Scene(design([(60, None, None)]), seed=8, corridor=(-4.0, 4.0), bed="slab")
+    scene.add_track(scene.axis)
+    assert set(structures(survey(scene, tmp_path / "scan", sensor=sensor))[0]) == named_beds
 
 
 def test_ballast_follows_the_shoulders_and_stops_at_a_slab(tmp_path):

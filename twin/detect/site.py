@@ -1,12 +1,14 @@
 """The input of every detector that runs after the tracks are found."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from ontology.detections import Detection, track_key
+from ontology.model import Trackform
 from twin.cloud.tiles import Tiles
 from twin.detect.tracks.measured import MeasuredTrack
 from twin.geometry.track_frame import Network, place_facts
@@ -20,6 +22,8 @@ class Site:
     tiles: Tiles
     tracks: list[MeasuredTrack]
     pool: Pool
+    trackforms: list[list[Trackform]] | None = field(default=None, init=False)  # once found, under the `lock`
+    lock: Lock = field(default_factory=Lock, init=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """For a worker: no pool, and nothing that another thread may be adding to a cache."""

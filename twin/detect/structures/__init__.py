@@ -8,6 +8,7 @@ import numpy as np
 
 from ontology.alignment import Floats
 from ontology.detections import Detection
+from ontology.model import Trackform
 from twin.detect.site import Site
 from twin.detect.structures.beds import find_beds, sections
 from twin.detect.structures.bulks import coupled, find_bulks
@@ -23,6 +24,7 @@ from twin.detect.structures.roofs import find_roofs
 from twin.detect.structures.screens import crests, find_screens, screen_detections
 from twin.detect.structures.strip import BOX, STEP, Strip, stretches_of, strips_of
 from twin.detect.structures.zone_counts import HIGHEST, Counts, ZoneCounts, count_zones
+from twin.detect.trackform import find_trackforms
 
 STRETCH = 16 * BOX  # slices swept at a time
 REACH, LEAST_REACH = 16.0, 3.25  # m from a track that are swept, where it has no neighbour and where it has one
@@ -63,7 +65,7 @@ def find_structures(site: Site) -> list[Detection]:
     sweeps: list[list[Sweep]] = [[] for _ in strips]
     for job, sweep in zip(jobs, site.pool.checkpointed_map("structures", partial(_sweep, strips), jobs), strict=True):
         sweeps[job[0]].append(sweep)
-    shapes = list(site.pool.map(partial(_shapes, strips), range(len(strips)), sweeps))
+    shapes = list(site.pool.map(partial(_shapes, strips), range(len(strips)), sweeps, find_trackforms(site)))
     every = TrackShapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
     ledges, by_key = _numbered(distinct(every.ledges, SAME_EDGE)), {strip.key: strip for strip in strips}
     roofs = site.pool.map(find_roofs, [by_key[ledge.links["liesAlong"][0]] for ledge in ledges], ledges)
@@ -97,7 +99,7 @@ def _sweep(strips: list[Strip], job: tuple[int, int, int]) -> Sweep:
     return Sweep(count_zones(strip, points, first, last), marks, sections(strip, points, first, last))
 
 
-def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep]) -> TrackShapes:
+def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep], forms: list[Trackform]) -> TrackShapes:
     strip, zones = strips[number], ZoneCounts.of(np.hstack([sweep.counts for sweep in sweeps]))
     panels = find_panels(strip, zones)
     return TrackShapes(
@@ -109,5 +111,5 @@ def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep]) -> TrackShape
         find_brinks(strip, zones),
         find_ridges(strip, zones),
         find_bulks(strip, zones),
-        find_beds(strip, zones, np.vstack([sweep.sections for sweep in sweeps]), panels),
+        find_beds(strip, zones, np.vstack([sweep.sections for sweep in sweeps]), panels, forms),
     )

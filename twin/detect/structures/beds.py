@@ -9,6 +9,7 @@ from scipy.ndimage import median_filter
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
+from ontology.model import Trackform
 from twin.cloud.packed import Points
 from twin.detect.structures.measures import as_facts, cells, confidence, divided, steps
 from twin.detect.structures.panels import Panel
@@ -26,6 +27,7 @@ STONE = 0.2  # m, the cell within which heights differ by the stones alone
 UPPER_QUARTILE = 1.627  # of the distance between two draws of a normal variable, in standard deviations
 CHANGE = 0.005  # m of roughness across which stretches are cut, so that none is part smooth and part rough
 STRETCH = 50.0  # m
+GOES_ON = 100.0  # m past where it showed that a track's form is taken to go on: slab is seldom laid for less
 DEPTH = 0.5  # m, assumed: a sleeper's 0.2, and 0.3 under it
 FEWEST = 10  # pairs of points
 
@@ -71,7 +73,9 @@ def _layers(points: Points, roll: Floats, inner: float, layers: NDArray[np.int16
     return count
 
 
-def find_beds(strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Panel]) -> list[Detection]:
+def find_beds(
+    strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Panel], forms: list[Trackform]
+) -> list[Detection]:
     """A bed for each stretch that is not paved over. Hidden or buried `pieces` (n, 4) are interpolated."""
     places = PIECE * (np.arange(len(pieces)) + 0.5)
     middles = STEP * (np.arange(zones.bed.shape[1]) + 0.5)
@@ -87,14 +91,28 @@ def find_beds(strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Pane
     rough = np.interp(middles, places[known], median_filter(pieces[known, 3], 3)) if known.any() else 0 * middles
     shape = np.array([places[seen], *(median_filter(column, 3) for column in pieces[seen, :3].T)])
     smooth = (rough < CHANGE) & (strip.track.noise < 2 * CHANGE)
-    found = []
-    for first, last in sorted(np.vstack([runs(on_track & ~paved & kind) for kind in (smooth, ~smooth)]).tolist()):
+    found, kinds = [], _trackform_at(middles - strip.lead, forms)
+    kinds[smooth & known.any()] = "slab"
+    stretches = [runs(on_track & ~paved & (kinds == kind)) for kind in np.unique(kinds)]
+    for first, last in sorted(np.vstack(stretches).tolist()):
         for start, end in pairwise(divided(first * STEP, last * STEP, STRETCH)) if last - first > 4 else ():
             within = slices(start, end)
             share = float(zones.bed[:, within].any(0).mean())
             roughness = float(np.median(rough[within]))
             found.append(_detection(strip, start, end, shape, roughness, share, bool(known.any())))
+            found[-1].facts["trackLiesOn"] = str(kinds[first])
     return found
+
+
+def _trackform_at(stations: Floats, forms: list[Trackform]) -> NDArray[np.str_]:
+    """At each of a track's stations, "sleepers" or "slab" by the nearest of its `forms`, or else "unknown"."""
+    kinds, nearest = np.full(len(stations), "unknown", "U8"), np.full(len(stations), GOES_ON)
+    for form in (each for each in forms if each.kind != "pavement"):
+        some = slice(*stations.searchsorted([form.start - GOES_ON, form.end + GOES_ON]))
+        away = np.maximum(form.start - stations[some], stations[some] - form.end)
+        kinds[some][away < nearest[some]] = form.kind
+        nearest[some] = np.minimum(away, nearest[some])
+    return kinds
 
 
 def _detection(

@@ -30,7 +30,14 @@ DECIMALS = 4
 
 
 def find_trackforms(site: Site) -> list[list[Trackform]]:
-    """For each track, the stretches on which the scan shows what it lies on, by rising station."""
+    """For each track, the stretches on which the scan shows what it lies on, by rising station. Found once."""
+    with site.lock:
+        if site.trackforms is None:
+            site.trackforms = _trackforms(site)
+        return site.trackforms
+
+
+def _trackforms(site: Site) -> list[list[Trackform]]:
     tasks = []
     for number, track in enumerate(site.tracks):
         length = track.frame.length
