@@ -10,7 +10,7 @@ import pytest
 
 from ontology.errors import RailtwinError
 from syncing import ORIGIN, first, rewritten, scene, then, told
-from twin.simulate import survey
+from twin.simulate import lineside, survey
 from twin.simulate.later import Later, usual_changes
 
 LENGTH = 260
@@ -155,6 +155,17 @@ def test_a_survey_that_runs_the_other_way_and_starts_sooner_keeps_chainage(scans
 def test_a_survey_somewhere_else_is_refused(scans, start, tmp_path):
     with pytest.raises(RailtwinError, match=r"lies 5\.0 km from the twin"):
         then(start, rewritten(scans, tmp_path / "far", lambda east: east < 40, (0, 5000, 0)))
+
+
+@pytest.mark.parametrize("sensor", ["mobile", "drone"])
+def test_a_shed_is_no_plant_and_a_bank_of_snow_no_ballast(tmp_path, sensor):
+    winter, later = scene("plain", 50), Later(scene("plain", 50))
+    lineside.add_strip(winter, [(-2.6, 0), (-2.4, 0.6), (-1.3, 0.6), (-1.2, 0)], lineside.Label.OTHER)
+    lineside.add_building(later, 15, 5.5, (6, 2.5, 2.6))
+    later.grow_tree(35, 5.0)
+    before = first(survey(winter, tmp_path / "winter", sensor=sensor, **THIN))
+    after = then(before, later.survey(tmp_path / "later", sensor=sensor, **THIN))
+    assert told(after) == [("added", "object"), ("added", "vegetation"), ("removed", "material")]
 
 
 def test_the_later_main_line_meets_every_target(shared, tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.alignment import Floats
+from ontology.rails import sleeper_size
 from twin.change.gather import BED_REACH
 from twin.change.layers import Columns, around, body, layers_between
 from twin.change.occupancy import HEIGHT_STEP, LAYER, OccupancyGrid
@@ -21,6 +22,7 @@ SHOULDER = 2.75  # m from a track within which a loss has its middle; farther ou
 BED_TOP = -0.1  # m over the rails; what lay higher was a road, a platform or snow
 DISTURBED = 1.5  # m around a thing that came or went, in which the ground goes with it
 SLOPE = 0.7  # of loose ballast; a column that is half in shadow may break off that steeply
+SEAT, FULL_SHOULDER = 0.03, 0.5  # m: a full bed lies so far under the rails' feet, and reaches so far past the sleepers
 ONE_LOSS = 5.0  # m between patches that are one loss
 
 
@@ -53,9 +55,20 @@ def find_losses(sync: Sync, network: MergedNetwork, old: OccupancyGrid) -> NDArr
         volumes, lod = depths[members] * CELL**2, max(lods[members].sum() * CELL**2, LEAST_LOSS)
         if volumes.sum() > lod:
             facts = {"depth": depths[members].max(), "area": len(members) * CELL**2}
-            tell(sync, network, "removed", "ballast", places[members], volumes, lod, **facts)
+            # What lay outside the bed's profile may have been snow, spoil or spare stone.
+            under = _under_profile(network, tracks[members[0]], places[members]) + depths[members]
+            kind = "ballast" if 2 * under.clip(0, depths[members]).sum() > depths[members].sum() else "material"
+            tell(sync, network, "removed", kind, places[members], volumes, lod, **facts)
             renewed.flat[columns[close_pairs(places, places[members], DISTURBED)[0]]] = True
     return renewed
+
+
+def _under_profile(network: MergedNetwork, number: int, places: Floats) -> Floats:
+    """How far in m each place lies under a full bed of that track."""
+    track, (stations, left, up) = network.tracks[number], network.locate(number, places)
+    left, up = network.frames[number].canted(stations, left, up)
+    beyond = abs(left) - sleeper_size(track.nominal_gauge)[0] / 2 - FULL_SHOULDER
+    return -track.section.height - SEAT - SLOPE * beyond.clip(0) - up
 
 
 def _at_edge(occupancy: OccupancyGrid, columns: Columns) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Where vegetation fills space by the track that earlier surveys saw empty."""
+"""Where vegetation, or a thing that has no name, fills space by the track that earlier surveys saw empty."""
 
 from itertools import product
 
@@ -18,6 +18,7 @@ GAP, HEADROOM = 1, 3  # columns and layers from what was there, beyond which a p
 BUSHY = 5  # of the 26 voxels around one of a crown; a wire, an arm or a pole that a survey had dropped has fewer
 THINNEST = 0.25  # m, the deviation in plan across a crown; a wall that a survey saw edge-on has less
 LEAST_GROWTH = 1.5  # m³
+LEVEL_TOP = 2 / 3  # of a patch's columns that end in one layer, from which it may be built: a crown of 2 m has less
 ONE_PLANT = 2.0  # m between the patches in which a crown is seen
 TRAIN, MOSTLY = 2.0, 0.6  # m from a track, and the share of a vehicle that lies within it, named or not
 VOXEL = CELL * CELL * LAYER
@@ -43,9 +44,17 @@ def find_growth(sync: Sync, network: MergedNetwork, old: OccupancyGrid, explaine
         away, thickness = abs(left[members]), np.linalg.eigvalsh(np.cov(places[members, :2].T))[0]
         if len(members) * VOXEL > LEAST_GROWTH and thickness > THINNEST**2 and (away < TRAIN).mean() < MOSTLY:
             facts = {"trackDistance": away.min(), "aboveRails": up[members[away < away.min() + 2 * CELL]].mean()}
-            tell(sync, network, "added", "vegetation", places[members], ones[patch] * VOXEL, LEAST_GROWTH, **facts)
+            kind = "object" if _level_share(index[members]) >= LEVEL_TOP else "vegetation"
+            tell(sync, network, "added", kind, places[members], ones[patch] * VOXEL, LEAST_GROWTH, **facts)
             grown.flat[columns[number[members]]] = ~np.uint32(0)
     return grown
+
+
+def _level_share(index: NDArray[np.int64]) -> float:
+    """Of the columns of these voxels (n, 3), the greatest share that have their top in one layer."""
+    falling = index[np.argsort(-index[:, 2], kind="stable")]
+    tops = falling[np.unique(falling[:, :2], axis=0, return_index=True)[1], 2]
+    return float(np.bincount(tops - tops.min()).max() / len(tops))
 
 
 def _neighbours(index: NDArray[np.int64]) -> NDArray[np.int64]:
