@@ -127,6 +127,13 @@ def test_a_barrier_ends_where_a_low_wall_goes_on(tmp_path):
     assert lengths == pytest.approx({"noise_barrier": 50, "fence": 70}, abs=1.5)
 
 
+def test_a_long_building_is_no_barrier_and_a_kerb_no_conductor_rail(tmp_path):
+    scene, _ = line(1)
+    lineside.add_building(scene, 60, 11.0, (50, 10, 6))
+    lineside.add_kerb(scene, -1.45, 0.1, 0.9)
+    assert scanned(scene, tmp_path)[0] == []
+
+
 def test_a_house_front_beside_paved_track_is_no_barrier(tmp_path):
     scene, _ = line(1)
     lineside.add_level_crossing(scene, 60, 80)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ontology.detections import Bar, Detection
-from twin.cloud.packed import box
+from twin.cloud.packed import PackedPoints, box
 from twin.detect.site import Site
 from twin.detect.structures.measures import as_facts
 from twin.detect.structures.screens import TALLEST
@@ -17,6 +17,7 @@ SAMPLES, HALF = 9, 2.5  # places that are looked at, and m along it to either si
 AROUND = 2.5  # m to either side of it
 SKIN = 0.15  # m from its plane, with posts and ribs
 LAYER, GAP = 0.2, 1.0  # m of height in which a face is filled or not, and without a point at which it has ended
+FLAT = 0.7  # of a wall's points that lie in its plane, and of the width looked at that they span; foliage has a third
 DENSITY = 300.0  # points/m²
 FEWEST = 8  # points
 
@@ -36,11 +37,24 @@ def with_face(site: Site, screen: Detection) -> Detection:
         return screen
     top, closed, plane, backed, hiding = np.median(faces, axis=0)
     screen.facts |= as_facts(closedShare=closed, planeShare=plane, backedShare=backed, shadowShare=hiding)
+    screen.facts |= as_facts(endWalls=sum(_turns_back(cloud, frame, end, top, skin) for end in (0.0, frame.length)))
     if height > TALLEST - GAP / 2 and top > height:  # crests are not looked for any higher
         axis = [(x, y, round(z + top / 2, 3)) for x, y, z in screen.path]
         screen.body = [Bar(axis=axis, width=screen.body[0].width, depth=round(top, 3))]
         screen.facts |= as_facts(height=top)
     return screen
+
+
+def _turns_back(cloud: PackedPoints, frame: TrackFrame, station: float, top: float, skin: float) -> bool:
+    """Whether a flat wall as high as the screen runs off square from it near this station, as a building's does."""
+    (x, y, z), heading = frame.position(station)[0], float(frame.sample(frame.headings, station))
+    along, left, _ = box(cloud, (x, y, z + 0.75 * top), heading, (HALF, AROUND, 0.25 * top), DENSITY)
+    for side in (left > GAP / 2, left < -GAP / 2):
+        if side.sum() >= FEWEST:
+            flat = side & (abs(along - median(along[side])) < skin)
+            if flat.sum() > FLAT * side.sum() and np.ptp(left[flat]) > (AROUND - GAP / 2) * FLAT:
+                return True
+    return False
 
 
 def _face(left: NDArray, up: NDArray, skin: float) -> list[tuple[float, ...]]:

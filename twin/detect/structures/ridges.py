@@ -19,6 +19,7 @@ TOP = 0.03  # m under its top within which a point is on that
 FLANK = 0.05, 0.3  # m from its edge, between which the ground beside it is taken
 LANE = 0.1  # m across the track; the fullest is the ridge's
 DEPTH = 0.12  # m, of the body: a rail's
+STONE = 0.05  # m by which ballast stands over its lower quartile
 DENSITY = 300.0  # points/m²
 FEWEST = 4  # points
 
@@ -31,6 +32,7 @@ class Piece(NamedTuple):
     top: float
     width: float
     drop: float  # to the ground on its higher side
+    closed: float  # the share of its slices that have points between its body and that ground
 
 
 def find_ridges(strip: Strip, zones: ZoneCounts) -> list[Detection]:
@@ -81,6 +83,7 @@ def _measure(strip: Strip, side: int, start: float, end: float) -> list[Detectio
             edgeOffset=usual.offset,
             edgeHeight=usual.top,
             edgeDrop=usual.drop,
+            walledShare=usual.closed,
             edgeWander=median(np.hypot(each.offset - np.float64(usual.offset), each.top - np.float64(usual.top))),
             filledShare=min(len(pieces) * VERTEX / (end - start), 1.0),
         ),
@@ -107,4 +110,7 @@ def _piece(points: NDArray, half: float, noise: float) -> Piece | None:
     aside, top = abs(out - offset) - width / 2 - 2 * noise, median(up[on])
     flanks = [(aside > FLANK[0]) & (aside < FLANK[1]) & way for way in (out < offset, out > offset)]
     grounds = [float(np.quantile(up[flank], 0.25)) for flank in flanks if flank.any()]  # one may be in its shadow
-    return Piece(along[on].mean(), offset, top, width, top - max(grounds, default=top))
+    ground = max(grounds, default=top)
+    under = (aside < FLANK[0]) & (up > ground + STONE + 2 * noise) & (up < top - DEPTH - TOP - 2 * noise)
+    closed = len(np.unique(along[under] // STEP)) / len(np.unique(along[on] // STEP))
+    return Piece(along[on].mean(), offset, top, width, top - ground, min(closed, 1.0))
