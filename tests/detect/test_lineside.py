@@ -29,14 +29,14 @@ def line(tracks=2, spacing=4.2, radius=None, **settings):
 
 
 def assets_in(points):
-    """The assets and vehicles, but for the ballast."""
+    """The assets and vehicles, but for the beds."""
     with tiles_of(points, workers=1) as (tiles, pool), threads(1) as drivers:
         site = Site(tiles, find_tracks(tiles, pool, lambda *_: None), pool)
         detections = find_lineside(site, drivers, lambda *_: None)
         site.locate(detections)
     assert site.tracks
     assets = named(detections, tracks=plain_tracks(len(site.tracks))).values()
-    return [asset for asset in assets if asset.type != RT + "BallastBed"]
+    return [asset for asset in assets if asset.type not in (RT + "BallastBed", RT + "TrackBed")]
 
 
 def scanned(scene, folder, sensor="mobile", **options):
@@ -62,8 +62,14 @@ def test_a_truss_is_one_bridge_and_no_masts(tmp_path, sensor, panel, posts):
     assert bridge.relations["carriesTrack"] == BOTH
 
 
+def test_a_gantry_whose_signals_do_not_show_is_no_portal(tmp_path):
+    scene, *_ = line()
+    structures.add_gantry(scene, 50, (-4, 8.5), [0, 4.2])
+    assert counts(scanned(scene, tmp_path, "aircraft")[0]) == {"Gantry": 1, "GantryLeg": 2}
+
+
 @pytest.mark.parametrize("sensor", ["mobile", "drone"])
-def test_close_portals_and_an_avenue_are_no_truss_and_no_gantry(tmp_path, sensor):
+def test_close_bare_gantries_and_an_avenue_are_no_truss_and_hold_no_signal(tmp_path, sensor):
     scene, *_ = line()
     for station in (8, 20, 32, 44):
         structures.add_gantry(scene, station, (-3.2, 7.4), [])
@@ -71,7 +77,7 @@ def test_close_portals_and_an_avenue_are_no_truss_and_no_gantry(tmp_path, sensor
         for offset in (-2.5, 6.7):
             crown = foliage(scene.rng, scene.frames(station, offset).point(up=8.5)[0], (4, 4, 3), 4000, 0.22)
             scene.place(station, station, crown)
-    assert counts(scanned(scene, tmp_path, sensor)[0]) == {"Portal": 4, "Mast": 8}
+    assert counts(scanned(scene, tmp_path, sensor)[0]) == {"Gantry": 4, "GantryLeg": 8}
 
 
 @pytest.mark.parametrize("sensor", ["mobile", "drone"])

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 
+import numpy as np
+
 from ontology.detections import Detection
 from twin.detect.cables import find_cables, link_supports
 from twin.detect.site import Site
 from twin.detect.structures import find_structures
 from twin.detect.structures.within import link_within
 from twin.detect.uprights import find_uprights
+from twin.geometry.plan_index import PlanIndex
 from twin.runtime.progress import Progress
 
+HALF_SPAN = 40.0  # m, of the longest: the overhead line of a portal shows within that, however thin the scan
 DETECTORS: dict[str, Callable[[Site], list[Detection]]] = {
     "Finding poles": find_uprights,
     "Finding cables": find_cables,
@@ -28,4 +32,12 @@ def find_lineside(site: Site, drivers: Executor, progress: Progress) -> list[Det
         progress(stage, 1, 1)
     link_supports(detections)
     link_within(detections)
+    _count_cables(detections)
     return detections
+
+
+def _count_cables(detections: list[Detection]) -> None:
+    """Give each beam the number of cables that come near it."""
+    cables = PlanIndex.of(np.array(each.path) for each in detections if each.shape == "Cable")
+    for beam in (each for each in detections if each.shape == "Beam"):
+        beam.facts["cablesNear"] = len(cables.near(np.array([beam.position]), HALF_SPAN))
