@@ -65,7 +65,7 @@ def find_structures(site: Site) -> list[Detection]:
     sweeps: list[list[Sweep]] = [[] for _ in strips]
     for job, sweep in zip(jobs, site.pool.checkpointed_map("structures", partial(_sweep, strips), jobs), strict=True):
         sweeps[job[0]].append(sweep)
-    shapes = list(site.pool.map(partial(_shapes, strips), range(len(strips)), sweeps, find_trackforms(site)))
+    shapes = list(site.pool.map(partial(_shapes, strips, find_trackforms(site)), range(len(strips)), sweeps))
     every = TrackShapes._make(list(chain(*field)) for field in zip(*shapes, strict=True))
     ledges, by_key = _numbered(distinct(every.ledges, SAME_EDGE)), {strip.key: strip for strip in strips}
     roofs = site.pool.map(find_roofs, [by_key[ledge.links["liesAlong"][0]] for ledge in ledges], ledges)
@@ -99,7 +99,7 @@ def _sweep(strips: list[Strip], job: tuple[int, int, int]) -> Sweep:
     return Sweep(count_zones(strip, points, first, last), marks, sections(strip, points, first, last))
 
 
-def _shapes(strips: list[Strip], number: int, sweeps: list[Sweep], forms: list[Trackform]) -> TrackShapes:
+def _shapes(strips: list[Strip], forms: list[list[Trackform]], number: int, sweeps: list[Sweep]) -> TrackShapes:
     strip, zones = strips[number], ZoneCounts.of(np.hstack([sweep.counts for sweep in sweeps]))
     panels = find_panels(strip, zones)
     return TrackShapes(

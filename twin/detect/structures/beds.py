@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
+from scipy.spatial import KDTree
 
 from ontology.alignment import Floats
 from ontology.detections import Bar, Detection
@@ -74,9 +75,12 @@ def _layers(points: Points, roll: Floats, inner: float, layers: NDArray[np.int16
 
 
 def find_beds(
-    strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Panel], forms: list[Trackform]
+    strip: Strip, zones: ZoneCounts, pieces: Floats, panels: list[Panel], forms: list[list[Trackform]]
 ) -> list[Detection]:
-    """A bed for each stretch that is not paved over. Hidden or buried `pieces` (n, 4) are interpolated."""
+    """A bed for each stretch that is not paved over. Hidden or buried `pieces` (n, 4) are interpolated.
+
+    `forms` are those of each of the site's tracks.
+    """
     places = PIECE * (np.arange(len(pieces)) + 0.5)
     middles = STEP * (np.arange(zones.bed.shape[1]) + 0.5)
     on_track = (middles > strip.extent[0]) & (middles < strip.extent[1])
@@ -91,7 +95,7 @@ def find_beds(
     rough = np.interp(middles, places[known], median_filter(pieces[known, 3], 3)) if known.any() else 0 * middles
     shape = np.array([places[seen], *(median_filter(column, 3) for column in pieces[seen, :3].T)])
     smooth = (rough < CHANGE) & (strip.track.noise < 2 * CHANGE)
-    found, kinds = [], _trackform_at(middles - strip.lead, forms)
+    found, kinds = [], _trackform_at(strip, middles, forms)
     kinds[smooth & known.any()] = "slab"
     stretches = [runs(on_track & ~paved & (kinds == kind)) for kind in np.unique(kinds)]
     for first, last in sorted(np.vstack(stretches).tolist()):
@@ -104,10 +108,16 @@ def find_beds(
     return found
 
 
-def _trackform_at(stations: Floats, forms: list[Trackform]) -> NDArray[np.str_]:
-    """At each of a track's stations, "sleepers" or "slab" by the nearest of its `forms`, or else "unknown"."""
-    kinds, nearest = np.full(len(stations), "unknown", "U8"), np.full(len(stations), GOES_ON)
-    for form in (each for each in forms if each.kind != "pavement"):
+def _trackform_at(strip: Strip, middles: Floats, forms: list[list[Trackform]]) -> NDArray[np.str_]:
+    """At stations of a strip: its track's nearest form, else "sleepers" if another shows them near, else "unknown"."""
+    stations, places = middles - strip.lead, strip.frame.position(middles)[:, :2]
+    rows = [
+        track.frame.position([(each.start + each.end) / 2 for each in own if each.kind == "sleepers"])[:, :2]
+        for track, own in zip(strip.site.tracks, forms, strict=True)
+    ]
+    near = KDTree(np.vstack(rows)).query(places, distance_upper_bound=GOES_ON)[0] < GOES_ON
+    kinds, nearest = np.where(near, "sleepers", "unknown"), np.full(len(stations), GOES_ON)
+    for form in (each for each in forms[strip.number] if each.kind != "pavement"):
         some = slice(*stations.searchsorted([form.start - GOES_ON, form.end + GOES_ON]))
         away = np.maximum(form.start - stations[some], stations[some] - form.end)
         kinds[some][away < nearest[some]] = form.kind
