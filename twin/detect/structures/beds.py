@@ -29,6 +29,7 @@ UPPER_QUARTILE = 1.627  # of the distance between two draws of a normal variable
 CHANGE = 0.005  # m of roughness across which stretches are cut, so that none is part smooth and part rough
 STRETCH = 50.0  # m
 GOES_ON = 100.0  # m past where it showed that a track's form is taken to go on: slab is seldom laid for less
+ROWS = 2  # of sleepers, that speak for the bed around them: a faint scan shows one alone or not by chance
 DEPTH = 0.5  # m, assumed: a sleeper's 0.2, and 0.3 under it
 FEWEST = 10  # pairs of points
 
@@ -95,34 +96,37 @@ def find_beds(
     rough = np.interp(middles, places[known], median_filter(pieces[known, 3], 3)) if known.any() else 0 * middles
     shape = np.array([places[seen], *(median_filter(column, 3) for column in pieces[seen, :3].T)])
     smooth = (rough < CHANGE) & (strip.track.noise < 2 * CHANGE)
-    found, kinds = [], _trackform_at(strip, middles, forms)
-    kinds[smooth & known.any()] = "slab"
-    stretches = [runs(on_track & ~paved & (kinds == kind)) for kind in np.unique(kinds)]
-    for first, last in sorted(np.vstack(stretches).tolist()):
+    slab = (smooth & known.any()) | _on_slab(middles - strip.lead, forms[strip.number])
+    found, by_sleepers = [], _by_sleepers(strip, middles, forms)
+    for first, last in sorted(np.vstack([runs(on_track & ~paved & kind) for kind in (slab, ~slab)]).tolist()):
         for start, end in pairwise(divided(first * STEP, last * STEP, STRETCH)) if last - first > 4 else ():
             within = slices(start, end)
             share = float(zones.bed[:, within].any(0).mean())
             roughness = float(np.median(rough[within]))
-            found.append(_detection(strip, start, end, shape, roughness, share, bool(known.any())))
-            found[-1].facts["trackLiesOn"] = str(kinds[first])
+            bed = _detection(strip, start, end, shape, roughness, share, bool(known.any()))
+            bed.facts["trackLiesOn"] = "slab" if slab[first] else "sleepers" if by_sleepers[within].any() else "unknown"
+            found.append(bed)
     return found
 
 
-def _trackform_at(strip: Strip, middles: Floats, forms: list[list[Trackform]]) -> NDArray[np.str_]:
-    """At stations of a strip: its track's nearest form, else "sleepers" if another shows them near, else "unknown"."""
-    stations, places = middles - strip.lead, strip.frame.position(middles)[:, :2]
+def _on_slab(stations: Floats, forms: list[Trackform]) -> NDArray[np.bool_]:
+    """Whether the nearest of a track's `forms` within GOES_ON of each of its rising `stations` is a slab."""
+    slab, nearest = np.zeros(len(stations), bool), np.full(len(stations), GOES_ON)
+    for form in (each for each in forms if each.kind != "pavement"):
+        some = slice(*stations.searchsorted([form.start - GOES_ON, form.end + GOES_ON]))
+        away = np.maximum(form.start - stations[some], stations[some] - form.end)
+        slab[some][away < nearest[some]] = form.kind == "slab"
+        nearest[some] = np.minimum(away, nearest[some])
+    return slab
+
+
+def _by_sleepers(strip: Strip, stations: Floats, forms: list[list[Trackform]]) -> NDArray[np.bool_]:
+    """Whether ROWS rows of sleepers show within GOES_ON of each of a strip's `stations`, on any track."""
     rows = [
         track.frame.position([(each.start + each.end) / 2 for each in own if each.kind == "sleepers"])[:, :2]
         for track, own in zip(strip.site.tracks, forms, strict=True)
     ]
-    near = KDTree(np.vstack(rows)).query(places, distance_upper_bound=GOES_ON)[0] < GOES_ON
-    kinds, nearest = np.where(near, "sleepers", "unknown"), np.full(len(stations), GOES_ON)
-    for form in (each for each in forms[strip.number] if each.kind != "pavement"):
-        some = slice(*stations.searchsorted([form.start - GOES_ON, form.end + GOES_ON]))
-        away = np.maximum(form.start - stations[some], stations[some] - form.end)
-        kinds[some][away < nearest[some]] = form.kind
-        nearest[some] = np.minimum(away, nearest[some])
-    return kinds
+    return KDTree(np.vstack(rows)).query(strip.frame.position(stations)[:, :2], [ROWS])[0][:, 0] < GOES_ON
 
 
 def _detection(
