@@ -159,4 +159,4 @@ def _coordinates(name: str, point: Point) -> Row:
 
 def is_part(asset: Asset | Track) -> bool:
     """Whether it is a dropper or a ballast bed, which plain lists leave out."""
-    return getattr(asset, "kind", getattr(asset, "role", "")) in ("dropper", "ballast_bed")
+    return getattr(asset, "kind", getattr(asset, "role", "")) in ("dropper", "ballast_bed", "track_bed")

@@ -23,7 +23,7 @@ FRAME = shapely.box(*AREA)
 GRID = 50.0, 200.0  # m, or feet, between the grid's crosses
 BED = 2.6  # m to either side of a track that are kept free of labels, so that none lies between two
 LEAST_SYMBOL = 0.6  # m across a thing as it is drawn
-UNDRAWN = ("dropper", "messenger", "ballast_bed")  # which would hide the contact wire and the rails
+UNDRAWN = ("dropper", "messenger", "ballast_bed", "track_bed")  # which would hide the contact wire and the rails
 UNNAMED = ("contact", "feeder", "other", "cantilever")
 KEY = {
     "Rail": "Rail",

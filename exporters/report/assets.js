@@ -10,7 +10,7 @@ const UNITS = {M: "m", M2: "m²", M3: "m³", RAD: "rad", UNITLESS: ""};
 export const lastWord = iri => iri.split(/[#/:]/).at(-1);
 export const inWords = name => capital(lastWord(name).replace(/(?<=[a-z])[A-Z]/g, letter => ` ${letter.toLowerCase()}`));
 const classOf = asset => twin.classes[asset.type]?.label ?? "Track";
-export const isPart = asset => /#(Dropper|Cantilever|BallastBed|Foundation)$/.test(asset.type);
+export const isPart = asset => /#(Dropper|Cantilever|BallastBed|TrackBed|Foundation)$/.test(asset.type);
 const trackOf = asset => asset.relations.nearestTrack?.[0];
 const assetChainage = asset => chainageAt(trackOf(asset), asset.facts.station);
 export const assetPlace = asset => ({key: asset.id, asset, text: asset.name, ...asset.position

@@ -55,6 +55,12 @@ def test_a_finding_keeps_its_id_when_its_other_rail_becomes_the_worse():
     assert (before.id, before.quantity, after.quantity) == (after.id, "level_d1_left", "level_d1_right")
 
 
+def test_a_new_tree_takes_no_past_from_a_doubtful_neighbour():
+    new = finding(0, "tree_fall", "alert", 83, first_epoch=3, opened_epoch=3)
+    (row,) = causes_of([new, finding(1, "tree_fall", "cannot tell", 127, first_epoch=1, opened_epoch=1)])
+    assert (row.id, row.first_epoch, row.opened_epoch, len(row.also)) == (new.id, 3, 3, 1)
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     st.lists(

@@ -13,7 +13,7 @@ from twin.measure.readings import NEXT, nearest
 
 STRUCTURES = (
     *("overbridge", "underbridge", "truss_bridge", "tunnel", "flyover", "level_crossing", "platform", "canopy"),
-    *("signal_gantry", "portal", "noise_barrier"),
+    *("gantry", "signal_gantry", "portal", "noise_barrier"),
 )
 WIDEST = 10.0  # m between the outer tracks of one section, so that it fits its frame at 1:100
 PARALLEL = 0.3  # rad between tracks that share a section

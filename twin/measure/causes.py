@@ -111,8 +111,10 @@ def _as_one(group: list[Defect], ruler: Chainage, quantities: Mapping[str, Quant
     lead, *others = group
     if not others:
         return lead
-    oldest = min(group, key=lambda each: (each.opened_epoch or math.inf, each.first_epoch, each.id))
     sure = [each for each in group if each.verdict != "cannot tell"] or group
+    # A doubtful neighbour is only listed with it, and lends it no past.
+    own = sure + [each for each in group if each.start - SAME_PLACE < lead.chainage < each.end + SAME_PLACE]
+    oldest = min(own, key=lambda each: (each.opened_epoch or math.inf, each.first_epoch, each.id))
     start, end = _span(sure)
     alike = sum((each.quantity, each.verdict) == (lead.quantity, lead.verdict) for each in group)
     more = dict.fromkeys(quantities[each.quantity].label for each in sure if each.quantity != lead.quantity)

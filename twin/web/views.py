@@ -18,7 +18,7 @@ from twin.app.report import report_page
 from twin.app.twin import Twin
 from twin.inputs.lookup import Directory
 
-PATCHES = ("ballast", "vegetation", "ground")  # kinds of change that belong to no asset
+PATCHES = ("ballast", "material", "vegetation", "object", "ground")  # kinds of change that belong to no asset
 KEPT = 3  # states in memory: the present, and two others to compare it with
 
 
