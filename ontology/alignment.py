@@ -219,8 +219,11 @@ def evaluate_plan(
 
 def _chord(heading: Floats, curvature: Floats, rate: Floats, length: Floats) -> NDArray[np.complex128]:
     nodes, weights = np.polynomial.legendre.leggauss(QUADRATURE_ORDER)
-    along = length * (nodes[:, None] + 1) / 2
-    return length / 2 * (weights[:, None] * np.exp(1j * (heading + along * (curvature + rate * along / 2)))).sum(0)
+    chord = np.zeros(np.shape(length), complex)
+    for node, weight in zip(nodes, weights, strict=True):  # one at a time, for the memory of a long track
+        along = length * (node + 1) / 2
+        chord += weight * np.exp(1j * (heading + along * (curvature + rate * along / 2)))
+    return length / 2 * chord
 
 
 def _within(rows: list, stations: ArrayLike) -> tuple[Floats, Floats, Floats]:

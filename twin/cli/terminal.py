@@ -128,7 +128,7 @@ def summary(built: "Twin") -> str:
 
 
 def _findings(built: "Twin") -> str:
-    counts = Counter(each.verdict for each in built.inspection.findings)  # which come worst first
+    counts = Counter(each.verdict for each in built.present.inspection.findings)  # which come worst first
     each = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
     return f"Findings: {counts.total()} ({each}); report.html shows them" if counts else "Findings: none"
 

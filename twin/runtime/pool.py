@@ -1,6 +1,7 @@
 """The workers that a command shares its work out to."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# ifcopenshell never frees a file's entities, so loky replaces a process that has grown by this many bytes.
+PROCESS_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "8e7"}
 
 
 class Pool(Executor):
@@ -64,7 +68,8 @@ class Pool(Executor):
         with self._starting:
             if not self._processes:
                 loky = require("loky", "a long line")
-                self._processes = loky.ProcessPoolExecutor(self.workers, env={"OPENBLAS_NUM_THREADS": "1"})
+                warnings.filterwarnings("ignore", "A worker was restarted")
+                self._processes = loky.ProcessPoolExecutor(self.workers, env=PROCESS_SETTINGS)
             return self._processes.map(function, *iterables)
 
     def stop_processes(self) -> None:
