@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from exporters.bodies import Mesh, used_part
 from ontology.alignment import Floats
 
-STEP = 2.0  # m between vertices
+STEP = 2.048  # m between vertices: a whole number of the occupancy grid's columns
 SQUARE = 2000.0  # m, the side of the land that is one mesh
 STEEPEST, LEDGE = 0.8, 0.6  # rise over run of a bank, and m of a step on top of that; what stands higher is a roof
 AROUND = 2  # vertices to each side within which lower ground gives a roof away

@@ -223,7 +223,8 @@ def _chord(heading: Floats, curvature: Floats, rate: Floats, length: Floats) -> 
     for node, weight in zip(nodes, weights, strict=True):  # one at a time, for the memory of a long track
         along = length * (node + 1) / 2
         chord += weight * np.exp(1j * (heading + along * (curvature + rate * along / 2)))
-    return length / 2 * chord
+    chord *= length / 2
+    return chord
 
 
 def _within(rows: list, stations: ArrayLike) -> tuple[Floats, Floats, Floats]:

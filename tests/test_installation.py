@@ -60,7 +60,8 @@ def test_the_declared_dependencies_are_those_that_the_code_uses():
     lines = [*project["dependencies"], *(line for extra in project["optional-dependencies"].values() for line in extra)]
     declared = {name for line in lines for name in re.findall(r"[\w-]+", re.split("[<>=;]", line)[0])}
     parts = {"cloudpickle": "dask", "pydantic-core": "pydantic"}  # each is pinned by the other
-    assert {parts.get(name, name) for name in needed} == declared - {"pytest"}  # which ifcopenshell.validate imports
+    for_others = {"pytest", "psutil"}  # ifcopenshell.validate and loky import these
+    assert {parts.get(name, name) for name in needed} == declared - for_others
 
 
 def test_a_missing_library_costs_only_its_feature(surveys, tmp_path):

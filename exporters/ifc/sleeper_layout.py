@@ -20,6 +20,7 @@ SAME_LEVEL = 0.5  # m: tracks farther apart in height share no sleepers
 PARALLEL = 0.95  # cosine of 18 degrees: at a blunter crossing one track's sleepers do not serve the other
 IN_LINE = 0.55  # spacings along the track within which a bearer replaces a sleeper: just over half, so one always does
 IN_ROW = 10_000  # numbers for each row, which is a kilometre: a survey that counts anew renumbers no sleeper beyond it
+BATCH = 16384  # sleepers that are paired at a time, each with some forty others
 REACH = 2.0  # sleeper lengths between centres; a bearer under three tracks is no longer than this
 
 
@@ -113,13 +114,16 @@ def _trim_bearers(own: Sleepers, other: Sleepers) -> None:
 
 def _adjacent(own: Sleepers, other: Sleepers, among: Indices) -> tuple[Indices, Indices, Floats, Floats, Floats]:
     """Sleepers side by side: both indices, the offset of `own` along and left of `other`, and their angle's cosine."""
-    mine, theirs = _pairs(own.centre, other.centre[among], REACH * other.length)
-    theirs = among[theirs]
-    apart, left = own.centre[mine] - other.centre[theirs], other.left[theirs]
-    along = abs(apart[:, 0] * left[:, 1] - apart[:, 1] * left[:, 0])
-    near = (along < SPACING) & (abs(apart[:, 2]) < SAME_LEVEL)
-    mine, theirs, apart, left = mine[near], theirs[near], apart[near], left[near]
-    return mine, theirs, along[near], (apart * left).sum(1), (own.left[mine] * left).sum(1)
+    found = []
+    for first in range(0, len(own.centre) + 1, BATCH):
+        mine, theirs = _pairs(own.centre[first : first + BATCH], other.centre[among], REACH * other.length)
+        mine, theirs = first + mine, among[theirs]
+        apart, left = own.centre[mine] - other.centre[theirs], other.left[theirs]
+        along = abs(apart[:, 0] * left[:, 1] - apart[:, 1] * left[:, 0])
+        near = (along < SPACING) & (abs(apart[:, 2]) < SAME_LEVEL)
+        found.append([each[near] for each in (mine, theirs, along, apart, left)])
+    mine, theirs, along, apart, left = map(np.concatenate, zip(*found, strict=True))
+    return mine, theirs, along, (apart * left).sum(1), (own.left[mine] * left).sum(1)
 
 
 def _pairs(first: Floats, second: Floats, reach: float) -> tuple[Indices, Indices]:

@@ -67,6 +67,7 @@ def test_blank_nodes_are_named_alike_each_time():
     assert len({node["@id"] for node in json.loads(to_jsonld(turtle))}) == 3
 
 
+@pytest.mark.slow
 def test_another_process_writes_the_same_bytes(twin, files, tmp_path):
     script = "import sys\nfrom twin.app.export import export\nfor file in sys.argv[2:]: export(sys.argv[1], file)"
     others = [tmp_path / f"b{ending}" for ending in VECTORS]

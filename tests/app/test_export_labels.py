@@ -94,6 +94,7 @@ def test_withheld_and_noise_points_on_a_mast_are_not_the_mast(tmp_path):
     assert list(out.asset[:4] > 0) == [True, False, False, False]
 
 
+@pytest.mark.slow
 def test_a_built_twin_s_classes_agree_with_the_truth(shared, tmp_path):
     twin = build(shared / "surveys/mainline", tmp_path / "twin")
     out = laspy.read(export(twin, tmp_path / "out.laz"))

@@ -190,6 +190,7 @@ def test_a_disk_that_fills_during_compression_gets_a_message(twin, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["scans", "twin"]
 
 
+@pytest.mark.slow
 def test_files_from_other_programs(shared, tmp_path):
     paths = [path for path in shared.glob("real/formats/*.la?") if "no-points" not in path.name]
     paths.remove(shared / "real/formats/pdal_1.2-with-color.copc.laz")  # refused: in feet, under a header in metres

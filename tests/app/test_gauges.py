@@ -92,6 +92,7 @@ def test_nonsense_is_refused(tmp_path, gauge):
         twin.build(tmp_path, tmp_path / "twin", gauge=gauge)
 
 
+@pytest.mark.slow
 def test_a_twin_keeps_the_stated_gauge_until_a_sync_states_another(simulated, tmp_path):
     def gauges(each):
         return [track.possible_gauges for track in each.assets.tracks]

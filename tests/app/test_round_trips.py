@@ -56,6 +56,7 @@ def test_assets_json_keeps_any_name_and_any_fact_with_its_type(name, facts, of_c
 
 @settings(quick, max_examples=8)
 @given(st.lists(st.none() | st.tuples(st.floats(0, 0.03), st.integers(2020, 2030)), min_size=2, max_size=6))
+@pytest.mark.slow
 def test_any_run_of_syncs_and_undos_keeps_every_epoch(tmp_path_factory, steps):
     """A step is a survey's wider gauge and its year, or None for an undo."""
     folder = twin.refresh(small_twin(tmp_path_factory.mktemp("store") / "twin")).path

@@ -57,6 +57,7 @@ def test_a_mesh_too_coarse_for_map_coordinates_is_noted(pair, caplog):
     assert "steps of 0.5 m" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_rails_of_a_scan_lie_on_its_twins_model(simulated, built, tmp_path, capfd):
     scans = simulated("mainline", "mobile", 1, length=170)
     model = built(scans).path

@@ -93,6 +93,7 @@ def test_two_parts_join_up_however_they_run_or_overlap(cut, gap, swap, turn, tur
     assert 0.05 < np.diff(frame_of(whole).stations).min() <= np.diff(frame_of(whole).stations).max() < 0.8
 
 
+@pytest.mark.slow
 def test_drawn_track_is_marked_as_not_measured_and_takes_a_switch(folder):
     branch = make_railway().tracks[1]
     text = entries(
@@ -274,6 +275,7 @@ def test_every_kind_survives_a_sync_and_an_undo_and_needs_the_scans_once(built, 
     assert json.loads((folder / "assets.json").read_bytes()) == json.loads(before)
 
 
+@pytest.mark.slow
 def test_a_track_a_mast_and_a_wire_that_are_added_again_from_rough_places_meet_the_targets(shared, built, tmp_path):
     original = built(shared / "surveys/mainline")
     folder, assets = shutil.copytree(original.path, tmp_path / "twin"), original.assets

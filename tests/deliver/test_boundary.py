@@ -65,6 +65,7 @@ def test_only_what_is_inside_is_delivered_under_its_own_ids(folder, name, crs):
     )
 
 
+@pytest.mark.slow
 def test_a_track_that_leaves_and_comes_back_is_delivered_in_parts(folder, tmp_path):
     save(folder / "b.gpkg", shapely.MultiPolygon([strip(2, 70), strip(150, 260)]))
     state = corrected(folder, '[line]\nboundary = "b.gpkg"\n')

@@ -59,6 +59,7 @@ def test_a_wire_is_followed_round_a_street_corner(tmp_path, radius, span, sensor
 
 @pytest.mark.parametrize("sensor", REACH)
 @pytest.mark.parametrize("scene", [wired.canted_overlap, wired.straight_overlap, wired.wired_turnout])
+@pytest.mark.slow
 def test_wires_that_overlap_cross_or_rise_to_an_anchor_stay_apart(surveyed, scene, sensor):
     detections, truth, _ = surveyed(scene, sensor, 1 + list(REACH).index(sensor))
     assert_each_wire_once(detections, truth, sensor)

@@ -160,6 +160,7 @@ def blurred(tmp_path, sensor, add):
 
 
 @pytest.mark.parametrize("sensor", SENSORS)
+@pytest.mark.slow
 def test_a_train_that_only_one_pass_saw_is_a_vehicle(tmp_path, sensor):
     assets, track = blurred(tmp_path, sensor, lambda scene, track: lineside.add_wagons(scene, track, 25, 5))
     (train,) = [asset for asset in assets if asset.shape in ("Bulk", "Cover", "Screen")]
@@ -254,6 +255,7 @@ def test_canopies_shelter_platforms_and_a_footbridge_does_not(tmp_path, sensor):
 
 @pytest.mark.parametrize("sensor", SENSORS)
 @pytest.mark.parametrize("tracks", [1, 3])
+@pytest.mark.slow
 def test_a_deck_is_an_underbridge_and_its_embankment_is_not(tmp_path, sensor, tracks):
     left = 4.2 * (tracks - 1)
     scene, *_ = line(tracks, terrain=False, corridor=(-22.0, left + 22))

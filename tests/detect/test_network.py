@@ -43,6 +43,7 @@ def routes(topology):
 
 
 @pytest.mark.parametrize("sensor", TOE_ERROR)
+@pytest.mark.slow
 def test_a_1_in_12_turnout_has_its_toe_at_the_tangent_point(simulated, built, sensor):
     folder = simulated("turnout", sensor)
     assets = built(folder).assets
@@ -55,6 +56,7 @@ def test_a_1_in_12_turnout_has_its_toe_at_the_tangent_point(simulated, built, se
 
 
 @pytest.mark.parametrize(("sensor", "gauge"), [("mobile", 1.435), ("drone", 1.0), ("drone", 1.668)])
+@pytest.mark.slow
 def test_a_station_has_its_switches_and_one_crossover(simulated, built, sensor, gauge):
     folder = simulated("station", sensor, gauge=gauge)
     assets = built(folder).assets
@@ -69,6 +71,7 @@ def test_a_station_has_its_switches_and_one_crossover(simulated, built, sensor, 
     ("scene", "kind", "count"), [("diamond", "diamond", 2), ("double-slip", "double_slip", 4), ("flyover", None, 2)]
 )
 @pytest.mark.parametrize("sensor", ["mobile", "drone"])
+@pytest.mark.slow
 def test_diamonds_slips_and_flyovers_are_no_turnouts(simulated, built, sensor, scene, kind, count):
     assets = built(simulated(scene, sensor)).assets
     assert assets.switches == []

@@ -102,6 +102,7 @@ def test_a_deck_is_a_pavement_and_hidden_track_is_nothing():
     ("scene", "sensor", "kind"),
     [("plain", "mobile", "sleepers"), ("plain", "drone", "sleepers"), ("slab", "mobile", "slab")],
 )
+@pytest.mark.slow
 def test_a_build_agrees_with_the_simulator(simulated, built, scene, sensor, kind):
     for track in built(simulated(scene, sensor, length=50)).assets.tracks:
         assert {form.kind for form in track.trackform} == {kind}

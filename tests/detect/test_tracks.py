@@ -68,6 +68,7 @@ def test_gauge_widening_is_found_among_weeds(simulated):
 
 @pytest.mark.parametrize("sensor", ["mobile", "drone"])
 @pytest.mark.parametrize("scene", ["check-rails", "spare-rails", "close-tracks"])
+@pytest.mark.slow
 def test_other_rails_make_no_track_and_move_none(simulated, scene, sensor):
     assert_found(simulated(scene, sensor), sensor)
 
@@ -126,6 +127,7 @@ def test_ridged_land_is_no_track(period, height, density):
 
 
 @pytest.mark.parametrize(("gauge", "spacing", "tracks"), [(1.435, 3.014, 4), (0.76, 2.5, 4), (1.435, 0, 1)])
+@pytest.mark.slow
 def test_tracks_at_even_steps_beside_a_ridged_field_are_found(gauge, spacing, tracks):
     parts = [bare_track([(0, -2.5 - i * spacing), (50, -2.5 - i * spacing)], i, gauge) for i in range(tracks)]
     own = [part[abs(part[:, 1] + 2.5 + i * spacing) < (spacing or 4) / 2] for i, part in enumerate(parts)]
@@ -218,6 +220,7 @@ def test_a_tramway_shows_by_its_grooves_or_by_its_dark_steel(simulated, sensor, 
 
 
 @pytest.mark.parametrize("scene", ["town", "farmland"])
+@pytest.mark.slow
 def test_land_without_a_railway_has_no_track(simulated, scene):
     assert tracks_in(load(simulated(scene, "national", length=100), marks=True)[0]) == []
 

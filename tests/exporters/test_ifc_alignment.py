@@ -105,11 +105,13 @@ def test_elements_without_length_or_that_overrun_the_plan(export):
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(data=st.data(), gauge=st.sampled_from([0.76, 1.0, 1.435, 1.668]))
+@pytest.mark.slow
 def test_random_alignments(export, data, gauge):
     design = data.draw(alignments(gauge))
     assert_round_trip(*export(design, gauge=gauge), step=design.length / 200)
 
 
+@pytest.mark.slow
 def test_a_hundred_kilometres(export, monkeypatch):
     monkeypatch.setattr("exporters.ifc.sleeper_layout.SPACING", 60.0)  # or they are most of the test's time
     plan = [(length * 2.5, *radii) for length, *radii in PLANS["left"] + PLANS["right"]] * 67

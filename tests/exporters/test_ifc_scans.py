@@ -50,6 +50,7 @@ def rail_miss(track, rails):
     return worst
 
 
+@pytest.mark.slow
 def test_the_sample_survey(built):
     assert faults(built(Path(__file__).parents[2] / "samples" / "survey")) == []
 

@@ -37,6 +37,7 @@ def first(built, tmp_path_factory):
     return built(surveyed(tmp_path_factory.mktemp("lineside") / "scan", density=200))
 
 
+@pytest.mark.slow
 def test_every_class_is_in_the_model_the_graph_and_the_report(first):
     assert {asset.type.removeprefix(RT) for asset in first.assets.named()} >= CLASSES
     assert faults(first) == []

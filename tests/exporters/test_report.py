@@ -64,6 +64,7 @@ def test_picking_a_finding_shows_it_in_every_view(show):
         assert np.nanmax(band[1]) == pytest.approx(WIDE * 1000 + 0.98)
 
 
+@pytest.mark.slow
 def test_the_mouse_picks_and_zooms_in_the_plots(show):
     assets = make_railway()
     inspection = make_inspection(assets, quantities=["gauge"])
@@ -127,6 +128,7 @@ def test_everything_has_its_date(show):
         expect(page.locator("#explanation")).to_contain_text(f"{last} (90 %), {third} (10 %)")
 
 
+@pytest.mark.slow
 def test_a_trend_or_any_place_is_charted_over_time(show):
     manifest, assets = make_dated_railway()
     inspection, days = make_dated_inspection(assets), list(map(str, DAYS))
@@ -165,6 +167,7 @@ def test_a_trend_or_any_place_is_charted_over_time(show):
         assert page.locator("main script, main img, svg a").count() == 0
 
 
+@pytest.mark.slow
 def test_undated_surveys_are_charted_by_epoch_and_moved_ground_has_its_figures(show):
     manifest, assets = make_dated_railway()
     inspection = make_dated_inspection(assets)
@@ -209,6 +212,7 @@ def test_names_stay_text_in_every_part(show):
         assert "private" not in page.inner_text("body")
 
 
+@pytest.mark.slow
 def test_a_long_line_draws_only_what_fits_and_loses_no_peak(show):
     assets = make_assets(make_alignment([(8000, None, None), (4000, 9000, 9000), (8000, None, None)]), step=1.0)
     with show(assets, make_inspection(assets, findings=3000, quantities=["gauge", "cant"])) as page:
@@ -237,6 +241,7 @@ def test_an_empty_twin_says_so(browser, tmp_path):
         expect(page.locator("#subtitle")).to_contain_text("Local coordinates")
 
 
+@pytest.mark.slow
 def test_a_built_twins_page_shows_its_scan_and_assets(browser, built, simulated):
     made = built(simulated("mainline", "mobile", 1, length=170))
     with opened(browser, (made.path / "report.html").as_uri(), webgl=True, offline=True) as page:
@@ -260,6 +265,7 @@ def test_a_built_twins_page_shows_its_scan_and_assets(browser, built, simulated)
         assert plotted(page, "space", "data.map(t => t.name)") == ["Scan", "Rails", "Wires", "Assets", "Picked"]
 
 
+@pytest.mark.slow
 def test_the_served_page_asks_queries_and_changes_epoch(browser, tmp_path):
     assets = make_railway()
     folder = save(tmp_path / "twin", assets).path
@@ -316,6 +322,7 @@ def test_the_same_twin_gives_the_same_bytes_without_importing_plotly(tmp_path):
 
 
 @pytest.mark.parametrize("notation", ["km", "miles", "stations"])
+@pytest.mark.slow
 def test_the_page_writes_the_owners_chainage_as_the_files_do(show, notation):
     assets = make_railway()
     inspection, ruler = make_inspection(assets, findings=9), assets.tracks[0].ruler

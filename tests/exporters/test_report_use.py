@@ -30,6 +30,7 @@ def busy(show):
     return lambda **device: show(assets, inspection, manifest, device, changes=changes)
 
 
+@pytest.mark.slow
 def test_one_pick_is_shown_everywhere_and_kept_in_the_address(busy):
     with busy() as page:
         title = page.locator("#explanation h3").first
@@ -57,6 +58,7 @@ def test_one_pick_is_shown_everywhere_and_kept_in_the_address(busy):
         expect(page.locator(f"#owner {MARKED}")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_tables_sort_and_search_and_print_whole(busy):
     with busy() as page:
         for words, number in ("-5.7", "8"), ("12+60", "1"), ("finding-17", "18"), ("alert 1465", "1"):
@@ -79,6 +81,7 @@ def test_tables_sort_and_search_and_print_whole(busy):
         expect(page.locator("#subtitle")).to_contain_text("km 12+000 to 12+300")
 
 
+@pytest.mark.slow
 def test_the_plan_names_its_assets_and_goes_to_a_chainage(busy):
     with busy() as page:
         area, was = page.locator("#plan-plot .nsewdrag"), np.ptp(plotted(page, "plan", "layout.xaxis.range"))

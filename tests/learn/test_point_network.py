@@ -78,6 +78,7 @@ def test_a_start_keeps_what_it_knew_and_learns_a_new_class_from_few_labels(train
     assert least_iou(true, classified(tuned(config=settings(tmp_path, "network.steps = 40")), tmp_path, xyz)) > 0.85
 
 
+@pytest.mark.slow
 def test_a_siamese_network_learns_what_is_new(tmp_path):
     def pair(seed):
         xyz, labels = yard(seed)

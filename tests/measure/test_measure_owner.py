@@ -159,6 +159,7 @@ def test_any_name_and_number_survive_any_separator(tmp_path_factory, name, separ
     assert (read, east, north, math.isnan(height)) == (unicodedata.normalize("NFC", name), x, 2.5, True)
 
 
+@pytest.mark.slow
 def test_the_owners_check_points_show_how_far_the_scan_is_off(simulated, tmp_path):
     scans = simulated("mainline", "mobile", 1, length=170)
     truth = json.loads((scans / "truth.json").read_text())

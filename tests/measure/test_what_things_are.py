@@ -51,6 +51,7 @@ def test_rain_raises_nothing(tmp_path, built):
     assert [each.text for each in definite(rained_on)] == []
 
 
+@pytest.mark.slow
 def test_nor_does_rain_that_reaches_only_part_of_a_track(simulated, built):
     assert [each.text for each in definite(built(simulated("diamond", length=200, density=150, rain=5)))] == []
 

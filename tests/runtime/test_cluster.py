@@ -59,6 +59,7 @@ def test_a_large_stage_is_sent_without_a_warning(dask, tmp_path):
         assert list(workers.map(partial(max, bytes(12_000_000), key=len), [b"a"])) == [bytes(12_000_000)]
 
 
+@pytest.mark.slow
 def test_killed_workers_cost_no_work(dask, station, tmp_path, monkeypatch, caplog):
     """One dies while the points are read, and the last while the rails are fitted. A new one finishes."""
     (scans, alone), stages = station, []

@@ -67,6 +67,7 @@ def test_with_nowhere_to_write_it_still_runs_and_python_callers_are_told_by_logg
     assert told.startswith("WARNING:twin.compiled:compiling") and told.count("\n") == 1 and "NUMBA_CACHE_DIR" in told
 
 
+@pytest.mark.slow
 def test_processes_that_compile_at_once_keep_each_signature_apart(site):
     racing = [start(site, *values) for values in (("2", "1j"), ("1.5", "2"), ("1j", "1.5"))]
     assert [each.communicate()[0] for each in racing] == ["4 2j\n", "3.0 4\n", "2j 3.0\n"]
@@ -92,6 +93,7 @@ def test_a_damaged_file_and_a_changed_import_are_compiled_anew(site):
         "from twin import units\nFACTOR = units.FACTOR",
     ],
 )
+@pytest.mark.slow
 def test_a_constant_that_comes_through_a_package_is_compiled_anew(site, line):
     (site / "twin/scaling.py").write_text(KERNEL.replace("from twin.factor import FACTOR", line))
     (site / "twin/units").mkdir()

@@ -66,6 +66,7 @@ def test_a_build_that_is_stopped_at_every_stage_gives_the_same_twin(line, reads,
     assert os.listdir(tmp_path) == ["twin"]  # noqa: PTH208
 
 
+@pytest.mark.slow
 def test_a_killed_build_goes_on(line, reads, tmp_path):
     scans, whole = line
     assert subprocess.run([sys.executable, "-c", KILLED, scans, tmp_path / "twin"]).returncode == -9

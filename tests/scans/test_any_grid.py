@@ -32,6 +32,7 @@ def written(folder, points, code):
     return write_scan(folder / "a.las", grid, crs=f"EPSG:{code}", scales=(step,) * 3), globe
 
 
+@pytest.mark.slow
 def test_lengths_hands_and_the_place_are_kept_in_any_system(tmp_path):
     """Three points stand for a track: one on it, one 10 m ahead, and one a gauge to the left."""
     ahead, refused = np.exp(0.7j), []

@@ -172,6 +172,7 @@ def test_the_truth_says_what_a_track_lies_on(tmp_path, scene, bed, spacing):
 
 @quick
 @given(seed=st.integers(0, 1000), sensor=st.sampled_from(["mobile", "aircraft", "national"]))
+@pytest.mark.slow
 def test_a_tramway_is_seen_round_its_corner_and_flush_with_its_street(tmp_path_factory, seed, sensor):
     options = {"sensor": sensor, "density": 60, "seed": seed, "crs": None, **CLEAN}
     scan = read(simulate(tmp_path_factory.mktemp("tram"), scene="tramway", length=80, **options))

@@ -46,6 +46,7 @@ def test_rain_has_its_density(simulated):
     assert np.sum((abs(x - 15) < 10) & (abs(y) < 3) & (abs(z - 4) < 2)) / (20 * 6 * 4) == pytest.approx(8, rel=0.06)
 
 
+@pytest.mark.slow
 def test_a_scan_too_thin_to_show_the_contact_wire_gives_no_verdict_on_its_messenger(tmp_path):
     from benchmarks.verdict_scenes import drawn
 

@@ -56,6 +56,7 @@ def visit(page, words):
     return plotted(page, "plan", "data.filter(t => t.name == 'Chosen').flatMap(t => [t.x[0], t.y[0]])")
 
 
+@pytest.mark.slow
 def test_a_reviewer_is_led_to_planted_mistakes_and_mends_them(browser, line):
     true = line.assets
     track, lost, shifted = true.tracks[1], named(true, "Mast 2"), named(true, "Mast 6")
@@ -134,6 +135,7 @@ def test_a_reviewer_is_led_to_planted_mistakes_and_mends_them(browser, line):
     assert [(each["By"], each["Remark"]) for each in signed if each] == [("Å. Reviewer", "<b>seen</b>")]
 
 
+@pytest.mark.slow
 def test_the_points_are_the_scans_in_every_colouring(line):
     track = line.assets.tracks[0]
     with serving(line.path, words=["review"]) as server:

@@ -91,6 +91,7 @@ def test_mistakes_are_named(server, path, status, words):
     assert status == 200 or isinstance(reply.json["detail"], str)
 
 
+@pytest.mark.slow
 def test_every_download_is_the_twins_own_file_or_its_export(server, tmp_path):
     names = server.send("/api/twin").json["downloads"]
     assert {"model.ifc", "graph.ttl", "report.html", "findings.csv", "trends.csv", "twin.gpkg"} <= set(names)
@@ -115,6 +116,7 @@ def test_openapi_describes_every_route(server):
     assert "Refusal" in str(described["paths"]["/api/assets"]["get"]["responses"]["422"])
 
 
+@pytest.mark.slow
 def test_a_new_epoch_an_undo_and_corrections_show_without_a_restart(tmp_path):
     assets = make_railway()
     folder, masts = save(tmp_path / "twin", assets, crs=None).path, len(assets.masts)

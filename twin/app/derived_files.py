@@ -13,6 +13,7 @@ from exporters.ground import ground_squares
 from exporters.ifc import origin_of, write_ifc
 from exporters.pieces import Workshop, one_by_one
 from ontology.changes import Change
+from ontology.model import Assets
 from twin.app.derive import Present
 from twin.app.report import report_page
 from twin.app.workshop import CachedWorkshop
@@ -23,12 +24,16 @@ from twin.store.graph_store import indexed
 from twin.store.layout import ASSETS, CHANGES, DERIVED, GRAPH, MODEL, REPORT
 
 LONG = 8000.0  # m of track from which other processes and a cache save more than they cost
-LONGEST = 80_000.0  # m of track up to which the model and the inspection are in memory together, to use both cores
+LONGEST = 80_000.0  # m of track up to which two files are in the making at a time, to use both cores
 
 
 def _write_assets(present: Present, path: Path, _: Workshop) -> None:
+    """A field at a time, as the whole text of a long line would take three times its size in memory."""
+    fields = filter(None, (to_json(present.assets, include={name})[1:-1] for name in Assets.model_fields))
     with path.open("wb") as file:
-        file.writelines([to_json(present.assets), b"\n"])
+        for index, field in enumerate(fields):
+            file.writelines([b"," if index else b"{", field])
+        file.write(b"}\n")
 
 
 def _write_changes(present: Present, path: Path, _: Workshop) -> None:
@@ -85,7 +90,10 @@ def write_all(present: Present, twin: Path, work: Path, pool: Pool | None) -> se
         write_files(present, work, [GRAPH], workshop)
         if model.done():
             workers.stop_processes()
-        index = two.submit(indexed, twin, work / GRAPH)
-        write_files(present, work, [ASSETS, CHANGES, REPORT])
+        rest = two.submit(write_files, present, work, [ASSETS, CHANGES, REPORT])
+        if length > LONGEST:
+            rest.result()
+        index = indexed(twin, work / GRAPH)
+        rest.result()
         model.result()
-        return {*workshop.used, index.result().name}
+        return {*workshop.used, index.name}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.model import Assets
@@ -24,17 +25,17 @@ PAVED = 2.0  # m before and after a level crossing, and from an end, where the b
 
 
 class Bed(NamedTuple):
-    """Heights (slices, lanes) in m, plumb. NaN where the bed was not seen or is not ballast."""
+    """Heights (slices, lanes) in m, plumb, as 32-bit floats. NaN where the bed was not seen or is not ballast."""
 
-    height: Floats
-    profile: Floats
-    most: Floats  # the highest that it may be
+    height: NDArray[np.floating]
+    profile: NDArray[np.floating]
+    most: NDArray[np.floating]  # the highest that it may be
 
 
 def bed_of(view: LineSlices, profile: Profile, lines: list[Line], assets: Assets) -> Bed:
     """The measured bed and the profile that it should have, without rails, roads, vehicles and other tracks' beds."""
     line, half = view.line, view.line.track.nominal_gauge / 2
-    height = np.where(view.corridor.bed == UNSEEN, np.nan, view.corridor.bed * MM)
+    height = np.where(view.corridor.bed == UNSEEN, np.nan, view.corridor.bed * np.float32(MM))
     height[:, abs(abs(LANE_MIDDLES) - line.track.rail_head_distance / 2) < RAIL] = np.nan
     beds = [
         each
@@ -53,8 +54,8 @@ def bed_of(view: LineSlices, profile: Profile, lines: list[Line], assets: Assets
     height[(view.along < PAVED) | (view.along > line.frame.length - PAVED)] = np.nan
     for road in (each for each in assets.objects if each.kind == "level_crossing"):
         height[view.between(line.extents([road]), float(road.facts.get("width", 0)) / 2 + PAVED)] = np.nan
-    slices, left = np.arange(len(height)).repeat(len(LANE_MIDDLES)), np.tile(LANE_MIDDLES, len(height))
     if assets.transients:
+        slices, left = np.arange(len(height)).repeat(len(LANE_MIDDLES)), np.tile(LANE_MIDDLES, len(height))
         height[view.of_vehicles(slices, left, assets).reshape(height.shape)] = np.nan
     edges = line.extents([each for each in assets.objects if each.kind == "platform"])
     for edge in edges[abs(edges[:, 1]).min(1) < LANE_MIDDLES.max()]:
@@ -73,13 +74,14 @@ def bed_of(view: LineSlices, profile: Profile, lines: list[Line], assets: Assets
             near = np.flatnonzero((abs(apart) < 2 * LANE_MIDDLES.max()) & (abs(up) < 1))
             theirs = abs(LANE_MIDDLES - apart[near, None]) < np.maximum(abs(LANE_MIDDLES), sleeper)
             height[near] = np.where(theirs, np.nan, height[near])
-    plane = np.tan(view.roll)[:, None] * LANE_MIDDLES
+    plane = np.multiply.outer(np.tan(view.roll), LANE_MIDDLES, dtype=np.float32)
     cribs = (height - plane)[:, abs(LANE_MIDDLES) < half]
     top = np.clip(np.median(cribs[np.isfinite(cribs)]), *SLEEPER_LEVEL) if np.isfinite(cribs).any() else np.nan
     drop = np.maximum(abs(LANE_MIDDLES) - sleeper - profile.shoulder * MM, 0) / profile.slope
     drop[drop > profile.depth * MM] = np.nan
     # Beside the sleepers the ground may lie level or rise, so only a heap over the top counts as too much.
-    return Bed(height, plane + top - drop, plane + top + 0 * drop + profile.heap * MM * (abs(LANE_MIDDLES) > sleeper))
+    heap = 0 * drop + profile.heap * MM * (abs(LANE_MIDDLES) > sleeper)
+    return Bed(height, *(plane + over.astype(np.float32) for over in (top - drop, top + heap)))
 
 
 def ballast(view: LineSlices, bed: Bed, profile: Profile) -> Iterator[Readings]:
@@ -122,7 +124,7 @@ def ballast(view: LineSlices, bed: Bed, profile: Profile) -> Iterator[Readings]:
     yield Readings("ballast_balance", view.line, view.along, values, sigma, note="Negative where ballast is missing.")
 
 
-def _under_rails(depth: Floats, rail: float) -> Floats:
+def _under_rails(depth: NDArray[np.floating], rail: float) -> NDArray[np.floating]:
     """The lanes that a rail hides take the lesser depth of those to either side."""
     for side in (-1, 1):
         hidden = np.flatnonzero(abs(LANE_MIDDLES - side * rail) < RAIL)
