@@ -10,6 +10,7 @@ from typer import Option
 
 from ontology.errors import RailtwinError
 from twin.cli import clouds, terminal, twins
+from twin.runtime.memory import share_heaps
 
 USER_MISTAKE = 2  # exit code
 GC_THRESHOLD = 200_000  # new objects between collections; at Python's 700, importing numba is mostly collecting
@@ -43,6 +44,7 @@ def main() -> None:
     # A pool confines BLAS to one thread anyway. Said before NumPy loads, the others are never started.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(GC_THRESHOLD)
+    share_heaps()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         code = app(prog_name="railtwin", standalone_mode=False)
