@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ontology.alignment import Floats
 from ontology.model import Asset
-from twin.change.occupancy import LAYER, LAYERS, Bits, OccupancyGrid
+from twin.change.occupancy import BLOCK, LAYER, LAYERS, Bits, OccupancyGrid, corner_of
 from twin.cloud.packed import CELL
 from twin.geometry.pairing import subdivided
 
@@ -61,21 +61,27 @@ def around(occupancy: OccupancyGrid, grid: Bits, columns: Columns, reach: int) -
 def painted(occupancy: OccupancyGrid, assets: Iterable[Asset]) -> Bits:
     """The layers that the bodies of these assets fill."""
     grid = np.zeros_like(occupancy.occupied)
-    columns, layers = occupancy.voxels(np.vstack([np.empty((0, 3)), *(body(asset) for asset in assets)]))
-    np.bitwise_or.at(grid.reshape(-1), columns[columns >= 0], layers_between(layers, layers)[columns >= 0])
+    if grid.size:
+        corners = corner_of(occupancy.keys)
+        bounds = corners.min(0), corners.max(0) + BLOCK
+        columns, layers = occupancy.voxels(np.vstack([np.empty((0, 3)), *(body(asset, bounds) for asset in assets)]))
+        np.bitwise_or.at(grid.reshape(-1), columns[columns >= 0], layers_between(layers, layers)[columns >= 0])
     return grid
 
 
-def body(asset: Asset) -> Floats:
-    """Points all through its bars, no farther apart than a column is wide."""
+def body(asset: Asset, bounds: tuple[Floats, Floats]) -> Floats:
+    """Points all through its bars, no farther apart than a column is wide. Those out of `bounds` may be left out."""
     found = [np.array([asset.position])]
     for bar in asset.body:
         axis = subdivided(np.array(bar.axis), 0.9 * LAYER)
-        if max(bar.width, bar.depth) < CELL / 2 or len(axis) < 2:
-            found.append(axis)
+        girth = max(bar.width, bar.depth)
+        near = ((axis[:, :2] > bounds[0] - girth) & (axis[:, :2] < bounds[1] + girth)).all(1)
+        if girth < CELL / 2 or len(axis) < 2:
+            found.append(axis[near])
             continue
         ahead = np.gradient(axis, axis=0)
-        if np.hypot(*ahead[0, :2]) < abs(ahead[0, 2]):
+        upright, axis, ahead = np.hypot(*ahead[0, :2]) < abs(ahead[0, 2]), axis[near], ahead[near]
+        if upright:
             cos, sin = np.cos(bar.heading), np.sin(bar.heading)
             left, up = np.array([[-sin, cos, 0]]), np.array([cos, sin, 0])
         else:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
-from ontology.alignment import Floats
 from ontology.model import Assets
-from twin.geometry.series import moving_sum, runs
+from twin.geometry.series import runs
 from twin.measure.corridor import LANE, LANE_MIDDLES, MM, SLICE, UNSEEN
 from twin.measure.limit_files import Profile
 from twin.measure.lines import Line
@@ -132,5 +132,6 @@ def _under_rails(depth: NDArray[np.floating], rail: float) -> NDArray[np.floatin
     return depth
 
 
-def _around(cells: np.ndarray) -> Floats:
-    return moving_sum(moving_sum(cells, 1).T, 1).T
+def _around(cells: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """How many of each cell and its eight neighbours are set."""
+    return ndimage.correlate(cells.view(np.uint8), np.ones((3, 3)), mode="constant")

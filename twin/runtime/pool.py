@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # ifcopenshell never frees a file's entities, so loky replaces a process that has grown by this many bytes.
-PROCESS_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "8e7"}
+PROCESS_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "6e7"}
 
 
 class Pool(Executor):

@@ -83,4 +83,5 @@ def keep_only(folder: Path, entries: Mapping[str, Callable[[], bytes]], others: 
         for key in known.difference(entries, others):
             (shutil.rmtree if (path := folder / CACHE / key).is_dir() else Path.unlink)(path)
         for key in entries.keys() - known:
+            release()
             keep(folder, key, entries[key]())
