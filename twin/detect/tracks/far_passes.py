@@ -48,8 +48,9 @@ def _ties(references: list[ReferenceLine], crowns: list[Floats], tiles: Tiles, s
     window_of = np.tile(np.arange(len(windows)).repeat([*map(len, windows)])[:: TIE // BLOCK], 2)
     clouds = {strip: tiles.cloud(strip) for strip in strips}
     profiles = {strip: [profile_of(clouds[strip], each.copy(), half) for each in windows] for strip in strips}
+    reliefs = {strip: [*map(_relief, profiles[strip])] for strip in strips}
     for pair in combinations(strips, 2):
-        apart = np.array([*map(_apart, *(profiles[strip] for strip in pair))])
+        apart = np.array([*map(_apart, *(profiles[strip] for strip in pair), *(reliefs[strip] for strip in pair))])
         if (matched := np.isfinite(apart[:, 0])).any():
             apart[matched] = median_filter(apart[matched], (3, 1), mode="nearest")  # one may match by chance
             sigmas = np.full(places.shape, BAND / 12**0.5)  # of rounding to a band
@@ -58,9 +59,8 @@ def _ties(references: list[ReferenceLine], crowns: list[Floats], tiles: Tiles, s
     return found
 
 
-def _apart(first: Profile, second: Profile) -> tuple[float, float]:
-    """How far the second lies to the left of the first and above it, in m; NaN if they do not match."""
-    one, other = _relief(first), _relief(second)
+def _apart(first: Profile, second: Profile, one: Floats, other: Floats) -> tuple[float, float]:
+    """How far the second lies left of the first and above it, in m, by their reliefs; NaN if those do not match."""
     lags = np.arange(1 - len(one), len(one))
     scores = np.correlate(other, one, "full") * (abs(lags) * BAND <= FARTHEST)
     near = scores * (abs(lags) * BAND <= HEAD_WIDTH)
