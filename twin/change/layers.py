@@ -69,7 +69,7 @@ def painted(occupancy: OccupancyGrid, assets: Iterable[Asset]) -> Bits:
     return grid
 
 
-def body(asset: Asset, bounds: tuple[Floats, Floats]) -> Floats:
+def body(asset: Asset, bounds: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)) -> Floats:
     """Points all through its bars, no farther apart than a column is wide. Those out of `bounds` may be left out."""
     found = [np.array([asset.position])]
     for bar in asset.body:
