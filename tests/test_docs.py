@@ -56,7 +56,14 @@ def followed(tmp_path_factory, built):
     return follow
 
 
-@each_of([page for page in PAGES if any(each.mark != "not-run" for each in blocks_of(page))])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem in ("delivery", "compare", "simulate")))
+        for page in PAGES
+        if any(each.mark != "not-run" for each in blocks_of(page))
+    ],
+)
 def test_the_examples_run_and_print_what_is_shown(followed, page):
     if "\ncurl " in text_of(page) and not shutil.which("curl"):
         pytest.skip("needs curl")

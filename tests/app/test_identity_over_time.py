@@ -44,6 +44,7 @@ def test_a_lamp_in_a_signals_place_is_a_removal_and_an_addition(tmp_path):
     assert (names(now), names(now, "lamp_post")) == ([], ["Lamp post 1"])
 
 
+@pytest.mark.slow
 def test_a_signal_that_a_thin_scan_takes_for_a_lamp_is_no_change(tmp_path):
     line = Line(tmp_path, 120, fit_out=signals(20, 40, 60, 80, 100))
     for visit, sensor in enumerate(["aircraft", "drone", "aircraft", "mobile"], 1):

@@ -81,6 +81,7 @@ def test_what_does_not_belong_is_refused_and_changes_nothing(plain_twin, surveys
     assert not (tmp_path / ".lock").exists()
 
 
+@pytest.mark.slow
 def test_rules_stay_with_the_twin_until_a_file_of_their_name_replaces_them(surveys, tmp_path):
     def marks(opened):
         return [track.facts["urn:x:mark"] for track in opened.assets.tracks], len(opened.rules)

@@ -177,6 +177,7 @@ def test_the_later_main_line_meets_every_target(shared, tmp_path):
     assert scored.stdout.splitlines()[-1] == "all targets met"
 
 
+@pytest.mark.slow
 def test_real_tracks_are_kept_and_extended_and_no_mast_is_lost(shared):
     march = first(shared / "real/rail/norway-march.laz")
     may = then(march, shared / "real/rail/norway-may.laz")

@@ -58,6 +58,7 @@ def test_m3c2_is_the_papers_formula_at_the_core_points_in_their_order(compared, 
 
 
 @pytest.mark.parametrize("sensor", ["mobile", "drone"])
+@pytest.mark.slow
 def test_an_unchanged_railway_has_no_region(tmp_path, sensor):
     scans = scanned_twice(tmp_path, "branch", sensor, density=120)
     for method in ("m3c2", "c2c", "dod", "visibility"):

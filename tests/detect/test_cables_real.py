@@ -28,6 +28,7 @@ def test_a_junction_seen_from_the_air_has_catenary_over_every_track(shared, turn
     assert shares[0] < 0.7 < 0.95 < shares[1], "one wire runs out to its anchor"
 
 
+@pytest.mark.slow
 def test_trees_in_photogrammetry_are_no_catenary(shared):
     detections = cables_in(laspy.read(shared / "real/rail/norway-march.laz").xyz)
     assert not wires(detections, "contact") + wires(detections, "messenger") + wires(detections, "dropper")

@@ -69,6 +69,7 @@ def test_a_gantry_whose_signals_do_not_show_is_no_portal(tmp_path):
 
 
 @pytest.mark.parametrize("sensor", ["mobile", "drone"])
+@pytest.mark.slow
 def test_close_bare_gantries_and_an_avenue_are_no_truss_and_hold_no_signal(tmp_path, sensor):
     scene, *_ = line()
     for station in (8, 20, 32, 44):
@@ -224,6 +225,7 @@ def test_conductor_rails_are_measured_in_the_canted_frame(tmp_path, sensor, tole
 
 
 @pytest.mark.parametrize("sensor", SENSORS)
+@pytest.mark.slow
 def test_a_spare_rail_a_trough_and_a_platform_are_no_conductor_rails(tmp_path, sensor):
     scene, first, second = line()
     structures.add_conductor_rail(scene, first, (5, 55), RIGHT, 0.45, 0.0)  # as high as a rail on the sleepers' ends
@@ -235,6 +237,7 @@ def test_a_spare_rail_a_trough_and_a_platform_are_no_conductor_rails(tmp_path, s
 
 
 @pytest.mark.parametrize("sensor", SENSORS)
+@pytest.mark.slow
 def test_canopies_shelter_platforms_and_a_footbridge_does_not(tmp_path, sensor):
     scene, first, second = line(spacing=11.0, corridor=(-12.0, 18.0))
     lineside.add_island_platform(scene, first, second, 10, 110)
@@ -270,6 +273,7 @@ def test_a_deck_is_an_underbridge_and_its_embankment_is_not(tmp_path, sensor, tr
 
 
 @pytest.mark.parametrize("sensor", ["mobile", "drone"])
+@pytest.mark.slow
 def test_a_dwarf_signal_is_no_cabinet_footing_stake_or_bush(tmp_path, sensor):
     scene, *_ = line(spacing=4.5)
     for station, offset, stem in (10, -2.2, 0.5), (25, -2.8, 0.8), (40, 7.0, 0.5), (55, -3.0, 0.25):
@@ -307,6 +311,7 @@ def test_a_tunnel_has_wire_supports_and_no_masts_or_barriers(tmp_path):
     ],
 )
 @pytest.mark.parametrize("angle", [0.0, 2.0])
+@pytest.mark.slow
 def test_outside_surveys_as_they_are_and_mirrored(shared, name, expected, angle):
     points, _ = load(shared / "surveys" / name)
     assert counts(assets_in(turned(points - points[0], angle, mirror=bool(angle)))) == expected

@@ -100,6 +100,7 @@ def test_a_scissors_is_four_switches_and_a_diamond(tmp_path, built):
 
 
 @pytest.mark.parametrize("radius", [272.7, -3000])
+@pytest.mark.slow
 def test_a_turnout_in_a_canted_curve(tmp_path, built, radius):
     scene = Scene(design([(130, 600, 600)], heading=2, cant_radius=40), seed=2, corridor=(-9, 9))
     main = scene.add_track(scene.axis)

@@ -140,6 +140,7 @@ def test_a_deck_is_an_overbridge_and_a_portal_is_not(tmp_path, sensor):
 
 
 @pytest.mark.parametrize(("start", "end"), [(20, 90), (-12, 122)])
+@pytest.mark.slow
 def test_a_tunnel_encloses_both_tracks_even_with_a_train_in_it(tmp_path, start, end):
     scene, _, second = two_tracks(CURVE, 4.0, seed=4)
     lineside.add_tunnel(scene, start, end)

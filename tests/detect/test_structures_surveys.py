@@ -15,6 +15,7 @@ ROAD = {"level_crossing": 1, "overbridge": 1, "fence": 1}
         ("station", {"platform": 1, "vehicle": 1, "fence": 2}),  # the platform hides the fence's middle
     ],
 )
+@pytest.mark.slow
 def test_surveys(shared, name, expected):
     scan = shared / "surveys" / name
     kinds, _ = structures(scan, workers=2)

@@ -111,6 +111,7 @@ def test_a_build_agrees_with_the_simulator(simulated, built, scene, sensor, kind
 
 
 @pytest.mark.parametrize(("name", "kind"), [("slab", "slab"), ("branch-drone", "sleepers")])
+@pytest.mark.slow
 def test_outside_surveys(shared, built, name, kind):
     for track in built(shared / "surveys" / name).assets.tracks:
         assert metres(track.trackform, kind) > 0.95 * track.alignment.length

@@ -36,6 +36,7 @@ def assert_found(folder, sensor="mobile"):
 
 
 @pytest.mark.parametrize("sensor", TARGETS)
+@pytest.mark.slow
 def test_canted_double_track_is_measured_within_its_stated_uncertainty(simulated, sensor):
     tracks, truth = assert_found(simulated("double", sensor), sensor)
     for true in truth["tracks"]:
@@ -209,6 +210,7 @@ def test_blurred_rails_are_found_with_their_true_top_in_the_stated_interval(simu
     ("sensor", "options", "reach"),
     [("mobile", {}, 0.015), ("aircraft", {"density": 25, "footprint": 0.2, "materials": True}, 0.03)],
 )
+@pytest.mark.slow
 def test_a_tramway_shows_by_its_grooves_or_by_its_dark_steel(simulated, sensor, options, reach):
     points, truth = load(simulated("tramway", sensor, gauge=1.0, **options), marks=bool(options))
     tracks = tracks_in(points)

@@ -129,6 +129,7 @@ def test_portals_with_a_leg_on_a_platform_and_a_leg_behind_wagons(tmp_path, sens
 
 
 @pytest.mark.parametrize("sensor", MAST_ERRORS)
+@pytest.mark.slow
 def test_trees_over_the_track_and_a_bridge_are_nothing(tmp_path, sensor):
     scene, _ = double_track()
     lineside.add_trees(scene, (-4.5, -2.8), 7)

@@ -88,6 +88,7 @@ def test_gives_back_the_alignment(export, plan, pivot):
 
 
 @pytest.mark.parametrize(("length", "first", "last"), [(60, 1000, 1001), (100, -1000.5, -1000), (300, 300, 310)])
+@pytest.mark.slow
 def test_clothoid_between_nearly_equal_radii(export, length, first, last):
     path, assets = export(make_alignment([(length, first, last), (2000, None, None)]))
     assert_round_trip(path, assets)
@@ -121,6 +122,7 @@ def test_a_hundred_kilometres(export, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["rfi_UT_AWC_4", "tram_SAN1_XD"])
+@pytest.mark.slow
 def test_real_designs(export, shared, name):
     design = Alignment.model_validate(json.loads((shared / "alignments" / f"{name}.json").read_text()))
     level = dict.fromkeys(CantElement.model_fields, 0.0) | {"length": design.length}

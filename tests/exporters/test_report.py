@@ -28,6 +28,7 @@ def line_of(page):
     return np.array(line, float), np.array(band, float)
 
 
+@pytest.mark.slow
 def test_picking_a_finding_shows_it_in_every_view(show):
     assets = make_railway()
     inspection = make_inspection(assets, findings=2)
@@ -98,6 +99,7 @@ def over_time(page):
     return {name: (x, y) for name, x, y in plotted(page, "time", "data.map(t => [t.name, t.x, t.y])")}
 
 
+@pytest.mark.slow
 def test_everything_has_its_date(show):
     manifest, assets = make_dated_railway()
     first, second, third, last = map(str, DAYS)

@@ -136,6 +136,7 @@ def assert_well_formed(alignment):
     ("sensor", "shape", "share"),
     [("mobile", (1,), 1), ("drone", (2, (180, 400), (25, 45), 12), 1), ("aircraft", (1,), 0.95)],
 )
+@pytest.mark.slow
 def test_random_lines_meet_the_targets(sensor, shape, share):
     met = []
     for seed in range(100):

@@ -43,6 +43,7 @@ def test_the_model_fills_the_export_where_no_asset_claims_a_point(made):
     assert np.median(points.classification[points.true_class == RAIL]) == LAS_RAIL
 
 
+@pytest.mark.slow
 def test_a_twin_teaches_its_fitted_classes_and_not_its_models(made):
     folder, scans, built = made
     model = twin.train(built.path, folder / "fitted", config=folder / "settings.toml")

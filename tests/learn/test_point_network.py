@@ -107,6 +107,7 @@ def test_the_links_are_the_nearest_cores_and_both_poolings_agree():
         assert (pool(xyz, fine.around) == xyz[fine.around].max(axis=1)).all()
 
 
+@pytest.mark.slow
 def test_classifying_needs_no_jax_and_training_says_that_it_does(trained, tmp_path):
     script = f"""
 import sys, twin

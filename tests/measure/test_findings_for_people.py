@@ -91,6 +91,7 @@ def test_one_bush_is_one_finding(tmp_path, built):
     assert "tree_fall" in {each.quantity for each in bush.also}
 
 
+@pytest.mark.slow
 def test_each_finding_has_a_section_that_marks_what_was_measured(tmp_path, built):
     built_twin = built(survey(faults.faulty()[0], tmp_path))
     findings, sections = built_twin.inspection.findings, {each.defect: each for each in built_twin.inspection.sections}

@@ -63,6 +63,7 @@ def covered(built_twin, scans):
 
 
 @pytest.mark.parametrize("sensor", ["mobile", "drone", "aircraft"])
+@pytest.mark.slow
 def test_about_95_percent_of_true_values_lie_within_their_intervals(simulated, built, sensor):
     scans = simulated("mainline", sensor, 1, length=170)
     shares = covered(built(scans), scans)
@@ -146,6 +147,7 @@ def test_wires_are_measured_in_the_canted_frame_and_those_of_an_overlap_kept_apa
 
 
 @pytest.mark.parametrize("name", ["norway-march", "norway-may", "sweden-junction"])
+@pytest.mark.slow
 def test_real_scans_from_the_air_claim_no_millimetres(shared, built, name):
     inspection = built(shared / "real" / "rail" / f"{name}.laz").inspection
     for series in of(inspection, "gauge"):

@@ -111,6 +111,7 @@ def test_what_no_rule_names_is_dropped_with_the_links_to_it(file):
 
 
 @pytest.mark.parametrize("names", ["PQRS", "SRQP", "RPSQ"])
+@pytest.mark.slow
 def test_recursion_negation_and_fallback_give_one_answer_in_any_order(file, names):
     bodies = [
         ("?s a ex:TallA", TALL),

@@ -75,6 +75,7 @@ def figures(assets):
 
 
 @pytest.mark.parametrize("code", HARD + (drawn_systems(BUILT) if BUILT else []))
+@pytest.mark.slow
 def test_a_twin_has_the_same_gauge_hands_and_place_in_any_system(tmp_path, railway, code):
     points, local = railway
     if not (scan := written(tmp_path, np.vstack([local.switches[0].frog, points]), code)):

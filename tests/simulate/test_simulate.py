@@ -134,6 +134,7 @@ def test_hidden_track_is_marked_and_each_survey_counts_afresh(tmp_path):
 
 
 @pytest.mark.parametrize(("hand", "name"), [(LEFT, "left"), (RIGHT, "right")])
+@pytest.mark.slow
 def test_a_turnout_has_its_toe_frog_and_flangeway(tmp_path, hand, name):
     scene, main = straight(70, corridor=(-7, 7))
     switches.add_turnout(scene, main, 10, hand, radius=500, ratio=12)

@@ -83,6 +83,7 @@ def test_a_kill_at_any_step_leaves_the_old_epoch_or_the_new(tmp_path, what):
     assert min(ends.count(False), ends.count(True)) > len(DERIVED)
 
 
+@pytest.mark.slow
 def test_during_an_update_readers_see_a_whole_epoch_and_writers_are_told(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "PATIENCE", 0)
     folder = small_twin(tmp_path / "twin").path
